@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.28)
+project(calotype VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CALOTYPE_TESTS "Build the tests (needs GoogleTest)" OFF)
+option(CALOTYPE_BENCH "Build the module that the benchmarks load" OFF)
+option(CALOTYPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CALOTYPE_KERNEL_LISTINGS "Write each variant's loop nest and assembly beside it" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wshadow)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Kernels.cmake)
+add_subdirectory(generators)
+
+# After the generators: they are build tools, and libHalide is not instrumented.
+if(CALOTYPE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(runtime)
+add_subdirectory(app)
+if(CALOTYPE_BENCH)
+  add_subdirectory(bench)
+endif()
+if(CALOTYPE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

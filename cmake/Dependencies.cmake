@@ -1,0 +1,35 @@
+# Finds Halide and the libraries that Calotype links.
+
+# The Halide wheel keeps its CMake packages under lib64, where CMake on Debian does not look.
+# Ask the project's virtual environment for the wheel, or else the Python on PATH.
+function(locate_halide_wheel)
+  find_program(CALOTYPE_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin)
+  if(NOT CALOTYPE_PYTHON)
+    return()
+  endif()
+  execute_process(
+    COMMAND ${CALOTYPE_PYTHON} -c
+            "import importlib.util as u; print(u.find_spec('halide').submodule_search_locations[0])"
+    OUTPUT_VARIABLE wheel OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  foreach(lib lib64 lib)
+    if(wheel AND EXISTS "${wheel}/${lib}/cmake/Halide")
+      set(Halide_DIR "${wheel}/${lib}/cmake/Halide" CACHE PATH "Halide's CMake package" FORCE)
+      set(HalideHelpers_DIR "${wheel}/${lib}/cmake/HalideHelpers" CACHE PATH "Halide's helpers" FORCE)
+    endif()
+  endforeach()
+endfunction()
+
+if(NOT Halide_DIR AND NOT Halide_ROOT)
+  locate_halide_wheel()
+endif()
+set(Halide_TARGET cmake CACHE STRING "Never `host`: instruction sets are chosen at run time")
+find_package(Halide 21 REQUIRED)
+
+find_package(Threads REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6.32 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)

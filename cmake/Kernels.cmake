@@ -1,0 +1,69 @@
+# add_kernel(<name> TYPES <dtype>... [METHODS <method>...] CPU <schedule>...)
+#
+# Compiles the generator <name> once for each type, method, schedule and instruction set, and
+# gives each result a row in the variant table. write_variant_table() then makes the table.
+
+if(Halide_CMAKE_TARGET MATCHES "^x86-64")
+  set(CALOTYPE_ISAS baseline avx2 avx512)
+  # LLVM would tune the baseline for a K8, which splits every unaligned vector load.
+  set(CALOTYPE_FEATURES_baseline tune_znver1)
+  # Halide fills in implied features too late for a generator to see them.
+  set(CALOTYPE_FEATURES_avx2 sse41 avx f16c fma avx2)
+  set(CALOTYPE_FEATURES_avx512 ${CALOTYPE_FEATURES_avx2} avx512 avx512_skylake)
+else()
+  set(CALOTYPE_ISAS baseline)
+endif()
+
+# strict_float: the same bytes on every variant. user_context: errors and thread counts per call.
+# no_bounds_query: a null pointer is an error, not a question.
+set(CALOTYPE_COMMON_FEATURES strict_float user_context no_bounds_query)
+
+function(add_variant kernel dtype method schedule isa)
+  string(JOIN _ name calotype ${kernel} ${dtype} ${method} ${schedule} ${isa})
+  set(params schedule=${schedule})
+  if(method)
+    list(APPEND params method=${method})
+  endif()
+  # A generator that serves one type has no parameter for it.
+  list(LENGTH KERNEL_TYPES type_count)
+  if(type_count GREATER 1)
+    list(APPEND params dtype=${dtype})
+  endif()
+  if(CALOTYPE_KERNEL_LISTINGS)
+    set(listings STMT unused_stmt ASSEMBLY unused_assembly)
+  endif()
+  add_halide_library(${name}
+    FROM calotype_generators GENERATOR ${kernel} USE_RUNTIME calotype_halide_runtime
+    TARGETS ${Halide_CMAKE_TARGET}
+    FEATURES ${CALOTYPE_COMMON_FEATURES} ${CALOTYPE_FEATURES_${isa}}
+    PARAMS ${params} ${listings})
+  target_link_libraries(calotype_kernels INTERFACE ${name})
+  set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
+    "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")
+endfunction()
+
+function(add_kernel kernel)
+  cmake_parse_arguments(PARSE_ARGV 1 KERNEL "" "" "TYPES;METHODS;CPU")
+  foreach(dtype IN LISTS KERNEL_TYPES)
+    foreach(schedule IN LISTS KERNEL_CPU)
+      set(isas ${CALOTYPE_ISAS})
+      if(schedule STREQUAL scalar)
+        set(isas baseline)
+      endif()
+      foreach(isa IN LISTS isas)
+        if(NOT KERNEL_METHODS)
+          add_variant(${kernel} ${dtype} "" ${schedule} ${isa})
+        endif()
+        foreach(method IN LISTS KERNEL_METHODS)
+          add_variant(${kernel} ${dtype} ${method} ${schedule} ${isa})
+        endforeach()
+      endforeach()
+    endforeach()
+  endforeach()
+endfunction()
+
+function(write_variant_table)
+  get_property(rows GLOBAL PROPERTY CALOTYPE_VARIANT_ROWS)
+  file(CONFIGURE OUTPUT table/variant_rows.inc CONTENT "${rows}" @ONLY)
+  target_include_directories(calotype_kernels INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/table)
+endfunction()

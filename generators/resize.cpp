@@ -1,0 +1,234 @@
+#include <Halide.h>
+
+#include "schedule_kind.h"
+#include "shuffle_lowering.h"
+#include "transposed_strips.h"
+
+namespace calotype::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::ConciseCasts;
+
+/// A filter is a table of weights and one of these ways to sum them.
+enum class Method {
+  nearest,  ///< One tap and no weight.
+  linear,   ///< Two taps in OpenCV's truncating 16-bit arithmetic.
+  wide,     ///< 16-bit weights, with 32 bits between the passes.
+  area,     ///< Float sums, in OpenCV's order.
+  pillow,   ///< 22-bit weights, with a byte between the passes.
+};
+
+/// Resizes 8-bit gray or RGB to gray: horizontally, then vertically, as OpenCV and Pillow do.
+/// runtime/ops/resize_tables.h describes the tables.
+class Resize : public Generator<Resize> {
+ public:
+  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  GeneratorParam<Method> method{"method",
+                                Method::linear,
+                                {{"nearest", Method::nearest},
+                                 {"linear", Method::linear},
+                                 {"wide", Method::wide},
+                                 {"area", Method::area},
+                                 {"pillow", Method::pillow}}};
+
+  Input<Buffer<uint8_t, 3>> source{"source"};  // channel, x, y
+  Input<int16_t> luma_red{"luma_red"};
+  Input<int16_t> luma_blue{"luma_blue"};
+  Input<Buffer<int32_t, 1>> x_first{"x_first"};
+  Input<Buffer<void, 3>> x_weights{"x_weights"};  // weight within the group, x, group
+  Input<Buffer<int32_t, 1>> source_rows{"source_rows"};
+  Input<Buffer<int32_t, 1>> y_first{"y_first"};
+  Input<Buffer<void, 2>> y_weights{"y_weights"};  // tap, y
+  Input<int64_t> row_step{"row_step", 0, 0, int64_t{1} << 48};
+  Input<int32_t> row_slack{"row_slack", 0, 0, 1 << 24};
+  Input<uint8_t> between_shift{"between_shift"};
+  Input<float> area_scale{"area_scale"};
+  Output<Buffer<uint8_t, 2>> output{"output"};
+
+  void configure() {
+    x_weights.set_type(method == Method::area ? Float(32) : Int(16));
+    y_weights.set_type(method == Method::area ? Float(32) : Int(32));
+  }
+
+  void generate() {
+    gray(x, y) = gray_at(
+        x, clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max()));
+    horizontal(x, y) = horizontal_pass(as_groups(gray));
+    output(x, y) = vertical_pass(vectorised() ? strips.transpose_back(horizontal) : horizontal);
+  }
+
+  void schedule() {
+    constrain_buffers();
+    if (vectorised()) {
+      schedule_simd();
+    } else {
+      schedule_scalar();
+    }
+    if (schedule_kind == ScheduleKind::parallel) {
+      output.parallel(band);
+    }
+  }
+
+ private:
+  Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
+  Func gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"}, y_sum{"y_sum"};
+  RDom x_taps, y_taps;
+  TransposedStrips strips{x, y};
+
+  bool vectorised() const { return schedule_kind != ScheduleKind::scalar; }
+  /// Integer taps go in pairs: CPUs multiply and add two 16-bit products at once.
+  int group() const { return method == Method::nearest || method == Method::area ? 1 : 2; }
+  /// Pillow's weights do not fit 16 bits, so each is split into 256 * high + low.
+  int parts() const { return method == Method::pillow ? 2 : 1; }
+  Expr channels() const { return source.dim(0).extent(); }
+  Expr width() const { return source.dim(1).extent(); }
+  Expr y_tap_count() const { return y_weights.dim(0).extent(); }
+
+  Expr gray_at(const Expr& column, const Expr& row) {
+    const auto channel = [&](int c) { return i16(source(min(c, channels() - 1), column, row)); };
+    // The three weights sum to 2^16, so green needs no product.
+    const Expr green = channel(1);
+    const Expr offset =
+        widening_mul(channel(0) - green, luma_red) + widening_mul(channel(2) - green, luma_blue);
+    return select(channels() == 1, source(0, column, row),
+                  u8(green + i16((offset + (1 << 15)) >> 16)));
+  }
+
+  Func as_groups(const Func& image) {
+    if (vectorised()) {
+      return strips.transpose(image, width(), group());
+    }
+    Func groups("groups");
+    groups(k, x, y) = i16(image(min(group() * x + k, width() - 1), y));
+    return groups;
+  }
+
+  Expr horizontal_pass(const Func& groups) {
+    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
+    if (method == Method::nearest) {
+      return u8(groups(0, first, y));
+    }
+    x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
+    const Expr sample = groups(x_taps.x, first + x_taps.y, y);
+    const Expr weight = x_weights(group() * part + x_taps.x, x, x_taps.y);
+    if (method == Method::area) {
+      x_sum(part, x, y) = 0.0F;
+      x_sum(part, x, y) += f32(sample) * weight;
+      return x_sum(0, x, y);
+    }
+    const Expr half = method == Method::linear ? 0 : (1 << i32(between_shift)) >> 1;
+    x_sum(part, x, y) = select(part == 0, half, 0);
+    x_sum(part, x, y) += i32(sample) * i32(weight);
+    if (method == Method::linear) {
+      return u16(x_sum(0, x, y) >> 4);
+    }
+    if (method == Method::wide) {
+      return x_sum(0, x, y) >> between_shift;
+    }
+    return clamp((256 * x_sum(1, x, y) + x_sum(0, x, y)) >> between_shift, 0, 255);
+  }
+
+  Expr vertical_pass(const Func& rows) {
+    // The clamp changes nothing, but tells Halide which rows a band of the output needs.
+    const Expr estimate = i32((i64(y) * row_step) >> 24);
+    const Expr first = clamp(y_first(y), estimate, estimate + row_slack);
+    if (method == Method::nearest) {
+      return rows(x, first);
+    }
+    if (method == Method::linear) {
+      const auto term = [&](int tap) {
+        return mul_shift_right(rows(x, first + tap), u16(y_weights(tap, y)), 16);
+      };
+      return u8_sat(i16((term(0) + term(1) + 2) >> 2));
+    }
+    y_taps = RDom(0, y_tap_count());
+    y_sum(x, y) = method == Method::area ? Expr(0.0F) : Expr(1 << 21);
+    y_sum(x, y) += rows(x, first + y_taps) * y_weights(y_taps, y);
+    return method == Method::area ? u8_sat(i32(round(y_sum(x, y) * area_scale)))
+                                  : u8_sat(y_sum(x, y) >> 22);
+  }
+
+  void constrain_buffers() {
+    source.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
+    x_first.dim(0).set_min(0);
+    x_weights.dim(0).set_bounds(0, group() * parts());
+    x_weights.dim(1).set_min(0).set_stride(group() * parts()).dim(2).set_min(0);
+    if (method == Method::linear) {
+      x_weights.dim(2).set_extent(2);
+    }
+    source_rows.dim(0).set_min(0);
+    y_first.dim(0).set_min(0);
+    y_weights.dim(0).set_min(0).dim(1).set_min(0);
+    output.dim(0).set_min(0).dim(1).set_min(0);
+  }
+
+  /// Output rows per band. Neighbouring bands both filter the source rows that they share, so a
+  /// band is as tall as the cache allows, and needs just under a whole number of strips.
+  Expr band_height() const {
+    const Expr shared = y_tap_count() + row_slack;
+    const Expr source_height = max(96, (4 * shared + 15) / 16 * 16);
+    const Expr height = (i64(source_height - shared) << 24) / max(row_step, 1);
+    return i32(clamp(height, 1, 256));
+  }
+
+  void specialize_on_layout(Stage reader) {
+    for (const int count : {1, 3}) {
+      reader.specialize(channels() == count && source.dim(1).stride() == count);
+    }
+    reader.specialize_fail("the source must be gray or interleaved RGB");
+  }
+
+  void schedule_scalar() {
+    output.split(y, band, y, band_height(), TailStrategy::GuardWithIf);
+    horizontal.compute_at(output, band);
+    if (x_taps.defined()) {
+      x_sum.compute_at(horizontal, x).unroll(part);
+      x_sum.update().reorder(x_taps.x, part, x_taps.y).unroll(x_taps.x).unroll(part);
+    }
+    gray.compute_at(horizontal, y);
+    specialize_on_layout(gray);
+  }
+
+  void schedule_simd() {
+    const int lanes = natural_vector_size<int32_t>();
+    const Var xi("xi");
+    output.split(y, band, y, band_height(), TailStrategy::GuardWithIf)
+        .split(x, x, xi, 4 * lanes, TailStrategy::PredicateStores)
+        .vectorize(xi);
+    if (y_taps.defined()) {
+      y_sum.compute_at(output, x)
+          .bound_extent(x, 4 * lanes)
+          .store_in(MemoryType::Register)
+          .vectorize(x);
+      y_sum.update().reorder(x, y_taps).vectorize(x);
+    }
+
+    lower_shuffles_for_speed(get_pipeline());
+    strips.schedule(LoopLevel(output, band), lanes);
+    specialize_on_layout(strips.wide_copy());
+
+    if (x_taps.defined()) {
+      x_sum.compute_at(strips.step())
+          .store_in(MemoryType::Register)
+          .reorder_storage(y, part, x)
+          .reorder(y, part, x)
+          .vectorize(y)
+          .unroll(part)
+          .unroll(x);
+      Stage sum = x_sum.update().reorder(x_taps.x, y, part, x, x_taps.y);
+      sum.vectorize(y).unroll(part).unroll(x);
+      if (group() > 1) {
+        sum.atomic().vectorize(x_taps.x);
+      }
+      if (method == Method::linear) {
+        sum.unroll(x_taps.y);
+      }
+    }
+  }
+};
+
+}  // namespace
+}  // namespace calotype::generators
+
+HALIDE_REGISTER_GENERATOR(calotype::generators::Resize, resize)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace calotype::generators {
+
+enum class ScheduleKind { scalar, simd, parallel };
+
+/// The values of every generator's `schedule` parameter.
+inline std::map<std::string, ScheduleKind> schedule_names() {
+  return {{"scalar", ScheduleKind::scalar},
+          {"simd", ScheduleKind::simd},
+          {"parallel", ScheduleKind::parallel}};
+}
+
+}  // namespace calotype::generators
