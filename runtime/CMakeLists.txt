@@ -1,0 +1,40 @@
+# Headers are included as "calotype/<folder>/<name>.h".
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/calotype SYMBOLIC)
+
+# Each folder is a library that links only those above it.
+function(add_layer folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  add_library(calotype_${folder} STATIC ${ARGN})
+endfunction()
+
+add_layer(core cpu_count.cpp error.cpp image.cpp memory_budget.cpp pipeline.cpp text.cpp
+  thread_pool.cpp)
+target_include_directories(calotype_core PUBLIC ${PROJECT_BINARY_DIR}/include)
+target_compile_features(calotype_core PUBLIC cxx_std_20)
+target_link_libraries(calotype_core
+  PUBLIC fmt::fmt Threads::Threads Halide::Runtime
+  PRIVATE calotype_halide_runtime)
+
+add_layer(dispatch schedule.cpp variants.cpp)
+target_link_libraries(calotype_dispatch PUBLIC calotype_core PRIVATE calotype_kernels)
+
+add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
+  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp npy.cpp png_decoder.cpp png_encoder.cpp)
+target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(calotype_io
+  PUBLIC calotype_core nlohmann_json::nlohmann_json
+  PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY})
+
+add_layer(ops orient.cpp resize.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)
+target_link_libraries(calotype_ops PUBLIC calotype_dispatch)
+# A fused multiply-add would change the weight tables, and so the pixels.
+target_compile_options(calotype_ops PRIVATE -ffp-contract=off)
+
+add_layer(dataset array_writer.cpp folder_writer.cpp index.cpp loader.cpp prep.cpp scan.cpp
+  stored_array.cpp survey.cpp)
+target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
+
+add_library(calotype INTERFACE)
+add_library(calotype::calotype ALIAS calotype)
+target_link_libraries(calotype INTERFACE calotype_dataset)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace calotype {
+
+enum class ErrorCode {
+  invalid_argument,
+  not_found,
+  io,           ///< The system refused to read or write.
+  bad_data,     ///< A file is damaged, cut off, or of a kind that is not supported.
+  too_large,    ///< Past a limit, or out of memory.
+  conflict,     ///< Going on would overwrite something.
+  unavailable,  ///< A schedule cannot run here.
+  interrupted,
+  internal,
+};
+
+/// The only exception that Calotype throws, std::bad_alloc aside.
+class Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  [[nodiscard]] ErrorCode code() const { return code_; }
+
+  /// The same error as "path: message".
+  [[nodiscard]] Error about(std::string_view path) const;
+
+ private:
+  ErrorCode code_;
+};
+
+/// "action: what the system says about error_number".
+Error system_failure(std::string_view action, int error_number);
+
+}  // namespace calotype

@@ -1,0 +1,22 @@
+#include "calotype/core/image.h"
+
+namespace calotype {
+
+MutableImageView ImageBuffer::reshape(int width, int height, int channels) {
+  const size_t bytes = static_cast<size_t>(width) * height * channels;
+  if (bytes > capacity_) {
+    trim(0);
+    memory_ = std::make_unique_for_overwrite<uint8_t[]>(bytes);
+    capacity_ = bytes;
+  }
+  return {memory_.get(), width, height, channels};
+}
+
+void ImageBuffer::trim(size_t bytes) {
+  if (capacity_ > bytes) {
+    memory_.reset();
+    capacity_ = 0;
+  }
+}
+
+}  // namespace calotype

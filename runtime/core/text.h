@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace calotype {
+
+/// The length of the valid UTF-8 character that `text` starts with, or 0.
+size_t utf8_length(std::string_view text);
+
+/// A file name made safe for a terminal: control characters and invalid bytes become \xNN.
+std::string printable(std::string_view text);
+
+/// The position of `name` in `names`. The error for any other name lists the valid ones.
+size_t position_of(std::string_view name, std::span<const std::string_view> names,
+                   std::string_view what);
+
+}  // namespace calotype

@@ -1,0 +1,179 @@
+#include "calotype/core/thread_pool.h"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+#include "calotype/core/cpu_count.h"
+#include "calotype/core/error.h"
+#include "calotype/core/stopwatch.h"
+
+namespace calotype {
+namespace {
+
+thread_local bool in_loop = false;
+std::atomic<int> chosen_threads = 0;
+
+struct Job {
+  const std::function<void(size_t, int)>* task;
+  size_t count;
+  int slots;
+  int slots_taken = 1;
+  std::atomic<size_t> next = 0;
+  std::atomic<int> helpers_running = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure = nullptr;
+
+  void work(int slot) noexcept {
+    in_loop = true;
+    try {
+      // A task that was claimed always runs: a later one may be waiting for it.
+      for (size_t index = 0; !failed && (index = next++) < count;) {
+        (*task)(index, slot);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) {
+        failure = std::current_exception();
+      }
+    }
+    in_loop = false;
+  }
+};
+
+/// Waking a thread takes as long as a small kernel, so a thread polls briefly before it sleeps.
+template <typename Condition>
+void poll_briefly(Condition is_met) {
+  constexpr double polling_seconds = 50e-6;
+  for (const Stopwatch watch; !is_met() && watch.seconds() < polling_seconds;) {
+    std::this_thread::yield();
+  }
+}
+
+class Pool {
+ public:
+  void run(Job& job) {
+    {
+      const std::scoped_lock lock(mutex_);
+      grow(job.slots - 1);
+      open_jobs_.push_back(&job);
+      has_jobs_ = true;
+    }
+    for (int helper = 1; helper < job.slots; ++helper) {
+      job_opened_.notify_one();
+    }
+    job.work(0);
+
+    const auto helpers_left = [&] { return job.helpers_running == 0; };
+    poll_briefly(helpers_left);
+    std::unique_lock lock(mutex_);
+    close(job);
+    helper_left_.wait(lock, helpers_left);
+  }
+
+ private:
+  void grow(int wanted) {
+    for (; workers_ < wanted; ++workers_) {
+      try {
+        std::thread([this] { serve(); }).detach();
+      } catch (const std::system_error&) {
+        return;  // The threads that exist do the work.
+      }
+    }
+  }
+
+  void close(Job& job) {
+    std::erase(open_jobs_, &job);
+    has_jobs_ = !open_jobs_.empty();
+  }
+
+  [[noreturn]] void serve() {
+    const auto has_jobs = [this] { return has_jobs_.load(); };
+    while (true) {
+      poll_briefly(has_jobs);
+      std::unique_lock lock(mutex_);
+      job_opened_.wait(lock, has_jobs);
+      Job& job = *open_jobs_.front();
+      const int slot = job.slots_taken++;
+      if (job.slots_taken == job.slots) {
+        close(job);
+      }
+      ++job.helpers_running;
+      lock.unlock();
+      job.work(slot);
+      lock.lock();
+      close(job);
+      --job.helpers_running;
+      helper_left_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable job_opened_;
+  std::condition_variable helper_left_;
+  std::vector<Job*> open_jobs_;
+  std::atomic<bool> has_jobs_ = false;
+  int workers_ = 0;
+};
+
+/// Never destroyed, as its threads never end. A forked child has none of them, and may have
+/// inherited a locked mutex, so it abandons the pool.
+std::atomic<Pool*> current_pool = nullptr;
+[[maybe_unused]] const int fork_hook =
+    pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; });
+
+Pool& pool() {
+  Pool* existing = current_pool;
+  if (existing != nullptr) {
+    return *existing;
+  }
+  auto fresh = std::make_unique<Pool>();
+  return current_pool.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
+}
+
+}  // namespace
+
+void set_threads(int count) {
+  if (count < 0 || count > max_threads) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("the thread count must be 0 to {}, not {}", max_threads, count));
+  }
+  chosen_threads = count;
+}
+
+int threads() {
+  int count = chosen_threads;
+  if (count == 0) {
+    const int usable = std::min(usable_cpus(), max_threads);
+    return chosen_threads.compare_exchange_strong(count, usable) ? usable : count;
+  }
+  return count;
+}
+
+bool inside_parallel_loop() {
+  return in_loop;
+}
+
+void parallel_for(size_t count, int thread_limit, const std::function<void(size_t, int)>& task) {
+  if (in_loop || count <= 1 || thread_limit <= 1) {
+    for (size_t index = 0; index < count; ++index) {
+      task(index, 0);
+    }
+    return;
+  }
+  Job job{&task, count, static_cast<int>(std::min<size_t>(count, thread_limit))};
+  pool().run(job);
+  if (job.failure) {
+    std::rethrow_exception(job.failure);
+  }
+}
+
+}  // namespace calotype

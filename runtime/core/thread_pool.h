@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace calotype {
+
+inline constexpr int max_threads = 1024;
+
+/// Limits the threads that a call may use, the caller's included. 0 restores the default, which is
+/// every CPU that the process's affinity and cgroup allow.
+void set_threads(int count);
+int threads();
+
+/// Calls `task(index, slot)` for each index below `count`, starting them in rising order. `slot`
+/// is below `thread_limit`, and no two tasks that run at once have the same.
+///
+/// The first exception stops further tasks, and is rethrown when the running ones have ended.
+/// Inside a task it runs on the caller alone. Threads start on first use, and anew after a fork.
+void parallel_for(size_t count, int thread_limit, const std::function<void(size_t, int)>& task);
+
+/// Whether the caller is a task of a loop that has been spread over threads.
+bool inside_parallel_loop();
+
+}  // namespace calotype

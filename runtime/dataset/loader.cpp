@@ -1,0 +1,104 @@
+#include "calotype/dataset/loader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <new>
+
+#include "calotype/core/stopwatch.h"
+#include "calotype/io/decoder.h"
+#include "calotype/ops/orient.h"
+#include "calotype/ops/resize.h"
+
+namespace calotype {
+namespace {
+
+/// Buffers up to this size stay for the next image; a 24-megapixel gray photo fits.
+constexpr size_t kept_buffer_bytes = 24 << 20;
+
+/// The bytes of the decoded image.
+size_t checked_size(const ImageHeader& header, int64_t max_pixels) {
+  const int64_t pixels = int64_t{header.width} * header.height;
+  if (pixels > max_pixels) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("{}x{} is over the limit of {} pixels; --max-pixels raises it",
+                            header.width, header.height, max_pixels));
+  }
+  if (std::max(header.width, header.height) > max_image_side ||
+      pixels > max_image_bytes / header.decoded_channels) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("{}x{} is over 2 GiB when decoded, or over {} pixels a side",
+                            header.width, header.height, max_image_side));
+  }
+  return pixels * header.decoded_channels;
+}
+
+std::optional<Fingerprint> fingerprint_if_readable(InputFile& file) {
+  try {
+    return file.fingerprint();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+/// Frees large buffers on every way out, before their share of the budget is returned.
+struct BufferTrimmer {
+  ImageBuffer& decoded;
+  ImageBuffer& upright;
+
+  ~BufferTrimmer() {
+    decoded.trim(kept_buffer_bytes);
+    upright.trim(kept_buffer_bytes);
+  }
+};
+
+}  // namespace
+
+Outcome Loader::load(const std::filesystem::path& path, const MutableImageView& output) {
+  const Stopwatch watch;
+  const double resizing_before = times_.resizing;
+  Outcome outcome;
+  try {
+    file_.open(path);
+    decode_and_resize(output, outcome);
+    outcome.fingerprint = file_.fingerprint();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::internal) {
+      throw error.about(path.native());
+    }
+    outcome.problem = error.what();
+    if (error.code() == ErrorCode::bad_data || error.code() == ErrorCode::too_large) {
+      outcome.fingerprint = fingerprint_if_readable(file_);
+    }
+  } catch (const std::bad_alloc&) {
+    outcome.problem = "not enough memory to decode it";
+  }
+  // The decoders read as they go, so decoding is whatever the other two stages leave.
+  times_.reading += file_.seconds();
+  times_.decoding += watch.seconds() - file_.seconds() - (times_.resizing - resizing_before);
+  return outcome;
+}
+
+void Loader::decode_and_resize(const MutableImageView& output, Outcome& outcome) {
+  std::unique_ptr<Decoder> decoder = open_image(file_, recipe_.luma);
+  ImageHeader header = decoder->header();
+  const size_t copies = header.orientation == 1 ? 1 : 2;
+  const MemoryBudget::Share share(
+      budget_, copies * checked_size(header, max_pixels_) + header.working_bytes);
+  const BufferTrimmer trimmer{decoded_, upright_};
+
+  const MutableImageView stored =
+      decoded_.reshape(header.width, header.height, header.decoded_channels);
+  decoder->decode(stored);
+  header = decoder->header();
+  decoder.reset();
+  const ImageView upright = orient(stored, recipe_.apply_exif ? header.orientation : 1, upright_);
+  outcome.width = upright.width;
+  outcome.height = upright.height;
+
+  const Stopwatch watch;
+  schedule_used_ = resize(upright, output, {recipe_.filter, header.luma, schedule_});
+  times_.resizing += watch.seconds();
+}
+
+}  // namespace calotype

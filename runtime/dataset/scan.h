@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calotype/io/file.h"
+
+namespace calotype {
+
+/// A file that is an image by name or by content, or a folder that could not be read.
+struct Entry {
+  int source = 0;
+  /// Relative to the source.
+  std::string path;
+  std::optional<int> label = std::nullopt;
+  FileId id = {};
+  /// Why it is already known to be unreadable; usually empty.
+  std::string problem = {};
+};
+
+struct Listing {
+  /// Folders. A source that is a single file stands here as the folder that holds it.
+  std::vector<std::filesystem::path> sources;
+  /// The first-level folders that hold images, sorted and merged across sources.
+  std::vector<std::string> classes;
+  /// In the order of the sources, then of the bytes of the path.
+  std::vector<Entry> entries;
+  /// Files that are not images, and hidden files and folders.
+  size_t ignored = 0;
+
+  [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
+    return sources[entry.source] / entry.path;
+  }
+};
+
+struct ScanOptions {
+  /// A folder to leave out: the output.
+  std::optional<FileId> excluded = std::nullopt;
+  /// Called for each name. It may throw, to stop the scan.
+  std::function<void()> checkpoint = {};
+};
+
+/// Finds the images in files and folders. It follows links, but not in circles.
+Listing scan(std::span<const std::filesystem::path> sources, const ScanOptions& options = {});
+
+}  // namespace calotype

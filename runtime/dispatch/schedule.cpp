@@ -1,0 +1,43 @@
+#include "calotype/dispatch/schedule.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "calotype/core/text.h"
+
+namespace calotype {
+namespace {
+
+constexpr std::array<std::string_view, 6> kind_names = {"auto",     "scalar", "simd",
+                                                        "parallel", "cuda",   "opencl"};
+constexpr std::array<std::string_view, 3> isa_names = {"baseline", "avx2", "avx512"};
+
+}  // namespace
+
+std::string_view name(ScheduleKind kind) {
+  return kind_names[static_cast<size_t>(kind)];
+}
+
+std::string_view name(Isa isa) {
+  return isa_names[static_cast<size_t>(isa)];
+}
+
+std::string name(const Schedule& schedule) {
+  return schedule.isa ? fmt::format("{}.{}", name(schedule.kind), name(*schedule.isa))
+                      : std::string(name(schedule.kind));
+}
+
+Schedule parse_schedule(std::string_view text) {
+  const size_t dot = text.find('.');
+  Schedule schedule;
+  schedule.kind =
+      static_cast<ScheduleKind>(position_of(text.substr(0, dot), kind_names, "schedule"));
+  if (dot != std::string_view::npos) {
+    schedule.isa =
+        static_cast<Isa>(position_of(text.substr(dot + 1), isa_names, "instruction set"));
+  }
+  return schedule;
+}
+
+}  // namespace calotype

@@ -1,0 +1,75 @@
+#include "calotype/dispatch/variants.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "calotype/core/error.h"
+
+#define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) extern "C" int entry(void**);
+#include "variant_rows.inc"
+#undef CALOTYPE_VARIANT
+
+namespace calotype {
+namespace {
+
+constexpr auto table = std::to_array<Variant>({
+#define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) \
+  {kernel, dtype, method, ScheduleKind::schedule, Isa::isa, entry},
+#include "variant_rows.inc"
+#undef CALOTYPE_VARIANT
+});
+
+/// Unlike Halide's own detection, the compiler's also asks whether the system saves the registers.
+bool cpu_runs(Isa isa) {
+#ifdef __x86_64__
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  if (isa == Isa::avx2) {
+    return avx2;
+  }
+  if (isa == Isa::avx512) {
+    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512vl");
+  }
+#endif
+  return isa == Isa::baseline;
+}
+
+}  // namespace
+
+std::span<const Variant> variants() {
+  return table;
+}
+
+std::string_view unavailable_reason(const Variant& variant) {
+  if (cpu_runs(variant.isa)) {
+    return {};
+  }
+  return variant.isa == Isa::avx2 ? "this CPU has no AVX2" : "this CPU has no AVX-512";
+}
+
+const Variant& find_variant(std::string_view kernel, std::string_view dtype,
+                            std::string_view method, const Schedule& schedule) {
+  const Variant* widest = nullptr;
+  std::string_view reason = "this build has no such variant (see `calotype list`)";
+  for (const Variant& variant : table) {
+    if (variant.schedule != schedule.kind || variant.isa != schedule.isa.value_or(variant.isa) ||
+        variant.method != method || variant.kernel != kernel || variant.dtype != dtype) {
+      continue;
+    }
+    if (!cpu_runs(variant.isa)) {
+      reason = unavailable_reason(variant);
+    } else if (widest == nullptr || variant.isa > widest->isa) {
+      widest = &variant;
+    }
+  }
+  if (widest == nullptr) {
+    throw Error(ErrorCode::unavailable,
+                fmt::format("cannot run {} on schedule {}: {}", kernel, name(schedule), reason));
+  }
+  return *widest;
+}
+
+}  // namespace calotype

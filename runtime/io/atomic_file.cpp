@@ -1,0 +1,86 @@
+#include "calotype/io/atomic_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+
+namespace calotype {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path temporary_name(const fs::path& path) {
+  std::random_device random;
+  return folder_of(path) / fmt::format(".calotype-{:08x}{:08x}.tmp", random(), random());
+}
+
+std::string proc_path(const Descriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
+  struct stat existing{};
+  const bool replaces = stat(path_.c_str(), &existing) == 0;
+  if (!replaces && errno != ENOENT) {
+    throw file_failure("write", path, errno);
+  }
+  if (replaces && !S_ISREG(existing.st_mode)) {
+    throw Error(ErrorCode::conflict, "exists and is not a regular file").about(path.native());
+  }
+  file_ = Descriptor(open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  if (!file_ || access(proc_path(file_).c_str(), F_OK) != 0) {
+    temporary_ = temporary_name(path_);
+    file_ = Descriptor();
+    file_ = Descriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    if (!file_) {
+      throw file_failure("write", path, errno);
+    }
+  }
+  if (replaces) {
+    fchmod(file_.get(), existing.st_mode & 0777);
+  }
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) {
+    unlink(temporary_.c_str());
+  }
+}
+
+void AtomicFile::write_at(uint64_t offset, std::span<const uint8_t> bytes) {
+  calotype::write_at(file_, offset, bytes, path_);
+}
+
+void AtomicFile::start_write_back(uint64_t offset, uint64_t size) {
+  // Only a hint: sync() reports any failure.
+  sync_file_range(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
+                  SYNC_FILE_RANGE_WRITE);
+}
+
+void AtomicFile::sync() {
+  if (fdatasync(file_.get()) != 0 && errno != EINVAL) {
+    throw file_failure("write", path_, errno);
+  }
+}
+
+void AtomicFile::commit() {
+  sync();
+  if (temporary_.empty()) {
+    // A link cannot replace a file, so it takes a rename as well.
+    const fs::path name = temporary_name(path_);
+    if (linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) !=
+        0) {
+      throw file_failure("write", path_, errno);
+    }
+    temporary_ = name;
+  }
+  rename_file(temporary_, path_);
+  temporary_.clear();
+}
+
+}  // namespace calotype

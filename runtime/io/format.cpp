@@ -1,0 +1,75 @@
+#include "calotype/io/format.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace calotype {
+namespace {
+
+using namespace std::string_view_literals;
+
+/// Two runs of bytes: one at the start of the file, one further on.
+struct Signature {
+  Format format;
+  std::string_view start;
+  size_t offset = 0;
+  std::string_view later = {};
+};
+
+constexpr auto signatures = std::to_array<Signature>({
+    {Format::jpeg, "\xff\xd8\xff"},
+    {Format::png, "\x89PNG"},
+    {Format::gif, "GIF87a"},
+    {Format::gif, "GIF89a"},
+    {Format::webp, "RIFF", 8, "WEBP"},
+    {Format::tiff, "II*\0"sv},
+    {Format::tiff, "MM\0*"sv},
+    {Format::bmp, "BM", 15, "\0\0\0"sv},
+    {Format::avif, "", 4, "ftypavif"},
+    {Format::avif, "", 4, "ftypavis"},
+    {Format::heif, "", 4, "ftyphei"},
+    {Format::heif, "", 4, "ftypmif1"},
+    {Format::jpeg_xl, "", 4, "JXL \r\n"},
+    {Format::jpeg_2000, "", 4, "jP  \r\n"},
+    {Format::pnm, "P5\n"},
+    {Format::pnm, "P6\n"},
+});
+
+constexpr auto image_extensions = std::to_array<std::string_view>(
+    {"jpg", "jpeg", "jpe",  "jfif", "mpo", "png", "apng", "gif", "webp", "tif", "tiff",
+     "bmp", "heic", "heif", "avif", "jxl", "jp2", "pbm",  "pgm", "ppm",  "pnm"});
+
+}  // namespace
+
+std::string_view name(Format format) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"unknown", "JPEG", "PNG", "GIF", "WebP", "TIFF", "BMP",
+                                       "HEIF", "AVIF", "JPEG XL", "JPEG 2000", "PNM"});
+  return names[static_cast<size_t>(format)];
+}
+
+Format format_of(std::span<const uint8_t> head) {
+  const std::string_view text(reinterpret_cast<const char*>(head.data()), head.size());
+  for (const Signature& signature : signatures) {
+    if (text.starts_with(signature.start) && text.size() >= signature.offset &&
+        text.substr(signature.offset).starts_with(signature.later)) {
+      return signature.format;
+    }
+  }
+  return Format::unknown;
+}
+
+bool has_image_extension(std::string_view file_name) {
+  const size_t dot = file_name.rfind('.');
+  if (dot == std::string_view::npos) {
+    return false;
+  }
+  std::string extension(file_name.substr(dot + 1));
+  for (char& letter : extension) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return std::ranges::find(image_extensions, extension) != image_extensions.end();
+}
+
+}  // namespace calotype

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace calotype {
+
+/// Formats after `png` are recognised only to say that they are not supported.
+enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_xl, jpeg_2000, pnm };
+
+std::string_view name(Format format);
+
+/// The format that a file's first bytes show.
+Format format_of(std::span<const uint8_t> head);
+
+/// Whether the name ends as image files do, in either case.
+bool has_image_extension(std::string_view file_name);
+
+}  // namespace calotype

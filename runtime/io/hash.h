@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+struct XXH3_state_s;
+
+namespace calotype {
+
+/// XXH3 with 64 bits. Stored indexes hold these values, so the function never changes.
+uint64_t hash_of(std::span<const uint8_t> bytes);
+
+/// The same hash, a piece at a time.
+class Hasher {
+ public:
+  Hasher();
+  void reset();
+  void add(std::span<const uint8_t> bytes) noexcept;
+  [[nodiscard]] uint64_t value() const;
+
+ private:
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+};
+
+/// Sixteen hexadecimal digits.
+std::string to_hex(uint64_t hash);
+
+}  // namespace calotype

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "calotype/io/file.h"
+#include "calotype/io/hash.h"
+
+namespace calotype {
+
+/// What tells one version of a file from another.
+struct Fingerprint {
+  uint64_t size = 0;
+  int64_t modified_ns = 0;
+  uint64_t hash = 0;
+};
+
+/// Reads one file after another through the same buffer. Its errors give the cause and leave the
+/// file's name to the caller.
+class InputFile {
+ public:
+  static constexpr size_t header_chunk = 8 << 10;
+  static constexpr size_t image_chunk = 256 << 10;
+
+  explicit InputFile(size_t chunk_size) : buffer_(chunk_size) {}
+
+  /// Reads the first chunk. Refuses anything but a regular file.
+  void open(const std::filesystem::path& path);
+
+  /// The first chunk, until next() has been called twice.
+  [[nodiscard]] std::span<const uint8_t> head() const { return {buffer_.data(), filled_}; }
+
+  /// The next chunk, beginning with the first; empty at the end or after a read error. It does not
+  /// throw, so a C library's callback can use it.
+  std::span<const uint8_t> next() noexcept;
+
+  /// Throws if a read has failed.
+  void check() const;
+
+  /// Reads whatever is left.
+  Fingerprint fingerprint();
+
+  [[nodiscard]] uint64_t size() const { return fingerprint_.size; }
+  /// The time spent on opening, reading and hashing this file.
+  [[nodiscard]] double seconds() const { return seconds_; }
+
+ private:
+  void fill() noexcept;
+
+  std::vector<uint8_t> buffer_;
+  Descriptor file_;
+  Hasher hasher_;
+  Fingerprint fingerprint_;
+  size_t filled_ = 0;
+  bool head_unread_ = false;
+  bool at_end_ = false;
+  int read_error_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace calotype

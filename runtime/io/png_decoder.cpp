@@ -1,0 +1,163 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "calotype/core/text.h"
+#include "calotype/io/exif.h"
+#include "calotype/io/png.h"
+#include "calotype/io/png_errors.h"
+
+namespace calotype {
+namespace {
+
+std::string_view color_name(int color_type) {
+  switch (color_type) {
+    case PNG_COLOR_TYPE_GRAY:
+      return "gray";
+    case PNG_COLOR_TYPE_GRAY_ALPHA:
+      return "gray+alpha";
+    case PNG_COLOR_TYPE_PALETTE:
+      return "palette";
+    case PNG_COLOR_TYPE_RGB:
+      return "RGB";
+    default:
+      return "RGBA";
+  }
+}
+
+class PngDecoder final : public Decoder {
+ public:
+  PngDecoder(InputFile& file, Luma luma) : file_(file), luma_(luma) {}
+  PngDecoder(const PngDecoder&) = delete;
+  PngDecoder& operator=(const PngDecoder&) = delete;
+  ~PngDecoder() override { png_destroy_read_struct(&codec_, &info_, nullptr); }
+
+  void read_header() {
+    const bool read = trap_.attempt([&] {
+      codec_ =
+          png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap_, trap_png_error, ignore_png_warning);
+      info_ = png_create_info_struct(codec_);
+      if (info_ == nullptr) {
+        trap_.fail("out of memory");
+      }
+      png_set_read_fn(codec_, this, read_bytes);
+      // The caller has its own limit, and a better message.
+      png_set_user_limits(codec_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+      ignore_metadata();
+      png_read_info(codec_, info_);
+    });
+    if (!read) {
+      throw failure();
+    }
+    header_.format = Format::png;
+    header_.width = static_cast<int>(png_get_image_width(codec_, info_));
+    header_.height = static_cast<int>(png_get_image_height(codec_, info_));
+    header_.color = color_name(png_get_color_type(codec_, info_));
+    header_.bit_depth = png_get_bit_depth(codec_, info_);
+    header_.progressive = png_get_interlace_type(codec_, info_) != PNG_INTERLACE_NONE;
+    header_.decoded_channels = has_color() && luma_ != Luma::opencv ? 3 : 1;
+    header_.luma = luma_ == Luma::pillow ? pillow_weights : cvtcolor_weights;
+    read_orientation();
+  }
+
+  void decode(const MutableImageView& pixels) override {
+    const bool decoded = trap_.attempt([&] {
+      png_set_expand(codec_);
+      png_set_strip_alpha(codec_);
+      png_set_strip_16(codec_);
+      if (has_color() && luma_ == Luma::opencv) {
+        // What imread asks for. With a gamma chunk, libpng mixes in linear light.
+        png_set_rgb_to_gray(codec_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
+      }
+      const int passes = png_set_interlace_handling(codec_);
+      png_read_update_info(codec_, info_);
+      if (png_get_rowbytes(codec_, info_) != pixels.row_bytes()) {
+        trap_.fail("unexpected row size");
+      }
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int y = 0; y < pixels.height; ++y) {
+          png_read_row(codec_, pixels.row(y), nullptr);
+        }
+      }
+    });
+    if (!decoded) {
+      throw failure();
+    }
+    // The pixels and their checksums are in; a fault after them harms nothing.
+    trap_.attempt([&] { png_read_end(codec_, info_); });
+    file_.check();
+    read_orientation();
+  }
+
+ private:
+  static void read_bytes(png_structp codec, png_bytep bytes, size_t count) {
+    PngDecoder& self = *static_cast<PngDecoder*>(png_get_io_ptr(codec));
+    while (count > 0) {
+      if (self.unread_.empty()) {
+        self.unread_ = self.file_.next();
+      }
+      if (self.unread_.empty()) {
+        self.hit_end_ = true;
+        self.trap_.fail("truncated");
+      }
+      const size_t step = std::min(count, self.unread_.size());
+      std::memcpy(bytes, self.unread_.data(), step);
+      self.unread_ = self.unread_.subspan(step);
+      bytes += step;
+      count -= step;
+    }
+  }
+
+  /// Text and colour profiles cost time, can be damaged, and must not affect the pixels.
+  void ignore_metadata() {
+    const auto keep = [&](const char* chunk) {
+      png_set_keep_unknown_chunks(codec_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                  reinterpret_cast<png_const_bytep>(chunk), 1);
+    };
+    png_set_keep_unknown_chunks(codec_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    keep("eXIf");
+    if (luma_ == Luma::opencv) {
+      keep("gAMA");
+      keep("sRGB");
+      keep("sBIT");
+    }
+  }
+
+  [[nodiscard]] bool has_color() const {
+    return (png_get_color_type(codec_, info_) & PNG_COLOR_MASK_COLOR) != 0;
+  }
+
+  void read_orientation() {
+    png_uint_32 size = 0;
+    png_bytep block = nullptr;
+    if (png_get_eXIf_1(codec_, info_, &size, &block) != 0) {
+      header_.orientation = exif_orientation({block, size}).value_or(1);
+    }
+  }
+
+  [[nodiscard]] Error failure() const {
+    file_.check();
+    return {ErrorCode::bad_data, hit_end_
+                                     ? "truncated PNG"
+                                     : fmt::format("damaged PNG ({})", printable(trap_.message()))};
+  }
+
+  InputFile& file_;
+  Luma luma_;
+  ErrorTrap trap_;
+  png_structp codec_ = nullptr;
+  png_infop info_ = nullptr;
+  std::span<const uint8_t> unread_;
+  bool hit_end_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> open_png(InputFile& file, Luma luma) {
+  auto decoder = std::make_unique<PngDecoder>(file, luma);
+  decoder->read_header();
+  return decoder;
+}
+
+}  // namespace calotype

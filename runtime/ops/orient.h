@@ -1,0 +1,11 @@
+#pragma once
+
+#include "calotype/core/image.h"
+
+namespace calotype {
+
+/// The upright picture of a gray or RGB image with EXIF `orientation` 1 to 8. The result points
+/// into `image` or into `scratch`.
+ImageView orient(const ImageView& image, int orientation, ImageBuffer& scratch);
+
+}  // namespace calotype

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "calotype/ops/filter.h"
+
+// Each filter's taps along one axis, from `n` source samples to `m`. Every rounding here is part
+// of the result: compile without fast math and without floating-point contraction.
+namespace calotype::detail {
+
+struct Taps {
+  Taps(int outputs, int taps)
+      : count(taps), first(outputs), weights(static_cast<size_t>(outputs) * taps) {}
+
+  [[nodiscard]] int outputs() const { return static_cast<int>(first.size()); }
+  double* of(int output) { return &weights[static_cast<size_t>(output) * count]; }
+  [[nodiscard]] const double* of(int output) const {
+    return &weights[static_cast<size_t>(output) * count];
+  }
+
+  int count;
+  /// Never decreasing. Taps beyond either end of the source read its edge.
+  std::vector<int> first;
+  /// Whole numbers, already scaled, except for OpenCV's area filter. A double holds either.
+  std::vector<double> weights;
+};
+
+enum class Axis { x, y };
+
+Taps opencv_nearest_taps(int n, int m);
+/// 11-bit weights.
+Taps opencv_linear_taps(int n, int m, Axis axis);
+/// 14-bit weights.
+Taps opencv_cubic_taps(int n, int m);
+/// 11-bit weights.
+Taps opencv_lanczos4_taps(int n, int m);
+
+/// n / m if OpenCV takes that for a whole number, else 0.
+int opencv_whole_factor(int n, int m);
+/// A weight of 1 for each sample of a block.
+Taps block_taps(int m, int factor);
+Taps opencv_area_shrinking_taps(int n, int m);
+/// 11-bit weights for the linear arithmetic, which OpenCV uses once either axis grows.
+Taps opencv_area_growing_taps(int n, int m, Axis axis);
+
+Taps pillow_nearest_taps(int n, int m);
+/// 22-bit weights for the other five Pillow filters.
+Taps pillow_taps(Filter filter, int n, int m);
+
+}  // namespace calotype::detail

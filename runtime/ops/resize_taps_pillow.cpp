@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "calotype/ops/resize_taps.h"
+
+namespace calotype::detail {
+namespace {
+
+constexpr double unit_weight = 1 << 22;
+
+double sinc(double distance) {
+  const double angle = std::numbers::pi * distance;
+  return distance == 0 ? 1 : std::sin(angle) / angle;
+}
+
+double box(double distance) {
+  return distance > -0.5 && distance <= 0.5 ? 1 : 0;
+}
+
+double triangle(double distance) {
+  return std::max(1 - std::abs(distance), 0.0);
+}
+
+double hamming(double distance) {
+  const double d = std::abs(distance);
+  if (d == 0) {
+    return 1;
+  }
+  return d < 1 ? sinc(d) * (0.54F + 0.46F * std::cos(std::numbers::pi * d)) : 0;
+}
+
+double bicubic(double distance) {
+  constexpr double a = -0.5;
+  const double d = std::abs(distance);
+  if (d < 1) {
+    return ((a + 2) * d - (a + 3)) * d * d + 1;
+  }
+  return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
+}
+
+double lanczos3(double distance) {
+  return distance >= -3 && distance < 3 ? sinc(distance) * sinc(distance / 3) : 0;
+}
+
+struct Kernel {
+  double radius;
+  double (*weight)(double);
+};
+
+Kernel kernel_of(Filter filter) {
+  switch (filter) {
+    case Filter::pil_bilinear:
+      return {1, triangle};
+    case Filter::pil_hamming:
+      return {1, hamming};
+    case Filter::pil_bicubic:
+      return {2, bicubic};
+    case Filter::pil_lanczos:
+      return {3, lanczos3};
+    default:
+      return {0.5, box};
+  }
+}
+
+}  // namespace
+
+Taps pillow_nearest_taps(int n, int m) {
+  const double step = static_cast<double>(n) / m;
+  Taps taps(m, 1);
+  // Accumulated: the closed form picks other pixels for some sizes.
+  double position = step / 2;
+  for (int x = 0; x < m; ++x) {
+    taps.first[x] = std::min(static_cast<int>(position), n - 1);
+    taps.of(x)[0] = 1;
+    position += step;
+  }
+  return taps;
+}
+
+Taps pillow_taps(Filter filter, int n, int m) {
+  if (n == m) {
+    Taps unchanged = block_taps(m, 1);
+    std::ranges::fill(unchanged.weights, unit_weight);
+    return unchanged;
+  }
+  const Kernel kernel = kernel_of(filter);
+  const double step = static_cast<double>(n) / m;
+  const double stretch = std::max(step, 1.0);
+  const double support = kernel.radius * stretch;
+  const int window = 2 * static_cast<int>(std::ceil(support)) + 1;
+  Taps taps(m, std::min(window, n));
+  for (int x = 0; x < m; ++x) {
+    const double centre = (x + 0.5) * step;
+    const auto unclipped = static_cast<int>(std::floor(centre - support + 0.5));
+    // The window is cut at the image's edges, and what is left is normalised.
+    const int begin = std::max(unclipped, 0);
+    const int first = window > n ? 0 : unclipped;
+    const int end = std::min({static_cast<int>(centre + support + 0.5), n, first + taps.count});
+    double* weights = taps.of(x);
+    double sum = 0;
+    for (int j = begin; j < end; ++j) {
+      weights[j - first] = kernel.weight((j - centre + 0.5) * (1 / stretch));
+      sum += weights[j - first];
+    }
+    for (int j = begin; j < end && sum != 0; ++j) {
+      const double scaled = weights[j - first] / sum * unit_weight;
+      weights[j - first] = static_cast<int>(scaled < 0 ? scaled - 0.5 : scaled + 0.5);
+    }
+    taps.first[x] = first;
+  }
+  return taps;
+}
+
+}  // namespace calotype::detail
