@@ -1,0 +1,190 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <iostream>
+#include <limits>
+
+#include "app/commands.h"
+#include "app/wording.h"
+#include "calotype/core/text.h"
+#include "calotype/core/thread_pool.h"
+
+namespace calotype::app {
+namespace {
+
+/// Plain decimal only: CLI11's own parsing reads "010" as eight.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool whole = error == std::errc() && end == text.data() + text.size();
+  return whole && value >= 1 ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void refuse(std::string_view expected, std::string_view text) {
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("expected {}, not '{}'", expected, printable(text)));
+}
+
+template <typename Number>
+Number parse_count(std::string_view text, Number most) {
+  const std::optional<Number> value = to_number<Number>(text);
+  if (!value || *value > most) {
+    refuse(most == std::numeric_limits<Number>::max() ? "a positive whole number"
+                                                      : fmt::format("a number from 1 to {}", most),
+           text);
+  }
+  return *value;
+}
+
+void parse_size(std::string_view text, Recipe& recipe) {
+  const size_t cross = text.find_first_of("xX");
+  const auto width = to_number<int>(text.substr(0, cross));
+  const auto height =
+      cross == std::string_view::npos ? width : to_number<int>(text.substr(cross + 1));
+  if (!width || !height) {
+    refuse("WIDTHxHEIGHT such as 640x480, or one number for a square", text);
+  }
+  recipe.width = *width;
+  recipe.height = *height;
+}
+
+/// An option whose value `parse` stores. Its errors get the option's name.
+CLI::Option* add_option(CLI::App& command, const std::string& flag, const std::string& value_name,
+                        const std::string& help,
+                        const std::function<void(std::string_view)>& parse) {
+  const auto store = [flag, parse](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return command.add_option_function<std::string>(flag, store, help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void add_threads(CLI::App& command) {
+  add_option(command, "--threads", "N", "Threads to use [all CPUs]",
+             [](auto text) { set_threads(parse_count(text, max_threads)); });
+}
+
+void add_paths(CLI::App& command, const std::string& name, const std::string& help,
+               std::vector<std::filesystem::path>& paths) {
+  // Not a vector option: CLI11 would split a name such as "[a,b]" into a list.
+  const auto store = [&paths](const CLI::results_t& names) {
+    paths.assign(names.begin(), names.end());
+    return true;
+  };
+  command.add_option(name, store, help)->expected(1, -1)->allow_extra_args()->required();
+}
+
+void add_recipe(CLI::App& command, Recipe& recipe) {
+  add_option(command, "--size", "WxH", "Output size; one number means a square [512x512]",
+             [&](auto text) { parse_size(text, recipe); });
+  add_option(command, "--filter", "NAME",
+             "OpenCV's linear, nearest, cubic, area, lanczos4;\n"
+             "Pillow's pil-nearest, pil-box, pil-bilinear,\n"
+             "pil-hamming, pil-bicubic, pil-lanczos [linear]",
+             [&](auto text) {
+               recipe.filter = static_cast<Filter>(position_of(text, filter_names, "filter"));
+             });
+  add_option(
+      command, "--luma", "NAME",
+      "How colour becomes gray: bt601, opencv (as\nimread), pillow (as convert(\"L\")) [bt601]",
+      [&](auto text) { recipe.luma = static_cast<Luma>(position_of(text, luma_names, "rule")); });
+  command.add_flag_callback(
+      "--no-exif", [&] { recipe.apply_exif = false; }, "Ignore the EXIF orientation");
+}
+
+CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
+  CLI::App& command = *app.add_subcommand("prep", "Turn folders of images into one gray tensor");
+  PrepOptions& options = prep.options;
+  add_paths(command, "SOURCE", "Folders, read recursively, or image files", prep.sources);
+  add_option(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
+             [&](auto text) { prep.output = text; })
+      ->required();
+  add_recipe(command, options.recipe);
+  const CLI::Option* format =
+      add_option(command, "--format", "NAME", "For a folder: png or jpeg [png]", [&](auto text) {
+        constexpr std::array<std::string_view, 2> names = {"png", "jpeg"};
+        const bool png = text != "jpg" && position_of(text, names, "format") == 0;
+        options.format = png ? Format::png : Format::jpeg;
+      });
+  const CLI::Option* quality =
+      add_option(command, "--quality", "N", "For --format jpeg: 1 to 100 [95]",
+                 [&](auto text) { options.quality = parse_count(text, 100); });
+  add_option(command, "--max-pixels", "N", "Skip larger images [250000000]", [&](auto text) {
+    options.max_pixels = parse_count(text, std::numeric_limits<int64_t>::max());
+  });
+  CLI::Option* strict = command.add_flag("--strict", options.strict, "Fail at the first bad image");
+  command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
+      ->excludes(strict);
+  add_threads(command);
+  add_option(command, "--schedule", "NAME",
+             "auto, scalar, simd or parallel; simd.avx2 pins\nan instruction set [auto]",
+             [&](auto text) { options.schedule = parse_schedule(text); });
+  command.add_flag("--quiet", prep.quiet, "Print no progress and no summary");
+  command.add_flag("--json", prep.json, "Print the summary as JSON");
+  command.callback([&prep, format, quality] {
+    if (*format && is_array_path(prep.output)) {
+      throw CLI::ValidationError("--format", "is for a folder, but the output ends in .npy");
+    }
+    if (*quality && prep.options.format != Format::jpeg) {
+      throw CLI::ValidationError("--quality", "needs --format jpeg");
+    }
+  });
+  return &command;
+}
+
+}  // namespace
+
+Command parse_command_line(int argc, const char* const* argv) {
+  CLI::App app("Calotype turns folders of photos into tensors, on tuned Halide schedules.",
+               "calotype");
+  app.set_version_flag("--version", "calotype " CALOTYPE_VERSION);
+  app.footer("Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but files were skipped.");
+  app.require_subcommand(0, 1);
+
+  PrepCommand prep;
+  const CLI::App* prep_parser = add_prep(app, prep);
+
+  InfoCommand info;
+  CLI::App* info_parser =
+      app.add_subcommand("info", "Describe images, folders and .npy files from their headers");
+  add_paths(*info_parser, "PATH", "Images, folders, .npy files or datasets", info.paths);
+  info_parser->add_flag("--json", info.json, "Print a JSON array, with one object for each path");
+  add_threads(*info_parser);
+
+  ListCommand list;
+  CLI::App* list_parser = app.add_subcommand("list", "List the devices and the kernels' variants");
+  list_parser->add_flag("--json", list.json, "Print as JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return Exit::done;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    complain(fmt::format("{}\nRun `calotype {}--help` for usage.", error.what(),
+                         chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    return Exit::wrong_usage;
+  }
+  if (*prep_parser) {
+    return prep;
+  }
+  if (*info_parser) {
+    return info;
+  }
+  if (*list_parser) {
+    return list;
+  }
+  std::cerr << app.help();
+  return Exit::wrong_usage;
+}
+
+}  // namespace calotype::app

@@ -1,0 +1,60 @@
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "app/commands.h"
+#include "app/wording.h"
+#include "calotype/core/text.h"
+#include "calotype/core/thread_pool.h"
+#include "calotype/dispatch/variants.h"
+#include "calotype/io/json.h"
+
+namespace calotype::app {
+namespace {
+
+std::string cpu_name() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (const size_t colon = line.find(": ");
+        line.starts_with("model name") && colon != std::string::npos) {
+      return printable(line.substr(colon + 2));
+    }
+  }
+  return "unknown CPU";
+}
+
+void print_json() {
+  Json rows = Json::array();
+  for (const Variant& variant : variants()) {
+    const std::string_view reason = unavailable_reason(variant);
+    rows.push_back({{"kernel", variant.kernel},
+                    {"dtype", variant.dtype},
+                    {"method", variant.method},
+                    {"schedule", name(variant.schedule)},
+                    {"isa", name(variant.isa)},
+                    {"available", reason.empty()},
+                    {"reason", reason.empty() ? Json() : Json(reason)}});
+  }
+  const Json cpu = {{"device", "cpu"}, {"name", cpu_name()}, {"threads", threads()}};
+  fmt::print("{}\n", dump_json({{"devices", Json::array({cpu})}, {"variants", rows}}, 2));
+}
+
+void print_text() {
+  fmt::print("cpu: {}, {}\n\n", cpu_name(), counted(threads(), "thread"));
+  constexpr std::string_view columns = "{:<9}{:<7}{:<9}{:<10}{:<10}{}\n";
+  fmt::print(columns, "kernel", "dtype", "method", "schedule", "isa", "runs here");
+  for (const Variant& variant : variants()) {
+    const std::string_view reason = unavailable_reason(variant);
+    fmt::print(columns, variant.kernel, variant.dtype, variant.method, name(variant.schedule),
+               name(variant.isa), reason.empty() ? "yes" : fmt::format("no: {}", reason));
+  }
+}
+
+}  // namespace
+
+Exit run(const ListCommand& command) {
+  command.json ? print_json() : print_text();
+  return Exit::done;
+}
+
+}  // namespace calotype::app

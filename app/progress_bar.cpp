@@ -1,0 +1,62 @@
+#include "app/progress_bar.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "app/wording.h"
+
+namespace calotype::app {
+namespace {
+
+size_t terminal_columns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+std::string progress_line(size_t done, size_t total, double seconds, size_t columns) {
+  std::string text = fmt::format("{}/{}", done, total);
+  // An earlier estimate would be noise.
+  if (done > 0 && seconds >= 0.1) {
+    const double rate = static_cast<double>(done) / seconds;
+    text += fmt::format("  {:.0f} images/s  {} left", rate,
+                        readable_seconds(static_cast<double>(total - done) / rate));
+  }
+  constexpr size_t room_for_text = 50;
+  if (columns >= room_for_text + 10) {
+    const size_t width = std::min<size_t>(columns - room_for_text, 40);
+    text = fmt::format("[{:<{}}] {}", std::string(width * done / total, '#'), width, text);
+  }
+  return text.substr(0, columns);
+}
+
+ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) == 1) {}
+
+void ProgressBar::update(size_t done, size_t total) {
+  // The time spent finding the files says nothing about the rate.
+  if (!std::exchange(started_, true)) {
+    since_start_.lap();
+  }
+  if (!enabled_ || (drawn_ && done < total && since_drawn_.seconds() < 0.1)) {
+    return;
+  }
+  since_drawn_.lap();
+  drawn_ = true;
+  const std::string line =
+      progress_line(done, total, since_start_.seconds(), terminal_columns() - 1);
+  std::fprintf(stderr, "\r%s\033[K", line.c_str());
+}
+
+void ProgressBar::erase() {
+  if (std::exchange(drawn_, false)) {
+    std::fputs("\r\033[K", stderr);
+  }
+}
+
+}  // namespace calotype::app

@@ -1,0 +1,106 @@
+# Set-up shared by the scripts, which source this file. Each step does nothing when it is already
+# done, and prints to standard error only, so that standard output stays the command's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+venv=$root/.venv
+build=$root/build
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "$*"
+  exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) || die "$output"
+}
+
+need_debian_packages() {
+  # Elsewhere, CMake names whatever is missing.
+  command -v dpkg-query >/dev/null || return 0
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '<${db:Status-Status}>' "$package" 2>/dev/null) == *"<installed>"* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    sudo -n true 2>/dev/null ||
+      die "Some packages are missing. Run this line, then try again:
+  sudo apt-get update && sudo apt-get install -y ${missing[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  # One stale repository fails the update; the install says whether that matters.
+  "${as_root[@]}" apt-get update >/dev/null 2>&1 </dev/null || true
+  quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# The Halide wheel exists for Python up to 3.13, and the pinned Pillow from 3.10.
+find_python() {
+  local name
+  for name in ${PYTHON:-} python3 python3.{13,12,11,10}; do
+    if "$name" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 13))' \
+      2>/dev/null; then
+      printf '%s\n' "$name"
+      return
+    fi
+  done
+  die "Python 3.10 to 3.13 is needed. Set PYTHON to one."
+}
+
+# need_python_packages ENVIRONMENT LIST [PIP OPTION...] installs scripts/requirements/LIST.txt.
+need_python_packages() {
+  local environment=$1 list=$2 python
+  local wanted=$root/scripts/requirements/$list.txt installed=$environment/installed-$list.txt
+  shift 2
+  # An environment holds its own path, so it does not survive a move of the checkout.
+  if [[ ! -x $environment/bin/python || $(cat "$environment/made-at" 2>/dev/null) != "$root" ]]; then
+    python=$(PATH=$user_path find_python)
+    PATH=$user_path quietly "$python" -m venv --clear "$environment"
+    printf '%s\n' "$root" >"$environment/made-at"
+  fi
+  cmp -s "$wanted" "$installed" && return
+  say "Installing the $list tools from PyPI"
+  quietly "$environment/bin/python" -m pip install "$@" -r "$wanted"
+  cp "$wanted" "$installed"
+}
+
+# build_targets PRESET FOLDER TARGET...
+build_targets() {
+  local preset=$1 folder=$2
+  shift 2
+  if [[ ! -f $folder/build.ninja || $root/CMakePresets.json -nt $folder/build.ninja ]] ||
+    ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$folder/CMakeCache.txt"; then
+    say "Configuring; the first build takes a few minutes"
+    quietly cmake -S "$root" --preset "$preset" --fresh
+    touch "$folder/build.ninja"
+  fi
+  if [[ $(ninja -C "$folder" -n "$@" 2>&1) != *"no work to do"* ]]; then
+    if [[ -t 2 ]]; then
+      ninja -C "$folder" -j "$jobs" "$@" >&2 </dev/null
+    else
+      say "Building"
+      quietly ninja -C "$folder" -j "$jobs" "$@"
+    fi
+  fi
+}
+
+# Builds the given targets, after installing whatever that takes. Runs at once wait for each other.
+set_up() (
+  mkdir -p "$build"
+  exec 9>"$build/setup.lock"
+  flock 9
+  need_debian_packages g++ python3-venv libjpeg-dev libpng-dev libfmt-dev libcli11-dev \
+    nlohmann-json3-dev libxxhash-dev libgtest-dev libgmock-dev
+  need_python_packages "$venv" build --no-deps
+  build_targets default "$build" "$@"
+)
+
+user_path=$PATH
+PATH=$venv/bin:$PATH
