@@ -51,13 +51,30 @@ void parse_size(std::string_view text, Recipe& recipe) {
   recipe.height = *height;
 }
 
+/// CLI11 reads the file names "[a,b]" and "++" as syntax. It does not if a NUL follows, which no
+/// argument can contain. The result is in reverse, as CLI11 wants it.
+std::vector<std::string> shield_arguments(int argc, const char* const* argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    std::string& argument = arguments.emplace_back(argv[i]);
+    if (argument.starts_with('[') || argument == "++") {
+      argument += '\0';
+    }
+  }
+  return arguments;
+}
+
+std::string unshield(const std::string& argument) {
+  return argument.substr(0, argument.find('\0'));
+}
+
 /// An option whose value `parse` stores. Its errors get the option's name.
 CLI::Option* add_option(CLI::App& command, const std::string& flag, const std::string& value_name,
                         const std::string& help,
                         const std::function<void(std::string_view)>& parse) {
   const auto store = [flag, parse](const std::string& text) {
     try {
-      parse(text);
+      parse(unshield(text));
     } catch (const Error& error) {
       throw CLI::ValidationError(flag, error.what());
     }
@@ -74,9 +91,8 @@ void add_threads(CLI::App& command) {
 
 void add_paths(CLI::App& command, const std::string& name, const std::string& help,
                std::vector<std::filesystem::path>& paths) {
-  // Not a vector option: CLI11 would split a name such as "[a,b]" into a list.
   const auto store = [&paths](const CLI::results_t& names) {
-    paths.assign(names.begin(), names.end());
+    std::ranges::transform(names, std::back_inserter(paths), unshield);
     return true;
   };
   command.add_option(name, store, help)->expected(1, -1)->allow_extra_args()->required();
@@ -164,7 +180,7 @@ Command parse_command_line(int argc, const char* const* argv) {
   list_parser->add_flag("--json", list.json, "Print as JSON");
 
   try {
-    app.parse(argc, argv);
+    app.parse(shield_arguments(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return Exit::done;

@@ -43,6 +43,7 @@ class Resize : public Generator<Resize> {
   Input<int64_t> row_step{"row_step", 0, 0, int64_t{1} << 48};
   Input<int32_t> row_slack{"row_slack", 0, 0, 1 << 24};
   Input<uint8_t> between_shift{"between_shift"};
+  Input<bool> ties_to_even{"ties_to_even"};
   Input<float> area_scale{"area_scale"};
   Output<Buffer<uint8_t, 2>> output{"output"};
 
@@ -143,10 +144,17 @@ class Resize : public Generator<Resize> {
       return u8_sat(i16((term(0) + term(1) + 2) >> 2));
     }
     y_taps = RDom(0, y_tap_count());
-    y_sum(x, y) = method == Method::area ? Expr(0.0F) : Expr(1 << 21);
+    const Expr even = method == Method::wide ? i32(ties_to_even) : Expr(0);
+    y_sum(x, y) = method == Method::area ? Expr(0.0F) : (1 << 21) - even;
     y_sum(x, y) += rows(x, first + y_taps) * y_weights(y_taps, y);
-    return method == Method::area ? u8_sat(i32(round(y_sum(x, y) * area_scale)))
-                                  : u8_sat(y_sum(x, y) >> 22);
+    if (method == Method::area) {
+      return u8_sat(i32(round(y_sum(x, y) * area_scale)));
+    }
+    if (method == Method::wide) {
+      // A tie is now just short of the next integer, and an odd one gets the push over.
+      return u8_sat((y_sum(x, y) + ((y_sum(x, y) >> 22) & even)) >> 22);
+    }
+    return u8_sat(y_sum(x, y) >> 22);
   }
 
   void constrain_buffers() {

@@ -1,0 +1,17 @@
+find_package(GTest 1.11 REQUIRED)
+include(GoogleTest)
+
+add_executable(calotype_tests
+  app/reports_test.cpp
+  core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp
+  dataset/prep_test.cpp dataset/stored_array_test.cpp
+  dispatch/variants_test.cpp
+  io/decoder_test.cpp io/exif_test.cpp io/json_test.cpp io/npy_test.cpp
+  ops/orient_test.cpp ops/resize_golden_test.cpp ops/resize_test.cpp
+  support/guarded_memory.cpp support/reference_resize.cpp support/support.cpp)
+target_link_libraries(calotype_tests PRIVATE
+  calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
+target_compile_definitions(calotype_tests PRIVATE
+  CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
+target_compile_options(calotype_tests PRIVATE -O1 -ffp-contract=off)
+gtest_discover_tests(calotype_tests DISCOVERY_MODE PRE_TEST)

@@ -153,11 +153,13 @@ class JpegDecoder final : public Decoder {
     if (code != JWRN_EXTRANEOUS_DATA) {
       JpegErrors::fail(codec);
     }
-    // Damage often makes a scan finish early, with real data still unread.
+    // Damage often makes a scan finish early, with real data still unread. A download that was
+    // padded with zeros does too, and has no end marker.
     JpegDecoder& self = of(codec);
     const auto consumed = self.chunk_.first(self.chunk_.size() - self.source_.bytes_in_buffer);
     const size_t unread = std::min<size_t>(codec->err->msg_parm.i[0], consumed.size());
-    if (self.codec_.input_scan_number > 0 && looks_compressed(consumed.last(unread))) {
+    if (self.hit_end_ ||
+        (self.codec_.input_scan_number > 0 && looks_compressed(consumed.last(unread)))) {
       self.data_left_over_ = true;
       self.errors_.trap.fail("the image data does not end where the picture does");
     }

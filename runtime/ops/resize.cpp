@@ -143,14 +143,11 @@ void run(const Variant& variant, const ResizeTables& tables, const ImageView& so
   run_pipeline("resize", variant.entry, in.raw(), &luma.red, &luma.blue,
                Buffer(tables.x_first).raw(), x_weights.raw(), Buffer(tables.source_rows).raw(),
                Buffer(tables.y_first).raw(), y_weights.raw(), &tables.row_step, &tables.row_slack,
-               &tables.between_shift, &tables.area_scale, out.raw());
+               &tables.between_shift, &tables.ties_to_even, &tables.area_scale, out.raw());
 }
 
-}  // namespace
-
-Schedule resize(const ImageView& source, const MutableImageView& output,
-                const ResizeOptions& options) {
-  check_operands(source, output);
+Schedule resize_horizontal_first(const ImageView& source, const MutableImageView& output,
+                                 const ResizeOptions& options) {
   const ResizeTables& tables = tables_for(options.filter, source, output);
 
   // Below this many bytes read and written, waking a thread costs more than it saves.
@@ -161,6 +158,26 @@ Schedule resize(const ImageView& source, const MutableImageView& output,
       variant_for(tables.method, options.schedule, bytes >= least_parallel_bytes);
   run(variant, tables, source, output, options.luma);
   return {variant.schedule, variant.isa};
+}
+
+/// Pillow turns the order round for very tall images, and its pixels depend on the order.
+bool goes_vertical_first(Filter filter, const ImageView& source, const ImageView& output) {
+  return filter >= Filter::pil_box && source.height > int64_t{100} * source.width &&
+         output.height < source.height;
+}
+
+}  // namespace
+
+Schedule resize(const ImageView& source, const MutableImageView& output,
+                const ResizeOptions& options) {
+  check_operands(source, output);
+  if (!goes_vertical_first(options.filter, source, output)) {
+    return resize_horizontal_first(source, output, options);
+  }
+  ImageBuffer buffer;
+  const MutableImageView shortened = buffer.reshape(source.width, output.height, 1);
+  resize_horizontal_first(source, shortened, options);
+  return resize_horizontal_first(shortened, output, options);
 }
 
 void check_resize_schedule(const Schedule& schedule) {

@@ -174,6 +174,7 @@ ResizeTables make_resize_tables(Filter filter, int source_width, int source_heig
     case Filter::cubic: {
       ResizeTables tables = geometry.tables("wide", on_either_axis(opencv_cubic_taps));
       tables.between_shift = 14 + 14 - 22;
+      tables.ties_to_even = true;
       return tables;
     }
     default: {

@@ -38,6 +38,8 @@ struct ResizeTables {
 
   /// `wide` and `pillow` round off this many bits between the passes, leaving 22 at the end.
   uint8_t between_shift = 0;
+  /// Whether `wide` rounds a result that is exactly half-way to even, and not up.
+  bool ties_to_even = false;
   /// `area` multiplies its sums by this.
   float area_scale = 1;
 

@@ -1,0 +1,8 @@
+import pytest
+
+pytest.register_assert_rewrite("helpers")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

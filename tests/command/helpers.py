@@ -1,0 +1,93 @@
+"""Runs the command, and makes the files that the tests give it."""
+
+import io
+import json
+import os
+import struct
+import subprocess
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+COMMAND = Path(os.environ.get("CALOTYPE_COMMAND", ROOT / "build/bin/calotype")).resolve()
+SHARED = ROOT.parent / "shared/data"
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is not there")
+
+
+def calotype(*arguments, status=0, prefix=(), **options):
+    result = subprocess.run(
+        [*prefix, COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        **options,
+    )
+    assert result.returncode == status, result.stderr
+    assert "Sanitizer" not in result.stderr
+    assert "runtime error" not in result.stderr
+    return result
+
+
+def prep(*arguments, **options):
+    """Prepares out.npy in the working folder; returns the array and its index."""
+    calotype("prep", *arguments, "-o", "out.npy", **options)
+    return np.load("out.npy"), json.loads(Path("out.index.json").read_bytes())
+
+
+def load(data, size, *arguments):
+    """The pixels that the command makes of one file's bytes."""
+    return prep(write("image", data), "--size", size, *arguments)[0][0]
+
+
+def write(path, data):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def tree(folder="."):
+    """Every file below a folder with its bytes, and every folder."""
+    return {
+        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        for path in Path(folder).rglob("*")
+    }
+
+
+def noise(width, height, *channels, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, *channels), np.uint8)
+
+
+def encode(image, kind="PNG", **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
+    return file.getvalue()
+
+
+def flat_png(value=0):
+    return encode(np.full((4, 6), value, np.uint8))
+
+
+def chunk(kind, data):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def raw_png(width, height, depth, color, rows, before=b"", after=b""):
+    """A PNG from packed rows, with extra chunks before and after its pixels."""
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, color, 0, 0, 0))
+    pixels = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
+    return b"\x89PNG\r\n\x1a\n" + header + before + pixels + after + chunk(b"IEND", b"")
+
+
+def exif_block(orientation, order):
+    fields = struct.pack(f"{order}HIHHHIHHI", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
+    return (b"II" if order == "<" else b"MM") + fields
+
+
+def with_segment(jpeg, marker, data):
+    return jpeg[:2] + struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data + jpeg[2:]

@@ -1,0 +1,168 @@
+"""Options, reports, `info` and `list`."""
+
+import contextlib
+import json
+import os
+import platform
+import pty
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from helpers import COMMAND, calotype, encode, exif_block, noise, prep, raw_png, with_segment, write
+
+PREP = ["prep", "in", "-o", "out.npy"]
+
+
+@pytest.fixture(autouse=True)
+def photos(in_an_empty_folder):
+    jpeg = encode(noise(90, 70, 3), "JPEG", progressive=True)
+    write("in/cat/1.jpg", with_segment(jpeg, 0xE1, b"Exif\0\0" + exif_block(6, "<")))
+    write("in/dog/1.png", encode(noise(300, 200, 3)))
+    write("in/dog/2.png", encode(noise(300, 200)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "saying"),
+    [
+        ([], "Usage"),
+        (["perp"], "perp"),
+        (["prep", "in"], "--output"),
+        (["prep", "-o", "out.npy"], "SOURCE"),
+        (["prep", "in", "-o", ""], "output"),
+        *[
+            ([*PREP, "--size", size], "WIDTHxHEIGHT")
+            for size in ("0", "5x", "5x5x5", "1.5", "9" * 12)
+        ],
+        ([*PREP, "--size", "99999x99999"], "2 GiB"),
+        ([*PREP, "--filter", "bicubic"], "pil-bicubic"),
+        ([*PREP, "--luma", "709"], "bt601"),
+        ([*PREP, "--schedule", "simd.neon"], "avx2"),
+        ([*PREP, "--threads", "0"], "--threads"),
+        ([*PREP, "--max-pixels", "many"], "--max-pixels"),
+        ([*PREP, "--strict", "--allow-skips"], "excludes"),
+        ([*PREP, "--format", "png"], "folder"),
+        (["prep", "in", "-o", "out", "--quality", "80"], "--format jpeg"),
+        ([*PREP, "--frobnicate"], "--frobnicate"),
+    ],
+)
+def test_wrong_usage(arguments, saying):
+    result = calotype(*arguments, status=2)
+    assert saying in result.stderr
+    assert (result.stdout, os.listdir()) == ("", ["in"])
+
+
+@pytest.mark.parametrize("name", ["list", "prep", "[x]", "a=b", "++"])
+def test_a_source_may_have_any_name(name):
+    os.rename("in", name)
+    assert len(prep(name, name)[0]) == 6
+
+
+def test_the_summary():
+    result = calotype(*PREP, "--threads", 2, "--schedule", "scalar")
+    assert result.stderr == ""
+    assert "3 images, 512x512" in result.stdout
+    assert "images/s, schedule scalar.baseline on 2 threads" in result.stdout
+    shares = re.search(
+        r"reading (\d+)%, decoding (\d+)%, resizing (\d+)%, writing (\d+)%", result.stdout
+    )
+    assert sum(map(int, shares.groups())) == pytest.approx(100, abs=2)
+    assert calotype(*PREP, "--quiet").stdout == ""
+
+
+def terminal_output(*arguments):
+    reader, writer = pty.openpty()
+    subprocess.run([COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=writer, check=True)
+    os.close(writer)
+    output = b""
+    with contextlib.suppress(OSError):  # How a terminal says that nothing is left.
+        while piece := os.read(reader, 4096):
+            output += piece
+    os.close(reader)
+    return output
+
+
+def test_a_terminal_gets_a_progress_bar():
+    assert b"####] 3/3" in terminal_output(*PREP)
+    assert terminal_output(*PREP, "--quiet") == b""
+
+
+def test_every_listed_schedule_runs_or_says_why_not():
+    listing = json.loads(calotype("list", "--json").stdout)
+    assert listing["devices"][0]["threads"] >= 1
+    assert len(calotype("list").stdout.splitlines()) == 3 + len(listing["variants"])
+    expected, _ = prep("in")
+    reasons = {f"{v['schedule']}.{v['isa']}": v["reason"] for v in listing["variants"]}
+    assert {"scalar.baseline", "simd.baseline", "parallel.baseline"} <= reasons.keys()
+    for schedule, reason in reasons.items():
+        result = calotype(*PREP, "--schedule", schedule, "--json", status=1 if reason else 0)
+        if reason:
+            assert reason in result.stderr
+        else:
+            assert json.loads(result.stdout)["schedule"] == schedule
+            np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"),
+    reason="qemu-x86_64 is not installed; scripts/test --all installs it",
+)
+@pytest.mark.parametrize(
+    ("cpu", "isa"), [("qemu64", "baseline"), ("Nehalem", "baseline"), ("Haswell", "avx2")]
+)
+def test_an_old_cpu_gives_the_same_bytes(cpu, isa):
+    emulator = ["qemu-x86_64", "-cpu", cpu]
+    for name in ("nearest", "linear", "lanczos4", "area", "pil-bicubic"):
+        options = ["--size", "67x50", "--filter", name]
+        expected, _ = prep("in", *options)
+        summary = json.loads(calotype(*PREP, *options, "--json", prefix=emulator).stdout)
+        assert summary["schedule"] == f"simd.{isa}"
+        np.testing.assert_array_equal(np.load("out.npy"), expected)
+    refusal = calotype(*PREP, "--schedule", "simd.avx512", prefix=emulator, status=1)
+    assert "this CPU has no AVX-512" in refusal.stderr
+
+
+def info(*paths, status=0):
+    return json.loads(calotype("info", *paths, "--json", status=status).stdout)
+
+
+def test_info_on_a_folder():
+    write("in/empty.jpg", b"")
+    write("in/notes.txt", b"text")
+    (folder,) = info("in", status=3)
+    assert (folder["images"], folder["ignored"], folder["rotated"]) == (3, 1, 1)
+    assert folder["formats"] == {"JPEG": 1, "PNG": 2}
+    assert folder["sizes"] == [
+        {"width": 300, "height": 200, "count": 2},
+        {"width": 70, "height": 90, "count": 1},
+    ]
+    assert (folder["classes"], folder["class_counts"]) == (["cat", "dog"], [1, 2])
+    assert folder["skipped"] == [{"path": "empty.jpg", "reason": "empty file"}]
+    assert "JPEG (1), PNG (2)" in calotype("info", "in", status=3).stdout
+
+
+def test_info_reads_only_headers():
+    write("huge.png", raw_png(60000, 50000, 16, 6, [b""]))
+    text = calotype("info", "huge.png", "in/cat/1.jpg").stdout
+    assert "huge.png: PNG 60000x50000, 16-bit RGBA" in text
+    assert "1.jpg: JPEG 70x90, 8-bit YCbCr, progressive, EXIF orientation 6" in text
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_info_on_arrays(version):
+    for array in (np.zeros((2, 3), ">f4", order="F"), np.zeros(5, bool), np.array(1, np.int16)):
+        with open("a.npy", "wb") as file:
+            np.lib.format.write_array(file, array, version)
+        (found,) = info("a.npy")
+        assert (found["dtype"], found["shape"]) == (array.dtype.name, list(array.shape))
+        assert found["order"] == ("C" if array.flags.c_contiguous else "F")
+
+
+def test_info_on_a_dataset_and_past_a_missing_path():
+    prep("in", "--size", "8x4")
+    (dataset,) = info("missing", "out.npy", status=1)
+    assert (dataset["kind"], dataset["shape"]) == ("dataset", [3, 4, 8])
+    assert dataset["classes"] == ["cat", "dog"]
+    assert "uint8 dataset (3, 4, 8)" in calotype("info", "out.npy").stdout

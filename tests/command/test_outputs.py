@@ -1,0 +1,177 @@
+"""What is written, and what must never be."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import COMMAND, calotype, encode, flat_png, noise, prep, tree, write
+from PIL import Image
+
+INDEX = ".calotype-index.json"
+either_output = pytest.mark.parametrize("output", ["out/a.npy", "out"])
+
+
+@pytest.fixture(autouse=True)
+def photos(in_an_empty_folder):
+    write("in/cat/1.jpg", encode(noise(90, 70, 3), "JPEG"))
+    write("in/dog/deep/2.v1.PNG", encode(noise(50, 60, 3)))
+    write("in/loose", encode(noise(64, 64)))
+
+
+def files(folder):
+    return sorted(name for name, data in tree(folder).items() if data is not None)
+
+
+@pytest.mark.parametrize(("kind", "suffix", "tolerance"), [("png", "png", 0), ("jpeg", "jpg", 2)])
+def test_a_folder_has_the_same_tree_and_pixels(kind, suffix, tolerance):
+    array, _ = prep("in", "--size", "40x30")
+    quality = ["--quality", 100] if kind == "jpeg" else []
+    calotype("prep", "in", "-o", "new/out/", "--size", "40x30", "--format", kind, *quality)
+    names = [f"cat/1.{suffix}", f"dog/deep/2.v1.{suffix}", f"loose.{suffix}"]
+    assert files("new") == [f"out/{name}" for name in [INDEX, *names]]
+    assert json.loads(Path("new/out", INDEX).read_text())["files"] == names
+    for name, row in zip(names, array, strict=True):
+        image = Image.open(f"new/out/{name}")
+        assert (image.format, image.mode) == (kind.upper(), "L")
+        assert np.abs(np.asarray(image).astype(int) - row).max() <= tolerance
+
+
+def test_a_second_run_replaces_its_own_files_and_no_others():
+    calotype("prep", "in", "-o", "out")
+    write("out/notes.txt", b"mine")
+    write("more/3.png", flat_png())
+    shutil.rmtree("in/dog")
+    calotype("prep", "in", "-o", "out", "--size", 8)
+    assert sorted(tree("out")) == [INDEX, "cat", "cat/1.png", "loose.png", "notes.txt"]
+    assert Image.open("out/loose.png").size == (8, 8)
+
+    calotype("prep", "more", "-o", "out")
+    calotype("prep", "in", "-o", "out")
+    assert files("out") == [INDEX, "3.png", "cat/1.png", "loose.png", "notes.txt"]
+
+
+def test_an_output_inside_a_source_is_not_read():
+    for _ in range(2):
+        assert json.loads(calotype("prep", "in", "-o", "in/small", "--json").stdout)["rows"] == 3
+
+
+def assert_refused(*arguments, saying, **options):
+    before = tree()
+    result = calotype("prep", *arguments, status=1, **options)
+    for text in saying:
+        assert text in result.stderr
+    assert tree() == before
+
+
+def test_sources_are_never_overwritten():
+    os.symlink("in", "alias")
+    write("picture.npy", flat_png())
+    write("in/1.jpg", flat_png())
+    write("in/1.png", flat_png())
+    for arguments in (["in", "-o", "in"], ["in", "-o", "alias/"], ["in/1.png", "-o", "in"]):
+        assert_refused(*arguments, saying=["is a source"])
+    assert_refused("picture.npy", "-o", "picture.npy", saying=["is a source"])
+    os.remove("in/1.png")
+    assert_refused(
+        "in", "-o", "in/cat", "--format", "jpeg", saying=["in/cat/1.jpg", "did not write"]
+    )
+
+
+def test_two_sources_for_one_name_are_both_named():
+    write("in/cat/1.png", flat_png())
+    assert_refused("in", "-o", "out", saying=["in/cat/1.jpg and in/cat/1.png"])
+    os.remove("in/cat/1.png")
+    write("other/cat/1.jpeg", flat_png())
+    assert_refused("in", "other", "-o", "out", saying=["in/cat/1.jpg and other/cat/1.jpeg"])
+    write("in/loose.png/1.png", flat_png())
+    assert_refused("in", "-o", "out", saying=["in/loose and in/loose.png/1.png"])
+
+
+def test_an_output_of_the_wrong_kind():
+    os.mkdir("folder.npy")
+    os.mkdir("a.index.json")
+    assert_refused("in", "-o", "folder.npy", saying=["folder.npy", "not a regular file"])
+    assert_refused("in", "-o", "a.npy", saying=["a.index.json", "not a regular file"])
+    assert_refused("in", "-o", "in/loose", saying=["in/loose: is a file"])
+
+
+def test_a_link_and_the_permissions_survive():
+    write("disk/big.npy", b"old").chmod(0o640)
+    os.symlink("disk/big.npy", "out.npy")
+    prep("in")
+    assert np.load("disk/big.npy").shape == (3, 512, 512)
+    assert Path("disk/big.npy").stat().st_mode & 0o777 == 0o640
+
+
+@either_output
+def test_a_failed_run_leaves_the_earlier_output(output):
+    calotype("prep", "in", "-o", output, "--size", 8)
+    os.mkdir("empty")
+    write("broken/1.jpg", b"")
+    assert_refused("missing", "-o", output, saying=["missing: No such file"])
+    assert_refused("empty", "-o", output, saying=["no images in empty"])
+    assert_refused("broken", "-o", output, "--allow-skips", saying=["no image could be read"])
+    assert_refused("in", "broken", "-o", output, "--strict", saying=["broken/1.jpg: empty file"])
+    assert_refused("in", "-o", output, "--schedule", "cuda", saying=["cannot run", "cuda"])
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    assert_refused("in", "-o", output, saying=["cannot write out/"], preexec_fn=limit_file_size)
+
+
+@either_output
+def test_a_full_disk(output):
+    os.mkdir("out")
+    on_small_disk = ["unshare", "-rm", "sh", "-ec"]
+    mount = "mount -t tmpfs -o size=100k none out"
+    if subprocess.run([*on_small_disk, mount], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount a small disk")
+    script = f"""{mount}
+        "$0" "$@" --size 8 --quiet && cp -r out earlier
+        "$0" "$@" && exit 9
+        diff -r out earlier"""
+    result = calotype("prep", "in", "-o", output, prefix=[*on_small_disk, script])
+    assert "No space left on device" in result.stderr
+
+
+def start_long_run(output):
+    """A run that has begun, as its complaint about the first file shows."""
+    write("many/0.jpg", b"")
+    large = write("large.jpg", encode(noise(2000, 2000), "JPEG"))
+    for number in range(1, 3000):
+        os.link(large, f"many/{number}.jpg")
+    process = subprocess.Popen(
+        [COMMAND, "prep", "many", "-o", output, "--size", "8", "--threads", "2"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert b"0.jpg: empty file" in process.stderr.readline()
+    return process
+
+
+@either_output
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_leaves_the_earlier_output(output, number):
+    calotype("prep", "in", "-o", output)
+    earlier = tree("out")
+    with start_long_run(output) as process:
+        process.send_signal(number)
+        assert process.wait(60) == -number
+    if number == signal.SIGKILL and output == "out":
+        assert tree("out").items() >= earlier.items()
+        calotype("prep", "in", "-o", output)  # Clears away the hidden, unfinished files.
+    assert tree("out") == earlier
+
+
+def test_two_runs_cannot_share_a_folder():
+    with start_long_run("out") as process:
+        result = calotype("prep", "in", "-o", "out", status=1)
+        process.kill()
+    assert "another run" in result.stderr

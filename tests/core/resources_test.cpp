@@ -1,0 +1,56 @@
+#include <sched.h>
+
+#include <atomic>
+#include <thread>
+
+#include "calotype/core/cpu_count.h"
+#include "calotype/core/memory_budget.h"
+#include "calotype/core/thread_pool.h"
+#include "tests/support/support.h"
+
+namespace calotype::test {
+namespace {
+
+TEST(CpuCount, TakesTheTightestVersion2Quota) {
+  TemporaryFolder root;
+  root.write("proc/self/cgroup", "0::/jobs/ours\n");
+  root.write("sys/fs/cgroup/jobs/ours/cpu.max", "max 100000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
+  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  root.write("sys/fs/cgroup/jobs/cpu.max", "250000 100000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), 3);
+}
+
+TEST(CpuCount, ReadsAVersion1QuotaInAContainer) {
+  TemporaryFolder root;
+  root.write("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+  EXPECT_EQ(cgroup_cpu_quota(root.path()), 2);
+}
+
+TEST(CpuCount, FollowsAffinity) {
+  std::jthread([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    EXPECT_EQ(usable_cpus(), 1);
+  }).join();
+}
+
+TEST(MemoryBudget, LargeSharesTakeTurnsAndAnOversizedOneRunsAlone) {
+  MemoryBudget budget(100);
+  std::atomic<size_t> held = 0;
+  parallel_for(200, 4, [&](size_t index, int /*slot*/) {
+    const size_t bytes = index % 10 == 0 ? 500 : 40;
+    const MemoryBudget::Share share(budget, bytes);
+    EXPECT_LE(held += bytes, std::max<size_t>(bytes, 100));
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    held -= bytes;
+  });
+}
+
+}  // namespace
+}  // namespace calotype::test

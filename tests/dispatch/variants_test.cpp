@@ -1,0 +1,43 @@
+#include "calotype/dispatch/variants.h"
+
+#include <HalideRuntime.h>
+
+#include "tests/support/support.h"
+
+namespace calotype::test {
+namespace {
+
+TEST(Schedule, NamesGoBothWays) {
+  for (const char* text : {"auto", "scalar", "simd.avx2", "parallel.avx512", "cuda"}) {
+    EXPECT_EQ(name(parse_schedule(text)), text);
+  }
+  EXPECT_THAT([] { parse_schedule("fast"); },
+              fails_with(ErrorCode::invalid_argument, "scalar, simd"));
+  EXPECT_THAT([] { parse_schedule("simd."); }, fails_with(ErrorCode::invalid_argument, "avx2"));
+}
+
+TEST(Variants, TheWidestRunnableOneIsChosen) {
+  const Variant& chosen = find_variant("resize", "u8", "linear", {ScheduleKind::simd});
+  EXPECT_EQ(unavailable_reason(chosen), "");
+  for (const Variant& variant : variants()) {
+    EXPECT_TRUE(variant.isa <= chosen.isa || !unavailable_reason(variant).empty());
+  }
+}
+
+TEST(Variants, NothingFallsBack) {
+  for (const char* text : {"scalar.avx2", "cuda"}) {
+    EXPECT_THAT([&] { find_variant("resize", "u8", "linear", parse_schedule(text)); },
+                fails_with(ErrorCode::unavailable, text));
+  }
+}
+
+TEST(Variants, AHalideErrorIsThrownInsteadOfAborting) {
+  const PipelineEntry failing = [](void** arguments) {
+    return halide_error_buffer_argument_is_null(*static_cast<void**>(arguments[0]), "pixels");
+  };
+  EXPECT_THAT([&] { run_pipeline("demo", failing); },
+              fails_with(ErrorCode::internal, "demo failed: Buffer argument pixels"));
+}
+
+}  // namespace
+}  // namespace calotype::test

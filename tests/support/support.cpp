@@ -1,0 +1,57 @@
+#include "tests/support/support.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "calotype/io/file.h"
+
+namespace calotype::test {
+
+namespace fs = std::filesystem;
+
+Picture::Picture(const ImageView& image) : Picture(image.width, image.height, image.channels) {
+  for (int y = 0; y < height; ++y) {
+    std::copy_n(image.row(y), image.row_bytes(), view().row(y));
+  }
+}
+
+Picture Random::noise(int width, int height, int channels) {
+  Picture picture(width, height, channels);
+  std::ranges::generate(picture.pixels, [&] { return between(0, 255); });
+  return picture;
+}
+
+Picture Random::extremes(int width, int height, int channels) {
+  Picture picture(width, height, channels);
+  std::ranges::generate(picture.pixels, [&] { return 255 * between(0, 1); });
+  return picture;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = fs::temp_directory_path() / "calotype-test-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) {
+    throw file_failure("create", pattern, errno);
+  }
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+fs::path TemporaryFolder::write(const std::string& name, std::string_view text) {
+  fs::path file = path_ / name;
+  fs::create_directories(file.parent_path());
+  // ext4 flushes a file that is rewritten in place, which is slow.
+  fs::remove(file);
+  std::ofstream(file, std::ios::binary) << text;
+  return file;
+}
+
+fs::path TemporaryFolder::write(const std::string& name, std::span<const uint8_t> bytes) {
+  return write(name, std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+}
+
+}  // namespace calotype::test
