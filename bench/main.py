@@ -32,7 +32,7 @@ def find_photos(folder: Path | None) -> list[Path]:
 
 
 def time_first_run(work: Path) -> list[list[str]]:
-    """scripts/run in a fresh clone on two cores, then again. Debian's packages are already there."""
+    """Times scripts/run in a fresh clone on two cores, with Debian's packages already there."""
     subprocess.check_call(["git", "clone", "--quiet", str(ROOT), str(work / "clone")])
     two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     seconds = []

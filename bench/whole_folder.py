@@ -42,11 +42,13 @@ def load_with_opencv(filter_name: str, file: Path) -> Pixels:
     return cv2.resize(gray, (SIDE, SIDE), interpolation=OPENCV_FILTERS[filter_name])
 
 
-def load_with_pillow(filter_name: str, file: Path) -> Pixels:
+def load_with_pillow(filter_name: str, file: Path, horizontal_first: bool = False) -> Pixels:
     with Image.open(file) as image:
         image.draft("L", None)  # Decodes only a JPEG's luma, as we do.
         ImageOps.exif_transpose(image, in_place=True)
         gray = image if image.mode == "L" else image.convert("L")
+        if horizontal_first:
+            gray = gray.resize((SIDE, gray.height), PILLOW_FILTERS[filter_name])
         return np.asarray(gray.resize((SIDE, SIDE), PILLOW_FILTERS[filter_name]))
 
 
@@ -90,7 +92,9 @@ def measure(files: Sequence[Path], work: Path, name: str, cores: int, rounds: in
         theirs.unlink(missing_ok=True)
         os.sync()
 
-    candidates["pool"]()
+    # Pillow 13 runs the vertical pass first on some portraits, which 12.3 does not.
+    checked = load if opencv else partial(load_with_pillow, name, horizontal_first=True)
+    peer_job(checked, files, theirs, cores, cores)
     candidates["ours"]()
     # From anything but a JPEG's luma plane, Pillow's gray is rounded differently.
     all_jpeg = all(file.suffix.lower() != ".png" for file in files)

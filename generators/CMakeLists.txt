@@ -7,6 +7,6 @@ target_include_directories(calotype_generators SYSTEM PRIVATE
 add_halide_runtime(calotype_halide_runtime TARGETS ${Halide_CMAKE_TARGET})
 add_library(calotype_kernels INTERFACE)
 
-add_kernel(resize TYPES u8 METHODS nearest linear wide area pillow CPU scalar simd parallel)
+add_kernel(resize TYPES u8 METHODS nearest linear halve wide area pillow CPU scalar simd parallel)
 
 write_variant_table()

@@ -14,6 +14,7 @@ using namespace Halide::ConciseCasts;
 enum class Method {
   nearest,  ///< One tap and no weight.
   linear,   ///< Two taps in OpenCV's truncating 16-bit arithmetic.
+  halve,    ///< What `linear` comes to when both sides halve, for outputs 64 wide or more.
   wide,     ///< 16-bit weights, with 32 bits between the passes.
   area,     ///< Float sums, in OpenCV's order.
   pillow,   ///< 22-bit weights, with a byte between the passes.
@@ -28,6 +29,7 @@ class Resize : public Generator<Resize> {
                                 Method::linear,
                                 {{"nearest", Method::nearest},
                                  {"linear", Method::linear},
+                                 {"halve", Method::halve},
                                  {"wide", Method::wide},
                                  {"area", Method::area},
                                  {"pillow", Method::pillow}}};
@@ -55,13 +57,20 @@ class Resize : public Generator<Resize> {
   void generate() {
     gray(x, y) = gray_at(
         x, clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max()));
+    if (method == Method::halve) {
+      output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
+      return;
+    }
     horizontal(x, y) = horizontal_pass(as_groups(gray));
     output(x, y) = vertical_pass(vectorised() ? strips.transpose_back(horizontal) : horizontal);
   }
 
   void schedule() {
     constrain_buffers();
-    if (vectorised()) {
+    lower_shuffles_for_speed(get_pipeline());
+    if (method == Method::halve) {
+      schedule_halving();
+    } else if (vectorised()) {
       schedule_simd();
     } else {
       schedule_scalar();
@@ -93,12 +102,17 @@ class Resize : public Generator<Resize> {
     const Expr offset =
         widening_mul(channel(0) - green, luma_red) + widening_mul(channel(2) - green, luma_blue);
     return select(channels() == 1, source(0, column, row),
-                  u8(green + i16((offset + (1 << 15)) >> 16)));
+                  u8(green + ((i16(offset >> 15) + 1) >> 1)));
+  }
+
+  Expr pair_sum(const Expr& row) {
+    const Expr both = concat_bits({gray(2 * x, row), gray(2 * x + 1, row)});
+    return (both & 0xff) + (both >> 8);
   }
 
   Func as_groups(const Func& image) {
     if (vectorised()) {
-      return strips.transpose(image, width(), group());
+      return strips.transpose(image, width(), group(), method != Method::nearest);
     }
     Func groups("groups");
     groups(k, x, y) = i16(image(min(group() * x + k, width() - 1), y));
@@ -187,6 +201,18 @@ class Resize : public Generator<Resize> {
     reader.specialize_fail("the source must be gray or interleaved RGB");
   }
 
+  /// Fixed offsets need no transpose.
+  void schedule_halving() {
+    output.split(y, band, y, 32, TailStrategy::GuardWithIf);
+    gray.compute_at(output, y).hoist_storage(output, band);
+    if (vectorised()) {
+      const int lanes = natural_vector_size<uint8_t>();
+      output.vectorize(x, lanes, TailStrategy::ShiftInwards);
+      gray.align_storage(x, lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
+    }
+    specialize_on_layout(gray);
+  }
+
   void schedule_scalar() {
     output.split(y, band, y, band_height(), TailStrategy::GuardWithIf);
     horizontal.compute_at(output, band);
@@ -212,7 +238,6 @@ class Resize : public Generator<Resize> {
       y_sum.update().reorder(x, y_taps).vectorize(x);
     }
 
-    lower_shuffles_for_speed(get_pipeline());
     strips.schedule(LoopLevel(output, band), lanes);
     specialize_on_layout(strips.wide_copy());
 

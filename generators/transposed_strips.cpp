@@ -8,8 +8,9 @@ namespace {
 constexpr int block_width = 64;
 }
 
-Func TransposedStrips::transpose(const Func& image, const Expr& width, int group) {
+Func TransposedStrips::transpose(const Func& image, const Expr& width, int group, bool reused) {
   group_size = group;
+  stores_widened = reused;
 
   // A copy with room after each row, so that no vector reads past the image. The last block
   // overlaps the one before it.
@@ -74,24 +75,31 @@ void TransposedStrips::schedule(const LoopLevel& band, int lanes) {
       .vectorize(y)
       .unroll(word);
 
-  const int groups_per_quad = 4 / group_size;
-  columns.compute_at(rows, strip)
-      .hoist_storage(band)
-      .bound(k, 0, group_size)
-      .reorder_storage(k, y, x)
-      .align_bounds(x, groups_per_quad * lanes)
-      .split(x, x, word, groups_per_quad * lanes, round_up)
-      .reorder(k, y, word, x)
-      .fuse(k, y, part)
-      .vectorize(part)
-      .unroll(word);
-  quads.compute_at(columns, x).store_in(MemoryType::Register).vectorize(x).unroll(y);
-  quads.in()
-      .compute_at(columns, x)
-      .store_in(MemoryType::Register)
-      .reorder_storage(y, x)
-      .vectorize(x)
-      .unroll(y);
+  Func transposed_quads = quads.in().reorder_storage(y, x);
+  if (stores_widened) {
+    const int step = 4 / group_size * lanes;
+    columns.compute_at(rows, strip)
+        .hoist_storage(band)
+        .bound(k, 0, group_size)
+        .reorder_storage(k, y, x)
+        .align_bounds(x, step)
+        .split(x, x, word, step, round_up)
+        .reorder(k, y, word, x)
+        .fuse(k, y, part)
+        .vectorize(part)
+        .unroll(word);
+    transposed_quads.compute_at(columns, x).store_in(MemoryType::Register).vectorize(x).unroll(y);
+    quads.compute_at(columns, x);
+  } else {
+    transposed_quads.compute_at(rows, strip)
+        .hoist_storage(band)
+        .split(x, x, word, lanes, round_up)
+        .reorder(word, y, x)
+        .vectorize(word)
+        .unroll(y);
+    quads.compute_at(transposed_quads, x);
+  }
+  quads.store_in(MemoryType::Register).vectorize(x).unroll(y);
 
   padded.compute_at(rows, strip).hoist_storage(band).align_storage(x, block_width);
   padded.update(0).allow_race_conditions().vectorize(blocks.x);

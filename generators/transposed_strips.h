@@ -18,8 +18,10 @@ class TransposedStrips {
   TransposedStrips(const Halide::Var& column, const Halide::Var& row) : x(column), y(row) {}
 
   /// Wraps 8-bit `image(x, y)` as `(k, x, y) -> image(group * x + k, y)`, widened so that a group
-  /// of 1 or 2 samples fills a word. Columns from `width` on are unspecified.
-  Halide::Func transpose(const Halide::Func& image, const Halide::Expr& width, int group);
+  /// of 1 or 2 samples fills a word. Columns from `width` on are unspecified. If the filter reads
+  /// columns more than once (`reused`) they are stored widened, and otherwise widened as it reads.
+  Halide::Func transpose(const Halide::Func& image, const Halide::Expr& width, int group,
+                         bool reused);
 
   /// Wraps the filter's result, which has samples of 8, 16 or 32 bits.
   Halide::Func transpose_back(const Halide::Func& filtered);
@@ -38,6 +40,7 @@ class TransposedStrips {
   Halide::Var x, y, k{"k"};
   Halide::RDom blocks, narrow_row;
   int group_size = 1;
+  bool stores_widened = true;
   int samples_per_word = 1;
 
   Halide::Func padded{"padded"};

@@ -8,8 +8,8 @@ function(add_layer folder)
   add_library(calotype_${folder} STATIC ${ARGN})
 endfunction()
 
-add_layer(core cpu_count.cpp error.cpp image.cpp memory_budget.cpp pipeline.cpp text.cpp
-  thread_pool.cpp)
+add_layer(core cpu_count.cpp error.cpp image.cpp memory_budget.cpp pipeline.cpp scratch.cpp
+  text.cpp thread_pool.cpp)
 target_include_directories(calotype_core PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_compile_features(calotype_core PUBLIC cxx_std_20)
 target_link_libraries(calotype_core

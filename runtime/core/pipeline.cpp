@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <cstdio>
 
 #include "calotype/core/error.h"
+#include "calotype/core/scratch.h"
 #include "calotype/core/thread_pool.h"
 
 namespace calotype::detail {
@@ -43,6 +43,8 @@ int run_on_pool(void* user_context, halide_task_t task, int first, int count,
 bool install_hooks() {
   halide_set_error_handler(keep_first_error);
   halide_set_custom_do_par_for(run_on_pool);
+  halide_set_custom_malloc([](void* /*context*/, size_t bytes) { return allocate_scratch(bytes); });
+  halide_set_custom_free([](void* /*context*/, void* memory) { release_scratch(memory); });
   return true;
 }
 

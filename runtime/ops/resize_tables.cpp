@@ -133,6 +133,15 @@ auto on_either_axis(Taps (*taps_of)(int, int)) {
   return [taps_of](int n, int m, Axis /*axis*/) { return taps_of(n, m); };
 }
 
+ResizeTables linear_tables(const Geometry& geometry) {
+  ResizeTables tables = geometry.tables("linear", opencv_linear_taps);
+  if (geometry.source_width == 2 * geometry.width &&
+      geometry.source_height == 2 * geometry.height && geometry.width >= column_padding) {
+    tables.method = "halve";
+  }
+  return tables;
+}
+
 ResizeTables area_tables(const Geometry& geometry) {
   if (geometry.width > geometry.source_width || geometry.height > geometry.source_height) {
     return geometry.tables("linear", opencv_area_growing_taps);
@@ -144,7 +153,7 @@ ResizeTables area_tables(const Geometry& geometry) {
   }
   if (geometry.source_width == 2 * geometry.width && block == 4) {
     // OpenCV rounds the ties of 2x2 blocks up, which is just what its linear arithmetic does.
-    return geometry.tables("linear", opencv_linear_taps);
+    return linear_tables(geometry);
   }
   ResizeTables tables =
       geometry.tables("area", [](int n, int m, Axis /*axis*/) { return block_taps(m, n / m); });
@@ -166,7 +175,7 @@ ResizeTables make_resize_tables(Filter filter, int source_width, int source_heig
     case Filter::pil_nearest:
       return geometry.tables("nearest", on_either_axis(pillow_nearest_taps));
     case Filter::linear:
-      return geometry.tables("linear", opencv_linear_taps);
+      return linear_tables(geometry);
     case Filter::area:
       return area_tables(geometry);
     case Filter::lanczos4:

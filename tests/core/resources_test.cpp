@@ -5,6 +5,7 @@
 
 #include "calotype/core/cpu_count.h"
 #include "calotype/core/memory_budget.h"
+#include "calotype/core/scratch.h"
 #include "calotype/core/thread_pool.h"
 #include "tests/support/support.h"
 
@@ -37,6 +38,23 @@ TEST(CpuCount, FollowsAffinity) {
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
     EXPECT_EQ(usable_cpus(), 1);
+  }).join();
+}
+
+TEST(Scratch, ReusesTheTightestFreedBlockAndNeverALiveOne) {
+  std::jthread([] {
+    void* small = detail::allocate_scratch(1000);
+    void* large = detail::allocate_scratch(100'000);
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(small) % 64, 0);
+    detail::release_scratch(large);
+    detail::release_scratch(small);
+    EXPECT_EQ(detail::allocate_scratch(900), small);
+    EXPECT_EQ(detail::allocate_scratch(900), large);
+    void* third = detail::allocate_scratch(900);
+    EXPECT_THAT(third, testing::Not(testing::AnyOf(small, large)));
+    for (void* memory : {small, large, third}) {
+      detail::release_scratch(memory);
+    }
   }).join();
 }
 

@@ -30,11 +30,12 @@ struct Sizes {
 /// Each of OpenCV's area rules, Pillow's other order, and sizes around a vector, a strip and a
 /// band.
 constexpr auto chosen_sizes = std::to_array<Sizes>({
-    {1, 1, 1, 1},         {1, 1, 5, 3},         {5, 3, 1, 1},         {3, 1, 7, 1},
-    {1, 700, 1, 33},      {3, 700, 9, 40},      {700, 3, 40, 9},      {343, 343, 7, 7},
-    {256, 200, 128, 100}, {384, 200, 128, 100}, {160, 120, 128, 128}, {98, 49, 2, 1},
-    {63, 15, 65, 17},     {64, 16, 64, 17},     {65, 17, 63, 17},     {129, 97, 129, 97},
-    {127, 500, 64, 300},  {4000, 5, 7, 2},      {5, 400, 2, 7},       {9, 7, 300, 600},
+    {1, 1, 1, 1},         {1, 1, 5, 3},         {5, 3, 1, 1},       {3, 1, 7, 1},
+    {1, 700, 1, 33},      {3, 700, 9, 40},      {700, 3, 40, 9},    {343, 343, 7, 7},
+    {256, 200, 128, 100}, {384, 200, 128, 100}, {128, 2, 64, 1},    {126, 6, 63, 3},
+    {202, 134, 101, 67},  {160, 120, 128, 128}, {98, 49, 2, 1},     {63, 15, 65, 17},
+    {64, 16, 64, 17},     {65, 17, 63, 17},     {129, 97, 129, 97}, {127, 500, 64, 300},
+    {4000, 5, 7, 2},      {5, 400, 2, 7},       {9, 7, 300, 600},
 });
 
 std::vector<Sizes> test_sizes(Random& random) {
@@ -159,6 +160,8 @@ TEST(Resize, TheFiltersReachEveryCompiledMethod) {
   std::set<std::string_view> reached;
   for (size_t filter = 0; filter < filter_names.size(); ++filter) {
     reached.insert(detail::make_resize_tables(static_cast<Filter>(filter), 343, 343, 7, 7).method);
+    reached.insert(
+        detail::make_resize_tables(static_cast<Filter>(filter), 256, 200, 128, 100).method);
   }
   for (const Variant& variant : variants()) {
     EXPECT_TRUE(variant.kernel != "resize" || reached.contains(variant.method)) << variant.method;

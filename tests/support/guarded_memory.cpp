@@ -1,6 +1,7 @@
 #include "tests/support/guarded_memory.h"
 
 #include <HalideRuntime.h>
+#include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +10,8 @@
 #include <memory>
 #include <mutex>
 #include <new>
+
+#include "calotype/core/pipeline.h"
 
 namespace calotype::test {
 namespace {
@@ -21,6 +24,8 @@ struct Scratch {
   std::mutex mutex;
   std::map<void*, std::unique_ptr<GuardedMemory>> blocks;
   Flush flush = Flush::end;
+  halide_malloc_t usual_allocate = nullptr;
+  halide_free_t usual_release = nullptr;
 };
 
 Scratch& scratch() {
@@ -62,14 +67,16 @@ GuardedMemory::~GuardedMemory() {
 }
 
 GuardedScratch::GuardedScratch(Flush flush) {
+  // The first pipeline installs the library's hooks, which would replace these.
+  run_pipeline("nothing", [](void** /*arguments*/) { return 0; });
   scratch().flush = flush;
-  halide_set_custom_malloc(allocate);
-  halide_set_custom_free(release);
+  scratch().usual_allocate = halide_set_custom_malloc(allocate);
+  scratch().usual_release = halide_set_custom_free(release);
 }
 
 GuardedScratch::~GuardedScratch() {
-  halide_set_custom_malloc(halide_default_malloc);
-  halide_set_custom_free(halide_default_free);
+  EXPECT_EQ(halide_set_custom_malloc(scratch().usual_allocate), allocate);
+  halide_set_custom_free(scratch().usual_release);
 }
 
 }  // namespace calotype::test
