@@ -10,7 +10,7 @@
 #include "app/wording.h"
 #include "calotype/core/error.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standard's signature
   using calotype::app::complain;
   using calotype::app::Exit;
   // A limit on file size should be an error with a message, like a full disk.

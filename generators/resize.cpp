@@ -101,6 +101,7 @@ class Resize : public Generator<Resize> {
     const Expr green = channel(1);
     const Expr offset =
         widening_mul(channel(0) - green, luma_red) + widening_mul(channel(2) - green, luma_blue);
+    // Rounding in two steps keeps the second in 16 bits.
     return select(channels() == 1, source(0, column, row),
                   u8(green + ((i16(offset >> 15) + 1) >> 1)));
   }

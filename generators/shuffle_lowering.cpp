@@ -60,11 +60,11 @@ Stmt store_transposed(const Store* store, std::vector<Expr> rows) {
     const Expr base = simplify(store->index.as<Ramp>()->base + column * lanes);
     stores.push_back(Store::make(store->name, rows[held_in], Ramp::make(base, 1, lanes),
                                  store->param, const_true(lanes),
-                                 store->alignment + column * lanes));
+                                 store->alignment + int64_t{column} * lanes));
   }
   Stmt result = Block::make(stores);
-  for (auto let = lets.rbegin(); let != lets.rend(); ++let) {
-    result = LetStmt::make(let->first, let->second, result);
+  for (const auto& [name, value] : reverse_view(lets)) {
+    result = LetStmt::make(name, value, result);
   }
   return result;
 }

@@ -2,6 +2,8 @@
 
 #include <Halide.h>
 
+#include <utility>
+
 namespace calotype::generators {
 
 /// The data layout that lets a horizontal filter run on vectors.
@@ -15,7 +17,7 @@ namespace calotype::generators {
 class TransposedStrips {
  public:
   /// The variables of the wrapped Funcs.
-  TransposedStrips(const Halide::Var& column, const Halide::Var& row) : x(column), y(row) {}
+  TransposedStrips(Halide::Var column, Halide::Var row) : x(std::move(column)), y(std::move(row)) {}
 
   /// Wraps 8-bit `image(x, y)` as `(k, x, y) -> image(group * x + k, y)`, widened so that a group
   /// of 1 or 2 samples fills a word. Columns from `width` on are unspecified. If the filter reads

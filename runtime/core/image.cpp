@@ -6,7 +6,7 @@ MutableImageView ImageBuffer::reshape(int width, int height, int channels) {
   const size_t bytes = static_cast<size_t>(width) * height * channels;
   if (bytes > capacity_) {
     trim(0);
-    memory_ = std::make_unique_for_overwrite<uint8_t[]>(bytes);
+    memory_ = std::make_unique_for_overwrite<uint8_t[]>(bytes);  // NOLINT(modernize-avoid-c-arrays)
     capacity_ = bytes;
   }
   return {memory_.get(), width, height, channels};

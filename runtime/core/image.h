@@ -25,7 +25,7 @@ struct BasicImageView {
 
   template <typename Const>
     requires std::is_same_v<Const, const Byte>
-  operator BasicImageView<Const>() const {
+  operator BasicImageView<Const>() const {  // NOLINT(misc-explicit-constructor): only adds const
     return {data, width, height, channels, stride};
   }
 };
@@ -42,7 +42,7 @@ class ImageBuffer {
   void trim(size_t bytes);
 
  private:
-  std::unique_ptr<uint8_t[]> memory_;
+  std::unique_ptr<uint8_t[]> memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
   size_t capacity_ = 0;
 };
 

@@ -103,7 +103,7 @@ class ArrayWriter final : public Writer {
   }
 
   void write_held_rows(std::unique_lock<std::mutex>& lock) {
-    while (auto next = held_.extract(next_entry_)) {
+    while (const auto next = held_.extract(next_entry_)) {
       if (next.mapped().empty()) {
         advance();
       } else {

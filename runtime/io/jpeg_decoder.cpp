@@ -79,7 +79,7 @@ class JpegDecoder final : public Decoder {
           sizeof(JCOEF) * codec_.num_components * header_.width * header_.height;
     }
     choose_color();
-    for (auto* marker = codec_.marker_list; marker != nullptr; marker = marker->next) {
+    for (const auto* marker = codec_.marker_list; marker != nullptr; marker = marker->next) {
       if (const auto orientation = exif_orientation({marker->data, marker->data_length})) {
         header_.orientation = *orientation;
         break;

@@ -20,7 +20,7 @@ template <typename Names>
 Json names_to_json(const Names& names) {
   Json array = Json::array();
   for (const auto& name : names) {
-    array.push_back(name_to_json(name.c_str()));
+    array.push_back(name_to_json(std::string(name)));
   }
   return array;
 }

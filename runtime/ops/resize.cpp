@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <list>
 #include <tuple>
+#include <utility>
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
@@ -58,7 +59,7 @@ void check_view(const ImageView& view, std::string_view role) {
     fail(ErrorCode::invalid_argument, "has no pixels");
   }
   const int64_t stride = std::abs(view.stride);
-  if (stride < static_cast<int64_t>(view.row_bytes())) {
+  if (std::cmp_less(stride, view.row_bytes())) {
     fail(ErrorCode::invalid_argument,
          fmt::format("has rows of {} bytes, but a stride of {}", view.row_bytes(), view.stride));
   }

@@ -120,7 +120,7 @@ struct Geometry {
 
   /// `taps_of(n, m, axis)` gives the taps along one axis.
   template <typename TapsOf>
-  ResizeTables tables(std::string_view method, TapsOf taps_of) const {
+  [[nodiscard]] ResizeTables tables(std::string_view method, TapsOf taps_of) const {
     ResizeTables result;
     result.method = method;
     set_columns(result, taps_of(source_width, width, Axis::x), source_width);

@@ -96,7 +96,8 @@ Taps pillow_taps(Filter filter, int n, int m) {
     // The window is cut at the image's edges, and what is left is normalised.
     const int begin = std::max(unclipped, 0);
     const int first = window > n ? 0 : unclipped;
-    const int end = std::min({static_cast<int>(centre + support + 0.5), n, first + taps.count});
+    const auto unclipped_end = static_cast<int>(std::floor(centre + support + 0.5));
+    const int end = std::min({unclipped_end, n, first + taps.count});
     double* weights = taps.of(x);
     double sum = 0;
     for (int j = begin; j < end; ++j) {

@@ -198,8 +198,8 @@ Window pillow_window(Filter filter, int x, int n, int m) {
   const double reach = pillow_kernel(filter, 0).first * g;
   Window window;
   double sum = 0;
-  for (int j = std::max(static_cast<int>(c - reach + 0.5), 0);
-       j < std::min(static_cast<int>(c + reach + 0.5), n); ++j) {
+  for (int j = std::max(static_cast<int>(std::floor(c - reach + 0.5)), 0);
+       j < std::min(static_cast<int>(std::floor(c + reach + 0.5)), n); ++j) {
     window.push_back({j, pillow_kernel(filter, (j - c + 0.5) * (1 / g)).second});
     sum += window.back().weight;
   }
