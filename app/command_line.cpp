@@ -45,7 +45,7 @@ void parse_size(std::string_view text, Recipe& recipe) {
   const auto height =
       cross == std::string_view::npos ? width : to_number<int>(text.substr(cross + 1));
   if (!width || !height) {
-    refuse("WIDTHxHEIGHT such as 640x480, or one number for a square", text);
+    refuse("WIDTHxHEIGHT such as 640x480, or one side of a square, each at least 1", text);
   }
   recipe.width = *width;
   recipe.height = *height;
@@ -156,6 +156,14 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
   return &command;
 }
 
+void check_command_name(const CLI::App& app, std::string_view given) {
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    names.emplace_back(command->get_name());
+  }
+  position_of(given, names, "command");
+}
+
 }  // namespace
 
 Command parse_command_line(int argc, const char* const* argv) {
@@ -180,6 +188,12 @@ Command parse_command_line(int argc, const char* const* argv) {
   list_parser->add_flag("--json", list.json, "Print as JSON");
 
   try {
+    if (argc > 1 && argv[1] == std::string_view("help")) {
+      throw CLI::CallForHelp();
+    }
+    if (argc > 1 && argv[1][0] != '-') {
+      check_command_name(app, argv[1]);
+    }
     app.parse(shield_arguments(argc, argv));
   } catch (const CLI::Success& request) {
     app.exit(request);

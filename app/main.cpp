@@ -1,4 +1,5 @@
-#include <fmt/core.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -10,15 +11,33 @@
 #include "app/wording.h"
 #include "calotype/core/error.h"
 
+namespace {
+
+/// If one of the three is closed, the output file would get its number, and the messages with it.
+void occupy_standard_descriptors() {
+  for (int number = 0; number <= STDERR_FILENO; ++number) {
+    if (fcntl(number, F_GETFD) < 0) {
+      open("/dev/null", O_RDWR);
+    }
+  }
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standard's signature
   using calotype::app::complain;
   using calotype::app::Exit;
+  occupy_standard_descriptors();
   // A limit on file size should be an error with a message, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   Exit status = Exit::failed;
   try {
     const auto command = calotype::app::parse_command_line(argc, argv);
     const Exit result = std::visit([](const auto& parsed) { return run(parsed); }, command);
+    // Failure means that the earlier output is untouched, which by now prep's is not.
+    if (std::holds_alternative<calotype::app::PrepCommand>(command)) {
+      status = result;
+    }
     if (std::fflush(stdout) != 0) {
       throw calotype::system_failure("cannot write to standard output", errno);
     }

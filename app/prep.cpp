@@ -40,6 +40,10 @@ PrepSummary prep_with_progress(const PrepCommand& command) {
     bar.erase();
     complain(fmt::format("skipped {}: {}", printable(file.path.native()), file.reason));
   };
+  options.on_warning = [&](const std::string& warning) {
+    bar.erase();
+    complain(warning);
+  };
   return prep(command.sources, command.output, options);
 }
 
@@ -72,8 +76,11 @@ void print_json(const PrepCommand& command, const PrepSummary& summary) {
 
 void print_text(const PrepCommand& command, const PrepSummary& summary) {
   const Recipe& recipe = command.options.recipe;
+  const std::string noun = is_array_path(command.output)
+                               ? "image"
+                               : fmt::format("{} file", name(command.options.format));
   fmt::print("{}: {}, {}x{} gray, {}", printable(command.output.native()),
-             counted(summary.rows, "image"), recipe.width, recipe.height, name(recipe.filter));
+             counted(summary.rows, noun), recipe.width, recipe.height, name(recipe.filter));
   if (!summary.classes.empty()) {
     fmt::print(", {}", counted(summary.classes.size(), "class", "classes"));
   }

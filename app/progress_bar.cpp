@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <utility>
 
@@ -26,7 +27,7 @@ std::string progress_line(size_t done, size_t total, double seconds, size_t colu
   if (done > 0 && seconds >= 0.1) {
     const double rate = static_cast<double>(done) / seconds;
     text += fmt::format("  {:.0f} images/s  {} left", rate,
-                        readable_seconds(static_cast<double>(total - done) / rate));
+                        readable_seconds(std::ceil(static_cast<double>(total - done) / rate)));
   }
   constexpr size_t room_for_text = 50;
   if (columns >= room_for_text + 10) {

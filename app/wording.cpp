@@ -31,7 +31,7 @@ std::string readable_bytes(uint64_t bytes) {
 }
 
 std::string readable_seconds(double seconds) {
-  if (seconds < 9.995) {
+  if (seconds < 9.995 && seconds != std::floor(seconds)) {
     return fmt::format("{:.2f} s", seconds);
   }
   const int64_t whole = std::llround(seconds);

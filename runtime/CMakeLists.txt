@@ -20,7 +20,8 @@ add_layer(dispatch schedule.cpp variants.cpp)
 target_link_libraries(calotype_dispatch PUBLIC calotype_core PRIVATE calotype_kernels)
 
 add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
-  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp npy.cpp png_decoder.cpp png_encoder.cpp)
+  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp npy.cpp png_decoder.cpp png_encoder.cpp
+  staged_folder.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_core nlohmann_json::nlohmann_json

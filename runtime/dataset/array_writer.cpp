@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "calotype/core/stopwatch.h"
+#include "calotype/core/text.h"
 #include "calotype/dataset/stored_array.h"
 #include "calotype/io/npy.h"
 
@@ -65,13 +66,14 @@ class ArrayWriter final : public Writer {
     advanced_.notify_all();
   }
 
-  void commit(const IndexContents& contents) override {
+  std::vector<std::string> commit(const IndexContents& contents) override {
     const std::array<uint64_t, 3> shape = {rows_, static_cast<uint64_t>(contents.recipe.height),
                                            static_cast<uint64_t>(contents.recipe.width)};
     array_.write_at(0, bytes_of(make_npy_header("|u1", shape)));
     write_index(index_, contents,
                 {{"array", array_identity(shape, std::span(row_hashes_).first(rows_))}});
     publish_array(path_, array_, index_);
+    return {};
   }
 
  private:
@@ -150,6 +152,14 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, const Listing& 
       throw Error(ErrorCode::conflict, "is a source, and would be overwritten")
           .about(output.native());
     }
+  }
+  if (const fs::path target = follow_links(array);
+      target != array && id_of(index_path(target)) &&
+      id_of(index_path(target)) != id_of(index_path(array))) {
+    throw Error(ErrorCode::conflict,
+                "is a link to a dataset whose own index would go stale; write to " +
+                    printable(target.native()))
+        .about(array.native());
   }
   make_folders(folder_of(array));
   return std::make_unique<ArrayWriter>(array, listing.entries.size(), recipe);

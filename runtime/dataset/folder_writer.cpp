@@ -2,44 +2,56 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <map>
-#include <set>
 
 #include "calotype/core/text.h"
 #include "calotype/io/jpeg.h"
 #include "calotype/io/png.h"
+#include "calotype/io/staged_folder.h"
 
 namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
-using Names = std::set<std::string>;
 
 std::string output_name(const std::string& path, Format format) {
   const std::string stem = has_image_extension(path) ? path.substr(0, path.rfind('.')) : path;
   return stem + (format == Format::png ? ".png" : ".jpg");
 }
 
+/// Phones keep a.HEIC beside a.jpg. Only a file that gets written needs its name.
+bool may_decode(const fs::path& path) {
+  try {
+    InputFile file(InputFile::header_chunk);
+    file.open(path);
+    return is_decodable(format_of(file.head()));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void check_distinct_names(const Listing& listing, Format format) {
   constexpr size_t most_shown = 10;
   std::string report;
   size_t clashes = 0;
+  const auto decodes = [&](const Entry& entry) { return may_decode(listing.path_of(entry)); };
   const auto clash = [&](const Entry& a, const Entry& b, const std::string& name) {
-    if (++clashes <= most_shown) {
+    if (decodes(a) && decodes(b) && ++clashes <= most_shown) {
       report += fmt::format("\n  {} and {} both need {}", printable(listing.path_of(a).native()),
                             printable(listing.path_of(b).native()), printable(name));
     }
   };
   std::map<std::string, const Entry*> owners;
   for (const Entry& entry : listing.entries) {
-    if (const auto [owner, added] = owners.emplace(output_name(entry.path, format), &entry);
-        !added) {
+    const auto [owner, added] = owners.emplace(output_name(entry.path, format), &entry);
+    if (!added && decodes(*owner->second)) {
       clash(*owner->second, entry, owner->first);
+    } else {
+      owner->second = &entry;
     }
   }
   for (const auto& [name, entry] : owners) {
@@ -56,147 +68,140 @@ void check_distinct_names(const Listing& listing, Format format) {
   }
 }
 
-/// What the folder's index says that Calotype wrote there.
-struct EarlierFiles {
-  /// By the last run, if it had the same sources. This run replaces or removes them.
-  Names superseded;
-  Names all;
-
-  void read(const fs::path& index_file, const Listing& listing) {
-    if (!id_of(index_file)) {
-      return;
-    }
-    const Json index = read_index(index_file);
-    try {
-      const bool same_job = index.at("sources") == names_to_json(listing.sources);
-      for (const Json& file : index.at("files")) {
-        all.insert(name_from_json(file));
-        if (same_job) {
-          superseded.insert(name_from_json(file));
-        }
-      }
-      for (const Json& file : index.at("earlier_files")) {
-        all.insert(name_from_json(file));
-      }
-    } catch (const Json::exception&) {
-      throw Error(ErrorCode::bad_data, "damaged index").about(index_file.native());
-    }
-    // These names are about to be trusted with a removal, and we write none like them.
-    std::erase_if(superseded, [](const std::string& name) {
-      return name.starts_with('/') || ("/" + name).find("/../") != std::string::npos;
-    });
-  }
-};
-
-/// A hidden folder for unfinished files, held by one run at a time and removed at its end.
-class Staging {
+/// The files that earlier runs wrote in a folder, by its index. After a crash there are two
+/// indexes, and a file may be as either says.
+class EarlierFiles {
  public:
-  explicit Staging(const fs::path& output)
-      : inside_output_(id_of(output).has_value()),
-        path_(inside_output_
-                  ? output / ".calotype-staging"
-                  : folder_of(output) / ("." + output.filename().native() + ".calotype-staging")) {
-    make_folders(path_);
-    lock_ = open_folder(path_);
-    if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      throw Error(ErrorCode::conflict, "another run is writing there").about(output.native());
-    }
-    std::error_code ignored;
-    fs::remove_all(files(), ignored);  // What a killed run left.
-    make_folders(files());
-  }
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+  explicit EarlierFiles(const fs::path& folder) : folder_(folder) {
+    read(folder / folder_index_name);
+    read(pending_path(folder / folder_index_name));
   }
 
-  [[nodiscard]] fs::path files() const { return path_ / "files"; }
-  [[nodiscard]] bool inside_output() const { return inside_output_; }
-
-  void sync() const {
-    if (syncfs(lock_.get()) != 0 && errno != ENOSYS) {
-      throw file_failure("write", path_, errno);
+  /// Empty if we did not write the file, or someone has changed it since.
+  [[nodiscard]] std::optional<Fingerprint> unchanged(const std::string& name) const {
+    struct stat status{};
+    if (lstat((folder_ / name).c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+      return std::nullopt;
     }
+    const auto [first, last] = files_.equal_range(name);
+    for (auto file = first; file != last; ++file) {
+      const Fingerprint& written = file->second;
+      // Copying a folder changes its times.
+      if (std::cmp_equal(status.st_size, written.size) &&
+          (modified_ns(status) == written.modified_ns || hash_now(name) == written.hash)) {
+        return written;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void forget(const std::string& name) { files_.erase(name); }
+
+  [[nodiscard]] FileList still_there() const {
+    FileList remaining;
+    for (auto file = files_.begin(); file != files_.end(); file = files_.upper_bound(file->first)) {
+      if (const std::optional<Fingerprint> fingerprint = unchanged(file->first)) {
+        remaining.push_back({file->first, *fingerprint});
+      }
+    }
+    return remaining;
   }
 
  private:
-  bool inside_output_;
-  fs::path path_;
-  Descriptor lock_;
+  void read(const fs::path& index) {
+    if (id_of(index)) {
+      for (WrittenFile& file : read_written_files(index)) {
+        files_.emplace(std::move(file.path), file.fingerprint);
+      }
+    }
+  }
+
+  [[nodiscard]] uint64_t hash_now(const std::string& name) const {
+    return hash_of(bytes_of(read_text(folder_ / name)));
+  }
+
+  fs::path folder_;
+  std::multimap<std::string, Fingerprint> files_;
 };
 
 class FolderWriter final : public Writer {
  public:
   FolderWriter(const fs::path& folder, const Listing& listing, Format format, int quality)
-      : folder_(folder), listing_(listing), format_(format), quality_(quality), staging_(folder) {
-    earlier_.read(index_file(), listing);
-    earlier_.read(pending_path(index_file()), listing);
+      : folder_(folder),
+        listing_(listing),
+        format_(format),
+        quality_(quality),
+        staged_(folder),
+        earlier_(folder),
+        files_(listing.entries.size()) {
+    std::vector<FileId> sources(listing.entries.size());
+    std::ranges::transform(listing.entries, sources.begin(), &Entry::id);
+    std::ranges::sort(sources);
     for (const Entry& entry : listing.entries) {
-      sources_.push_back(entry.id);
-    }
-    std::ranges::sort(sources_);
-    for (const Entry& entry : listing.entries) {
-      check_replaceable(output_name(entry.path, format));
+      try {
+        check_writable(output_name(entry.path, format), sources);
+      } catch (const Error&) {
+        if (may_decode(listing.path_of(entry))) {
+          throw;
+        }
+      }
     }
   }
 
   double add(size_t entry, const ImageView& image) override {
     const std::string name = output_name(listing_.entries[entry].path, format_);
-    const fs::path staged = staging_.files() / name;
+    const std::vector<uint8_t> bytes =
+        format_ == Format::png ? encode_png(image) : encode_jpeg(image, quality_);
+    const fs::path staged = staged_.path_of(name);
     make_folders(staged.parent_path());
     const Descriptor file(open(staged.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
     if (!file) {
       throw file_failure("write", folder_ / name, errno);
     }
-    write_at(file, 0, format_ == Format::png ? encode_png(image) : encode_jpeg(image, quality_),
-             folder_ / name);
+    write_at(file, 0, bytes, folder_ / name);
+    struct stat status{};
+    fstat(file.get(), &status);
+    files_[entry] = {name, {bytes.size(), modified_ns(status), hash_of(bytes)}};
     return 0;
   }
 
   void skip(size_t /*entry*/) override {}
   void abandon() override {}
 
-  void commit(const IndexContents& contents) override {
-    std::vector<std::string> files;
-    for (size_t i = 0; i < contents.outcomes.size(); ++i) {
-      if (contents.outcomes[i].problem.empty()) {
-        files.push_back(output_name(listing_.entries[i].path, format_));
-        earlier_.all.erase(files.back());
-        earlier_.superseded.erase(files.back());
-      }
+  std::vector<std::string> commit(const IndexContents& contents) override {
+    std::erase_if(files_, [](const WrittenFile& file) { return file.path.empty(); });
+    // The index goes first under its pending name, so that after a crash every file is accounted
+    // for.
+    const std::string pending = pending_path(folder_index_name);
+    std::vector<std::string> names = {pending};
+    for (const WrittenFile& file : files_) {
+      earlier_.forget(file.path);
+      names.push_back(file.path);
     }
+    const FileList remaining = earlier_.still_there();
     Json output = {{"format", format_ == Format::png ? "png" : "jpeg"}};
     if (format_ == Format::jpeg) {
       output["quality"] = quality_;
     }
-    output["files"] = names_to_json(files);
-    // The superseded ones too: if this run is killed, the next must still know them as ours.
-    std::erase_if(earlier_.all, [&](const std::string& name) { return !id_of(folder_ / name); });
-    output["earlier_files"] = names_to_json(earlier_.all);
-
-    AtomicFile index(staging_.files() / folder_index_name);
-    write_index(index, contents, output);
+    AtomicFile index(staged_.path_of(pending));
+    write_index(index, contents, output, {files_, remaining});
     index.commit();
-    staging_.sync();
-    if (staging_.inside_output()) {
-      move_into_folder(files);
-    } else {
-      rename_file(staging_.files(), folder_);
+    staged_.publish(names);
+    rename_file(folder_ / pending, folder_ / folder_index_name);
+    if (remaining.empty()) {
+      return {};
     }
+    return {fmt::format("{} still holds images of earlier runs ({} in all), such as {}",
+                        printable(folder_.native()), remaining.size(),
+                        printable(remaining.front().path))};
   }
 
  private:
-  [[nodiscard]] fs::path index_file() const { return folder_ / folder_index_name; }
-
-  [[nodiscard]] bool is_source(const fs::path& path) const {
-    const std::optional<FileId> id = id_of(path);
-    return id && std::ranges::binary_search(sources_, *id);
-  }
-
-  void check_replaceable(const std::string& name) const {
+  void check_writable(const std::string& name, const std::vector<FileId>& sources) const {
     const fs::path path = folder_ / name;
+    if (path.filename().native().size() > NAME_MAX) {
+      throw file_failure("write", path, ENAMETOOLONG);
+    }
     struct stat status{};
     if (lstat(path.c_str(), &status) != 0) {
       if (errno != ENOENT) {
@@ -204,52 +209,38 @@ class FolderWriter final : public Writer {
       }
       return;
     }
-    if (is_source(path)) {
+    if (std::ranges::binary_search(sources, id_of(status))) {
       throw Error(ErrorCode::conflict, "is a source, and would be overwritten")
           .about(path.native());
     }
-    if (!earlier_.all.contains(name) || S_ISDIR(status.st_mode)) {
+    if (!earlier_.unchanged(name)) {
       throw Error(ErrorCode::conflict,
-                  "would be overwritten, and Calotype did not write it; choose another output")
+                  "would be overwritten, and Calotype did not write it; move it, or choose "
+                  "another output")
           .about(path.native());
     }
-  }
-
-  /// The folder may hold the user's own files too, so it cannot be replaced as a whole.
-  void move_into_folder(const std::vector<std::string>& files) const {
-    for (const std::string& name : files) {
-      make_folders((folder_ / name).parent_path());
-    }
-    rename_file(staging_.files() / folder_index_name, pending_path(index_file()));
-    for (const std::string& name : files) {
-      rename_file(staging_.files() / name, folder_ / name);
-    }
-    for (const std::string& name : earlier_.superseded) {
-      if (!is_source(folder_ / name) && unlink((folder_ / name).c_str()) == 0) {
-        // An emptied folder would still count as a class.
-        for (fs::path parent = fs::path(name).parent_path();
-             !parent.empty() && rmdir((folder_ / parent).c_str()) == 0;) {
-          parent = parent.parent_path();
-        }
-      }
-    }
-    rename_file(pending_path(index_file()), index_file());
   }
 
   fs::path folder_;
   const Listing& listing_;
   Format format_;
   int quality_;
-  Staging staging_;
+  StagedFolder staged_;
   EarlierFiles earlier_;
-  std::vector<FileId> sources_;
+  /// One for each entry, without a name until it is written.
+  FileList files_;
 };
 
 }  // namespace
 
 std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Listing& listing,
                                            Format format, int quality) {
-  const fs::path target = follow_links(folder.has_filename() ? folder : folder.parent_path());
+  fs::path target = folder;
+  while (target.has_parent_path() && target != target.root_path() &&
+         (!target.has_filename() || target.filename() == ".")) {
+    target = target.parent_path();
+  }
+  target = follow_links(target);
   std::error_code ignored;
   if (id_of(target) && !fs::is_directory(target, ignored)) {
     throw Error(ErrorCode::conflict,

@@ -39,6 +39,12 @@ Json to_json(const Recipe& recipe) {
           {"color", "gray"}};
 }
 
+void add_fingerprint(Json& item, const Fingerprint& fingerprint) {
+  item["bytes"] = fingerprint.size;
+  item["mtime_ns"] = fingerprint.modified_ns;
+  item["hash"] = to_hex(fingerprint.hash);
+}
+
 Json to_json(const Entry& entry, const Outcome& outcome) {
   Json item = {{"source", entry.source}, {"path", name_to_json(entry.path)}};
   if (outcome.problem.empty()) {
@@ -49,28 +55,45 @@ Json to_json(const Entry& entry, const Outcome& outcome) {
     item["reason"] = name_to_json(outcome.problem);
   }
   if (outcome.fingerprint) {
-    item["bytes"] = outcome.fingerprint->size;
-    item["mtime_ns"] = outcome.fingerprint->modified_ns;
-    item["hash"] = to_hex(outcome.fingerprint->hash);
+    add_fingerprint(item, *outcome.fingerprint);
   }
   return item;
 }
 
-void write_entries(TextStream& stream, const IndexContents& contents, bool skipped) {
-  stream.append(skipped ? "\"skipped\": [" : "\"rows\": [");
+/// A member with an item on each line. `item_at` gives null for one to leave out.
+void write_list(TextStream& stream, std::string_view key, size_t count,
+                const std::function<Json(size_t)>& item_at) {
+  stream.append(fmt::format(",\n\"{}\": [", key));
   std::string_view separator = "\n";
-  for (size_t i = 0; i < contents.outcomes.size(); ++i) {
-    if (contents.outcomes[i].problem.empty() != skipped) {
+  for (size_t i = 0; i < count; ++i) {
+    if (const Json item = item_at(i); !item.is_null()) {
       stream.append(std::exchange(separator, ",\n"));
-      stream.append(dump_json(to_json(contents.listing.entries[i], contents.outcomes[i])));
+      stream.append(dump_json(item));
     }
   }
   stream.append("]");
 }
 
+void write_entries(TextStream& stream, const IndexContents& contents, bool skipped) {
+  write_list(stream, skipped ? "skipped" : "rows", contents.outcomes.size(), [&](size_t i) {
+    const Outcome& outcome = contents.outcomes[i];
+    return outcome.problem.empty() == skipped ? Json()
+                                              : to_json(contents.listing.entries[i], outcome);
+  });
+}
+
+void write_files(TextStream& stream, std::string_view key, std::span<const WrittenFile> files) {
+  write_list(stream, key, files.size(), [&](size_t i) {
+    Json item = {{"path", name_to_json(files[i].path)}};
+    add_fingerprint(item, files[i].fingerprint);
+    return item;
+  });
+}
+
 }  // namespace
 
-void write_index(AtomicFile& file, const IndexContents& contents, const Json& output) {
+void write_index(AtomicFile& file, const IndexContents& contents, const Json& output,
+                 const FolderFiles& files) {
   Json head = {{"version", index_version},
                {"pixel_version", pixel_version},
                {"recipe", to_json(contents.recipe)},
@@ -80,13 +103,17 @@ void write_index(AtomicFile& file, const IndexContents& contents, const Json& ou
   head.update(output);
 
   TextStream stream(file);
-  stream.append("{\n");
+  std::string_view separator = "{";
   for (const auto& [key, value] : head.items()) {
-    stream.append(fmt::format("\"{}\": {},\n", key, dump_json(value)));
+    stream.append(
+        fmt::format("{}\n\"{}\": {}", std::exchange(separator, ","), key, dump_json(value)));
   }
   write_entries(stream, contents, false);
-  stream.append(",\n");
   write_entries(stream, contents, true);
+  if (!files.of_rows.empty()) {
+    write_files(stream, "files", files.of_rows);
+    write_files(stream, "earlier_files", files.of_earlier_runs);
+  }
   stream.append("\n}\n");
   stream.flush();
 }
@@ -101,8 +128,29 @@ Json read_index(const std::filesystem::path& path) {
     }
     return index;
   } catch (const Json::exception&) {
-    throw Error(ErrorCode::bad_data, "damaged index").about(path.native());
+    throw damaged_index(path);
   }
+}
+
+FileList read_written_files(const std::filesystem::path& path) {
+  const Json index = read_index(path);
+  FileList files;
+  try {
+    for (const char* key : {"files", "earlier_files"}) {
+      for (const Json& item : index.at(key)) {
+        files.push_back({name_from_json(item.at("path")),
+                         {item.at("bytes"), item.at("mtime_ns"), from_hex(item.at("hash"))}});
+      }
+    }
+  } catch (const Json::exception&) {
+    throw damaged_index(path);
+  }
+  return files;
+}
+
+Error damaged_index(const std::filesystem::path& path) {
+  return Error(ErrorCode::bad_data, "damaged index; remove this output and prepare it again")
+      .about(path.native());
 }
 
 std::filesystem::path pending_path(const std::filesystem::path& index) {

@@ -83,8 +83,10 @@ void Loader::decode_and_resize(const MutableImageView& output, Outcome& outcome)
   std::unique_ptr<Decoder> decoder = open_image(file_, recipe_.luma);
   ImageHeader header = decoder->header();
   const size_t copies = header.orientation == 1 ? 1 : 2;
+  // The resize's strips and tables, which outweigh the pixels of a very thin image.
+  const size_t resize_bytes = size_t{128} * (size_t{1} * header.width + header.height);
   const MemoryBudget::Share share(
-      budget_, copies * checked_size(header, max_pixels_) + header.working_bytes);
+      budget_, copies * checked_size(header, max_pixels_) + header.working_bytes + resize_bytes);
   const BufferTrimmer trimmer{decoded_, upright_};
 
   const MutableImageView stored =

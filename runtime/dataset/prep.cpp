@@ -33,15 +33,16 @@ void check_arguments(std::span<const fs::path> sources, const fs::path& output,
   const int height = options.recipe.height;
   const bool jpeg = !is_array_path(output) && options.format == Format::jpeg;
   const int longest = jpeg ? max_jpeg_side : max_image_side;
-  require(std::min(width, height) >= 1 && std::max(width, height) <= longest &&
-              int64_t{width} * height <= max_image_bytes,
-          fmt::format("the size must be 1 to {} pixels a side and under 2 GiB, not {}x{}", longest,
-                      width, height));
+  require(std::min(width, height) >= 1 && std::max(width, height) <= longest,
+          fmt::format("the size must be 1 to {} pixels a side, not {}x{}", longest, width, height));
+  require(int64_t{width} * height <= max_image_bytes,
+          fmt::format("one image of {}x{} would be over 2 GiB", width, height));
   require(options.format == Format::png || options.format == Format::jpeg,
           "the format must be PNG or JPEG");
   require(options.quality >= 1 && options.quality <= 100, "the quality must be 1 to 100");
   require(options.max_pixels >= 1, "the pixel limit must be at least 1");
   require(!sources.empty(), "no source was given");
+  require(std::ranges::none_of(sources, &fs::path::empty), "a source has no name");
   require(!output.empty(), "the output has no name");
   check_resize_schedule(options.schedule);
 }
@@ -49,6 +50,12 @@ void check_arguments(std::span<const fs::path> sources, const fs::path& output,
 void stop_if_interrupted(const PrepOptions& options) {
   if (options.interrupt != nullptr && *options.interrupt) {
     throw Error(ErrorCode::interrupted, "interrupted; nothing was written");
+  }
+}
+
+void pass_on(const std::vector<std::string>& warnings, const PrepOptions& options) {
+  if (options.on_warning) {
+    std::ranges::for_each(warnings, std::cref(options.on_warning));
   }
 }
 
@@ -64,6 +71,7 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output,
     names.push_back(printable(source.native()));
   }
   Listing listing = scan(sources, {folder, [&] { stop_if_interrupted(options); }});
+  pass_on(listing.warnings, options);
   if (listing.entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   fmt::join(names, ", "), listing.ignored));
@@ -99,7 +107,7 @@ class Run {
                               summary_.skipped.size()));
     }
     const Stopwatch watch;
-    writer_.commit({options_.recipe, listing_, outcomes_});
+    pass_on(writer_.commit({options_.recipe, listing_, outcomes_}), options_);
     summary_.times.writing = watch.seconds();
     add_up_workers();
     summary_.ignored = listing_.ignored;

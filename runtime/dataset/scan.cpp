@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <set>
 
+#include "calotype/core/text.h"
 #include "calotype/io/format.h"
 #include "calotype/io/input_file.h"
 
@@ -11,6 +12,11 @@ namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Hidden names, and the folders of macOS archives, Synology's thumbnails and fsck.
+bool is_clutter(const std::string& name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "lost+found";
+}
 
 class Scanner {
  public:
@@ -20,6 +26,9 @@ class Scanner {
     struct stat status{};
     if (stat(source.c_str(), &status) != 0) {
       throw file_failure("read", source, errno);
+    }
+    if (!sources_seen_.insert(id_of(status)).second) {
+      warn(source, "is given more than once");
     }
     if (!S_ISDIR(status.st_mode)) {
       listing_.sources.push_back(folder_of(source));
@@ -53,7 +62,7 @@ class Scanner {
       if (options_.checkpoint) {
         options_.checkpoint();
       }
-      if (name.starts_with('.') || name == "__MACOSX") {
+      if (is_clutter(name)) {
         ++listing_.ignored;
       } else {
         visit(prefix + name, has_image_extension(name));
@@ -67,27 +76,46 @@ class Scanner {
     const fs::path full = listing_.sources.back() / path;
     struct stat status{};
     if (stat(full.c_str(), &status) != 0) {
-      // Only a dead link that is not named as an image is sure to hide none.
       if (const int cause = errno; named_as_image || (cause != ENOENT && cause != ELOOP)) {
         add(path, {}, system_failure("cannot open", cause).what());
       } else {
         ++listing_.ignored;
+        warn(full, "is a link to nothing");
       }
       return;
     }
     const FileId id = id_of(status);
     if (S_ISDIR(status.st_mode)) {
-      if (id == options_.excluded || std::ranges::count(ancestors_, id) > 0) {
-        return;
-      }
-      if (const std::error_code error = walk(path + '/', id)) {
-        add(path, id, system_failure("cannot read this folder", error.value()).what());
-      }
+      visit_folder(path + '/', id);
     } else if (named_as_image || (S_ISREG(status.st_mode) && starts_as_image(full))) {
       add(path, id);
     } else {
       ++listing_.ignored;
     }
+  }
+
+  void visit_folder(const std::string& path, FileId id) {
+    const fs::path full = listing_.sources.back() / path;
+    const bool made_by_prep = id_of(full / folder_index_name).has_value();
+    if (id == options_.excluded) {
+      if (std::error_code ignored; !made_by_prep && !fs::is_empty(full, ignored)) {
+        warn(full, "is the output, so the files in it are not read");
+      }
+      return;
+    }
+    if (std::ranges::count(ancestors_, id) > 0) {
+      return;
+    }
+    if (made_by_prep) {
+      warn(full, "was written by `calotype prep`, and is read as input");
+    }
+    if (const std::error_code error = walk(path, id)) {
+      add(path, id, system_failure("cannot read this folder", error.value()).what());
+    }
+  }
+
+  void warn(const fs::path& path, const std::string& remark) {
+    listing_.warnings.push_back(printable(path.native()) + " " + remark);
   }
 
   bool starts_as_image(const fs::path& path) {
@@ -101,6 +129,7 @@ class Scanner {
 
   Listing& listing_;
   const ScanOptions& options_;
+  std::set<FileId> sources_seen_;
   std::vector<FileId> ancestors_;
   InputFile sniffer_{32};
 };

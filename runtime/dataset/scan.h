@@ -11,10 +11,13 @@
 
 namespace calotype {
 
+/// The index inside a folder that prep wrote. Hidden, so that loaders see only the images.
+inline constexpr std::string_view folder_index_name = ".calotype-index.json";
+
 /// A file that is an image by name or by content, or a folder that could not be read.
 struct Entry {
   int source = 0;
-  /// Relative to the source.
+  /// Relative to the source. A folder's ends in a slash.
   std::string path;
   std::optional<int> label = std::nullopt;
   FileId id = {};
@@ -31,6 +34,8 @@ struct Listing {
   std::vector<Entry> entries;
   /// Files that are not images, and hidden files and folders.
   size_t ignored = 0;
+  /// Where the listing may not be what the user expects.
+  std::vector<std::string> warnings;
 
   [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
     return sources[entry.source] / entry.path;

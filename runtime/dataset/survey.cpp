@@ -4,6 +4,7 @@
 #include <map>
 
 #include "calotype/core/thread_pool.h"
+#include "calotype/dataset/index.h"
 #include "calotype/dataset/scan.h"
 #include "calotype/dataset/stored_array.h"
 #include "calotype/io/decoder.h"
@@ -61,7 +62,7 @@ void add_index(Json& description, const fs::path& array) {
   description["kind"] = "dataset";
   for (const char* key : {"recipe", "sources", "classes", "skipped"}) {
     if (!index->contains(key)) {
-      throw Error(ErrorCode::bad_data, "damaged index").about(index_path(array).native());
+      throw damaged_index(index_path(array));
     }
     description[key] = index->at(key);
   }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
+#include <vector>
 
 #include "calotype/core/image.h"
 #include "calotype/dataset/index.h"
@@ -23,7 +25,8 @@ class Writer {
   virtual void skip(size_t entry) = 0;
   /// Releases the threads that wait for an entry that will now never come.
   virtual void abandon() = 0;
-  virtual void commit(const IndexContents& contents) = 0;
+  /// Returns warnings.
+  virtual std::vector<std::string> commit(const IndexContents& contents) = 0;
 };
 
 }  // namespace calotype

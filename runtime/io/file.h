@@ -45,6 +45,12 @@ inline FileId id_of(const struct stat& status) {
   return {status.st_dev, status.st_ino};
 }
 
+/// Nanoseconds since 1970. Unsigned on the way, so that a date centuries off cannot overflow.
+inline int64_t modified_ns(const struct stat& status) {
+  return static_cast<int64_t>(static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 +
+                              status.st_mtim.tv_nsec);
+}
+
 /// Follows links. Empty if there is no such file.
 std::optional<FileId> id_of(const std::filesystem::path& path);
 

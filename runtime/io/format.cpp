@@ -37,8 +37,9 @@ constexpr auto signatures = std::to_array<Signature>({
 });
 
 constexpr auto image_extensions = std::to_array<std::string_view>(
-    {"jpg", "jpeg", "jpe",  "jfif", "mpo", "png", "apng", "gif", "webp", "tif", "tiff",
-     "bmp", "heic", "heif", "avif", "jxl", "jp2", "pbm",  "pgm", "ppm",  "pnm"});
+    {"jpg",  "jpeg", "jpe",  "jfif", "mpo",  "png", "apng", "gif", "webp", "tif",
+     "tiff", "bmp",  "heic", "heif", "avif", "jxl", "jp2",  "pbm", "pgm",  "ppm",
+     "pnm",  "tga",  "arw",  "cr2",  "cr3",  "dng", "nef",  "orf", "raf",  "rw2"});
 
 }  // namespace
 

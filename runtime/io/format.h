@@ -11,6 +11,10 @@ enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_x
 
 std::string_view name(Format format);
 
+inline bool is_decodable(Format format) {
+  return format == Format::jpeg || format == Format::png;
+}
+
 /// The format that a file's first bytes show.
 Format format_of(std::span<const uint8_t> head);
 

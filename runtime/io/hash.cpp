@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <charconv>
 #include <new>
 
 namespace calotype {
@@ -32,6 +33,12 @@ uint64_t Hasher::value() const {
 
 std::string to_hex(uint64_t hash) {
   return fmt::format("{:016x}", hash);
+}
+
+uint64_t from_hex(const std::string& digits) {
+  uint64_t hash = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), hash, 16);
+  return hash;
 }
 
 }  // namespace calotype

@@ -26,5 +26,7 @@ class Hasher {
 
 /// Sixteen hexadecimal digits.
 std::string to_hex(uint64_t hash);
+/// 0 for anything else.
+uint64_t from_hex(const std::string& digits);
 
 }  // namespace calotype

@@ -29,9 +29,7 @@ void InputFile::open(const std::filesystem::path& path) {
   }
   file_ = std::move(opened);
   fingerprint_.size = status.st_size;
-  // Unsigned, so that a date centuries away wraps instead of overflowing.
-  fingerprint_.modified_ns = static_cast<int64_t>(
-      static_cast<uint64_t>(status.st_mtim.tv_sec) * 1'000'000'000 + status.st_mtim.tv_nsec);
+  fingerprint_.modified_ns = modified_ns(status);
   seconds_ = watch.seconds();
 
   fill();

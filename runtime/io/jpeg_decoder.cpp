@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <functional>
 
 #include "calotype/io/exif.h"
 #include "calotype/io/jpeg.h"
@@ -114,6 +115,7 @@ class JpegDecoder final : public Decoder {
   static boolean refill(j_decompress_ptr codec) {
     static constexpr std::array<uint8_t, 2> end_marker = {0xff, JPEG_EOI};
     JpegDecoder& self = of(codec);
+    self.zeros_before_chunk_ = self.zeros_ending(self.chunk_);
     self.chunk_ = self.file_.next();
     if (self.chunk_.empty()) {
       self.hit_end_ = true;
@@ -153,16 +155,31 @@ class JpegDecoder final : public Decoder {
     if (code != JWRN_EXTRANEOUS_DATA) {
       JpegErrors::fail(codec);
     }
-    // Damage often makes a scan finish early, with real data still unread. A download that was
-    // padded with zeros does too, and has no end marker.
     JpegDecoder& self = of(codec);
-    const auto consumed = self.chunk_.first(self.chunk_.size() - self.source_.bytes_in_buffer);
-    const size_t unread = std::min<size_t>(codec->err->msg_parm.i[0], consumed.size());
-    if (self.hit_end_ ||
-        (self.codec_.input_scan_number > 0 && looks_compressed(consumed.last(unread)))) {
+    if (self.codec_.input_scan_number > 0 && !self.is_filler(codec->err->msg_parm.i[0])) {
       self.data_left_over_ = true;
       self.errors_.trap.fail("the image data does not end where the picture does");
     }
+  }
+
+  /// Whether the bytes just skipped on the way to a marker are harmless. Damage often makes a scan
+  /// finish early, with data still unread.
+  [[nodiscard]] bool is_filler(size_t skipped) const {
+    constexpr size_t read_ahead = 32;
+    const auto consumed = chunk_.first(chunk_.size() - source_.bytes_in_buffer);
+    const size_t zeros = zeros_ending(consumed);
+    // Zeros that began well inside the picture stand in for data that never arrived.
+    if (zeros > skipped + read_ahead) {
+      return false;
+    }
+    return hit_end_ ? zeros >= skipped
+                    : !looks_compressed(consumed.last(std::min(skipped, consumed.size())));
+  }
+
+  /// The length of the run of zeros at the end of `start`, a first part of the current chunk.
+  [[nodiscard]] size_t zeros_ending(std::span<const uint8_t> start) const {
+    const auto other = std::find_if(start.rbegin(), start.rend(), std::identity());
+    return other - start.rbegin() + (other == start.rend() ? zeros_before_chunk_ : 0);
   }
 
   void choose_color() {
@@ -252,6 +269,7 @@ class JpegDecoder final : public Decoder {
   jpeg_progress_mgr monitor_{};
   jpeg_decompress_struct codec_{};
   std::span<const uint8_t> chunk_;
+  size_t zeros_before_chunk_ = 0;
   bool multiple_scans_ = false;
   bool hit_end_ = false;
   bool data_left_over_ = false;

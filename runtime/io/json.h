@@ -20,7 +20,8 @@ template <typename Names>
 Json names_to_json(const Names& names) {
   Json array = Json::array();
   for (const auto& name : names) {
-    array.push_back(name_to_json(std::string(name)));
+    const std::string& bytes = name;
+    array.push_back(name_to_json(bytes));
   }
   return array;
 }

@@ -3,12 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace calotype {
 namespace {
 
 constexpr int tile = 16;
 using Bytes = uint8_t __attribute__((vector_size(tile)));
+
+/// a[first], b[first], a[first + 1], b[first + 1], and so on.
+template <size_t first>
+Bytes interleave(Bytes a, Bytes b) {
+  return [&]<size_t... lane>(std::index_sequence<lane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (first + lane / 2 + lane % 2 * tile)...);
+#else
+    return __builtin_shuffle(a, b, Bytes{(first + lane / 2 + lane % 2 * tile)...});
+#endif
+  }(std::make_index_sequence<tile>());
+}
 
 void transpose_gray_tile(const ImageView& from, const MutableImageView& to, int left, int top) {
   std::array<Bytes, tile> rows;
@@ -20,12 +33,8 @@ void transpose_gray_tile(const ImageView& from, const MutableImageView& to, int 
   for (int round = 0; round < 4; ++round) {
     std::array<Bytes, tile> mixed;
     for (size_t i = 0; i < tile / 2; ++i) {
-      const Bytes a = rows[i];
-      const Bytes b = rows[i + tile / 2];
-      mixed[2 * i] =
-          __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-      mixed[2 * i + 1] = __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29,
-                                                 14, 30, 15, 31);
+      mixed[2 * i] = interleave<0>(rows[i], rows[i + tile / 2]);
+      mixed[2 * i + 1] = interleave<tile / 2>(rows[i], rows[i + tile / 2]);
     }
     rows = mixed;
   }

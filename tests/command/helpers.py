@@ -1,5 +1,6 @@
 """Runs the command, and makes the files that the tests give it."""
 
+import ctypes
 import io
 import json
 import os
@@ -91,3 +92,10 @@ def exif_block(orientation, order):
 
 def with_segment(jpeg, marker, data):
     return jpeg[:2] + struct.pack(">BBH", 0xFF, marker, len(data) + 2) + data + jpeg[2:]
+
+
+def obey_permissions():
+    """Takes from root the two capabilities that let it read anything."""
+    drop_capability = 24
+    for capability in (1, 2):
+        ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0)

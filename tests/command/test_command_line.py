@@ -28,7 +28,7 @@ def photos(in_an_empty_folder):
     ("arguments", "saying"),
     [
         ([], "Usage"),
-        (["perp"], "perp"),
+        (["perp", "in"], "unknown command 'perp'"),
         (["prep", "in"], "--output"),
         (["prep", "-o", "out.npy"], "SOURCE"),
         (["prep", "in", "-o", ""], "output"),

@@ -165,6 +165,7 @@ def test_harmless_damage_around_a_jpeg(progressive):
     for changed in (
         data + noise(50, 50).tobytes(),
         data[:-2],
+        data[:-2] + bytes(300_000),
         data[:-2] + bytes(3000) + data[-2:],
         data[:-2] + b"some camera's filler" + data[-2:],
         data[:tables] + bytes(range(200)) + data[tables:],

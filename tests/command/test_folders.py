@@ -1,13 +1,12 @@
 """Which files become rows, and what the index says of them."""
 
-import ctypes
 import json
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import calotype, encode, flat_png, noise, prep, raw_png, write
+from helpers import calotype, encode, flat_png, noise, obey_permissions, prep, raw_png, write
 
 
 def paths(items):
@@ -126,6 +125,7 @@ def test_each_bad_file_is_named_with_its_cause():
         "zeroed.jpg": (jpeg[:middle] + bytes(4096) + jpeg[middle + 4096 :], "damaged JPEG"),
         "doubled.jpg": (jpeg[:middle] + jpeg[middle - 3000 :], "damaged JPEG"),
         "unfilled.jpg": (jpeg[:middle] + bytes(len(jpeg) - middle), "truncated JPEG"),
+        "blanked.jpg": (jpeg[:middle] + bytes(300_000) + jpeg[-2:], "damaged JPEG"),
         "cut.png": (png[:1000], "truncated PNG"),
         "flipped.png": (png[:1000] + bytes([png[1000] ^ 1]) + png[1001:], "damaged PNG"),
         "page.jpg": (b"<html>404</html>", "not a JPEG or PNG"),
@@ -148,13 +148,6 @@ def test_the_pixel_limit_is_inclusive():
     assert paths(prep("in", "--max-pixels", 24, status=3)[1]["skipped"]) == ["25.jpg"]
 
 
-def obey_permissions():
-    """Takes from root the two capabilities that let it read anything."""
-    drop_capability = 24
-    for capability in (1, 2):
-        ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0)
-
-
 def test_files_and_folders_without_permission_are_listed():
     for name in ("good.png", "secret.png", "locked/1.png"):
         write(f"in/{name}", flat_png())
@@ -162,8 +155,9 @@ def test_files_and_folders_without_permission_are_listed():
     os.chmod("in/locked", 0)
     _, index = prep("in", status=3, preexec_fn=obey_permissions)
     os.chmod("in/locked", 0o700)
+    assert index["classes"] == ["locked"]
     assert reasons(index) == {
-        "locked": "cannot read this folder: Permission denied",
+        "locked/": "cannot read this folder: Permission denied",
         "secret.png": "cannot open: Permission denied",
     }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, flat_png, noise, prep, tree, write
+from helpers import COMMAND, calotype, encode, flat_png, noise, obey_permissions, prep, tree, write
 from PIL import Image
 
 INDEX = ".calotype-index.json"
@@ -35,30 +35,56 @@ def test_a_folder_has_the_same_tree_and_pixels(kind, suffix, tolerance):
     calotype("prep", "in", "-o", "new/out/", "--size", "40x30", "--format", kind, *quality)
     names = [f"cat/1.{suffix}", f"dog/deep/2.v1.{suffix}", f"loose.{suffix}"]
     assert files("new") == [f"out/{name}" for name in [INDEX, *names]]
-    assert json.loads(Path("new/out", INDEX).read_text())["files"] == names
+    index = json.loads(Path("new/out", INDEX).read_text())
+    assert [file["path"] for file in index["files"]] == names
     for name, row in zip(names, array, strict=True):
         image = Image.open(f"new/out/{name}")
         assert (image.format, image.mode) == (kind.upper(), "L")
         assert np.abs(np.asarray(image).astype(int) - row).max() <= tolerance
 
 
-def test_a_second_run_replaces_its_own_files_and_no_others():
-    calotype("prep", "in", "-o", "out")
+def test_a_second_run_replaces_its_own_files_and_deletes_nothing():
+    calotype("prep", "in", "-o", "first")
+    shutil.copytree("first", "out", copy_function=shutil.copyfile)
     write("out/notes.txt", b"mine")
-    write("more/3.png", flat_png())
-    shutil.rmtree("in/dog")
-    calotype("prep", "in", "-o", "out", "--size", 8)
-    assert sorted(tree("out")) == [INDEX, "cat", "cat/1.png", "loose.png", "notes.txt"]
-    assert Image.open("out/loose.png").size == (8, 8)
+    earlier = files("out")
+    for source in ("in/loose", "./in/"):
+        shutil.rmtree("in/dog", ignore_errors=True)
+        result = calotype("prep", source, "-o", "out/.", "--size", 8)
+        assert files("out") == earlier
+        assert Image.open("out/loose.png").size == (8, 8)
+    assert "earlier runs (1 in all), such as dog/deep/2.v1.png" in result.stderr
 
-    calotype("prep", "more", "-o", "out")
-    calotype("prep", "in", "-o", "out")
-    assert files("out") == [INDEX, "3.png", "cat/1.png", "loose.png", "notes.txt"]
+
+def test_a_crash_while_files_were_moving_in_is_put_right():
+    calotype("prep", "in", "-o", "out", "--size", 8)
+    calotype("prep", "in", "-o", "new/.", "--size", 9)
+    os.rename(f"new/{INDEX}", f"out/{INDEX}.pending")
+    os.rename("new/loose.png", "out/loose.png")
+    calotype("prep", "in", "-o", "out", "--size", 10)
+    assert {Image.open(f"out/{name}").size for name in files("out") if name != INDEX} == {(10, 10)}
 
 
 def test_an_output_inside_a_source_is_not_read():
     for _ in range(2):
-        assert json.loads(calotype("prep", "in", "-o", "in/small", "--json").stdout)["rows"] == 3
+        result = calotype("prep", "in", "-o", "in/small", "--json")
+        assert (json.loads(result.stdout)["rows"], result.stderr) == (3, "")
+    assert "in/small/ was written by" in calotype("prep", "in", "-o", "out.npy").stderr
+    assert "in/cat/ is the output" in calotype("prep", "in", "-o", "in/cat").stderr
+
+
+def test_a_file_that_is_skipped_needs_no_name():
+    write("in/cat/1.HEIC", b"\0\0\0\x18ftypheic")
+    write("in/cat/1.png", b"")
+    calotype("prep", "in", "-o", "out", status=3)
+    assert "cat/1.png" in files("out")
+
+
+def test_messages_stay_out_of_the_array_when_their_stream_is_closed():
+    write("in/z.jpg", b"")
+    expected, _ = prep("in", status=3)
+    array, _ = prep("in", status=3, preexec_fn=lambda: os.closerange(0, 3))
+    np.testing.assert_array_equal(array, expected)
 
 
 def assert_refused(*arguments, saying, **options):
@@ -81,6 +107,26 @@ def test_sources_are_never_overwritten():
     assert_refused(
         "in", "-o", "in/cat", "--format", "jpeg", saying=["in/cat/1.jpg", "did not write"]
     )
+
+
+def test_an_image_that_the_user_has_changed_is_kept():
+    calotype("prep", "in", "-o", "out")
+    write("out/loose.png", Path("out/loose.png").read_bytes()[::-1])
+    assert_refused("in", "-o", "out", saying=["out/loose.png", "did not write"])
+
+
+def test_a_failure_among_the_renames_is_undone():
+    calotype("prep", "in", "-o", "out")
+    write("in/cat/0.png", flat_png())
+    os.chmod("out/dog/deep", 0o555)
+    saying = ["out/dog/deep/2.v1.png: Permission denied"]
+    assert_refused("in", "-o", "out", "--size", 8, saying=saying, preexec_fn=obey_permissions)
+
+
+def test_a_link_to_another_dataset_is_refused():
+    prep("in")
+    os.symlink("out.npy", "link.npy")
+    assert_refused("in", "-o", "link.npy", saying=["write to out.npy"])
 
 
 def test_two_sources_for_one_name_are_both_named():
@@ -167,7 +213,9 @@ def test_a_stopped_run_leaves_the_earlier_output(output, number):
     if number == signal.SIGKILL and output == "out":
         assert tree("out").items() >= earlier.items()
         calotype("prep", "in", "-o", output)  # Clears away the hidden, unfinished files.
-    assert tree("out") == earlier
+        assert tree("out").keys() == earlier.keys()
+    else:
+        assert tree("out") == earlier
 
 
 def test_two_runs_cannot_share_a_folder():

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "calotype/io/file.h"
+
+namespace calotype {
+
+/// A hidden place for files that are to go into a folder together. One run holds it at a time, and
+/// what was not published is removed with it.
+class StagedFolder {
+ public:
+  explicit StagedFolder(const std::filesystem::path& folder);
+  ~StagedFolder();
+  StagedFolder(const StagedFolder&) = delete;
+  StagedFolder& operator=(const StagedFolder&) = delete;
+
+  /// Where to write the file that will be `name` in the folder.
+  [[nodiscard]] std::filesystem::path path_of(const std::string& name) const;
+
+  /// Waits for the disk, then moves the files in. A new folder appears in one rename. An existing
+  /// one may hold other files, so these go in one by one, and come out again if any fails.
+  void publish(std::span<const std::string> names);
+
+ private:
+  void move_in(std::span<const std::string> names);
+
+  std::filesystem::path folder_;
+  bool folder_exists_;
+  std::filesystem::path staging_;
+  Descriptor lock_;
+};
+
+}  // namespace calotype
