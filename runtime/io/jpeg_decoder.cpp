@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
-#include <functional>
 
 #include "calotype/io/exif.h"
 #include "calotype/io/jpeg.h"
@@ -178,8 +177,11 @@ class JpegDecoder final : public Decoder {
 
   /// The length of the run of zeros at the end of `start`, a first part of the current chunk.
   [[nodiscard]] size_t zeros_ending(std::span<const uint8_t> start) const {
-    const auto other = std::find_if(start.rbegin(), start.rend(), std::identity());
-    return other - start.rbegin() + (other == start.rend() ? zeros_before_chunk_ : 0);
+    size_t zeros = 0;
+    while (zeros < start.size() && start[start.size() - 1 - zeros] == 0) {
+      ++zeros;
+    }
+    return zeros == start.size() ? zeros + zeros_before_chunk_ : zeros;
   }
 
   void choose_color() {
