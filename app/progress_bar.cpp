@@ -42,12 +42,12 @@ ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO)
 void ProgressBar::update(size_t done, size_t total) {
   // The time spent finding the files says nothing about the rate.
   if (!std::exchange(started_, true)) {
-    since_start_.lap();
+    since_start_.restart();
   }
   if (!enabled_ || (drawn_ && done < total && since_drawn_.seconds() < 0.1)) {
     return;
   }
-  since_drawn_.lap();
+  since_drawn_.restart();
   drawn_ = true;
   const std::string line =
       progress_line(done, total, since_start_.seconds(), terminal_columns() - 1);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <utility>
 
 namespace calotype {
 
@@ -9,11 +8,7 @@ class Stopwatch {
  public:
   [[nodiscard]] double seconds() const { return Seconds(Clock::now() - start_).count(); }
 
-  /// The seconds so far; starts again.
-  double lap() {
-    const Clock::time_point before = std::exchange(start_, Clock::now());
-    return Seconds(start_ - before).count();
-  }
+  void restart() { start_ = Clock::now(); }
 
  private:
   using Clock = std::chrono::steady_clock;

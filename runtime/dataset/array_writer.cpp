@@ -142,15 +142,10 @@ class ArrayWriter final : public Writer {
 std::unique_ptr<Writer> make_array_writer(const fs::path& array, const Listing& listing,
                                           const Recipe& recipe) {
   for (const fs::path& output : {array, index_path(array)}) {
-    std::error_code ignored;
-    if (const fs::file_status status = fs::status(output, ignored);
-        fs::exists(status) && !fs::is_regular_file(status)) {
-      throw Error(ErrorCode::conflict, "exists and is not a regular file").about(output.native());
-    }
+    check_regular_or_absent(output);
     const std::optional<FileId> id = id_of(output);
     if (id && std::ranges::count(listing.entries, *id, &Entry::id) > 0) {
-      throw Error(ErrorCode::conflict, "is a source, and would be overwritten")
-          .about(output.native());
+      throw would_overwrite_source(output);
     }
   }
   if (const fs::path target = follow_links(array);

@@ -25,13 +25,7 @@ std::string output_name(const std::string& path, Format format) {
 
 /// Phones keep a.HEIC beside a.jpg. Only a file that gets written needs its name.
 bool may_decode(const fs::path& path) {
-  try {
-    InputFile file(InputFile::header_chunk);
-    file.open(path);
-    return is_decodable(format_of(file.head()));
-  } catch (const Error&) {
-    return false;
-  }
+  return is_decodable(format_of_file(path));
 }
 
 void check_distinct_names(const Listing& listing, Format format) {
@@ -210,8 +204,7 @@ class FolderWriter final : public Writer {
       return;
     }
     if (std::ranges::binary_search(sources, id_of(status))) {
-      throw Error(ErrorCode::conflict, "is a source, and would be overwritten")
-          .about(path.native());
+      throw would_overwrite_source(path);
     }
     if (!earlier_.unchanged(name)) {
       throw Error(ErrorCode::conflict,

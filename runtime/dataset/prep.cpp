@@ -65,8 +65,7 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output,
   std::vector<std::string> names;
   for (const fs::path& source : sources) {
     if (folder && id_of(source) == folder) {
-      throw Error(ErrorCode::conflict, "is a source, and would be overwritten")
-          .about(output.native());
+      throw would_overwrite_source(output);
     }
     names.push_back(printable(source.native()));
   }

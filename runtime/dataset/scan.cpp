@@ -6,7 +6,6 @@
 
 #include "calotype/core/text.h"
 #include "calotype/io/format.h"
-#include "calotype/io/input_file.h"
 
 namespace calotype {
 namespace {
@@ -87,7 +86,8 @@ class Scanner {
     const FileId id = id_of(status);
     if (S_ISDIR(status.st_mode)) {
       visit_folder(path + '/', id);
-    } else if (named_as_image || (S_ISREG(status.st_mode) && starts_as_image(full))) {
+    } else if (named_as_image ||
+               (S_ISREG(status.st_mode) && format_of_file(full) != Format::unknown)) {
       add(path, id);
     } else {
       ++listing_.ignored;
@@ -118,20 +118,10 @@ class Scanner {
     listing_.warnings.push_back(printable(path.native()) + " " + remark);
   }
 
-  bool starts_as_image(const fs::path& path) {
-    try {
-      sniffer_.open(path);
-      return format_of(sniffer_.head()) != Format::unknown;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
   Listing& listing_;
   const ScanOptions& options_;
   std::set<FileId> sources_seen_;
   std::vector<FileId> ancestors_;
-  InputFile sniffer_{32};
 };
 
 /// Empty for a file outside the first-level folders.

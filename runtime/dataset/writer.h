@@ -1,13 +1,19 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "calotype/core/error.h"
 #include "calotype/core/image.h"
 #include "calotype/dataset/index.h"
 
 namespace calotype {
+
+inline Error would_overwrite_source(const std::filesystem::path& output) {
+  return Error(ErrorCode::conflict, "is a source, and would be overwritten").about(output.native());
+}
 
 /// Stores a run's images. Nothing shows under the output's name before commit(), and a writer that
 /// is destroyed without one leaves nothing behind.

@@ -23,19 +23,23 @@ std::string proc_path(const Descriptor& file) {
 
 }  // namespace
 
+void check_regular_or_absent(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw Error(ErrorCode::conflict, "exists and is not a regular file").about(path.native());
+  }
+}
+
 AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
   struct stat existing{};
   const bool replaces = stat(path_.c_str(), &existing) == 0;
   if (!replaces && errno != ENOENT) {
     throw file_failure("write", path, errno);
   }
-  if (replaces && !S_ISREG(existing.st_mode)) {
-    throw Error(ErrorCode::conflict, "exists and is not a regular file").about(path.native());
-  }
+  check_regular_or_absent(path);
   file_ = Descriptor(open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   if (!file_ || access(proc_path(file_).c_str(), F_OK) != 0) {
     temporary_ = temporary_name(path_);
-    file_ = Descriptor();
     file_ = Descriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
     if (!file_) {
       throw file_failure("write", path, errno);

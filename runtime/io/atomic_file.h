@@ -8,6 +8,9 @@
 
 namespace calotype {
 
+/// Throws if `path` is a folder, a device or the like, which a rename must not replace.
+void check_regular_or_absent(const std::filesystem::path& path);
+
 /// A file that gets its name only when it is whole. Until then it has no name at all where the file
 /// system allows that, so even a killed process leaves nothing behind.
 class AtomicFile {

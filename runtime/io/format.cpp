@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include "calotype/io/input_file.h"
+
 namespace calotype {
 namespace {
 
@@ -59,6 +61,17 @@ Format format_of(std::span<const uint8_t> head) {
     }
   }
   return Format::unknown;
+}
+
+Format format_of_file(const std::filesystem::path& path) {
+  constexpr size_t longest_signature = 32;
+  try {
+    InputFile file(longest_signature);
+    file.open(path);
+    return format_of(file.head());
+  } catch (const Error&) {
+    return Format::unknown;
+  }
 }
 
 bool has_image_extension(std::string_view file_name) {

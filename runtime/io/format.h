@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string_view>
 
@@ -17,6 +18,9 @@ inline bool is_decodable(Format format) {
 
 /// The format that a file's first bytes show.
 Format format_of(std::span<const uint8_t> head);
+
+/// The same for a file on disk; `unknown` if it cannot be read.
+Format format_of_file(const std::filesystem::path& path);
 
 /// Whether the name ends as image files do, in either case.
 bool has_image_extension(std::string_view file_name);

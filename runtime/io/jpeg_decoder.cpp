@@ -56,13 +56,14 @@ class JpegDecoder final : public Decoder {
   ~JpegDecoder() override { jpeg_destroy_decompress(&codec_); }
 
   void read_header() {
+    bool multiple_scans = false;
     const bool read = errors_.trap.attempt([&] {
       jpeg_create_decompress(&codec_);
       codec_.src = &source_;
       codec_.progress = &monitor_;
       jpeg_save_markers(&codec_, JPEG_APP0 + 1, 0xffff);
       jpeg_read_header(&codec_, TRUE);
-      multiple_scans_ = jpeg_has_multiple_scans(&codec_) != 0;
+      multiple_scans = jpeg_has_multiple_scans(&codec_) != 0;
     });
     if (codec_.data_precision == 12) {
       throw Error(ErrorCode::bad_data, "12-bit JPEG is not supported");
@@ -74,7 +75,7 @@ class JpegDecoder final : public Decoder {
     header_.width = static_cast<int>(codec_.image_width);
     header_.height = static_cast<int>(codec_.image_height);
     header_.progressive = codec_.progressive_mode != 0;
-    if (multiple_scans_) {
+    if (multiple_scans) {
       header_.working_bytes =
           sizeof(JCOEF) * codec_.num_components * header_.width * header_.height;
     }
@@ -272,7 +273,6 @@ class JpegDecoder final : public Decoder {
   jpeg_decompress_struct codec_{};
   std::span<const uint8_t> chunk_;
   size_t zeros_before_chunk_ = 0;
-  bool multiple_scans_ = false;
   bool hit_end_ = false;
   bool data_left_over_ = false;
 };

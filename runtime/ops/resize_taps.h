@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -27,6 +28,15 @@ struct Taps {
 };
 
 enum class Axis { x, y };
+
+/// The cubic kernel of both libraries, which differ in `a`.
+inline double keys_cubic(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d < 1) {
+    return ((a + 2) * d - (a + 3)) * d * d + 1;
+  }
+  return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
+}
 
 Taps opencv_nearest_taps(int n, int m);
 /// 11-bit weights.

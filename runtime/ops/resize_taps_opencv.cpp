@@ -44,12 +44,6 @@ Taps two_taps(int n, int m, Axis axis, PositionOf position_of) {
   return taps;
 }
 
-double keys_cubic(double distance) {
-  constexpr double a = -0.75;
-  const double d = std::abs(distance);
-  return d < 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
-}
-
 std::array<float, 8> lanczos4_weights(float fraction) {
   std::array<float, 8> weights{};
   float sum = 0;
@@ -99,7 +93,7 @@ Taps opencv_cubic_taps(int n, int m) {
     double sum = 0;
     double rounded_sum = 0;
     for (int k = 0; k < 4; ++k) {
-      sum += keys_cubic(static_cast<double>(at.fraction) + 1 - k);
+      sum += keys_cubic(static_cast<double>(at.fraction) + 1 - k, -0.75);
       taps.of(x)[k] = std::rint(sum * 16384) - rounded_sum;
       rounded_sum += taps.of(x)[k];
     }

@@ -31,12 +31,7 @@ double hamming(double distance) {
 }
 
 double bicubic(double distance) {
-  constexpr double a = -0.5;
-  const double d = std::abs(distance);
-  if (d < 1) {
-    return ((a + 2) * d - (a + 3)) * d * d + 1;
-  }
-  return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
+  return keys_cubic(distance, -0.5);
 }
 
 double lanczos3(double distance) {
