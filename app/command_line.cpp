@@ -89,6 +89,12 @@ void add_threads(CLI::App& command) {
              [](auto text) { set_threads(parse_count(text, max_threads)); });
 }
 
+void add_schedule(CLI::App& command, Schedule& schedule) {
+  add_option(command, "--schedule", "NAME",
+             "auto, scalar, simd or parallel; simd.avx2 pins\nan instruction set [auto]",
+             [&](auto text) { schedule = parse_schedule(text); });
+}
+
 void add_paths(CLI::App& command, const std::string& name, const std::string& help,
                std::vector<std::filesystem::path>& paths) {
   const auto store = [&paths](const CLI::results_t& names) {
@@ -140,9 +146,7 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
   command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
       ->excludes(strict);
   add_threads(command);
-  add_option(command, "--schedule", "NAME",
-             "auto, scalar, simd or parallel; simd.avx2 pins\nan instruction set [auto]",
-             [&](auto text) { options.schedule = parse_schedule(text); });
+  add_schedule(command, options.schedule);
   command.add_flag("--quiet", prep.quiet, "Print no progress and no summary");
   command.add_flag("--json", prep.json, "Print the summary as JSON");
   command.callback([&prep, format, quality] {
@@ -153,6 +157,60 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
       throw CLI::ValidationError("--quality", "needs --format jpeg");
     }
   });
+  return &command;
+}
+
+CLI::Option* add_input(CLI::App& command, KernelCommand& kernel, const std::string& name,
+                       const std::string& help) {
+  return add_option(command, name, "FILE", help,
+                    [&](auto text) { kernel.inputs.emplace_back(text); })
+      ->required();
+}
+
+/// What gather, square and average share. Returns the option for the output.
+CLI::Option* add_kernel_options(CLI::App& command, KernelCommand& kernel) {
+  CLI::Option* output =
+      add_option(command, "-o,--output", "OUT", "The file to write", [&](auto text) {
+        if (text.empty()) {
+          refuse("a file name", text);
+        }
+        kernel.output = text;
+      });
+  add_threads(command);
+  add_schedule(command, kernel.schedule);
+  command.add_flag("--quiet", kernel.quiet, "Print no summary");
+  command.add_flag("--json", kernel.json, "Print the summary as JSON");
+  return output;
+}
+
+CLI::App* add_gather(CLI::App& app, KernelCommand& gather) {
+  CLI::App& command = *app.add_subcommand("gather", "NumPy's A[I, J] or A[I], on .npy files");
+  add_input(command, gather, "A", "The array to pick from");
+  add_input(command, gather, "I", "Integer indices into its first axis");
+  add_input(command, gather, "J", "Integer indices into its second axis")->required(false);
+  add_kernel_options(command, gather)->required();
+  return &command;
+}
+
+CLI::App* add_square(CLI::App& app, KernelCommand& square) {
+  CLI::App& command = *app.add_subcommand("square", "Square each number of a .npy file");
+  add_input(command, square, "X", "The array");
+  CLI::Option* output = add_kernel_options(command, square);
+  command.add_flag("--in-place", square.in_place, "Replace X")->excludes(output);
+  command.callback([&square, output] {
+    if (!*output && !square.in_place) {
+      throw CLI::RequiredError("--output or --in-place");
+    }
+  });
+  return &command;
+}
+
+CLI::App* add_average(CLI::App& app, KernelCommand& average) {
+  CLI::App& command = *app.add_subcommand("average", "Average two .npy, WAV or raw byte files");
+  add_input(command, average, "A", "The first file; a WAV output has its format");
+  add_input(command, average, "B", "The second, of the same kind");
+  add_kernel_options(command, average)->required();
+  command.add_flag("--raw", average.raw, "Average the files' bytes, whatever they hold");
   return &command;
 }
 
@@ -175,6 +233,13 @@ Command parse_command_line(int argc, const char* const* argv) {
 
   PrepCommand prep;
   const CLI::App* prep_parser = add_prep(app, prep);
+
+  KernelCommand gather{Kernel::gather};
+  KernelCommand square{Kernel::square};
+  KernelCommand average{Kernel::average};
+  const std::array kernels = {std::pair(add_gather(app, gather), &gather),
+                              std::pair(add_square(app, square), &square),
+                              std::pair(add_average(app, average), &average)};
 
   InfoCommand info;
   CLI::App* info_parser =
@@ -206,6 +271,11 @@ Command parse_command_line(int argc, const char* const* argv) {
   }
   if (*prep_parser) {
     return prep;
+  }
+  for (const auto& [parser, kernel] : kernels) {
+    if (*parser) {
+      return *kernel;
+    }
   }
   if (*info_parser) {
     return info;

@@ -24,6 +24,19 @@ struct PrepCommand {
   bool json = false;
 };
 
+enum class Kernel { gather, square, average };
+
+struct KernelCommand {
+  Kernel kernel;
+  std::vector<std::filesystem::path> inputs = {};
+  std::filesystem::path output = {};
+  Schedule schedule = {};
+  bool in_place = false;
+  bool raw = false;
+  bool quiet = false;
+  bool json = false;
+};
+
 struct InfoCommand {
   std::vector<std::filesystem::path> paths;
   bool json = false;
@@ -34,11 +47,12 @@ struct ListCommand {
 };
 
 /// An Exit means that parsing has already printed the help or the mistake.
-using Command = std::variant<Exit, PrepCommand, InfoCommand, ListCommand>;
+using Command = std::variant<Exit, PrepCommand, KernelCommand, InfoCommand, ListCommand>;
 
 Command parse_command_line(int argc, const char* const* argv);
 
 Exit run(const PrepCommand& command);
+Exit run(const KernelCommand& command);
 Exit run(const InfoCommand& command);
 Exit run(const ListCommand& command);
 inline Exit run(Exit already_decided) {

@@ -41,7 +41,7 @@ void print_json() {
 
 void print_text() {
   fmt::print("cpu: {}, {}\n\n", cpu_name(), counted(threads(), "thread"));
-  constexpr std::string_view columns = "{:<9}{:<7}{:<9}{:<10}{:<10}{}\n";
+  constexpr std::string_view columns = "{:<9}{:<7}{:<10}{:<10}{:<10}{}\n";
   fmt::print(columns, "kernel", "dtype", "method", "schedule", "isa", "runs here");
   for (const Variant& variant : variants()) {
     const std::string_view reason = unavailable_reason(variant);

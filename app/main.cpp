@@ -34,8 +34,9 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
   try {
     const auto command = calotype::app::parse_command_line(argc, argv);
     const Exit result = std::visit([](const auto& parsed) { return run(parsed); }, command);
-    // Failure means that the earlier output is untouched, which by now prep's is not.
-    if (std::holds_alternative<calotype::app::PrepCommand>(command)) {
+    // Failure means that the earlier output is untouched, which by now it is not.
+    if (std::holds_alternative<calotype::app::PrepCommand>(command) ||
+        std::holds_alternative<calotype::app::KernelCommand>(command)) {
       status = result;
     }
     if (std::fflush(stdout) != 0) {

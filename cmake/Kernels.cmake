@@ -1,7 +1,8 @@
-# add_kernel(<name> TYPES <dtype>... [METHODS <method>...] CPU <schedule>...)
+# add_kernel(<name> [GENERATOR <generator>] TYPES <dtype>... [METHODS <method>...]
+#            CPU <schedule>... [FEATURES <Halide target feature>...])
 #
-# Compiles the generator <name> once for each type, method, schedule and instruction set, and
-# gives each result a row in the variant table. write_variant_table() then makes the table.
+# Compiles the generator, by default <name>, once for each type, method, schedule and instruction
+# set, and gives each result a row in the variant table. write_variant_table() then makes the table.
 
 if(Halide_CMAKE_TARGET MATCHES "^x86-64")
   set(CALOTYPE_ISAS baseline avx2 avx512)
@@ -21,10 +22,11 @@ set(CALOTYPE_COMMON_FEATURES strict_float user_context no_bounds_query)
 function(add_variant kernel dtype method schedule isa)
   string(JOIN _ name calotype ${kernel} ${dtype} ${method} ${schedule} ${isa})
   set(params schedule=${schedule})
-  if(method)
+  # A generator that has one method, or serves one type, has no parameter for it.
+  list(LENGTH KERNEL_METHODS method_count)
+  if(method_count GREATER 1)
     list(APPEND params method=${method})
   endif()
-  # A generator that serves one type has no parameter for it.
   list(LENGTH KERNEL_TYPES type_count)
   if(type_count GREATER 1)
     list(APPEND params dtype=${dtype})
@@ -33,31 +35,39 @@ function(add_variant kernel dtype method schedule isa)
     set(listings STMT unused_stmt ASSEMBLY unused_assembly)
   endif()
   add_halide_library(${name}
-    FROM calotype_generators GENERATOR ${kernel} USE_RUNTIME calotype_halide_runtime
+    FROM calotype_generators GENERATOR ${KERNEL_GENERATOR} USE_RUNTIME calotype_halide_runtime
     TARGETS ${Halide_CMAKE_TARGET}
-    FEATURES ${CALOTYPE_COMMON_FEATURES} ${CALOTYPE_FEATURES_${isa}}
+    FEATURES ${CALOTYPE_COMMON_FEATURES} ${CALOTYPE_FEATURES_${isa}} ${KERNEL_FEATURES}
     PARAMS ${params} ${listings})
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
     "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")
 endfunction()
 
+# The rows of one type and method stand together, which dispatch relies on.
+function(add_schedules kernel dtype method)
+  foreach(schedule IN LISTS KERNEL_CPU)
+    set(isas ${CALOTYPE_ISAS})
+    if(schedule STREQUAL scalar)
+      set(isas baseline)
+    endif()
+    foreach(isa IN LISTS isas)
+      add_variant(${kernel} ${dtype} "${method}" ${schedule} ${isa})
+    endforeach()
+  endforeach()
+endfunction()
+
 function(add_kernel kernel)
-  cmake_parse_arguments(PARSE_ARGV 1 KERNEL "" "" "TYPES;METHODS;CPU")
+  cmake_parse_arguments(PARSE_ARGV 1 KERNEL "" "GENERATOR" "TYPES;METHODS;CPU;FEATURES")
+  if(NOT KERNEL_GENERATOR)
+    set(KERNEL_GENERATOR ${kernel})
+  endif()
   foreach(dtype IN LISTS KERNEL_TYPES)
-    foreach(schedule IN LISTS KERNEL_CPU)
-      set(isas ${CALOTYPE_ISAS})
-      if(schedule STREQUAL scalar)
-        set(isas baseline)
-      endif()
-      foreach(isa IN LISTS isas)
-        if(NOT KERNEL_METHODS)
-          add_variant(${kernel} ${dtype} "" ${schedule} ${isa})
-        endif()
-        foreach(method IN LISTS KERNEL_METHODS)
-          add_variant(${kernel} ${dtype} ${method} ${schedule} ${isa})
-        endforeach()
-      endforeach()
+    if(NOT KERNEL_METHODS)
+      add_schedules(${kernel} ${dtype} "")
+    endif()
+    foreach(method IN LISTS KERNEL_METHODS)
+      add_schedules(${kernel} ${dtype} ${method})
     endforeach()
   endforeach()
 endfunction()

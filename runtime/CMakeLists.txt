@@ -19,18 +19,28 @@ target_link_libraries(calotype_core
 add_layer(dispatch schedule.cpp variants.cpp)
 target_link_libraries(calotype_dispatch PUBLIC calotype_core PRIVATE calotype_kernels)
 
-add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
-  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp npy.cpp png_decoder.cpp png_encoder.cpp
-  staged_folder.cpp)
-target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(calotype_io
-  PUBLIC calotype_core nlohmann_json::nlohmann_json
-  PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY})
+add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp overlap.cpp planes.cpp printing.cpp
+  scalar.cpp slabs.cpp tensor.cpp views.cpp)
+target_link_libraries(calotype_tensor PUBLIC calotype_core)
+# arange gives the same floats whether or not the CPU can fuse a multiply and an add.
+target_compile_options(calotype_tensor PRIVATE -ffp-contract=off)
 
-add_layer(ops orient.cpp resize.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)
-target_link_libraries(calotype_ops PUBLIC calotype_dispatch)
+add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
+  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp npy.cpp npy_file.cpp png_decoder.cpp
+  png_encoder.cpp staged_folder.cpp wav.cpp wav_layout.cpp)
+target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
+target_link_libraries(calotype_io
+  PUBLIC calotype_tensor nlohmann_json::nlohmann_json
+  PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
+
+add_layer(ops elementwise.cpp gather.cpp gather_steps.cpp operands.cpp orient.cpp resize.cpp
+  resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
+target_link_libraries(calotype_ops PUBLIC calotype_dispatch calotype_tensor)
 # A fused multiply-add would change the weight tables, and so the pixels.
 target_compile_options(calotype_ops PRIVATE -ffp-contract=off)
+
+add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
+target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
 
 add_layer(dataset array_writer.cpp folder_writer.cpp index.cpp loader.cpp prep.cpp scan.cpp
   stored_array.cpp survey.cpp)
@@ -38,4 +48,4 @@ target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
 add_library(calotype INTERFACE)
 add_library(calotype::calotype ALIAS calotype)
-target_link_libraries(calotype INTERFACE calotype_dataset)
+target_link_libraries(calotype INTERFACE calotype_dataset calotype_files)

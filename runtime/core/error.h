@@ -16,6 +16,8 @@ enum class ErrorCode {
   unavailable,  ///< A schedule cannot run here.
   interrupted,
   internal,
+  out_of_range,  ///< An index, or the number of a dimension.
+  wrong_type,    ///< A tensor's dtype does not suit.
 };
 
 /// The only exception that Calotype throws, std::bad_alloc aside.

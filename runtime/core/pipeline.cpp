@@ -15,13 +15,16 @@ namespace {
 /// Halide hands this to the hooks, on any thread.
 struct CallContext {
   std::atomic<bool> has_message = false;
-  std::array<char, 256> message{};
+  /// Not cleared, which a small call would feel.
+  std::array<char, 256> message;
+  size_t length = 0;
 };
 
 void keep_first_error(void* user_context, const char* message) noexcept {
   auto* context = static_cast<CallContext*>(user_context);
   if (context != nullptr && !context->has_message.exchange(true)) {
-    std::string_view(message).copy(context->message.data(), context->message.size() - 1);
+    context->length =
+        std::string_view(message).copy(context->message.data(), context->message.size());
   }
 }
 
@@ -50,7 +53,7 @@ bool install_hooks() {
 
 }  // namespace
 
-void run_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments) {
+void call_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments) {
   [[maybe_unused]] static const bool installed = install_hooks();
   CallContext context;
   void* user_context = &context;
@@ -61,7 +64,9 @@ void run_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments
     throw Error(ErrorCode::too_large, fmt::format("not enough memory for this {}", kernel));
   }
   if (status != halide_error_code_success) {
-    throw Error(ErrorCode::internal, fmt::format("{} failed: {}", kernel, context.message.data()));
+    throw Error(ErrorCode::internal,
+                fmt::format("{} failed: {}", kernel,
+                            std::string_view(context.message.data(), context.length)));
   }
 }
 

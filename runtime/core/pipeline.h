@@ -9,7 +9,7 @@ namespace calotype {
 using PipelineEntry = int (*)(void** arguments);
 
 namespace detail {
-void run_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments);
+void call_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments);
 }
 
 /// Calls a pipeline on Calotype's thread pool and throws its errors. Takes a pointer to each of the
@@ -18,7 +18,7 @@ template <typename... Argument>
 void run_pipeline(std::string_view kernel, PipelineEntry entry, const Argument*... arguments) {
   // The first place is for the user context.
   std::array<void*, 1 + sizeof...(Argument)> pointers{nullptr, const_cast<Argument*>(arguments)...};
-  detail::run_pipeline(kernel, entry, pointers.data());
+  detail::call_pipeline(kernel, entry, pointers.data());
 }
 
 }  // namespace calotype

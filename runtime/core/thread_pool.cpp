@@ -24,7 +24,7 @@ thread_local bool in_loop = false;
 std::atomic<int> chosen_threads = 0;
 
 struct Job {
-  const std::function<void(size_t, int)>* task;
+  FunctionRef<void(size_t, int)> task;
   size_t count;
   int slots;
   int slots_taken = 1;
@@ -38,7 +38,7 @@ struct Job {
     try {
       // A task that was claimed always runs: a later one may be waiting for it.
       for (size_t index = 0; !failed && (index = next++) < count;) {
-        (*task)(index, slot);
+        task(index, slot);
       }
     } catch (...) {
       if (!failed.exchange(true)) {
@@ -162,14 +162,14 @@ bool inside_parallel_loop() {
   return in_loop;
 }
 
-void parallel_for(size_t count, int thread_limit, const std::function<void(size_t, int)>& task) {
+void parallel_for(size_t count, int thread_limit, FunctionRef<void(size_t, int)> task) {
   if (in_loop || count <= 1 || thread_limit <= 1) {
     for (size_t index = 0; index < count; ++index) {
       task(index, 0);
     }
     return;
   }
-  Job job{&task, count, static_cast<int>(std::min<size_t>(count, thread_limit))};
+  Job job{task, count, static_cast<int>(std::min<size_t>(count, thread_limit))};
   pool().run(job);
   if (job.failure) {
     std::rethrow_exception(job.failure);

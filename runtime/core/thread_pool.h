@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+
+#include "calotype/core/function_ref.h"
 
 namespace calotype {
 
@@ -17,7 +18,7 @@ int threads();
 ///
 /// The first exception stops further tasks, and is rethrown when the running ones have ended.
 /// Inside a task it runs on the caller alone. Threads start on first use, and anew after a fork.
-void parallel_for(size_t count, int thread_limit, const std::function<void(size_t, int)>& task);
+void parallel_for(size_t count, int thread_limit, FunctionRef<void(size_t, int)> task);
 
 /// Whether the caller is a task of a loop that has been spread over threads.
 bool inside_parallel_loop();

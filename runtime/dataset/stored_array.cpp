@@ -9,7 +9,7 @@
 
 #include "calotype/dataset/index.h"
 #include "calotype/io/hash.h"
-#include "calotype/io/npy.h"
+#include "calotype/io/npy_file.h"
 
 namespace calotype {
 namespace {

@@ -8,7 +8,7 @@
 #include "calotype/dataset/scan.h"
 #include "calotype/dataset/stored_array.h"
 #include "calotype/io/decoder.h"
-#include "calotype/io/npy.h"
+#include "calotype/io/npy_file.h"
 
 namespace calotype {
 namespace {

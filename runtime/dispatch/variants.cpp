@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "calotype/core/error.h"
+#include "calotype/core/thread_pool.h"
 
 #define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) extern "C" int entry(void**);
 #include "variant_rows.inc"
@@ -39,8 +41,16 @@ bool cpu_runs(Isa isa) {
 
 }  // namespace
 
-std::span<const Variant> variants() {
+Variants variants() {
   return table;
+}
+
+Variants variants_of(std::string_view kernel, std::string_view dtype, std::string_view method) {
+  const auto matches = [&](const Variant& variant) {
+    return variant.method == method && variant.dtype == dtype && variant.kernel == kernel;
+  };
+  const auto* first = std::ranges::find_if(table, matches);
+  return {first, std::find_if_not(first, table.end(), matches)};
 }
 
 std::string_view unavailable_reason(const Variant& variant) {
@@ -50,13 +60,15 @@ std::string_view unavailable_reason(const Variant& variant) {
   return variant.isa == Isa::avx2 ? "this CPU has no AVX2" : "this CPU has no AVX-512";
 }
 
-const Variant& find_variant(std::string_view kernel, std::string_view dtype,
-                            std::string_view method, const Schedule& schedule) {
+const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth_threads) {
+  if (schedule.kind == ScheduleKind::automatic) {
+    const bool spread = worth_threads && !inside_parallel_loop() && threads() > 1;
+    schedule.kind = spread ? ScheduleKind::parallel : ScheduleKind::simd;
+  }
   const Variant* widest = nullptr;
   std::string_view reason = "this build has no such variant (see `calotype list`)";
-  for (const Variant& variant : table) {
-    if (variant.schedule != schedule.kind || variant.isa != schedule.isa.value_or(variant.isa) ||
-        variant.method != method || variant.kernel != kernel || variant.dtype != dtype) {
+  for (const Variant& variant : candidates) {
+    if (variant.schedule != schedule.kind || variant.isa != schedule.isa.value_or(variant.isa)) {
       continue;
     }
     if (!cpu_runs(variant.isa)) {
@@ -67,7 +79,8 @@ const Variant& find_variant(std::string_view kernel, std::string_view dtype,
   }
   if (widest == nullptr) {
     throw Error(ErrorCode::unavailable,
-                fmt::format("cannot run {} on schedule {}: {}", kernel, name(schedule), reason));
+                fmt::format("cannot run {} on schedule {}: {}", candidates.front().kernel,
+                            name(schedule), reason));
   }
   return *widest;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -53,6 +54,16 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
 AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) {
     unlink(temporary_.c_str());
+  }
+}
+
+void AtomicFile::check_room_for(uint64_t bytes) const {
+  struct statvfs disk{};
+  // Some file systems give no size, and others compress, so this only stops the hopeless.
+  if (fstatvfs(file_.get(), &disk) == 0 && disk.f_blocks > 0 &&
+      bytes / disk.f_frsize > disk.f_blocks) {
+    throw Error(ErrorCode::too_large, fmt::format("{} bytes are more than its whole disk", bytes))
+        .about(path_.native());
   }
 }
 

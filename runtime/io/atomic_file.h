@@ -21,6 +21,8 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
+  /// Throws if the disk clearly cannot take that many more bytes.
+  void check_room_for(uint64_t bytes) const;
   /// Threads may write different ranges at once.
   void write_at(uint64_t offset, std::span<const uint8_t> bytes);
   /// Starts moving a range to the disk, so that sync() has little left to wait for.

@@ -49,6 +49,18 @@ fs::path follow_links(fs::path path) {
   throw file_failure("follow", path, ELOOP);
 }
 
+RegularFile open_regular_file(const fs::path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  RegularFile file{Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY))};
+  if (!file.descriptor || fstat(file.descriptor.get(), &file.status) != 0) {
+    throw system_failure("cannot open", errno);
+  }
+  if (!S_ISREG(file.status.st_mode)) {
+    throw Error(ErrorCode::io, "not a regular file");
+  }
+  return file;
+}
+
 Descriptor open_folder(const fs::path& folder) {
   Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened) {

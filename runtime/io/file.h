@@ -63,6 +63,14 @@ std::filesystem::path folder_of(const std::filesystem::path& path);
 /// Where a write to `path` belongs: the end of its chain of links, even if nothing is there yet.
 std::filesystem::path follow_links(std::filesystem::path path);
 
+struct RegularFile {
+  Descriptor descriptor;
+  struct stat status = {};
+};
+
+/// For reading. Errors give the cause and leave the file's name to the caller.
+RegularFile open_regular_file(const std::filesystem::path& path);
+
 Descriptor open_folder(const std::filesystem::path& folder);
 void make_folders(const std::filesystem::path& folder);
 void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "calotype/core/text.h"
 #include "calotype/io/input_file.h"
 
 namespace calotype {
@@ -53,7 +54,7 @@ std::string_view name(Format format) {
 }
 
 Format format_of(std::span<const uint8_t> head) {
-  const std::string_view text(reinterpret_cast<const char*>(head.data()), head.size());
+  const std::string_view text = text_of(head);
   for (const Signature& signature : signatures) {
     if (text.starts_with(signature.start) && text.size() >= signature.offset &&
         text.substr(signature.offset).starts_with(signature.later)) {
@@ -74,7 +75,7 @@ Format format_of_file(const std::filesystem::path& path) {
   }
 }
 
-bool has_image_extension(std::string_view file_name) {
+bool has_extension(std::string_view file_name, std::span<const std::string_view> extensions) {
   const size_t dot = file_name.rfind('.');
   if (dot == std::string_view::npos) {
     return false;
@@ -83,7 +84,11 @@ bool has_image_extension(std::string_view file_name) {
   for (char& letter : extension) {
     letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   }
-  return std::ranges::find(image_extensions, extension) != image_extensions.end();
+  return std::ranges::find(extensions, extension) != extensions.end();
+}
+
+bool has_image_extension(std::string_view file_name) {
+  return has_extension(file_name, image_extensions);
 }
 
 }  // namespace calotype

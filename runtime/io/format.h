@@ -22,6 +22,9 @@ Format format_of(std::span<const uint8_t> head);
 /// The same for a file on disk; `unknown` if it cannot be read.
 Format format_of_file(const std::filesystem::path& path);
 
+/// Whether the name ends in a dot and one of these, in either case.
+bool has_extension(std::string_view file_name, std::span<const std::string_view> extensions);
+
 /// Whether the name ends as image files do, in either case.
 bool has_image_extension(std::string_view file_name);
 

@@ -1,6 +1,5 @@
 #include "calotype/io/input_file.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,18 +17,10 @@ void InputFile::open(const std::filesystem::path& path) {
   at_end_ = false;
   hasher_.reset();
 
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-  struct stat status{};
-  if (!opened || fstat(opened.get(), &status) != 0) {
-    throw system_failure("cannot open", errno);
-  }
-  if (!S_ISREG(status.st_mode)) {
-    throw Error(ErrorCode::io, "not a regular file");
-  }
-  file_ = std::move(opened);
-  fingerprint_.size = status.st_size;
-  fingerprint_.modified_ns = modified_ns(status);
+  RegularFile opened = open_regular_file(path);
+  file_ = std::move(opened.descriptor);
+  fingerprint_.size = opened.status.st_size;
+  fingerprint_.modified_ns = modified_ns(opened.status);
   seconds_ = watch.seconds();
 
   fill();

@@ -1,54 +1,23 @@
 #include "calotype/ops/resize.h"
 
-#include <HalideRuntime.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <list>
 #include <tuple>
 #include <utility>
 
 #include "calotype/core/error.h"
-#include "calotype/core/thread_pool.h"
-#include "calotype/dispatch/variants.h"
+#include "calotype/ops/halide_buffer.h"
+#include "calotype/ops/operands.h"
 #include "calotype/ops/resize_tables.h"
 
 namespace calotype {
 namespace {
 
+using detail::Buffer;
 using detail::ResizeTables;
-
-/// A halide_buffer_t together with its shape.
-class Buffer {
- public:
-  struct Dimension {
-    size_t extent;
-    ptrdiff_t stride;
-  };
-
-  template <typename T>
-  Buffer(const T* data, std::initializer_list<Dimension> dimensions) {
-    buffer_.host = reinterpret_cast<uint8_t*>(const_cast<T*>(data));
-    buffer_.type = halide_type_of<T>();
-    buffer_.dim = shape_.data();
-    for (const auto& [extent, stride] : dimensions) {
-      shape_[buffer_.dimensions++] = {0, static_cast<int32_t>(extent),
-                                      static_cast<int32_t>(stride)};
-    }
-  }
-  explicit Buffer(const std::vector<int32_t>& table) : Buffer(table.data(), {{table.size(), 1}}) {}
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() = default;
-
-  [[nodiscard]] const halide_buffer_t* raw() const { return &buffer_; }
-
- private:
-  halide_buffer_t buffer_{};
-  std::array<halide_dimension_t, 3> shape_;
-};
 
 void check_view(const ImageView& view, std::string_view role) {
   const auto fail = [&](ErrorCode code, std::string_view problem) {
@@ -84,6 +53,9 @@ void check_operands(const ImageView& source, const ImageView& output) {
   }
   check_view(source, "source");
   check_view(output, "output");
+}
+
+void check_apart(const ImageView& source, const ImageView& output) {
   const auto [source_begin, source_end] = extent_of(source);
   const auto [output_begin, output_end] = extent_of(output);
   if (source_begin < output_end && output_begin < source_end) {
@@ -112,29 +84,28 @@ const ResizeTables& tables_for(Filter filter, const ImageView& source, const Ima
   return recent.front().second;
 }
 
-const Variant& variant_for(std::string_view method, Schedule schedule, bool worth_threads) {
-  if (schedule.kind == ScheduleKind::automatic) {
-    const bool spread = worth_threads && !inside_parallel_loop() && threads() > 1;
-    schedule.kind = spread ? ScheduleKind::parallel : ScheduleKind::simd;
-  }
-  return find_variant("resize", "u8", method, schedule);
+const Variant& variant_for(std::string_view method, const Schedule& schedule, bool worth_threads) {
+  return choose_variant(variants_of("resize", "u8", method), schedule, worth_threads);
+}
+
+Buffer buffer_of(const std::vector<int32_t>& table) {
+  return {table.data(), {{std::ssize(table), 1}}};
 }
 
 void run(const Variant& variant, const ResizeTables& tables, const ImageView& source,
          const ImageView& output, const LumaWeights& luma) {
-  const auto size = [](int count) { return static_cast<size_t>(count); };
-  const Buffer in(source.data, {{size(source.channels), 1},
-                                {size(source.width), source.channels},
-                                {size(source.height), source.stride}});
-  const Buffer out(output.data, {{size(output.width), 1}, {size(output.height), output.stride}});
+  const Buffer in(
+      source.data,
+      {{source.channels, 1}, {source.width, source.channels}, {source.height, source.stride}});
+  const Buffer out(output.data, {{output.width, 1}, {output.height, output.stride}});
 
-  const size_t columns = tables.x_first.size();
-  const ptrdiff_t group_stride = static_cast<ptrdiff_t>(columns) * tables.weights_per_group;
-  const std::initializer_list<Buffer::Dimension> x_shape = {{size(tables.weights_per_group), 1},
+  const int64_t columns = std::ssize(tables.x_first);
+  const int64_t group_stride = columns * tables.weights_per_group;
+  const std::initializer_list<Buffer::Dimension> x_shape = {{tables.weights_per_group, 1},
                                                             {columns, tables.weights_per_group},
-                                                            {size(tables.x_groups), group_stride}};
-  const std::initializer_list<Buffer::Dimension> y_shape = {{size(tables.y_taps), 1},
-                                                            {size(output.height), tables.y_taps}};
+                                                            {tables.x_groups, group_stride}};
+  const std::initializer_list<Buffer::Dimension> y_shape = {{tables.y_taps, 1},
+                                                            {output.height, tables.y_taps}};
   const bool area = tables.method == "area";
   const Buffer x_weights = area ? Buffer(tables.x_area_weights.data(), x_shape)
                                 : Buffer(tables.x_weights.data(), x_shape);
@@ -142,23 +113,21 @@ void run(const Variant& variant, const ResizeTables& tables, const ImageView& so
                                 : Buffer(tables.y_weights.data(), y_shape);
 
   run_pipeline("resize", variant.entry, in.raw(), &luma.red, &luma.blue,
-               Buffer(tables.x_first).raw(), x_weights.raw(), Buffer(tables.source_rows).raw(),
-               Buffer(tables.y_first).raw(), y_weights.raw(), &tables.row_step, &tables.row_slack,
-               &tables.between_shift, &tables.ties_to_even, &tables.area_scale, out.raw());
+               buffer_of(tables.x_first).raw(), x_weights.raw(),
+               buffer_of(tables.source_rows).raw(), buffer_of(tables.y_first).raw(),
+               y_weights.raw(), &tables.row_step, &tables.row_slack, &tables.between_shift,
+               &tables.ties_to_even, &tables.area_scale, out.raw());
 }
 
 Schedule resize_horizontal_first(const ImageView& source, const MutableImageView& output,
                                  const ResizeOptions& options) {
   const ResizeTables& tables = tables_for(options.filter, source, output);
-
-  // Below this many bytes read and written, waking a thread costs more than it saves.
-  constexpr size_t least_parallel_bytes = 1 << 20;
   const size_t bytes =
       source.row_bytes() * tables.source_rows.size() + output.row_bytes() * output.height;
   const Variant& variant =
-      variant_for(tables.method, options.schedule, bytes >= least_parallel_bytes);
+      variant_for(tables.method, options.schedule, bytes >= detail::least_parallel_bytes);
   run(variant, tables, source, output, options.luma);
-  return {variant.schedule, variant.isa};
+  return schedule_of(variant);
 }
 
 /// Pillow turns the order round for very tall images, and its pixels depend on the order.
@@ -167,11 +136,8 @@ bool goes_vertical_first(Filter filter, const ImageView& source, const ImageView
          output.height < source.height;
 }
 
-}  // namespace
-
-Schedule resize(const ImageView& source, const MutableImageView& output,
-                const ResizeOptions& options) {
-  check_operands(source, output);
+Schedule resize_checked(const ImageView& source, const MutableImageView& output,
+                        const ResizeOptions& options) {
   if (!goes_vertical_first(options.filter, source, output)) {
     return resize_horizontal_first(source, output, options);
   }
@@ -181,9 +147,28 @@ Schedule resize(const ImageView& source, const MutableImageView& output,
   return resize_horizontal_first(shortened, output, options);
 }
 
-void check_resize_schedule(const Schedule& schedule) {
+}  // namespace
+
+Schedule resize(const ImageView& source, const MutableImageView& output,
+                const ResizeOptions& options) {
+  check_operands(source, output);
+  check_apart(source, output);
+  return resize_checked(source, output, options);
+}
+
+Schedule detail::resize_apart(const ImageView& source, const MutableImageView& output,
+                              const ResizeOptions& options) {
+  check_operands(source, output);
+  return resize_checked(source, output, options);
+}
+
+Schedule detail::choose_resize_schedule(const Schedule& schedule, bool worth_threads) {
   // Every method is built for the same schedules.
-  variant_for("linear", schedule, false);
+  return schedule_of(variant_for("linear", schedule, worth_threads));
+}
+
+void check_resize_schedule(const Schedule& schedule) {
+  detail::choose_resize_schedule(schedule, false);
 }
 
 }  // namespace calotype

@@ -17,7 +17,8 @@ TEST(Schedule, NamesGoBothWays) {
 }
 
 TEST(Variants, TheWidestRunnableOneIsChosen) {
-  const Variant& chosen = find_variant("resize", "u8", "linear", {ScheduleKind::simd});
+  const Variant& chosen =
+      choose_variant(variants_of("resize", "u8", "linear"), {ScheduleKind::simd}, false);
   EXPECT_EQ(unavailable_reason(chosen), "");
   for (const Variant& variant : variants()) {
     EXPECT_TRUE(variant.isa <= chosen.isa || !unavailable_reason(variant).empty());
@@ -26,8 +27,9 @@ TEST(Variants, TheWidestRunnableOneIsChosen) {
 
 TEST(Variants, NothingFallsBack) {
   for (const char* text : {"scalar.avx2", "cuda"}) {
-    EXPECT_THAT([&] { find_variant("resize", "u8", "linear", parse_schedule(text)); },
-                fails_with(ErrorCode::unavailable, text));
+    EXPECT_THAT(
+        [&] { choose_variant(variants_of("resize", "u8", "linear"), parse_schedule(text), false); },
+        fails_with(ErrorCode::unavailable, text));
   }
 }
 

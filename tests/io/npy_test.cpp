@@ -1,4 +1,4 @@
-#include "calotype/io/npy.h"
+#include "calotype/io/npy_file.h"
 
 #include "tests/support/support.h"
 

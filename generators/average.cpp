@@ -1,0 +1,43 @@
+#include "element_type.h"
+#include "planes.h"
+
+namespace calotype::generators {
+namespace {
+
+using namespace Halide;
+
+/// output = (a + b) / 2, rounded down for integers. The output may be either input.
+class Average : public Generator<Average> {
+ public:
+  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  GeneratorParam<std::string> dtype{"dtype", "u8"};
+
+  Input<Buffer<void, 2>> a{"a"};
+  Input<Buffer<void, 2>> b{"b"};
+  Output<Buffer<void, 2>> output{"output"};
+
+  void configure() {
+    a.set_type(element_type(dtype));
+    b.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+  }
+
+  void generate() {
+    if (!a.type().is_float()) {
+      output(x, y) = halving_add(a(x, y), b(x, y));
+      return;
+    }
+    // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
+    output(x, y) = (a(x, y) + select(is_nan(a(x, y)), 0, b(x, y))) * cast(a.type(), 0.5F);
+  }
+
+  void schedule() { schedule_elementwise(output, {a, b}, schedule_kind, get_target()); }
+
+ private:
+  Var x{"x"}, y{"y"};
+};
+
+}  // namespace
+}  // namespace calotype::generators
+
+HALIDE_REGISTER_GENERATOR(calotype::generators::Average, average)

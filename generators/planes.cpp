@@ -1,0 +1,60 @@
+#include "planes.h"
+
+namespace calotype::generators {
+
+using namespace Halide;
+
+Expr allow_any_strides(const std::vector<Plane>& planes) {
+  Expr dense = Internal::const_true();
+  for (Plane plane : planes) {
+    plane.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0);
+    dense = dense && plane.dim(0).stride() == 1;
+  }
+  return dense;
+}
+
+Expr even_task_size(const Expr& total, const Expr& most) {
+  const auto pieces = [](const Expr& whole, const Expr& piece) { return (whole - 1) / piece + 1; };
+  const Expr unit = max(most / 256, 1);
+  return max(min(pieces(pieces(total, pieces(total, most)), unit) * unit, total), 1);
+}
+
+void spread_over_threads(Stage stage, const Var& x, const Var& y, const Expr& width,
+                         const Expr& height, int elements) {
+  const Var across("across");
+  const Var down("down");
+  const Var task("task");
+  const Expr columns = even_task_size(width, elements);
+  stage
+      .tile(x, y, across, down, x, y, columns, even_task_size(height, max(elements / columns, 1)),
+            TailStrategy::GuardWithIf)
+      .fuse(across, down, task)
+      .parallel(task);
+}
+
+void schedule_elementwise(Func output, const std::vector<Plane>& inputs, ScheduleKind kind,
+                          const Target& target) {
+  const Expr dense = allow_any_strides(inputs) && allow_any_strides({output.output_buffer()});
+  if (kind == ScheduleKind::scalar) {
+    return;
+  }
+  const Var x = output.args()[0];
+  const Var y = output.args()[1];
+  const Var xi("xi");
+  const Var yi("yi");
+  const Expr width = output.output_buffer().width();
+  const Expr height = output.output_buffer().height();
+  const int lanes = target.natural_vector_size(output.type());
+
+  Stage vectors = output.specialize(dense && width >= lanes);
+  // A transposed operand uses all of a cache line only if neighbouring rows go together.
+  output.tile(x, y, xi, yi, 128, 64, TailStrategy::GuardWithIf);
+  if (kind == ScheduleKind::parallel) {
+    constexpr int task_bytes = 256 << 10;
+    spread_over_threads(vectors, x, y, width, height, task_bytes / output.type().bytes());
+    spread_over_threads(output, x, y, (width + 127) / 128, (height + 63) / 64, 32);
+  }
+  vectors.vectorize(x, 2 * lanes, TailStrategy::GuardWithIf);
+}
+
+}  // namespace calotype::generators

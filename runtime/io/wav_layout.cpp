@@ -1,0 +1,156 @@
+#include "calotype/io/wav_layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "calotype/core/error.h"
+#include "calotype/core/text.h"
+
+namespace calotype {
+namespace {
+
+constexpr uint64_t chunk_header = 8;
+
+/// A program that writes into a pipe cannot go back to fill in a size, and puts a huge one.
+bool is_placeholder(uint64_t size) {
+  return (size >= 0x7fff'0000 && size <= 0x8000'0000) ||
+         (size >= 0xffff'0000 && size <= UINT32_MAX) || size == UINT64_MAX;
+}
+
+/// `present` bytes follow the data chunk's header, and by the RIFF size `in_riff` of them should.
+uint64_t true_data_size(uint64_t promised, uint64_t present, uint64_t in_riff) {
+  // Taggers append to a file without correcting the RIFF size.
+  constexpr uint64_t longest_appended_tag = 1 << 20;
+  const uint64_t unexplained = present - std::min(present, std::max(promised, in_riff));
+  const bool runs_on = unexplained > (promised == 0 ? 0 : longest_appended_tag);
+  if (promised <= present && !runs_on) {
+    return promised;
+  }
+  if (promised == 0 || is_placeholder(promised)) {
+    return present;
+  }
+  throw Error(ErrorCode::bad_data,
+              runs_on
+                  ? fmt::format("damaged WAV: the header counts {} bytes of samples, but {} follow",
+                                promised, present)
+                  : fmt::format("truncated WAV: {} of {} bytes of samples", present, promised));
+}
+
+class ByteOrder {
+ public:
+  explicit ByteOrder(bool big_endian) : big_endian_(big_endian) {}
+
+  [[nodiscard]] uint64_t read(std::string_view bytes) const {
+    uint64_t value = 0;
+    for (size_t k = 0; k < bytes.size(); ++k) {
+      value |= uint64_t{static_cast<uint8_t>(bytes[k])} << shift(k, bytes.size());
+    }
+    return value;
+  }
+
+  [[nodiscard]] std::string write(uint64_t value, size_t size = 4) const {
+    std::string bytes;
+    for (size_t k = 0; k < size; ++k) {
+      bytes += static_cast<char>(value >> shift(k, size));
+    }
+    return bytes;
+  }
+
+ private:
+  [[nodiscard]] size_t shift(size_t k, size_t size) const {
+    return 8 * (big_endian_ ? size - 1 - k : k);
+  }
+
+  bool big_endian_;
+};
+
+/// libsndfile would guess which of the fields is wrong.
+void check_format(std::string_view format, const ByteOrder& order) {
+  constexpr uint64_t pcm = 1;
+  constexpr uint64_t floats = 3;
+  constexpr uint64_t extensible = 0xfffe;
+  if (format.size() < 16) {
+    throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
+  }
+  const auto field = [&](size_t offset) { return order.read(format.substr(offset, 2)); };
+  const uint64_t tag =
+      field(0) == extensible && format.size() >= 28 ? order.read(format.substr(24, 4)) : field(0);
+  const uint64_t channels = field(2);
+  const uint64_t frame_bytes = field(12);
+  const uint64_t bits = field(14);
+  if ((tag == pcm || tag == floats) && frame_bytes != channels * ((bits + 7) / 8)) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("damaged WAV: {} channels of {} bits do not make frames of {} bytes",
+                            channels, bits, frame_bytes));
+  }
+  if (tag == pcm && bits > 32) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("{}-bit PCM is not supported; 32 is the most", bits));
+  }
+}
+
+std::string make_header(std::string_view magic, std::string format, uint64_t data_size) {
+  const ByteOrder order(magic == "RIFX");
+  format.resize(format.size() + format.size() % 2);
+  const std::string chunks = "fmt " + order.write(format.size()) + format + "data";
+  const uint64_t riff_size = 4 + chunks.size() + 4 + data_size;
+  if (magic != "RF64" && data_size <= most_wav_bytes) {
+    return fmt::format("{}{}WAVE{}{}", magic, order.write(riff_size), chunks,
+                       order.write(data_size));
+  }
+  if (magic == "RIFX") {
+    throw Error(ErrorCode::bad_data, "a big-endian WAV cannot pass 4 GiB");
+  }
+  constexpr size_t ds64_size = 28;
+  std::string sizes =
+      order.write(riff_size + chunk_header + ds64_size, 8) + order.write(data_size, 8);
+  sizes.resize(ds64_size);
+  return fmt::format("RF64{0}WAVEds64{1}{2}{3}{0}", order.write(UINT32_MAX), order.write(ds64_size),
+                     sizes, chunks);
+}
+
+}  // namespace
+
+bool is_wav(std::span<const uint8_t> head) {
+  const std::string_view text = text_of(head);
+  return (text.starts_with("RIFF") || text.starts_with("RIFX") || text.starts_with("RF64")) &&
+         text.size() >= 12 && text.substr(8, 4) == "WAVE";
+}
+
+WavLayout read_wav_layout(std::span<const uint8_t> file) {
+  constexpr size_t longest_format = 1 << 12;
+  if (!is_wav(file)) {
+    throw Error(ErrorCode::bad_data, "not a WAV file");
+  }
+  const std::string_view text = text_of(file);
+  const ByteOrder order(text.starts_with("RIFX"));
+  uint64_t riff_size = order.read(text.substr(4, 4));
+  std::optional<uint64_t> long_data_size;
+  std::string_view format;
+  for (uint64_t at = 12; at + chunk_header <= text.size();) {
+    const std::string_view name = text.substr(at, 4);
+    const uint64_t size = order.read(text.substr(at + 4, 4));
+    at += chunk_header;
+    const std::string_view body = text.substr(at, size);
+    if (name == "fmt ") {
+      format = body.substr(0, longest_format);
+    } else if (name == "ds64" && body.size() >= 16) {
+      riff_size = order.read(body.substr(0, 8));
+      long_data_size = order.read(body.substr(8, 8));
+    } else if (name == "data") {
+      check_format(format, order);
+      const uint64_t in_riff = riff_size - std::min(riff_size, at - chunk_header);
+      const uint64_t data_size = true_data_size(long_data_size.value_or(size), text.size() - at,
+                                                is_placeholder(riff_size) ? 0 : in_riff);
+      return {make_header(text.substr(0, 4), std::string(format), data_size), at, data_size};
+    }
+    // A chunk of odd size is followed by a zero, unless its writer forgot.
+    at += size;
+    at += size % 2 == 1 && at < text.size() && text[at] == 0 ? 1 : 0;
+  }
+  throw Error(ErrorCode::bad_data, "truncated WAV: it ends before its samples begin");
+}
+
+}  // namespace calotype

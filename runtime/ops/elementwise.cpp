@@ -1,0 +1,70 @@
+#include "calotype/ops/elementwise.h"
+
+#include "calotype/ops/halide_buffer.h"
+#include "calotype/ops/operands.h"
+#include "calotype/tensor/factories.h"
+#include "calotype/tensor/overlap.h"
+
+namespace calotype {
+namespace {
+
+using detail::Buffer;
+using detail::Named;
+using detail::Plane;
+
+/// `dtype` is the one that the variants were compiled for.
+template <size_t... Input>
+Schedule run(std::string_view kernel, Variants variants, DType dtype, const Schedule& schedule,
+             const Tensor& out, const std::array<Named, sizeof...(Input)>& inputs) {
+  const Tensor& first = *inputs[0].tensor;
+  detail::check_arithmetic(kernel, first.dtype());
+  detail::check_output(kernel, out, first.shape(), first.dtype());
+  for (const Named& input : inputs) {
+    if (!detail::is_same_view(out, *input.tensor)) {
+      detail::check_apart(kernel, out, input);
+    }
+  }
+  const Variant& variant = choose_variant(
+      variants, schedule, out.nbytes() >= detail::least_parallel_bytes / (1 + std::ssize(inputs)));
+  detail::Planes({&out, inputs[Input].tensor...})
+      .for_each(variant.schedule == ScheduleKind::parallel, [&](const Plane& plane) {
+        run_pipeline(kernel, variant.entry,
+                     Buffer(plane, plane.operands[1 + Input], dtype).raw()...,
+                     Buffer(plane, plane.operands[0], dtype).raw());
+      });
+  return schedule_of(variant);
+}
+
+}  // namespace
+
+Tensor square(const Tensor& x, const Schedule& schedule) {
+  const Tensor out = empty_like(x);
+  square_out(out, x, schedule);
+  return out;
+}
+
+Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule) {
+  static const detail::VariantsByType variants("square");
+  DType dtype = x.dtype();
+  // An integer's square has the same bits whatever its sign.
+  if (is_integer(dtype) && variants[dtype].empty()) {
+    dtype = detail::integer_dtype(size_of(dtype), is_unsigned(dtype));
+  }
+  return run<0>("square", variants[dtype], dtype, schedule, out, {{{"the input", &x}}});
+}
+
+Tensor average(const Tensor& a, const Tensor& b, const Schedule& schedule) {
+  const Tensor out = empty_like(a);
+  average_out(out, a, b, schedule);
+  return out;
+}
+
+Schedule average_out(const Tensor& out, const Tensor& a, const Tensor& b,
+                     const Schedule& schedule) {
+  static const detail::VariantsByType variants("average");
+  const std::array<Named, 2> inputs = {{{"a", &a}, {"b", &b}}};
+  detail::check_alike("average", inputs[0], inputs[1]);
+  return run<0, 1>("average", variants[a.dtype()], a.dtype(), schedule, out, inputs);
+}
+
+}  // namespace calotype

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "calotype/dispatch/schedule.h"
+#include "calotype/tensor/tensor.h"
+
+// Both kernels take every integer type, float32 and float64, with any strides.
+//
+// The _out forms allocate nothing, and return the schedule that ran. Their output has the inputs'
+// shape and type. It may be an input, but must not overlap one in any other way.
+namespace calotype {
+
+/// x * x, bit for bit as NumPy: integers wrap.
+Tensor square(const Tensor& x, const Schedule& schedule = {});
+Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule = {});
+/// In place.
+inline Schedule square_(const Tensor& x,  // NOLINT(readability-identifier-naming): PyTorch's name
+                        const Schedule& schedule = {}) {
+  return square_out(x, x, schedule);
+}
+
+/// (a + b) / 2. Integers round down and never overflow. The shapes and types must be equal.
+Tensor average(const Tensor& a, const Tensor& b, const Schedule& schedule = {});
+Schedule average_out(const Tensor& out, const Tensor& a, const Tensor& b,
+                     const Schedule& schedule = {});
+
+}  // namespace calotype

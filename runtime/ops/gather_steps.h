@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "calotype/ops/operands.h"
+
+// Gather in its steps, for a caller that makes the result a piece at a time.
+namespace calotype::detail {
+
+/// The shape that one or two indices broadcast to. Throws if they cannot index `source`.
+Dims index_shape(const Named& source, std::span<const Named> indices);
+
+/// `index_shape`, and then the dimensions of `source` after the first `index_count`.
+Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_count);
+
+/// Throws for the first index that is out of range. They must have passed index_shape().
+void check_indices(const Tensor& source, std::span<const Named> indices, const Schedule& schedule);
+
+/// Trusts that all the checks have passed.
+Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
+                          const Schedule& schedule);
+
+}  // namespace calotype::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "calotype/dispatch/variants.h"
+#include "calotype/tensor/tensor.h"
+
+// What the kernels on tensors share: their checks, and finding a variant by type.
+namespace calotype::detail {
+
+/// A tensor, and what an error calls it.
+struct Named {
+  std::string_view name;
+  const Tensor* tensor;
+};
+
+/// Throws unless `dtype` is one that square and average take.
+void check_arithmetic(std::string_view kernel, DType dtype);
+
+/// Throws unless the two have the same type and shape.
+void check_alike(std::string_view kernel, const Named& first, const Named& second);
+
+/// Throws unless `out` can be written and has this shape and type.
+void check_output(std::string_view kernel, const Tensor& out, const Dims& shape, DType dtype);
+
+/// Throws if `out` shares memory with the input.
+void check_apart(std::string_view kernel, const Tensor& out, const Named& input);
+
+/// Below this many bytes read and written, waking a thread costs more than it saves.
+inline constexpr int64_t least_parallel_bytes = 1 << 20;
+
+/// Saves a small call from searching the table by name.
+class VariantsByType {
+ public:
+  explicit VariantsByType(std::string_view kernel, std::string_view method = {});
+
+  /// Empty if there are none.
+  [[nodiscard]] Variants operator[](DType dtype) const { return rows_[static_cast<size_t>(dtype)]; }
+
+ private:
+  std::array<Variants, dtype_count> rows_;
+};
+
+}  // namespace calotype::detail

@@ -1,0 +1,74 @@
+// The members of Tensor that copy and convert elements.
+
+#include "calotype/tensor/copy.h"
+
+#include "calotype/tensor/overlap.h"
+
+namespace calotype {
+namespace detail {
+namespace {
+
+template <typename To, typename From>
+void copy_plane(const Plane& plane) {
+  // Someone else's bool may be any byte.
+  using Stored = std::conditional_t<std::same_as<From, bool>, uint8_t, From>;
+  const auto value = [](Stored stored) { return convert<To>(convert<From>(stored)); };
+  const Plane::Operand to = plane.operands[0];
+  const Plane::Operand from = plane.operands[1];
+  const int64_t width = plane.width;
+  for (int64_t y = 0; y < plane.height; ++y) {
+    To* out = reinterpret_cast<To*>(to.data) + y * to.y_stride;
+    const Stored* in = reinterpret_cast<const Stored*>(from.data) + y * from.y_stride;
+    if (to.x_stride == 1 && from.x_stride == 1) {
+      std::transform(in, in + width, out, value);
+    } else if (std::same_as<To, From> && to.x_stride == 1 && from.x_stride == 0) {
+      std::fill_n(out, width, value(*in));
+    } else {
+      for (int64_t x = 0; x < width; ++x) {
+        out[x * to.x_stride] = value(in[x * from.x_stride]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+PlaneCopier copier_for(DType to, DType from) {
+  return with_type(to, [from]<typename To>(To) {
+    return with_type(from, []<typename From>(From) -> PlaneCopier { return copy_plane<To, From>; });
+  });
+}
+
+}  // namespace detail
+
+const Tensor& Tensor::copy_(const Tensor& source) const {
+  constexpr int64_t plane_elements = 1 << 16;
+  constexpr int64_t least_parallel_bytes = 1 << 20;
+  detail::check_writable(*this, "copy");
+  if (dtype_ == source.dtype_ && detail::is_same_view(*this, source)) {
+    return *this;
+  }
+  const Tensor from = (detail::overlaps(*this, source) ? source.clone() : source).expand(shape_);
+  const detail::PlaneCopier copy = detail::copier_for(dtype_, from.dtype_);
+  detail::Planes({this, &from}, plane_elements).for_each(nbytes() >= least_parallel_bytes, copy);
+  return *this;
+}
+
+const Tensor& Tensor::fill_(Scalar value) const {
+  value.check_fits(dtype_);
+  detail::with_type(dtype_, [&]<typename T>(T) {
+    const T element = value.to<T>();
+    copy_(wrap(&element, {}));
+  });
+  return *this;
+}
+
+Tensor Tensor::clone() const {
+  return empty(shape_, dtype_).copy_(*this);
+}
+
+Tensor Tensor::to(DType dtype) const {
+  return dtype == dtype_ ? *this : empty(shape_, dtype).copy_(*this);
+}
+
+}  // namespace calotype

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "calotype/tensor/planes.h"
+
+namespace calotype::detail {
+
+/// Converts a plane's second operand into its first.
+using PlaneCopier = void (*)(const Plane&);
+
+PlaneCopier copier_for(DType to, DType from);
+
+}  // namespace calotype::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+namespace calotype {
+
+/// An IEEE 754 16-bit float, for storing and converting. It has no arithmetic.
+struct Half {
+  uint16_t bits = 0;
+
+  Half() = default;
+  /// Rounds to nearest, ties to even.
+  explicit Half(double value);
+  explicit operator double() const;
+};
+
+}  // namespace calotype

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "calotype/core/function_ref.h"
+#include "calotype/tensor/tensor.h"
+
+namespace calotype::detail {
+
+inline constexpr int max_operands = 4;
+
+/// The same rectangle of elements in each of several tensors. Sizes and strides fit 32 bits.
+struct Plane {
+  struct Operand {
+    std::byte* data;
+    /// In elements.
+    int64_t x_stride;
+    int64_t y_stride;
+  };
+
+  int64_t width;
+  int64_t height;
+  std::array<Operand, max_operands> operands;
+};
+
+/// Cuts tensors of one shape into as few planes as their strides allow. Rows run the way that the
+/// first tensor lies in memory.
+class Planes {
+ public:
+  /// Halide's coordinates have 32 bits.
+  static constexpr int64_t largest = 1 << 30;
+
+  explicit Planes(std::initializer_list<const Tensor*> tensors, int64_t most_elements = largest);
+
+  /// With `spread`, planes that are many or small go to the threads. A few large ones are visited
+  /// in turn, for a kernel to spread each.
+  void for_each(bool spread, FunctionRef<void(const Plane&)> visit) const;
+
+  /// They all have the same strides.
+  [[nodiscard]] Plane first() const { return plane(0); }
+
+ private:
+  struct Axis {
+    int64_t size;
+    std::array<int64_t, max_operands> strides;
+  };
+
+  void add_axis(const Axis& axis);
+  /// Removes and returns the first axis at or after `from` that can be a side of a plane.
+  Axis take_side(int from);
+  [[nodiscard]] int crosswise_axis() const;
+  [[nodiscard]] Plane plane(int64_t index) const;
+
+  int operand_count_ = 0;
+  std::array<std::byte*, max_operands> data_{};
+  std::array<int, max_operands> element_sizes_{};
+  Axis x_{};
+  Axis y_{};
+  /// From the inside out.
+  std::array<Axis, max_dims> outer_;
+  int outer_count_ = 0;
+  int64_t plane_width_ = 1;
+  int64_t plane_height_ = 1;
+  int64_t count_ = 0;
+};
+
+}  // namespace calotype::detail

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calotype/tensor/device.h"
+#include "calotype/tensor/dims.h"
+#include "calotype/tensor/dtype.h"
+#include "calotype/tensor/scalar.h"
+
+namespace calotype {
+
+/// Memory that a tensor is to view. See Tensor's constructor.
+struct TensorMemory {
+  /// The element at position (0, 0, ...), aligned to its size.
+  void* data = nullptr;
+  DType dtype = DType::f32;
+  Dims shape = {};
+  /// In elements; they may be negative or zero. Unset means C order.
+  std::optional<Dims> strides = std::nullopt;
+  bool writable = true;
+  /// Kept until the last view is gone. Without one, the memory must outlive every view.
+  std::shared_ptr<const void> owner = nullptr;
+};
+
+/// A view of an array. As in PyTorch, copies of a Tensor share its elements, `const` applies to the
+/// view and not to them, and a negative dimension or index counts from the end.
+class Tensor {
+ public:
+  /// Of shape (0,).
+  Tensor() = default;
+  /// Copies nothing: writes show on both sides.
+  explicit Tensor(const TensorMemory& memory);
+  // No move, which would leave a pointer without its owner.
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
+  ~Tensor() = default;
+
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] const Dims& strides() const { return strides_; }
+  [[nodiscard]] int dim() const { return shape_.size(); }
+  [[nodiscard]] int64_t size(int dim) const { return shape_[axis(dim)]; }
+  [[nodiscard]] int64_t stride(int dim) const { return strides_[axis(dim)]; }
+  [[nodiscard]] int64_t numel() const;
+  [[nodiscard]] int element_size() const { return size_of(dtype_); }
+  [[nodiscard]] int64_t nbytes() const { return numel() * element_size(); }
+  [[nodiscard]] bool is_contiguous() const;
+  [[nodiscard]] bool is_writable() const { return writable_; }
+
+  /// The element at position (0, 0, ...), unchecked.
+  [[nodiscard]] void* data_ptr() const { return data_; }
+  /// The same, if T is the tensor's type. A read-only tensor needs a const T.
+  template <Element T>
+  [[nodiscard]] T* data() const {
+    check_access(dtype_of<T>, !std::is_const_v<T>);
+    return reinterpret_cast<T*>(data_);
+  }
+  template <Element T>
+  [[nodiscard]] T& at(const Dims& position) const {
+    return data<T>()[offset_of(position)];
+  }
+  /// The only element, converted.
+  template <Element T>
+  [[nodiscard]] T item() const {
+    return only_element().to<T>();
+  }
+  /// Every element in C order, converted.
+  template <Element T>
+  [[nodiscard]] std::vector<T> to_vector() const {
+    const Tensor dense = to(dtype_of<T>).contiguous();
+    return {dense.data<const T>(), dense.data<const T>() + numel()};
+  }
+
+  // Views, which share the elements.
+
+  /// Python's [start:stop:step] along one dimension.
+  [[nodiscard]] Tensor slice(int dim, std::optional<int64_t> start,
+                             std::optional<int64_t> stop = std::nullopt, int64_t step = 1) const;
+  [[nodiscard]] Tensor select(int dim, int64_t index) const;
+  [[nodiscard]] Tensor operator[](int64_t index) const { return select(0, index); }
+  [[nodiscard]] Tensor flip(int dim) const { return slice(dim, std::nullopt, std::nullopt, -1); }
+  [[nodiscard]] Tensor transpose(int first, int second) const;
+  [[nodiscard]] Tensor permute(const Dims& order) const;
+  /// With the dimensions in reverse.
+  [[nodiscard]] Tensor t() const;
+  [[nodiscard]] Tensor unsqueeze(int dim) const;
+  /// Without `dim` if its size is 1; without an argument, without all such dimensions.
+  [[nodiscard]] Tensor squeeze(std::optional<int> dim = std::nullopt) const;
+  /// Broadcasts. A size of -1 stays as it is.
+  [[nodiscard]] Tensor expand(const Dims& shape) const;
+  /// One size may be -1. Throws if the strides allow no view.
+  [[nodiscard]] Tensor view(const Dims& shape) const;
+
+  // These return the tensor or a view where that will do, and else a copy in C order.
+
+  [[nodiscard]] Tensor reshape(const Dims& shape) const;
+  [[nodiscard]] Tensor flatten() const { return reshape({numel()}); }
+  [[nodiscard]] Tensor contiguous() const { return is_contiguous() ? *this : clone(); }
+  /// Integers wrap. Floats drop their fraction and stop at an integer type's limits; NaN gives 0.
+  [[nodiscard]] Tensor to(DType dtype) const;
+
+  /// A copy in C order.
+  [[nodiscard]] Tensor clone() const;
+
+  // NOLINTBEGIN(readability-identifier-naming, modernize-use-nodiscard): PyTorch's names
+  /// Broadcasts and converts `source`, which may overlap this tensor.
+  const Tensor& copy_(const Tensor& source) const;
+  const Tensor& fill_(Scalar value) const;
+  // NOLINTEND(readability-identifier-naming, modernize-use-nodiscard)
+
+  /// What the constructor would need to make this view.
+  [[nodiscard]] TensorMemory memory() const;
+
+ private:
+  [[nodiscard]] int axis(int64_t dim) const;
+  [[nodiscard]] int64_t offset_along(int axis, int64_t index) const;
+  [[nodiscard]] int64_t offset_of(const Dims& position) const;
+  [[nodiscard]] Scalar only_element() const;
+  [[nodiscard]] std::optional<Tensor> try_view(const Dims& shape) const;
+  void check_access(DType dtype, bool writes) const;
+  void advance(int64_t elements);
+
+  std::byte* data_ = nullptr;
+  DType dtype_ = DType::f32;
+  bool writable_ = true;
+  Device device_;
+  Dims shape_ = {0};
+  Dims strides_ = {1};
+  std::shared_ptr<const void> owner_;
+};
+
+/// Views `data` without a copy. The result is read-only if T is const.
+template <Element T>
+Tensor wrap(T* data, const Dims& shape, const std::optional<Dims>& strides = std::nullopt) {
+  return Tensor({const_cast<std::remove_const_t<T>*>(data), dtype_of<T>, shape, strides,
+                 !std::is_const_v<T>});
+}
+
+/// New memory in C order, not cleared. From 4 MiB on it asks for huge pages.
+Tensor empty(const Dims& shape, DType dtype = DType::f32);
+
+/// As PyTorch prints it. Past 1000 elements only the edges are shown.
+std::string to_string(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace calotype
