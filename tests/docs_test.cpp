@@ -1,8 +1,9 @@
 #include "calotype/io/png.h"
 #include "tests/support/support.h"
 
-// The example in docs/library.md, which CMake extracts.
-#include "library_example.inc"
+// The examples in docs/, which CMake extracts.
+#include "library_examples.inc"
+#include "tensors_examples.inc"
 
 namespace calotype::test {
 namespace {
@@ -13,6 +14,25 @@ TEST(Docs, TheLibraryExampleRuns) {
   TemporaryFolder folder;
   folder.write("in/a.png", encode_png(Picture(3, 3).view()));
   EXPECT_EQ(prepare(folder / "in", folder / "out.npy"), 1);
+}
+
+TEST(Docs, TheTensorExamplesRun) {
+  using testing::ElementsAre;
+  testing::internal::CaptureStdout();
+  first_steps();
+  EXPECT_EQ(testing::internal::GetCapturedStdout(),
+            "tensor([[ 1, 16],\n        [ 4, 25],\n        [ 9, 36]], dtype=int64)\n");
+
+  std::vector<int16_t> stereo = {32767, 32767, -3, 0};
+  mix_into_left(stereo);
+  EXPECT_THAT(stereo, ElementsAre(32767, 32767, -2, 0));
+
+  const TemporaryFolder folder;
+  save_npy(folder / "photos.npy", full({5, 8, 8}, 9, DType::u8));
+  const Tensor batch = random_thumbnails(folder / "photos.npy", 1);
+  EXPECT_EQ(batch.shape(), Dims({32, 48, 64}));
+  EXPECT_THAT(batch.to_vector<int>(), testing::Each(9));
+  EXPECT_THAT(corners(arange(12).view({3, 4})).to_vector<int>(), ElementsAre(0, 3, 8, 11));
 }
 
 }  // namespace

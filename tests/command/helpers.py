@@ -1,6 +1,7 @@
 """Runs the command, and makes the files that the tests give it."""
 
 import ctypes
+import functools
 import io
 import json
 import os
@@ -32,6 +33,18 @@ def calotype(*arguments, status=0, prefix=(), **options):
     assert "Sanitizer" not in result.stderr
     assert "runtime error" not in result.stderr
     return result
+
+
+@functools.cache
+def runnable_schedules():
+    variants = json.loads(calotype("list", "--json").stdout)["variants"]
+    return ["auto", *sorted({f"{v['schedule']}.{v['isa']}" for v in variants if v["available"]})]
+
+
+def peak_megabytes(*arguments):
+    # A child of this process would start out as large as this process.
+    prefix = ["/usr/bin/time", "--format=%M"]
+    return int(calotype(*arguments, prefix=prefix).stderr) / 1000
 
 
 def prep(*arguments, **options):
