@@ -1,4 +1,4 @@
-"""Measures Calotype beside OpenCV and Pillow, and prints Markdown tables."""
+"""Measures Calotype beside its peers, and prints Markdown tables."""
 
 import argparse
 import os
@@ -7,13 +7,16 @@ import tempfile
 import time
 from pathlib import Path
 
+import array_kernels
 import cv2
+import numba
+import numpy
 import PIL
 import resize_alone
 import whole_folder
 from common import ROOT, calotype_json, print_table, verdict
 
-PARTS = ("resize", "folder", "memory", "build")
+PARTS = ("arrays", "resize", "folder", "memory", "build")
 
 
 def find_photos(folder: Path | None) -> list[Path]:
@@ -57,15 +60,18 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     parts = arguments.only or PARTS
-    photos = find_photos(arguments.folder)
+    photos = find_photos(arguments.folder) if {"resize", "folder", "memory"} & {*parts} else []
 
     cpu = calotype_json("list")["devices"][0]
     print(f"{cpu['name']}, {cpu['threads']} cores", end="; ")
+    print(f"NumPy {numpy.__version__}, Numba {numba.__version__}", end=", ")
     print(f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}; {len(photos)} distinct photos")
     verdicts = []
     # Under build/, because /tmp is often memory and would flatter the writing.
     with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as name:
         work = Path(name)
+        if "arrays" in parts:
+            verdicts += array_kernels.run(arguments.rounds)
         if "resize" in parts:
             verdicts += resize_alone.run(photos[0], arguments.rounds)
         if "folder" in parts:
