@@ -10,6 +10,7 @@
 #include "app/wording.h"
 #include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/gpu/device.h"
 
 namespace calotype::app {
 namespace {
@@ -90,9 +91,17 @@ void add_threads(CLI::App& command) {
 }
 
 void add_schedule(CLI::App& command, Schedule& schedule) {
-  add_option(command, "--schedule", "NAME",
-             "auto, scalar, simd or parallel; simd.avx2 pins\nan instruction set [auto]",
-             [&](auto text) { schedule = parse_schedule(text); });
+  add_option(
+      command, "--schedule", "NAME",
+      "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set [auto]",
+      [&](auto text) { schedule = parse_schedule(text); });
+  add_option(command, "--gpu", "N", "Which CUDA or OpenCL device; see `list` [0]", [](auto text) {
+    const std::optional<int> index = text == "0" ? 0 : to_number<int>(text);
+    if (!index) {
+      refuse("a device's number", text);
+    }
+    set_gpu(*index);
+  });
 }
 
 void add_paths(CLI::App& command, const std::string& name, const std::string& help,
@@ -171,8 +180,8 @@ CLI::Option* add_input(CLI::App& command, KernelCommand& kernel, const std::stri
 CLI::Option* add_kernel_options(CLI::App& command, KernelCommand& kernel) {
   CLI::Option* output =
       add_option(command, "-o,--output", "OUT", "The file to write", [&](auto text) {
-        if (text.empty()) {
-          refuse("a file name", text);
+        if (text.empty() || text == "-") {
+          refuse("a file name, since nothing is written to standard output", text);
         }
         kernel.output = text;
       });

@@ -10,6 +10,7 @@
 #include "app/commands.h"
 #include "app/wording.h"
 #include "calotype/core/error.h"
+#include "calotype/gpu/device.h"
 
 namespace {
 
@@ -53,5 +54,6 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
   } catch (const std::exception& error) {
     complain(error.what());
   }
+  calotype::release_cached_memory();
   return static_cast<int>(status);
 }

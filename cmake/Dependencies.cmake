@@ -35,3 +35,5 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_library(SNDFILE_LIBRARY sndfile REQUIRED)
+# Only the declarations: the drivers are loaded at run time.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)

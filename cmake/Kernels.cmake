@@ -1,8 +1,11 @@
-# add_kernel(<name> [GENERATOR <generator>] TYPES <dtype>... [METHODS <method>...]
-#            CPU <schedule>... [FEATURES <Halide target feature>...])
+# add_kernel(<name> TYPES <dtype>... [METHODS <method>...] [CPU <schedule>...] [GPU <api>...]
+#            [FEATURES <Halide target feature>...] [USES_DOUBLES]
+#            [GENERATOR <generator>] [GPU_GENERATOR <generator>])
 #
-# Compiles the generator, by default <name>, once for each type, method, schedule and instruction
-# set, and gives each result a row in the variant table. write_variant_table() then makes the table.
+# Compiles the generator <name> once for each type, method, schedule and instruction set, and gives
+# each result a row in the variant table. write_variant_table() then makes the table.
+#
+# GENERATOR names one that is all of its one method. GPU_GENERATOR names another for the GPUs.
 
 if(Halide_CMAKE_TARGET MATCHES "^x86-64")
   set(CALOTYPE_ISAS baseline avx2 avx512)
@@ -19,26 +22,44 @@ endif()
 # no_bounds_query: a null pointer is an error, not a question.
 set(CALOTYPE_COMMON_FEATURES strict_float user_context no_bounds_query)
 
+set(CALOTYPE_FEATURES_cuda large_buffers cuda cuda_capability_61)
+set(CALOTYPE_FEATURES_opencl large_buffers opencl)
+
 function(add_variant kernel dtype method schedule isa)
   string(JOIN _ name calotype ${kernel} ${dtype} ${method} ${schedule} ${isa})
+  set(generator ${kernel})
   set(params schedule=${schedule})
-  # A generator that has one method, or serves one type, has no parameter for it.
-  list(LENGTH KERNEL_METHODS method_count)
-  if(method_count GREATER 1)
+  set(features ${CALOTYPE_COMMON_FEATURES} ${CALOTYPE_FEATURES_${isa}} ${KERNEL_FEATURES})
+  if(schedule IN_LIST KERNEL_GPU)
+    set(params schedule=gpu)
+    list(APPEND features ${CALOTYPE_FEATURES_${schedule}})
+    list(REMOVE_DUPLICATES features)
+    if(KERNEL_GPU_GENERATOR)
+      set(generator ${KERNEL_GPU_GENERATOR})
+    endif()
+    # Only where needed, because some OpenCL devices have no doubles.
+    if(schedule STREQUAL opencl AND (dtype STREQUAL f64 OR KERNEL_USES_DOUBLES))
+      list(APPEND features cl_doubles)
+    endif()
+    # The tests assemble the PTX.
+    set(listings DEVICE_CODE unused_device_code)
+  endif()
+  if(KERNEL_GENERATOR)
+    set(generator ${KERNEL_GENERATOR})
+  elseif(method)
     list(APPEND params method=${method})
   endif()
+  # A generator that serves one type has no parameter for it.
   list(LENGTH KERNEL_TYPES type_count)
   if(type_count GREATER 1)
     list(APPEND params dtype=${dtype})
   endif()
   if(CALOTYPE_KERNEL_LISTINGS)
-    set(listings STMT unused_stmt ASSEMBLY unused_assembly)
+    list(APPEND listings STMT unused_stmt ASSEMBLY unused_assembly)
   endif()
   add_halide_library(${name}
-    FROM calotype_generators GENERATOR ${KERNEL_GENERATOR} USE_RUNTIME calotype_halide_runtime
-    TARGETS ${Halide_CMAKE_TARGET}
-    FEATURES ${CALOTYPE_COMMON_FEATURES} ${CALOTYPE_FEATURES_${isa}} ${KERNEL_FEATURES}
-    PARAMS ${params} ${listings})
+    FROM calotype_generators GENERATOR ${generator} USE_RUNTIME calotype_halide_runtime
+    TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${listings})
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
     "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")
@@ -55,13 +76,14 @@ function(add_schedules kernel dtype method)
       add_variant(${kernel} ${dtype} "${method}" ${schedule} ${isa})
     endforeach()
   endforeach()
+  foreach(api IN LISTS KERNEL_GPU)
+    add_variant(${kernel} ${dtype} "${method}" ${api} baseline)
+  endforeach()
 endfunction()
 
 function(add_kernel kernel)
-  cmake_parse_arguments(PARSE_ARGV 1 KERNEL "" "GENERATOR" "TYPES;METHODS;CPU;FEATURES")
-  if(NOT KERNEL_GENERATOR)
-    set(KERNEL_GENERATOR ${kernel})
-  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 KERNEL "USES_DOUBLES" "GENERATOR;GPU_GENERATOR"
+    "TYPES;METHODS;CPU;GPU;FEATURES")
   foreach(dtype IN LISTS KERNEL_TYPES)
     if(NOT KERNEL_METHODS)
       add_schedules(${kernel} ${dtype} "")

@@ -1,4 +1,5 @@
 #include "element_type.h"
+#include "gpu_schedule.h"
 #include "planes.h"
 
 namespace calotype::generators {
@@ -27,11 +28,16 @@ class Average : public Generator<Average> {
       output(x, y) = halving_add(a(x, y), b(x, y));
       return;
     }
+    const auto halved = [&](const Expr& other) { return (a(x, y) + other) * cast(a.type(), 0.5F); };
     // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
-    output(x, y) = (a(x, y) + select(is_nan(a(x, y)), 0, b(x, y))) * cast(a.type(), 0.5F);
+    output(x, y) = schedule_kind == ScheduleKind::gpu
+                       ? with_cpu_nans(halved(b(x, y)), {a(x, y), b(x, y)})
+                       : halved(select(is_nan(a(x, y)), 0, b(x, y)));
   }
 
-  void schedule() { schedule_elementwise(output, {a, b}, schedule_kind, get_target()); }
+  void schedule() {
+    schedule_elementwise(output, {a, b}, schedule_kind, get_pipeline(), get_target());
+  }
 
  private:
   Var x{"x"}, y{"y"};

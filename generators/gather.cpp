@@ -1,5 +1,7 @@
 #include "element_type.h"
+#include "gpu_schedule.h"
 #include "planes.h"
+#include "windows.h"
 
 namespace calotype::generators {
 namespace {
@@ -25,8 +27,7 @@ class Gather : public Generator<Gather> {
   GeneratorParam<Method> method{
       "method", Method::elements, {{"elements", Method::elements}, {"rows", Method::rows}}};
 
-  /// The source's memory from its lowest address. Coordinates have 32 bits, so it comes as windows
-  /// that start 2^30 elements apart and overlap.
+  /// The source's memory from its lowest address; see windows.h.
   Input<Buffer<void, 2>> source{"source"};
   Input<int64_t> origin{"origin"};
   Input<Buffer<int64_t, 2>> i{"i"};
@@ -49,17 +50,21 @@ class Gather : public Generator<Gather> {
                    from_start(j(x, y), j_size) * j_stride + x * x_stride + y * y_stride;
     if (method == Method::rows) {
       row_start(y) = prefetching(offset(0, y), offset(0, min(y + rows_ahead, height() - 1)));
-      output(x, y) = source_at(row_start(y), x);
+      output(x, y) = at_offset(source, row_start(y), x);
     } else {
       const Expr later = offset(min(x + elements_ahead, width() - 1), y);
-      output(x, y) = source_at(prefetching(offset(x, y), later), 0);
+      output(x, y) = at_offset(source, prefetching(offset(x, y), later));
     }
   }
 
   void schedule() {
-    source.dim(0).set_bounds(0, INT32_MAX).dim(1).set_min(0).set_stride(1 << window_bits);
+    constrain_windows(source);
     const Expr dense_indices = allow_any_strides({i, j});
     allow_any_strides({output});
+    if (schedule_kind == ScheduleKind::gpu) {
+      schedule_gpu();
+      return;
+    }
     if (method == Method::rows) {
       output.dim(0).set_stride(1);
       row_start.compute_at(output, y);
@@ -75,7 +80,6 @@ class Gather : public Generator<Gather> {
   }
 
  private:
-  static constexpr int window_bits = 30;
   static constexpr int elements_ahead = 48;
   static constexpr int rows_ahead = 16;
 
@@ -89,17 +93,11 @@ class Gather : public Generator<Gather> {
     return index + (size & (index >> 63));
   }
 
-  Expr source_at(const Expr& start, const Expr& step) {
-    const Expr window = unsafe_promise_clamped(i32(start >> window_bits), 0, source.dim(1).max());
-    const Expr within = i32(start & ((1 << window_bits) - 1));
-    return source(unsafe_promise_clamped(within, 0, (1 << window_bits) - 1) + step, window);
-  }
-
   /// Is `now`. The vector schedules also ask for the memory at `later`, which doubles their speed
   /// on a large source. Func::prefetch() cannot: it fetches all that an index could reach.
   Expr prefetching(Expr now, const Expr& later) const {
     using Internal::Call;
-    if (schedule_kind == ScheduleKind::scalar) {
+    if (schedule_kind == ScheduleKind::scalar || schedule_kind == ScheduleKind::gpu) {
       return now;
     }
     const int line = 64 / output.type().bytes();
@@ -112,6 +110,15 @@ class Gather : public Generator<Gather> {
       now = Call::make(now.type(), Call::return_second, {fetch, now}, Call::Intrinsic);
     }
     return now;
+  }
+
+  void schedule_gpu() {
+    if (method == Method::elements) {
+      // With no guards between them, a thread's four loads are all in flight at once.
+      spread_over_blocks(output.specialize(height() == 1 && width() >= block_elements), x,
+                         TailStrategy::ShiftInwards);
+    }
+    spread_plane_over_blocks(Func(output), x, y);
   }
 
   void schedule_rows() {

@@ -1,3 +1,4 @@
+#include "gpu_schedule.h"
 #include "planes.h"
 
 namespace calotype::generators {
@@ -6,7 +7,7 @@ namespace {
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-/// Counts the indices outside [lowest, highest], which must hold 0 or end just below it.
+/// Gives 0 unless an index is outside [lowest, highest], which must hold 0 or end just below it.
 class IndexCheck : public Generator<IndexCheck> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
@@ -20,8 +21,12 @@ class IndexCheck : public Generator<IndexCheck> {
     each = RDom(0, indices.width());
     // The sign bits of two differences, because SSE2 cannot compare 64-bit integers.
     const Expr index = u64(indices(each));
+    const Expr is_outside = ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
+    if (schedule_kind == ScheduleKind::gpu) {
+      each.where(is_outside != 0);
+    }
     outside() = u64(0);
-    outside() += ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
+    outside() += is_outside;
   }
 
   void schedule() {
@@ -30,6 +35,11 @@ class IndexCheck : public Generator<IndexCheck> {
       sum_in_lanes(outside, each);
     } else if (schedule_kind == ScheduleKind::parallel) {
       schedule_parallel();
+    } else if (schedule_kind == ScheduleKind::gpu) {
+      // Only threads with a bad index write. They may lose each other's counts, but not reach 0.
+      outside.gpu_single_thread();
+      spread_over_blocks(outside.update().allow_race_conditions(), each.x,
+                         TailStrategy::GuardWithIf);
     }
   }
 

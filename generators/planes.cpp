@@ -1,5 +1,7 @@
 #include "planes.h"
 
+#include "gpu_schedule.h"
+
 namespace calotype::generators {
 
 using namespace Halide;
@@ -33,13 +35,18 @@ void spread_over_threads(Stage stage, const Var& x, const Var& y, const Expr& wi
 }
 
 void schedule_elementwise(Func output, const std::vector<Plane>& inputs, ScheduleKind kind,
-                          const Target& target) {
+                          Pipeline pipeline, const Target& target) {
   const Expr dense = allow_any_strides(inputs) && allow_any_strides({output.output_buffer()});
   if (kind == ScheduleKind::scalar) {
     return;
   }
   const Var x = output.args()[0];
   const Var y = output.args()[1];
+  if (kind == ScheduleKind::gpu) {
+    specialize_for_wide_access(output, inputs, std::move(pipeline), target);
+    spread_plane_over_blocks(output, x, y);
+    return;
+  }
   const Var xi("xi");
   const Var yi("yi");
   const Expr width = output.output_buffer().width();

@@ -28,6 +28,6 @@ void spread_over_threads(Halide::Stage stage, const Halide::Var& x, const Halide
 /// Every tail is guarded, so each element is read once and then written once. That is what lets the
 /// output be one of the inputs.
 void schedule_elementwise(Halide::Func output, const std::vector<Plane>& inputs, ScheduleKind kind,
-                          const Halide::Target& target);
+                          Halide::Pipeline pipeline, const Halide::Target& target);
 
 }  // namespace calotype::generators

@@ -1,5 +1,6 @@
 #include <Halide.h>
 
+#include "resize_arithmetic.h"
 #include "schedule_kind.h"
 #include "shuffle_lowering.h"
 #include "transposed_strips.h"
@@ -9,30 +10,14 @@ namespace {
 
 using namespace Halide;
 using namespace Halide::ConciseCasts;
-
-/// A filter is a table of weights and one of these ways to sum them.
-enum class Method {
-  nearest,  ///< One tap and no weight.
-  linear,   ///< Two taps in OpenCV's truncating 16-bit arithmetic.
-  halve,    ///< What `linear` comes to when both sides halve, for outputs 64 wide or more.
-  wide,     ///< 16-bit weights, with 32 bits between the passes.
-  area,     ///< Float sums, in OpenCV's order.
-  pillow,   ///< 22-bit weights, with a byte between the passes.
-};
+using Method = ResizeMethod;
 
 /// Resizes 8-bit gray or RGB to gray: horizontally, then vertically, as OpenCV and Pillow do.
 /// runtime/ops/resize_tables.h describes the tables.
 class Resize : public Generator<Resize> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
-  GeneratorParam<Method> method{"method",
-                                Method::linear,
-                                {{"nearest", Method::nearest},
-                                 {"linear", Method::linear},
-                                 {"halve", Method::halve},
-                                 {"wide", Method::wide},
-                                 {"area", Method::area},
-                                 {"pillow", Method::pillow}}};
+  GeneratorParam<Method> method{"method", Method::linear, resize_method_names()};
 
   Input<Buffer<uint8_t, 3>> source{"source"};  // channel, x, y
   Input<int16_t> luma_red{"luma_red"};
@@ -91,19 +76,15 @@ class Resize : public Generator<Resize> {
   int group() const { return method == Method::nearest || method == Method::area ? 1 : 2; }
   /// Pillow's weights do not fit 16 bits, so each is split into 256 * high + low.
   int parts() const { return method == Method::pillow ? 2 : 1; }
+  ResizeArithmetic arithmetic() const { return {method, between_shift, ties_to_even, area_scale}; }
   Expr channels() const { return source.dim(0).extent(); }
   Expr width() const { return source.dim(1).extent(); }
   Expr y_tap_count() const { return y_weights.dim(0).extent(); }
 
   Expr gray_at(const Expr& column, const Expr& row) {
     const auto channel = [&](int c) { return i16(source(min(c, channels() - 1), column, row)); };
-    // The three weights sum to 2^16, so green needs no product.
-    const Expr green = channel(1);
-    const Expr offset =
-        widening_mul(channel(0) - green, luma_red) + widening_mul(channel(2) - green, luma_blue);
-    // Rounding in two steps keeps the second in 16 bits.
     return select(channels() == 1, source(0, column, row),
-                  u8(green + ((i16(offset >> 15) + 1) >> 1)));
+                  to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue));
   }
 
   Expr pair_sum(const Expr& row) {
@@ -128,21 +109,11 @@ class Resize : public Generator<Resize> {
     x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
     const Expr sample = groups(x_taps.x, first + x_taps.y, y);
     const Expr weight = x_weights(group() * part + x_taps.x, x, x_taps.y);
-    if (method == Method::area) {
-      x_sum(part, x, y) = 0.0F;
-      x_sum(part, x, y) += f32(sample) * weight;
-      return x_sum(0, x, y);
-    }
-    const Expr half = method == Method::linear ? 0 : (1 << i32(between_shift)) >> 1;
-    x_sum(part, x, y) = select(part == 0, half, 0);
-    x_sum(part, x, y) += i32(sample) * i32(weight);
-    if (method == Method::linear) {
-      return u16(x_sum(0, x, y) >> 4);
-    }
-    if (method == Method::wide) {
-      return x_sum(0, x, y) >> between_shift;
-    }
-    return clamp((256 * x_sum(1, x, y) + x_sum(0, x, y)) >> between_shift, 0, 255);
+    const Expr start = arithmetic().x_start();
+    x_sum(part, x, y) = select(part == 0, start, 0);
+    x_sum(part, x, y) += cast(start.type(), sample) * cast(start.type(), weight);
+    return arithmetic().x_finish(parts() == 1 ? x_sum(0, x, y)
+                                              : 256 * x_sum(1, x, y) + x_sum(0, x, y));
   }
 
   Expr vertical_pass(const Func& rows) {
@@ -152,24 +123,16 @@ class Resize : public Generator<Resize> {
     if (method == Method::nearest) {
       return rows(x, first);
     }
+    const auto term = [&](const Expr& tap) {
+      return arithmetic().y_term(rows(x, first + tap), y_weights(tap, y));
+    };
     if (method == Method::linear) {
-      const auto term = [&](int tap) {
-        return mul_shift_right(rows(x, first + tap), u16(y_weights(tap, y)), 16);
-      };
-      return u8_sat(i16((term(0) + term(1) + 2) >> 2));
+      return arithmetic().y_finish(term(0) + term(1));
     }
     y_taps = RDom(0, y_tap_count());
-    const Expr even = method == Method::wide ? i32(ties_to_even) : Expr(0);
-    y_sum(x, y) = method == Method::area ? Expr(0.0F) : (1 << 21) - even;
-    y_sum(x, y) += rows(x, first + y_taps) * y_weights(y_taps, y);
-    if (method == Method::area) {
-      return u8_sat(i32(round(y_sum(x, y) * area_scale)));
-    }
-    if (method == Method::wide) {
-      // A tie is now just short of the next integer, and an odd one gets the push over.
-      return u8_sat((y_sum(x, y) + ((y_sum(x, y) >> 22) & even)) >> 22);
-    }
-    return u8_sat(y_sum(x, y) >> 22);
+    y_sum(x, y) = arithmetic().y_start();
+    y_sum(x, y) += term(y_taps);
+    return arithmetic().y_finish(y_sum(x, y));
   }
 
   void constrain_buffers() {

@@ -5,13 +5,14 @@
 
 namespace calotype::generators {
 
-enum class ScheduleKind { scalar, simd, parallel };
+enum class ScheduleKind { scalar, simd, parallel, gpu };
 
 /// The values of every generator's `schedule` parameter.
 inline std::map<std::string, ScheduleKind> schedule_names() {
   return {{"scalar", ScheduleKind::scalar},
           {"simd", ScheduleKind::simd},
-          {"parallel", ScheduleKind::parallel}};
+          {"parallel", ScheduleKind::parallel},
+          {"gpu", ScheduleKind::gpu}};
 }
 
 }  // namespace calotype::generators

@@ -1,4 +1,5 @@
 #include "element_type.h"
+#include "gpu_schedule.h"
 #include "planes.h"
 
 namespace calotype::generators {
@@ -24,10 +25,14 @@ class Square : public Generator<Square> {
     const Type type = input.type();
     // Halide assumes that signed products do not overflow; unsigned ones wrap.
     const Expr value = reinterpret(type.is_int() ? UInt(type.bits()) : type, input(x, y));
-    output(x, y) = reinterpret(type, value * value);
+    const Expr result = reinterpret(type, value * value);
+    const bool loses_nans = type.is_float() && schedule_kind == ScheduleKind::gpu;
+    output(x, y) = loses_nans ? with_cpu_nans(result, {value}) : result;
   }
 
-  void schedule() { schedule_elementwise(output, {input}, schedule_kind, get_target()); }
+  void schedule() {
+    schedule_elementwise(output, {input}, schedule_kind, get_pipeline(), get_target());
+  }
 
  private:
   Var x{"x"}, y{"y"};

@@ -16,12 +16,16 @@ target_link_libraries(calotype_core
   PUBLIC fmt::fmt Threads::Threads Halide::Runtime
   PRIVATE calotype_halide_runtime)
 
-add_layer(dispatch schedule.cpp variants.cpp)
-target_link_libraries(calotype_dispatch PUBLIC calotype_core PRIVATE calotype_kernels)
+add_layer(gpu cuda.cpp device.cpp gpu.cpp launcher.cpp opencl.cpp registry.cpp)
+target_include_directories(calotype_gpu SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+target_link_libraries(calotype_gpu PUBLIC calotype_core PRIVATE calotype_halide_runtime ${CMAKE_DL_LIBS})
 
-add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp overlap.cpp planes.cpp printing.cpp
-  scalar.cpp slabs.cpp tensor.cpp views.cpp)
-target_link_libraries(calotype_tensor PUBLIC calotype_core)
+add_layer(dispatch schedule.cpp variants.cpp)
+target_link_libraries(calotype_dispatch PUBLIC calotype_gpu PRIVATE calotype_kernels)
+
+add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp on_device.cpp overlap.cpp planes.cpp
+  printing.cpp scalar.cpp slabs.cpp tensor.cpp views.cpp)
+target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 # arange gives the same floats whether or not the CPU can fuse a multiply and an add.
 target_compile_options(calotype_tensor PRIVATE -ffp-contract=off)
 
@@ -34,16 +38,16 @@ target_link_libraries(calotype_io
   PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
 
 add_layer(ops elementwise.cpp gather.cpp gather_steps.cpp operands.cpp orient.cpp resize.cpp
-  resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
-target_link_libraries(calotype_ops PUBLIC calotype_dispatch calotype_tensor)
+  resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
+target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 # A fused multiply-add would change the weight tables, and so the pixels.
 target_compile_options(calotype_ops PRIVATE -ffp-contract=off)
 
 add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
 target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
 
-add_layer(dataset array_writer.cpp folder_writer.cpp index.cpp loader.cpp prep.cpp scan.cpp
-  stored_array.cpp survey.cpp)
+add_layer(dataset array_writer.cpp folder_writer.cpp gpu_batches.cpp index.cpp loader.cpp prep.cpp
+  scan.cpp stored_array.cpp survey.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
 add_library(calotype INTERFACE)

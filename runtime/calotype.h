@@ -6,6 +6,7 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/dataset/prep.h"
 #include "calotype/files/arrays.h"
+#include "calotype/gpu/device.h"
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
 #include "calotype/ops/resize.h"

@@ -97,7 +97,7 @@ set_up() (
   exec 9>"$build/setup.lock"
   flock 9
   need_debian_packages g++ python3-venv libjpeg-dev libpng-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev libxxhash-dev libsndfile1-dev libgtest-dev libgmock-dev
+    nlohmann-json3-dev libxxhash-dev libsndfile1-dev opencl-c-headers libgtest-dev libgmock-dev
   need_python_packages "$venv" build --no-deps
   build_targets default "$build" "$@"
 )

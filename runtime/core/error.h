@@ -18,6 +18,7 @@ enum class ErrorCode {
   internal,
   out_of_range,  ///< An index, or the number of a dimension.
   wrong_type,    ///< A tensor's dtype does not suit.
+  device,        ///< A GPU's driver reported a failure.
 };
 
 /// The only exception that Calotype throws, std::bad_alloc aside.
@@ -33,6 +34,12 @@ class Error : public std::runtime_error {
  private:
   ErrorCode code_;
 };
+
+namespace detail {
+[[noreturn]] inline void refuse(const std::string& message) {
+  throw Error(ErrorCode::invalid_argument, message);
+}
+}  // namespace detail
 
 /// "action: what the system says about error_number".
 Error system_failure(std::string_view action, int error_number);

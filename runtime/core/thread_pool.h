@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "calotype/core/function_ref.h"
 
 namespace calotype {
 
 inline constexpr int max_threads = 1024;
+
+/// Below this many bytes read and written, waking a thread costs more than it saves.
+inline constexpr int64_t least_parallel_bytes = 1 << 20;
 
 /// Limits the threads that a call may use, the caller's included. 0 restores the default, which is
 /// every CPU that the process's affinity and cgroup allow.

@@ -54,13 +54,13 @@ struct BufferTrimmer {
 
 }  // namespace
 
-Outcome Loader::load(const std::filesystem::path& path, const MutableImageView& output) {
+Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
   const Stopwatch watch;
   const double resizing_before = times_.resizing;
   Outcome outcome;
   try {
     file_.open(path);
-    decode_and_resize(output, outcome);
+    decode_and_resize(resize, outcome);
     outcome.fingerprint = file_.fingerprint();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::internal) {
@@ -79,7 +79,7 @@ Outcome Loader::load(const std::filesystem::path& path, const MutableImageView& 
   return outcome;
 }
 
-void Loader::decode_and_resize(const MutableImageView& output, Outcome& outcome) {
+void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
   std::unique_ptr<Decoder> decoder = open_image(file_, recipe_.luma);
   ImageHeader header = decoder->header();
   const size_t copies = header.orientation == 1 ? 1 : 2;
@@ -99,7 +99,7 @@ void Loader::decode_and_resize(const MutableImageView& output, Outcome& outcome)
   outcome.height = upright.height;
 
   const Stopwatch watch;
-  schedule_used_ = resize(upright, output, {recipe_.filter, header.luma, schedule_});
+  resize(upright, header.luma);
   times_.resizing += watch.seconds();
 }
 

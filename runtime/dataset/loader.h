@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "calotype/core/function_ref.h"
 #include "calotype/core/image.h"
 #include "calotype/core/memory_budget.h"
 #include "calotype/dataset/recipe.h"
-#include "calotype/dispatch/schedule.h"
 #include "calotype/io/input_file.h"
 
 namespace calotype {
@@ -32,31 +32,30 @@ struct Outcome {
   std::optional<Fingerprint> fingerprint = std::nullopt;
 };
 
-/// Turns one file after another into the recipe's pixels, reusing its buffers. One per thread.
+/// Takes an upright picture, which lasts only for the call, and how it becomes gray.
+using PictureSink = FunctionRef<void(const ImageView& picture, const LumaWeights& luma)>;
+
+/// Decodes one file after another, reusing its buffers. One per thread.
 class Loader {
  public:
-  Loader(const Recipe& recipe, const Schedule& schedule, int64_t max_pixels, MemoryBudget& budget)
-      : recipe_(recipe), schedule_(schedule), max_pixels_(max_pixels), budget_(budget) {}
+  Loader(const Recipe& recipe, int64_t max_pixels, MemoryBudget& budget)
+      : recipe_(recipe), max_pixels_(max_pixels), budget_(budget) {}
 
-  /// A fault of the file is an outcome, not an exception.
-  Outcome load(const std::filesystem::path& path, const MutableImageView& output);
+  /// A fault of the file is an outcome, not an exception. The time in `resize` counts as resizing.
+  Outcome load(const std::filesystem::path& path, PictureSink resize);
 
   [[nodiscard]] const StageTimes& times() const { return times_; }
-  /// The schedule of the latest resize.
-  [[nodiscard]] const std::optional<Schedule>& schedule_used() const { return schedule_used_; }
 
  private:
-  void decode_and_resize(const MutableImageView& output, Outcome& outcome);
+  void decode_and_resize(PictureSink resize, Outcome& outcome);
 
   Recipe recipe_;
-  Schedule schedule_;
   int64_t max_pixels_;
   MemoryBudget& budget_;
   InputFile file_{InputFile::image_chunk};
   ImageBuffer decoded_;
   ImageBuffer upright_;
   StageTimes times_;
-  std::optional<Schedule> schedule_used_;
 };
 
 }  // namespace calotype

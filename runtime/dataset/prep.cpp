@@ -11,6 +11,8 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/dataset/array_writer.h"
 #include "calotype/dataset/folder_writer.h"
+#include "calotype/dataset/gpu_batches.h"
+#include "calotype/dispatch/variants.h"
 #include "calotype/io/jpeg.h"
 #include "calotype/ops/resize.h"
 
@@ -90,14 +92,8 @@ class Run {
         finished_(listing.entries.size()) {}
 
   PrepSummary finish() {
-    parallel_for(outcomes_.size(), static_cast<int>(workers_.size()), [&](size_t entry, int slot) {
-      try {
-        process(entry, workers_[slot]);
-      } catch (...) {
-        writer_.abandon();
-        throw;
-      }
-    });
+    const Device device = device_for(options_.schedule.kind);
+    device.is_cpu() ? resize_on_cpu() : resize_on_gpu(device);
     stop_if_interrupted(options_);
     if (summary_.rows == 0) {
       throw Error(ErrorCode::bad_data,
@@ -118,19 +114,61 @@ class Run {
   struct Worker {
     std::optional<Loader> loader;
     ImageBuffer image;
+    /// Of its latest resize.
+    std::optional<Schedule> schedule;
     double writing_seconds = 0;
   };
 
-  void process(size_t index, Worker& worker) {
+  void resize_on_cpu() {
+    const Recipe& recipe = options_.recipe;
+    parallel_for(outcomes_.size(), static_cast<int>(workers_.size()), [&](size_t entry, int slot) {
+      Worker& worker = workers_[slot];
+      abandon_on_failure([&] {
+        const MutableImageView image = worker.image.reshape(recipe.width, recipe.height, 1);
+        decode(entry, worker, [&](const ImageView& picture, const LumaWeights& luma) {
+          worker.schedule = resize(picture, image, {recipe.filter, luma, options_.schedule});
+        });
+        store(entry, worker, image);
+      });
+    });
+  }
+
+  void resize_on_gpu(const Device& device) {
+    const auto decode_entry = [&](size_t entry, int slot, PictureSink sink) {
+      return decode(entry, workers_[slot], sink);
+    };
+    const auto store_entry = [&](size_t entry, int slot, const ImageView& image) {
+      abandon_on_failure([&] { store(entry, workers_[slot], image); });
+    };
+    summary_.schedule = options_.schedule;
+    summary_.times.resizing =
+        detail::resize_in_batches(outcomes_.size(), options_.recipe, device,
+                                  static_cast<int>(workers_.size()), {decode_entry, store_entry});
+  }
+
+  /// Other threads may be waiting for the entry that failed.
+  void abandon_on_failure(FunctionRef<void()> work) {
+    try {
+      work();
+    } catch (...) {
+      writer_.abandon();
+      throw;
+    }
+  }
+
+  /// False if the entry is to be skipped.
+  bool decode(size_t index, Worker& worker, PictureSink sink) {
     stop_if_interrupted(options_);
     if (!worker.loader) {
-      worker.loader.emplace(options_.recipe, options_.schedule, options_.max_pixels, budget_);
+      worker.loader.emplace(options_.recipe, options_.max_pixels, budget_);
     }
     const Entry& entry = listing_.entries[index];
-    const MutableImageView image =
-        worker.image.reshape(options_.recipe.width, options_.recipe.height, 1);
-    outcomes_[index] = entry.problem.empty() ? worker.loader->load(listing_.path_of(entry), image)
+    outcomes_[index] = entry.problem.empty() ? worker.loader->load(listing_.path_of(entry), sink)
                                              : Outcome{entry.problem};
+    return outcomes_[index].problem.empty();
+  }
+
+  void store(size_t index, Worker& worker, const ImageView& image) {
     const Stopwatch watch;
     if (outcomes_[index].problem.empty()) {
       worker.writing_seconds -= writer_.add(index, image);
@@ -172,9 +210,9 @@ class Run {
         summary_.times.reading += times.reading;
         summary_.times.decoding += times.decoding;
         summary_.times.resizing += times.resizing;
-        summary_.times.writing += worker.writing_seconds;
-        summary_.schedule = worker.loader->schedule_used().value_or(summary_.schedule);
       }
+      summary_.times.writing += worker.writing_seconds;
+      summary_.schedule = worker.schedule.value_or(summary_.schedule);
     }
     const bool one_image_spread =
         workers_.size() == 1 && summary_.schedule.kind == ScheduleKind::parallel;

@@ -39,6 +39,10 @@ bool cpu_runs(Isa isa) {
   return isa == Isa::baseline;
 }
 
+std::string_view lacking(Isa isa) {
+  return isa == Isa::avx2 ? "this CPU has no AVX2" : "this CPU has no AVX-512";
+}
+
 }  // namespace
 
 Variants variants() {
@@ -53,11 +57,23 @@ Variants variants_of(std::string_view kernel, std::string_view dtype, std::strin
   return {first, std::find_if_not(first, table.end(), matches)};
 }
 
-std::string_view unavailable_reason(const Variant& variant) {
-  if (cpu_runs(variant.isa)) {
+Device device_for(ScheduleKind kind) {
+  if (kind != ScheduleKind::cuda && kind != ScheduleKind::opencl) {
     return {};
   }
-  return variant.isa == Isa::avx2 ? "this CPU has no AVX2" : "this CPU has no AVX-512";
+  return {kind == ScheduleKind::cuda ? DeviceKind::cuda : DeviceKind::opencl, gpu()};
+}
+
+ScheduleKind schedule_for(DeviceKind kind) {
+  return std::array{ScheduleKind::automatic, ScheduleKind::cuda,
+                    ScheduleKind::opencl}[static_cast<size_t>(kind)];
+}
+
+std::string unavailable_reason(const Variant& variant) {
+  if (cpu_runs(variant.isa)) {
+    return unavailable_reason(device_for(variant.schedule));
+  }
+  return std::string(lacking(variant.isa));
 }
 
 const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth_threads) {
@@ -72,7 +88,7 @@ const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth
       continue;
     }
     if (!cpu_runs(variant.isa)) {
-      reason = unavailable_reason(variant);
+      reason = lacking(variant.isa);
     } else if (widest == nullptr || variant.isa > widest->isa) {
       widest = &variant;
     }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "calotype/core/pipeline.h"
 #include "calotype/dispatch/schedule.h"
+#include "calotype/gpu/launcher.h"
 
 namespace calotype {
 
@@ -21,8 +23,14 @@ struct Variant {
 
 using Variants = std::span<const Variant>;
 
+/// Where a schedule runs when the data is on the host.
+Device device_for(ScheduleKind kind);
+/// `automatic` for the CPU.
+ScheduleKind schedule_for(DeviceKind kind);
+
 inline Schedule schedule_of(const Variant& variant) {
-  return {variant.schedule, variant.isa};
+  return {variant.schedule,
+          device_for(variant.schedule).is_cpu() ? std::optional(variant.isa) : std::nullopt};
 }
 
 /// Everything that generators/CMakeLists.txt declares, whether or not it can run here.
@@ -32,10 +40,32 @@ Variants variants();
 Variants variants_of(std::string_view kernel, std::string_view dtype, std::string_view method);
 
 /// Why this machine cannot run the variant; empty if it can.
-std::string_view unavailable_reason(const Variant& variant);
+std::string unavailable_reason(const Variant& variant);
 
 /// The one for `schedule` among `candidates`, which must not be empty. It never falls back: a
-/// schedule that was not built or cannot run is an error with the reason.
+/// schedule that was not built or that this CPU cannot run is an error with the reason.
 const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth_threads);
+
+namespace detail {
+
+/// As run_pipeline(), with buffers whose `host` is an address on the launcher's device.
+template <typename... Argument>
+void run_on_gpu(const Launcher& launcher, const Variant& variant, const Argument*... arguments) {
+  (launcher.adopt(arguments), ...);
+  try {
+    run_pipeline(variant.kernel, variant.entry, arguments...);
+  } catch (...) {
+    launcher.check();
+    throw;
+  }
+}
+
+template <typename... Argument>
+void run_variant(const Variant& variant, const Device& device, const Argument*... arguments) {
+  device.is_cpu() ? run_pipeline(variant.kernel, variant.entry, arguments...)
+                  : run_on_gpu(Launcher(device), variant, arguments...);
+}
+
+}  // namespace detail
 
 }  // namespace calotype

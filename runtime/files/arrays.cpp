@@ -15,7 +15,7 @@ Tensor load_npy(const std::filesystem::path& path) {
 void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
   detail::SlabWriter writer(path);
   writer.append(bytes_of(make_npy_header(tensor.dtype(), tensor.shape(), false)));
-  writer.append(tensor.shape(), tensor.dim(), tensor.dtype(),
+  writer.append(tensor.shape(), tensor.dtype(),
                 [&](const detail::Slab& slab, const Tensor& out) { out.copy_(slab.of(tensor)); });
   writer.commit();
 }

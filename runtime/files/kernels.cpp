@@ -64,7 +64,7 @@ WrittenFile append_squares(SlabWriter& writer, const NpyFile& npy, bool swap_bac
   const DType dtype = input.stored.dtype();
   WrittenFile written{FileKind::npy, std::string(long_name(dtype)), input.stored.shape(), {}};
   input.stored = (npy.header().fortran_order ? input.stored.t() : input.stored).flatten();
-  writer.append(input.stored.shape(), 1, dtype, [&](const Slab& slab, const Tensor& out) {
+  writer.append(input.stored.shape(), dtype, [&](const Slab& slab, const Tensor& out) {
     written.note(square_out(out, input.read(slab), schedule));
     input.release(slab);
     if (swap_back) {
@@ -90,7 +90,7 @@ WrittenFile average_arrays(FileKind kind, Input a, Input b, const fs::path& outp
     a.stored = a.stored.t();
     b.stored = b.stored.t();
   }
-  writer.append(a.stored.shape(), a.stored.dim(), dtype, [&](const Slab& slab, const Tensor& out) {
+  writer.append(a.stored.shape(), dtype, [&](const Slab& slab, const Tensor& out) {
     written.note(average_out(out, a.read(slab), b.read(slab), schedule));
     a.release(slab);
     b.release(slab);
@@ -138,9 +138,12 @@ WrittenFile average_sounds(const MappedFile& first, const MappedFile& second,
 /// Content decides. A name only keeps a damaged or encoded file from passing for raw bytes.
 FileKind kind_of(const MappedFile& file) {
   constexpr auto encoded = std::to_array<std::string_view>(
-      {"aac", "aif",  "aifc", "aiff", "au",   "bwf", "caf", "csv", "flac",
-       "gz",  "h5",   "m4a",  "mp3",  "mp4",  "npy", "npz", "ogg", "opus",
-       "pt",  "rf64", "w64",  "wav",  "wave", "wma", "zip"});
+      {"7z",   "aac",  "ac3",  "aif",  "aifc",        "aiff", "amr",  "ape",     "au",
+       "avi",  "bwf",  "bz2",  "caf",  "csv",         "exr",  "fits", "flac",    "gz",
+       "h5",   "hdf5", "json", "m4a",  "mat",         "mkv",  "mov",  "mp2",     "mp3",
+       "mp4",  "nii",  "npy",  "npz",  "oga",         "ogg",  "opus", "parquet", "pfm",
+       "pkl",  "pt",   "pth",  "rf64", "safetensors", "tar",  "voc",  "w64",     "wav",
+       "wave", "webm", "wma",  "wv",   "xz",          "zip",  "zst"});
   if (is_npy(file.bytes())) {
     return FileKind::npy;
   }
@@ -150,7 +153,7 @@ FileKind kind_of(const MappedFile& file) {
   const std::string name = file.path().filename();
   if (has_extension(name, encoded) || has_image_extension(name)) {
     throw Error(ErrorCode::bad_data,
-                "holds neither .npy nor WAV, and is not named like raw bytes; --raw averages its "
+                "holds neither .npy nor WAV, and is named like an encoded file; --raw averages its "
                 "bytes anyway")
         .about(file.path().native());
   }
@@ -188,14 +191,21 @@ WrittenFile gather_files(const fs::path& source, std::span<const fs::path> indic
   SlabWriter writer(output);
   writer.append(bytes_of(make_npy_header(
       npy.header().descr, std::vector<uint64_t>(written.shape.begin(), written.shape.end()))));
+  // A GPU gets the source once, and not for each piece.
+  const Tensor near = words.to(detail::place("gather", {}, schedule).device);
   const std::vector<Tensor> whole = tensors;
-  writer.append(detail::gathered_shape(picked, words.shape(), indices.size()), picked.size(),
-                words.dtype(), [&](const Slab& slab, const Tensor& out) {
-                  for (size_t k = 0; k < whole.size(); ++k) {
-                    tensors[k] = slab.of(whole[k].expand(picked));
-                  }
-                  written.note(detail::gather_unchecked(out, words, named, schedule));
-                });
+  const int count = static_cast<int>(indices.size());
+  const auto fill = [&](const Slab& slab, const Tensor& out) {
+    for (int k = 0; k < count; ++k) {
+      tensors[k] = slab.of(whole[k].expand(picked));
+    }
+    Tensor rows = near;
+    for (int k = picked.size(); k < out.dim(); ++k) {
+      rows = rows.slice(k - picked.size() + count, slab.start[k], slab.start[k] + slab.shape[k]);
+    }
+    written.note(detail::gather_unchecked(out, rows, named, schedule));
+  };
+  writer.append(detail::gathered_shape(picked, words.shape(), count), words.dtype(), fill);
   writer.commit();
   return written;
 }

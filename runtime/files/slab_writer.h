@@ -20,10 +20,8 @@ class SlabWriter {
 
   void append(std::span<const uint8_t> bytes);
 
-  /// Appends an array in C order, calling `fill(slab, out)` for each piece of it, and at least
-  /// once. Only the first `cut_dims` dimensions are cut.
-  void append(const Dims& shape, int cut_dims, DType dtype,
-              FunctionRef<void(const Slab&, const Tensor&)> fill);
+  /// Appends an array in C order, calling `fill(slab, out)` for each piece, and at least once.
+  void append(const Dims& shape, DType dtype, FunctionRef<void(const Slab&, const Tensor&)> fill);
 
   void commit() { file_.commit(); }
 

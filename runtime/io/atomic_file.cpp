@@ -47,6 +47,8 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
     }
   }
   if (replaces) {
+    // Only root may give a file away; for others this changes at most the group.
+    [[maybe_unused]] const int ignored = fchown(file_.get(), existing.st_uid, existing.st_gid);
     fchmod(file_.get(), existing.st_mode & 0777);
   }
 }

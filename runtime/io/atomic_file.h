@@ -15,7 +15,7 @@ void check_regular_or_absent(const std::filesystem::path& path);
 /// system allows that, so even a killed process leaves nothing behind.
 class AtomicFile {
  public:
-  /// Writes through a link at `path`, and keeps the permissions of a file that is there.
+  /// Writes through a link at `path`, and keeps the owner and permissions of a file that is there.
   explicit AtomicFile(const std::filesystem::path& path);
   ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <sndfile.h>
 
+#include <bit>
 #include <cstdio>
 #include <exception>
 #include <utility>
-#include <vector>
 
 #include "calotype/core/text.h"
 #include "calotype/io/atomic_file.h"
@@ -110,6 +110,8 @@ class Source : public VirtualFile {
     length = static_cast<sf_count_t>(layout_.header.size() + layout_.data_size);
   }
 
+  [[nodiscard]] const WavLayout& layout() const { return layout_; }
+
  private:
   size_t transfer(std::span<uint8_t> bytes) override {
     const size_t start = std::clamp<sf_count_t>(position, 0, length);
@@ -137,26 +139,25 @@ class Sink : public VirtualFile {
   explicit Sink(const std::filesystem::path& path) : file(path) {}
 
   AtomicFile file;
+  /// For an extensible header. libsndfile would replace an empty or partial one by its own.
+  std::optional<uint32_t> channel_mask;
 
  private:
   size_t transfer(std::span<uint8_t> bytes) override {
     file.write_at(position, bytes);
+    if (position == 0 && channel_mask) {
+      constexpr size_t mask_offset = 28;
+      using namespace std::string_view_literals;
+      if (const size_t at = text_of(bytes).find("fmt \x28\0\0\0\xfe\xff"sv);
+          at != std::string_view::npos) {
+        static_assert(std::endian::native == std::endian::little);
+        file.write_at(at + mask_offset, std::bit_cast<std::array<uint8_t, 4>>(*channel_mask));
+      }
+    }
     length = std::max<sf_count_t>(length, position + std::ssize(bytes));
     return bytes.size();
   }
 };
-
-/// Which loudspeaker each channel is for.
-void copy_channel_layout(SNDFILE* from, SNDFILE* to, int channels) {
-  std::vector<int> map(channels);
-  const auto bytes = static_cast<int>(map.size() * sizeof(int));
-  if (sf_command(from, SFC_GET_CHANNEL_MAP_INFO, map.data(), bytes) == SF_TRUE) {
-    sf_command(to, SFC_SET_CHANNEL_MAP_INFO, map.data(), bytes);
-  }
-  if (sf_command(from, SFC_WAVEX_GET_AMBISONIC, nullptr, 0) == SF_AMBISONIC_B_FORMAT) {
-    sf_command(to, SFC_WAVEX_SET_AMBISONIC, nullptr, SF_AMBISONIC_B_FORMAT);
-  }
-}
 
 }  // namespace
 
@@ -254,10 +255,8 @@ WavWriter::WavWriter(const std::filesystem::path& path, const WavReader& like, i
   SF_INFO info = model.info;
   if (std::cmp_greater(frames * info.channels * model.format.stored_bytes, most_wav_bytes)) {
     info.format = SF_FORMAT_RF64 | model.format.subtype;
-  } else if ((info.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG) {
-    // libsndfile writes no big-endian extensible header.
-    info.format = SF_FORMAT_WAV | SF_ENDIAN_BIG | model.format.subtype;
   }
+  state_->sink.channel_mask = model.source.layout().channel_mask;
   state_->sound = state_->sink.open(SFM_WRITE, info);
   state_->check(state_->sound != nullptr);
   // That chunk holds the time, so no two runs would give the same file. RF64 starts without one,
@@ -265,7 +264,9 @@ WavWriter::WavWriter(const std::filesystem::path& path, const WavReader& like, i
   if ((info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_RF64) {
     sf_command(state_->sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
   }
-  copy_channel_layout(model.sound.get(), state_->sound.get(), info.channels);
+  if (sf_command(model.sound.get(), SFC_WAVEX_GET_AMBISONIC, nullptr, 0) == SF_AMBISONIC_B_FORMAT) {
+    sf_command(state_->sound.get(), SFC_WAVEX_SET_AMBISONIC, nullptr, SF_AMBISONIC_B_FORMAT);
+  }
 }
 
 WavWriter::~WavWriter() = default;

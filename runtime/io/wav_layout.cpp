@@ -19,25 +19,6 @@ bool is_placeholder(uint64_t size) {
          (size >= 0xffff'0000 && size <= UINT32_MAX) || size == UINT64_MAX;
 }
 
-/// `present` bytes follow the data chunk's header, and by the RIFF size `in_riff` of them should.
-uint64_t true_data_size(uint64_t promised, uint64_t present, uint64_t in_riff) {
-  // Taggers append to a file without correcting the RIFF size.
-  constexpr uint64_t longest_appended_tag = 1 << 20;
-  const uint64_t unexplained = present - std::min(present, std::max(promised, in_riff));
-  const bool runs_on = unexplained > (promised == 0 ? 0 : longest_appended_tag);
-  if (promised <= present && !runs_on) {
-    return promised;
-  }
-  if (promised == 0 || is_placeholder(promised)) {
-    return present;
-  }
-  throw Error(ErrorCode::bad_data,
-              runs_on
-                  ? fmt::format("damaged WAV: the header counts {} bytes of samples, but {} follow",
-                                promised, present)
-                  : fmt::format("truncated WAV: {} of {} bytes of samples", present, promised));
-}
-
 class ByteOrder {
  public:
   explicit ByteOrder(bool big_endian) : big_endian_(big_endian) {}
@@ -66,30 +47,78 @@ class ByteOrder {
   bool big_endian_;
 };
 
-/// libsndfile would guess which of the fields is wrong.
-void check_format(std::string_view format, const ByteOrder& order) {
-  constexpr uint64_t pcm = 1;
-  constexpr uint64_t floats = 3;
-  constexpr uint64_t extensible = 0xfffe;
-  if (format.size() < 16) {
-    throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
+/// Whether what follows the samples is something other than more samples.
+bool is_trailer(std::string_view rest, const ByteOrder& order) {
+  constexpr size_t most_padding = 1 << 12;
+  if (rest.size() <= most_padding && rest.find_first_not_of('\0') == std::string_view::npos) {
+    return true;
   }
-  const auto field = [&](size_t offset) { return order.read(format.substr(offset, 2)); };
-  const uint64_t tag =
-      field(0) == extensible && format.size() >= 28 ? order.read(format.substr(24, 4)) : field(0);
-  const uint64_t channels = field(2);
-  const uint64_t frame_bytes = field(12);
-  const uint64_t bits = field(14);
-  if ((tag == pcm || tag == floats) && frame_bytes != channels * ((bits + 7) / 8)) {
-    throw Error(ErrorCode::bad_data,
-                fmt::format("damaged WAV: {} channels of {} bits do not make frames of {} bytes",
-                            channels, bits, frame_bytes));
+  // Taggers append these without making them chunks.
+  if (rest.starts_with("ID3") || rest.starts_with("TAG") || rest.starts_with("APETAGEX")) {
+    return true;
   }
-  if (tag == pcm && bits > 32) {
-    throw Error(ErrorCode::bad_data,
-                fmt::format("{}-bit PCM is not supported; 32 is the most", bits));
-  }
+  const auto is_letter = [](char c) { return c >= ' ' && c <= '~'; };
+  return rest.size() >= chunk_header && std::ranges::all_of(rest.substr(0, 4), is_letter) &&
+         order.read(rest.substr(4, 4)) <= std::max<uint64_t>(rest.size(), 1 << 20);
 }
+
+/// `data` is all that follows the data chunk's header.
+uint64_t true_data_size(uint64_t promised, std::string_view data, const ByteOrder& order) {
+  const auto ends_at = [&](uint64_t size) {
+    return size <= data.size() && is_trailer(data.substr(size), order);
+  };
+  if (ends_at(promised) || (promised % 2 == 1 && promised < data.size() && ends_at(promised + 1))) {
+    return promised;
+  }
+  if (promised == 0 || is_placeholder(promised)) {
+    return data.size();
+  }
+  throw Error(
+      ErrorCode::bad_data,
+      fmt::format("{} WAV: {} bytes of samples where its header counts {} (if the header is "
+                  "wrong, sox --ignore-length can rewrite it)",
+                  promised > data.size() ? "truncated" : "damaged", data.size(), promised));
+}
+
+/// The fields of a "fmt " chunk.
+struct Format {
+  Format(std::string_view chunk, const ByteOrder& order) {
+    if (chunk.size() < 16) {
+      throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
+    }
+    const auto field = [&](size_t offset) { return order.read(chunk.substr(offset, 2)); };
+    tag = field(0);
+    channels = field(2);
+    frame_bytes = field(12);
+    bits = field(14);
+    if (constexpr uint64_t extensible = 0xfffe; tag == extensible && chunk.size() >= 28) {
+      channel_mask = order.read(chunk.substr(20, 4));
+      // Big-endian writers disagree on which half holds it.
+      tag = field(24) | field(26);
+    }
+  }
+
+  /// libsndfile would guess which of the fields is wrong.
+  void check() const {
+    constexpr uint64_t pcm = 1;
+    constexpr uint64_t floats = 3;
+    if ((tag == pcm || tag == floats) && frame_bytes != channels * ((bits + 7) / 8)) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("damaged WAV: {} channels of {} bits do not make frames of {} bytes",
+                              channels, bits, frame_bytes));
+    }
+    if (tag == pcm && bits > 32) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("{}-bit PCM is not supported; 32 is the most", bits));
+    }
+  }
+
+  uint64_t tag;
+  uint64_t channels;
+  uint64_t frame_bytes;
+  uint64_t bits;
+  std::optional<uint32_t> channel_mask;
+};
 
 std::string make_header(std::string_view magic, std::string format, uint64_t data_size) {
   const ByteOrder order(magic == "RIFX");
@@ -126,9 +155,8 @@ WavLayout read_wav_layout(std::span<const uint8_t> file) {
   }
   const std::string_view text = text_of(file);
   const ByteOrder order(text.starts_with("RIFX"));
-  uint64_t riff_size = order.read(text.substr(4, 4));
   std::optional<uint64_t> long_data_size;
-  std::string_view format;
+  std::string format;
   for (uint64_t at = 12; at + chunk_header <= text.size();) {
     const std::string_view name = text.substr(at, 4);
     const uint64_t size = order.read(text.substr(at + 4, 4));
@@ -137,14 +165,18 @@ WavLayout read_wav_layout(std::span<const uint8_t> file) {
     if (name == "fmt ") {
       format = body.substr(0, longest_format);
     } else if (name == "ds64" && body.size() >= 16) {
-      riff_size = order.read(body.substr(0, 8));
       long_data_size = order.read(body.substr(8, 8));
     } else if (name == "data") {
-      check_format(format, order);
-      const uint64_t in_riff = riff_size - std::min(riff_size, at - chunk_header);
-      const uint64_t data_size = true_data_size(long_data_size.value_or(size), text.size() - at,
-                                                is_placeholder(riff_size) ? 0 : in_riff);
-      return {make_header(text.substr(0, 4), std::string(format), data_size), at, data_size};
+      const Format fields(format, order);
+      fields.check();
+      if (text.starts_with("RIFX") && fields.channel_mask) {
+        // libsndfile hardly reads, and cannot write, a big-endian extensible format.
+        format = order.write(fields.tag, 2) + format.substr(2, 14);
+      }
+      const uint64_t data_size =
+          true_data_size(long_data_size.value_or(size), text.substr(at), order);
+      return {make_header(text.substr(0, 4), format, data_size), at, data_size,
+              fields.channel_mask};
     }
     // A chunk of odd size is followed by a zero, unless its writer forgot.
     at += size;

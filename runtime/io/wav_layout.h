@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -17,6 +18,8 @@ struct WavLayout {
   std::string header;
   uint64_t data_offset = 0;
   uint64_t data_size = 0;
+  /// Which loudspeakers the channels are for, if the format is extensible.
+  std::optional<uint32_t> channel_mask;
 };
 
 bool is_wav(std::span<const uint8_t> head);

@@ -1,8 +1,9 @@
 #include "calotype/ops/elementwise.h"
 
-#include "calotype/ops/halide_buffer.h"
+#include "calotype/core/thread_pool.h"
 #include "calotype/ops/operands.h"
 #include "calotype/tensor/factories.h"
+#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/overlap.h"
 
 namespace calotype {
@@ -20,18 +21,29 @@ Schedule run(std::string_view kernel, Variants variants, DType dtype, const Sche
   detail::check_arithmetic(kernel, first.dtype());
   detail::check_output(kernel, out, first.shape(), first.dtype());
   for (const Named& input : inputs) {
+    detail::check_same_device(kernel, out, input);
     if (!detail::is_same_view(out, *input.tensor)) {
       detail::check_apart(kernel, out, input);
     }
   }
+  const detail::Placement where = detail::place(kernel, out.device(), schedule);
   const Variant& variant = choose_variant(
-      variants, schedule, out.nbytes() >= detail::least_parallel_bytes / (1 + std::ssize(inputs)));
-  detail::Planes({&out, inputs[Input].tensor...})
-      .for_each(variant.schedule == ScheduleKind::parallel, [&](const Plane& plane) {
-        run_pipeline(kernel, variant.entry,
-                     Buffer(plane, plane.operands[1 + Input], dtype).raw()...,
-                     Buffer(plane, plane.operands[0], dtype).raw());
-      });
+      variants, where.schedule, out.nbytes() >= least_parallel_bytes / (1 + std::ssize(inputs)));
+  const auto compute = [&](const Tensor& result, const auto&... operands) {
+    detail::Planes({&result, &operands...}).for_each(variant.schedule, [&](const Plane& plane) {
+      detail::run_variant(variant, where.device,
+                          Buffer(plane, plane.operands[1 + Input], dtype).raw()...,
+                          Buffer(plane, plane.operands[0], dtype).raw());
+    });
+  };
+  if (where.device == out.device()) {
+    compute(out, *inputs[Input].tensor...);
+  } else {
+    // The first input's copy takes the result.
+    const std::array copies = {inputs[Input].tensor->to(where.device)...};
+    compute(copies[0], copies[Input]...);
+    out.copy_(copies[0]);
+  }
   return schedule_of(variant);
 }
 

@@ -13,9 +13,10 @@ namespace calotype {
 Tensor square(const Tensor& x, const Schedule& schedule = {});
 Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule = {});
 /// In place.
-inline Schedule square_(const Tensor& x,  // NOLINT(readability-identifier-naming): PyTorch's name
-                        const Schedule& schedule = {}) {
-  return square_out(x, x, schedule);
+inline Tensor square_(const Tensor& x,  // NOLINT(readability-identifier-naming): PyTorch's name
+                      const Schedule& schedule = {}) {
+  square_out(x, x, schedule);
+  return x;
 }
 
 /// (a + b) / 2. Integers round down and never overflow. The shapes and types must be equal.

@@ -16,7 +16,9 @@ Schedule run(const Tensor& out, const Tensor& source, std::span<const Named> ind
              const Schedule& schedule) {
   detail::check_output("gather", out, result_shape(source, indices), source.dtype());
   detail::check_apart("gather", out, {"the source", &source});
+  detail::check_same_device("gather", out, {"the source", &source});
   for (const Named& index : indices) {
+    detail::check_same_device("gather", out, index);
     detail::check_apart("gather", out, index);
   }
   detail::check_indices(source, indices, schedule);
@@ -24,7 +26,7 @@ Schedule run(const Tensor& out, const Tensor& source, std::span<const Named> ind
 }
 
 Tensor run(const Tensor& source, std::span<const Named> indices, const Schedule& schedule) {
-  const Tensor out = empty(result_shape(source, indices), source.dtype());
+  const Tensor out = empty(result_shape(source, indices), {source.dtype(), source.device()});
   run(out, source, indices, schedule);
   return out;
 }

@@ -5,8 +5,10 @@
 #include <atomic>
 
 #include "calotype/core/error.h"
-#include "calotype/ops/halide_buffer.h"
+#include "calotype/core/thread_pool.h"
 #include "calotype/tensor/copy.h"
+#include "calotype/tensor/factories.h"
+#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/overlap.h"
 #include "calotype/tensor/slabs.h"
 
@@ -33,16 +35,51 @@ Plane::Operand widen(const Plane& plane, const Plane::Operand& narrow, DType dty
   return wide;
 }
 
-bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
-  static const Variants variants = variants_of("gather", "i64", "check");
-  const Variant& variant =
-      choose_variant(variants, schedule, index.numel() >= least_parallel_bytes / 8);
-  const int64_t lowest = is_unsigned(index.dtype()) ? 0 : -size;
+/// A GPU has no stack for that, and widens the whole of it.
+Tensor wide_if_on_gpu(const Tensor& index) {
+  return index.device().is_cpu() || is_wide(index) ? index : index.to(DType::i64);
+}
+
+/// Sets `*outside`, which is on `device`, to 0 unless one of the dense indices is out of range.
+void count_outside(const Variant& variant, const Device& device, const Buffer& indices,
+                   bool may_be_negative, int64_t size, uint64_t* outside) {
+  const int64_t lowest = may_be_negative ? -size : 0;
   const int64_t highest = size - 1;
+  run_variant(variant, device, indices.raw(), &lowest, &highest, Buffer(outside, {}).raw());
+}
+
+const Variant& checker_for(const Schedule& schedule, bool worth_threads) {
+  static const Variants variants = variants_of("gather", "i64", "check");
+  return choose_variant(variants, schedule, worth_threads);
+}
+
+/// One word for each index, or each 2^30 of it, is all that comes back to the host.
+bool are_in_range_on_gpu(const Tensor& source, std::span<const Named> indices) {
+  const Device device = indices[0].tensor->device();
+  const Variant& variant = checker_for({schedule_for(device.kind)}, false);
+  int64_t pieces = 0;
+  for (const Named& index : indices) {
+    pieces += (index.tensor->numel() - 1) / Planes::largest + 1;
+  }
+  const Tensor counts = empty({pieces}, {DType::u64, device});
+  uint64_t* next = counts.data<uint64_t>();
+  for (int axis = 0; axis < std::ssize(indices); ++axis) {
+    const Tensor& index = *indices[axis].tensor;
+    const Tensor dense = wide_if_on_gpu(index).contiguous();
+    Planes({&dense}).for_each(ScheduleKind::simd, [&](const Plane& plane) {
+      count_outside(variant, device, Buffer(plane.operands[0].data, DType::i64, {{plane.width, 1}}),
+                    !is_unsigned(index.dtype()), source.size(axis), next++);
+    });
+  }
+  return std::ranges::max(counts.to_vector<uint64_t>()) == 0;
+}
+
+bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
+  const Variant& variant = checker_for(schedule, index.numel() >= least_parallel_bytes / 8);
   const bool as_it_is = is_wide(index) && index.is_contiguous();
   std::atomic<bool> in_range = true;
   Planes({&index}, as_it_is ? Planes::largest : widened_elements)
-      .for_each(variant.schedule == ScheduleKind::parallel, [&](const Plane& plane) {
+      .for_each(variant.schedule, [&](const Plane& plane) {
         Widened storage;
         Plane::Operand dense = plane.operands[0];
         if (!as_it_is) {
@@ -51,8 +88,8 @@ bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
         const int64_t count =
             (plane.width - 1) * dense.x_stride + (plane.height - 1) * dense.y_stride + 1;
         uint64_t outside = 0;
-        run_pipeline("gather", variant.entry, Buffer(dense.data, DType::i64, {{count, 1}}).raw(),
-                     &lowest, &highest, Buffer(&outside, {}).raw());
+        count_outside(variant, {}, Buffer(dense.data, DType::i64, {{count, 1}}),
+                      !is_unsigned(index.dtype()), size, &outside);
         if (outside > 0) {
           in_range = false;
         }
@@ -91,7 +128,9 @@ bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
 /// Each operand of the kernel, broadcast to the output's shape.
 struct Operands {
   Operands(const Tensor& out, const Tensor& source, std::span<const Named> indices)
-      : i(*indices.front().tensor), j(*indices.back().tensor), start(source) {
+      : i(wide_if_on_gpu(*indices.front().tensor)),
+        j(indices.size() == 1 ? i : wide_if_on_gpu(*indices.back().tensor)),
+        start(source) {
     for (size_t k = 0; k < indices.size(); ++k) {
       start = start[0];
     }
@@ -145,6 +184,10 @@ Dims index_shape(const Named& source, std::span<const Named> indices) {
 }
 
 Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_count) {
+  if (index_shape.size() + source.size() - index_count > max_dims) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("gather: the result would have more than {} dimensions", max_dims));
+  }
   Dims shape = index_shape;
   std::copy(source.begin() + index_count, source.end(), std::back_inserter(shape));
   return shape;
@@ -155,16 +198,25 @@ void check_indices(const Tensor& source, std::span<const Named> indices, const S
   if (indices.front().tensor->numel() == 0 || indices.back().tensor->numel() == 0) {
     return;
   }
+  const Placement where = place("gather", indices[0].tensor->device(), schedule);
+  if (!indices[0].tensor->device().is_cpu() && are_in_range_on_gpu(source, indices)) {
+    return;
+  }
+  // Indices on the host are checked there, which spares a wait for the device.
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const int64_t size = source.size(static_cast<int>(axis));
-    if (!is_in_range(*indices[axis].tensor, size, schedule)) {
-      report_first_outside(indices[axis], axis, size);
+    const Tensor index = indices[axis].tensor->cpu();
+    if (!is_in_range(index, size, where.device.is_cpu() ? schedule : Schedule())) {
+      report_first_outside({indices[axis].name, &index}, axis, size);
     }
   }
 }
 
-Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
-                          const Schedule& schedule) {
+namespace {
+
+/// Everything is on the device that `schedule` is for.
+Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Named> indices,
+                     const Schedule& schedule) {
   static const VariantsByType by_elements("gather", "elements");
   static const VariantsByType by_rows("gather", "rows");
   const DType dtype = integer_dtype(out.element_size(), false);
@@ -185,7 +237,6 @@ Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<con
   const Variant& variant =
       choose_variant((dense_rows ? by_rows : by_elements)[dtype], schedule, worth_threads);
 
-  constexpr int64_t window = 1 << 30;
   const Reach reach = reach_of(source);
   const std::byte* lowest =
       static_cast<std::byte*>(source.data_ptr()) + reach.lowest * size_of(dtype);
@@ -193,7 +244,7 @@ Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<con
   const std::array<int64_t, 2> sizes = {source.size(0), pairs ? source.size(1) : 0};
   const std::array<int64_t, 2> strides = {source.stride(0), pairs ? source.stride(1) : 0};
 
-  planes.for_each(variant.schedule == ScheduleKind::parallel, [&](const Plane& plane) {
+  planes.for_each(variant.schedule, [&](const Plane& plane) {
     std::array<Widened, 2> storage;
     auto [to, i, j, start] = plane.operands;
     if (!is_wide(operands.i)) {
@@ -203,14 +254,56 @@ Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<con
       j = pairs ? widen(plane, j, operands.j.dtype(), storage[1]) : i;
     }
     const int64_t origin = (start.data - lowest) / size_of(dtype);
-    const Buffer windows(lowest, dtype,
-                         {{INT32_MAX, 1}, {(reach.highest - reach.lowest) / window + 1, window}});
-    run_pipeline("gather", variant.entry, windows.raw(), &origin,
-                 Buffer(plane, i, DType::i64).raw(), &sizes.front(), &strides.front(),
-                 Buffer(plane, j, DType::i64).raw(), &sizes.back(), &strides.back(),
-                 &start.x_stride, &start.y_stride, Buffer(plane, to, dtype).raw());
+    const Buffer windows = windows_over(lowest, dtype, reach.highest - reach.lowest);
+    run_variant(variant, out.device(), windows.raw(), &origin, Buffer(plane, i, DType::i64).raw(),
+                &sizes.front(), &strides.front(), Buffer(plane, j, DType::i64).raw(), &sizes.back(),
+                &strides.back(), &start.x_stride, &start.y_stride, Buffer(plane, to, dtype).raw());
   });
   return schedule_of(variant);
+}
+
+/// The same memory with its last dimension in 8-byte words, if it divides into them.
+std::optional<Tensor> in_words(const Tensor& tensor) {
+  const int64_t per_word = 8 / tensor.element_size();
+  TensorMemory memory = tensor.memory();
+  if (memory.strides[-1] != 1 || memory.shape[-1] % per_word != 0 ||
+      reinterpret_cast<uintptr_t>(memory.data) % 8 != 0) {
+    return std::nullopt;
+  }
+  for (int k = 0; k + 1 < tensor.dim(); ++k) {
+    if (memory.strides[k] % per_word != 0) {
+      return std::nullopt;
+    }
+    memory.strides[k] /= per_word;
+  }
+  memory.shape[-1] /= per_word;
+  memory.dtype = DType::u64;
+  return Tensor(memory);
+}
+
+}  // namespace
+
+Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
+                          const Schedule& schedule) {
+  const Placement where = place("gather", out.device(), schedule);
+  if (where.device != out.device()) {
+    const Tensor result = empty_like(out, where.device);
+    const Tensor i = indices.front().tensor->to(where.device);
+    const Tensor j = indices.size() == 1 ? i : indices.back().tensor->to(where.device);
+    const std::array moved = {Named{{}, &i}, Named{{}, &j}};
+    const Schedule ran = gather_unchecked(result, source.to(where.device),
+                                          std::span(moved).first(indices.size()), schedule);
+    out.copy_(result);
+    return ran;
+  }
+  // A GPU's thread moves one element, so rows go faster as wider ones.
+  if (!where.device.is_cpu() && source.dim() > std::ssize(indices)) {
+    if (const auto [wide_out, wide_source] = std::pair(in_words(out), in_words(source));
+        wide_out && wide_source) {
+      return gather_here(*wide_out, *wide_source, indices, where.schedule);
+    }
+  }
+  return gather_here(out, source, indices, where.schedule);
 }
 
 }  // namespace calotype::detail

@@ -16,7 +16,8 @@ Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_co
 /// Throws for the first index that is out of range. They must have passed index_shape().
 void check_indices(const Tensor& source, std::span<const Named> indices, const Schedule& schedule);
 
-/// Trusts that all the checks have passed.
+/// Trusts that all the checks have passed. If `out` is on the host and the schedule is a GPU's,
+/// the others may already be on that GPU.
 Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
                           const Schedule& schedule);
 

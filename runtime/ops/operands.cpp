@@ -47,6 +47,30 @@ void check_apart(std::string_view kernel, const Tensor& out, const Named& input)
   }
 }
 
+void check_same_device(std::string_view kernel, const Tensor& out, const Named& input) {
+  if (input.tensor->device() != out.device()) {
+    refuse(fmt::format("{}: the tensors are on different devices: {} on {}, and another on {}",
+                       kernel, input.name, name(input.tensor->device()), name(out.device())));
+  }
+}
+
+Placement place(std::string_view kernel, const Device& data, const Schedule& schedule) {
+  Placement placement{data.is_cpu() ? device_for(schedule.kind) : data, schedule};
+  if (placement.device.is_cpu()) {
+    return placement;
+  }
+  placement.schedule.kind = schedule_for(placement.device.kind);
+  if (schedule.kind != ScheduleKind::automatic && schedule.kind != placement.schedule.kind) {
+    refuse(fmt::format("{}: the schedule {} cannot reach tensors on {}", kernel, name(schedule),
+                       name(data)));
+  }
+  if (const std::string reason = unavailable_reason(placement.device); !reason.empty()) {
+    throw Error(ErrorCode::unavailable,
+                fmt::format("cannot run {} on {}: {}", kernel, name(placement.device), reason));
+  }
+  return placement;
+}
+
 VariantsByType::VariantsByType(std::string_view kernel, std::string_view method) {
   for (size_t k = 0; k < dtype_count; ++k) {
     rows_[k] = variants_of(kernel, name(static_cast<DType>(k)), method);

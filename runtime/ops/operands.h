@@ -27,8 +27,18 @@ void check_output(std::string_view kernel, const Tensor& out, const Dims& shape,
 /// Throws if `out` shares memory with the input.
 void check_apart(std::string_view kernel, const Tensor& out, const Named& input);
 
-/// Below this many bytes read and written, waking a thread costs more than it saves.
-inline constexpr int64_t least_parallel_bytes = 1 << 20;
+/// Throws unless the input is on the output's device.
+void check_same_device(std::string_view kernel, const Tensor& out, const Named& input);
+
+struct Placement {
+  /// Where the kernel runs. If the data is not there, it goes there and back.
+  Device device;
+  Schedule schedule;
+};
+
+/// Data on a GPU is worked on there. Data on the host goes where the schedule says. Throws if the
+/// two disagree, or the device cannot be used.
+Placement place(std::string_view kernel, const Device& data, const Schedule& schedule);
 
 /// Saves a small call from searching the table by name.
 class VariantsByType {

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <list>
-#include <tuple>
 #include <utility>
 
 #include "calotype/core/error.h"
-#include "calotype/ops/halide_buffer.h"
+#include "calotype/core/thread_pool.h"
 #include "calotype/ops/operands.h"
+#include "calotype/ops/recent_tables.h"
 #include "calotype/ops/resize_tables.h"
+#include "calotype/ops/resize_views.h"
+#include "calotype/tensor/halide_buffer.h"
 
 namespace calotype {
 namespace {
@@ -45,47 +46,12 @@ std::pair<uintptr_t, uintptr_t> extent_of(const ImageView& view) {
   return {std::min(top, bottom), std::max(top, bottom) + view.row_bytes()};
 }
 
-void check_operands(const ImageView& source, const ImageView& output) {
-  if ((source.channels != 1 && source.channels != 3) || output.channels != 1) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("resize: expected 1 or 3 channels in and 1 out, got {} and {}",
-                            source.channels, output.channels));
-  }
-  check_view(source, "source");
-  check_view(output, "output");
-}
-
 void check_apart(const ImageView& source, const ImageView& output) {
   const auto [source_begin, source_end] = extent_of(source);
   const auto [output_begin, output_end] = extent_of(output);
   if (source_begin < output_end && output_begin < source_end) {
     throw Error(ErrorCode::invalid_argument, "resize: the output overlaps the source");
   }
-}
-
-/// Photos come in few sizes, and building tables can take as long as the resize itself.
-const ResizeTables& tables_for(Filter filter, const ImageView& source, const ImageView& output) {
-  constexpr size_t most_entries = 16;
-  constexpr size_t most_weights = 1 << 20;
-  using Key = std::tuple<Filter, int, int, int, int>;
-  using Entry = std::pair<Key, ResizeTables>;
-  thread_local std::list<Entry> recent;
-
-  const Key key{filter, source.width, source.height, output.width, output.height};
-  if (const auto found = std::ranges::find(recent, key, &Entry::first); found != recent.end()) {
-    recent.splice(recent.begin(), recent, found);
-  } else {
-    std::erase_if(recent, [](const Entry& entry) { return entry.second.size() > most_weights; });
-    recent.emplace_front(key, std::apply(detail::make_resize_tables, key));
-    if (recent.size() > most_entries) {
-      recent.pop_back();
-    }
-  }
-  return recent.front().second;
-}
-
-const Variant& variant_for(std::string_view method, const Schedule& schedule, bool worth_threads) {
-  return choose_variant(variants_of("resize", "u8", method), schedule, worth_threads);
 }
 
 Buffer buffer_of(const std::vector<int32_t>& table) {
@@ -121,24 +87,32 @@ void run(const Variant& variant, const ResizeTables& tables, const ImageView& so
 
 Schedule resize_horizontal_first(const ImageView& source, const MutableImageView& output,
                                  const ResizeOptions& options) {
-  const ResizeTables& tables = tables_for(options.filter, source, output);
+  const ResizeTables& tables = *detail::recent_tables<detail::make_resize_tables>(
+      options.filter, source.width, source.height, output.width, output.height);
   const size_t bytes =
       source.row_bytes() * tables.source_rows.size() + output.row_bytes() * output.height;
-  const Variant& variant =
-      variant_for(tables.method, options.schedule, bytes >= detail::least_parallel_bytes);
+  const Variant& variant = choose_variant(variants_of("resize", "u8", tables.method),
+                                          options.schedule, bytes >= least_parallel_bytes);
   run(variant, tables, source, output, options.luma);
   return schedule_of(variant);
 }
 
-/// Pillow turns the order round for very tall images, and its pixels depend on the order.
-bool goes_vertical_first(Filter filter, const ImageView& source, const ImageView& output) {
-  return filter >= Filter::pil_box && source.height > int64_t{100} * source.width &&
-         output.height < source.height;
+}  // namespace
+
+void detail::check_resize_views(const ImageView& source, const ImageView& output) {
+  if ((source.channels != 1 && source.channels != 3) || output.channels != 1) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("resize: expected 1 or 3 channels in and 1 out, got {} and {}",
+                            source.channels, output.channels));
+  }
+  check_view(source, "source");
+  check_view(output, "output");
 }
 
-Schedule resize_checked(const ImageView& source, const MutableImageView& output,
-                        const ResizeOptions& options) {
-  if (!goes_vertical_first(options.filter, source, output)) {
+Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& output,
+                               const ResizeOptions& options) {
+  if (!goes_vertical_first(options.filter, {source.width, source.height},
+                           {output.width, output.height})) {
     return resize_horizontal_first(source, output, options);
   }
   ImageBuffer buffer;
@@ -147,28 +121,20 @@ Schedule resize_checked(const ImageView& source, const MutableImageView& output,
   return resize_horizontal_first(shortened, output, options);
 }
 
-}  // namespace
-
 Schedule resize(const ImageView& source, const MutableImageView& output,
                 const ResizeOptions& options) {
-  check_operands(source, output);
+  detail::check_resize_views(source, output);
   check_apart(source, output);
-  return resize_checked(source, output, options);
-}
-
-Schedule detail::resize_apart(const ImageView& source, const MutableImageView& output,
-                              const ResizeOptions& options) {
-  check_operands(source, output);
-  return resize_checked(source, output, options);
-}
-
-Schedule detail::choose_resize_schedule(const Schedule& schedule, bool worth_threads) {
-  // Every method is built for the same schedules.
-  return schedule_of(variant_for("linear", schedule, worth_threads));
+  if (device_for(options.schedule.kind).is_cpu()) {
+    return detail::resize_on_cpu(source, output, options);
+  }
+  return resize_out(detail::tensor_of(output).select(-1, 0), detail::tensor_of(source), options);
 }
 
 void check_resize_schedule(const Schedule& schedule) {
-  detail::choose_resize_schedule(schedule, false);
+  // Every method of a filter is built for the same schedules.
+  choose_variant(variants_of("resize", "u8", "linear"),
+                 detail::place("resize", {}, schedule).schedule, false);
 }
 
 }  // namespace calotype

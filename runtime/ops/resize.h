@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
@@ -27,29 +28,24 @@ Schedule resize(const ImageView& source, const MutableImageView& output,
                 const ResizeOptions& options = {});
 
 struct Size {
-  int width = 0;
-  int height = 0;
+  int64_t width = 0;
+  int64_t height = 0;
 };
 
 /// Resizes uint8 images to gray: (H, W) or (H, W, C) to (height, width), or a batch (N, H, W, C) to
 /// (N, height, width). C is 1, or 3 for RGB.
 Tensor resize(const Tensor& images, Size size, const ResizeOptions& options = {});
 
-/// Takes the size from `out`, and returns the schedule that ran. It allocates for a size that the
-/// thread has not met lately, and to copy a tensor whose rows are not dense.
+/// The same for images of mixed sizes and channels. On a GPU a batch is one launch.
+Tensor resize_batch(const std::vector<Tensor>& images, Size size,
+                    const ResizeOptions& options = {});
+
+/// These take the size from `out`, and return the schedule that ran.
 Schedule resize_out(const Tensor& out, const Tensor& images, const ResizeOptions& options = {});
+Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
+                          const ResizeOptions& options = {});
 
 /// Throws what resize() would throw if `schedule` cannot run here.
 void check_resize_schedule(const Schedule& schedule);
-
-namespace detail {
-
-/// resize() for a caller that knows the two not to overlap, although their rows may interleave.
-Schedule resize_apart(const ImageView& source, const MutableImageView& output,
-                      const ResizeOptions& options);
-
-Schedule choose_resize_schedule(const Schedule& schedule, bool worth_threads);
-
-}  // namespace detail
 
 }  // namespace calotype

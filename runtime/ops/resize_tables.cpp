@@ -165,10 +165,14 @@ ResizeTables area_tables(const Geometry& geometry) {
 
 ResizeTables make_resize_tables(Filter filter, int source_width, int source_height, int width,
                                 int height) {
+  const bool same = source_width == width && source_height == height;
+  return make_filter_tables(same ? Filter::nearest : filter, source_width, source_height, width,
+                            height);
+}
+
+ResizeTables make_filter_tables(Filter filter, int source_width, int source_height, int width,
+                                int height) {
   const Geometry geometry{source_width, source_height, width, height};
-  if (source_width == width && source_height == height) {
-    filter = Filter::nearest;
-  }
   switch (filter) {
     case Filter::nearest:
       return geometry.tables("nearest", on_either_axis(opencv_nearest_taps));

@@ -49,6 +49,10 @@ struct ResizeTables {
   }
 };
 
+/// Without the short cut for equal sizes, which gives the same pixels by the method `nearest`.
+ResizeTables make_filter_tables(Filter filter, int source_width, int source_height, int width,
+                                int height);
+
 ResizeTables make_resize_tables(Filter filter, int source_width, int source_height, int width,
                                 int height);
 

@@ -5,10 +5,14 @@
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/ops/operands.h"
-#include "calotype/ops/resize.h"
+#include "calotype/ops/resize_gpu.h"
+#include "calotype/ops/resize_views.h"
 
 namespace calotype {
 namespace {
+
+/// Gives image number k as (H, W, C).
+using ImageAt = FunctionRef<Tensor(int64_t)>;
 
 bool is_batch(const Tensor& images) {
   return images.dim() == 4;
@@ -26,42 +30,49 @@ Tensor as_batch(const Tensor& images) {
   if ((images.dim() != 3 && !is_batch(images)) || (images.size(-1) != 1 && images.size(-1) != 3)) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("resize takes (H, W), (H, W, C) or (N, H, W, C) with 1 or 3 channels, "
-                            "not the shape {}",
+                            "not the shape {}; a gray batch needs unsqueeze(-1)",
                             to_string(images.shape())));
   }
   return is_batch(images) ? images : images.unsqueeze(0);
 }
 
-Dims output_shape(const Tensor& images, int64_t width, int64_t height) {
-  return is_batch(images) ? Dims{images.size(0), height, width} : Dims{height, width};
+Size size_of_output(const Tensor& out) {
+  return out.dim() >= 2 ? Size{out.size(-1), out.size(-2)} : Size{1, 1};
 }
 
-/// `image` is (H, W, C).
-bool has_dense_rows(const Tensor& image) {
-  return image.numel() == 0 ||
-         (image[0].is_contiguous() &&
-          (image.size(0) == 1 || std::abs(image.stride(0)) >= image[0].numel()));
+Dims output_shape(const Tensor& images, Size size) {
+  return is_batch(images) ? Dims{images.size(0), size.height, size.width}
+                          : Dims{size.height, size.width};
 }
 
-MutableImageView view_of(const Tensor& image) {
+/// Of an (H, W, C) tensor as if it were dense.
+MutableImageView dense_view_of(const Tensor& image) {
   if (std::max(image.size(0), image.size(1)) > max_image_side) {
     throw Error(ErrorCode::too_large, fmt::format("resize: {}x{} exceeds {} pixels a side",
                                                   image.size(1), image.size(0), max_image_side));
   }
-  MutableImageView view{static_cast<uint8_t*>(image.data_ptr()), static_cast<int>(image.size(1)),
-                        static_cast<int>(image.size(0)), static_cast<int>(image.size(2))};
+  return {static_cast<uint8_t*>(image.data_ptr()), static_cast<int>(image.size(1)),
+          static_cast<int>(image.size(0)), static_cast<int>(image.size(2))};
+}
+
+/// Nothing if the kernel cannot take its strides.
+std::optional<MutableImageView> view_of(const Tensor& image) {
+  MutableImageView view = dense_view_of(image);
   if (view.height > 1) {
     view.stride = image.stride(0);
   }
-  return view;
+  const int64_t stride = std::abs(view.stride);
+  const bool fits = stride >= image[0].numel() && stride <= max_image_bytes / view.height;
+  return fits && image[0].is_contiguous() ? std::optional(view) : std::nullopt;
 }
 
 Schedule resize_one(const Tensor& out, const Tensor& image, const ResizeOptions& options) {
-  if (!has_dense_rows(image)) {
+  const std::optional<MutableImageView> source = view_of(image);
+  if (!source) {
     return resize_one(out, image.clone(), options);
   }
-  if (has_dense_rows(out)) {
-    return detail::resize_apart(view_of(image), view_of(out), options);
+  if (const std::optional<MutableImageView> output = view_of(out)) {
+    return detail::resize_on_cpu(*source, *output, options);
   }
   const Tensor dense = empty(out.shape(), DType::u8);
   const Schedule schedule = resize_one(dense, image, options);
@@ -69,34 +80,78 @@ Schedule resize_one(const Tensor& out, const Tensor& image, const ResizeOptions&
   return schedule;
 }
 
+/// `out` is (N, height, width).
+Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& options) {
+  const int64_t count = out.size(0);
+  const auto output_at = [&](int64_t k) { return out[k].unsqueeze(-1); };
+  int64_t bytes = out.nbytes();
+  for (int64_t k = 0; k < count; ++k) {
+    const Tensor image = image_at(k);
+    detail::check_same_device("resize", out, {"the source", &image});
+    detail::check_apart("resize", out, {"the source", &image});
+    detail::check_resize_views(dense_view_of(image), dense_view_of(output_at(k)));
+    bytes += image.nbytes();
+  }
+  const auto [device, schedule] = detail::place("resize", out.device(), options.schedule);
+  const Schedule for_batch = schedule_of(choose_variant(variants_of("resize", "u8", "linear"),
+                                                        schedule, bytes >= least_parallel_bytes));
+  if (!device.is_cpu() && count > 0) {
+    std::vector<detail::GpuImage> images;
+    images.reserve(count);
+    for (int64_t k = 0; k < count; ++k) {
+      images.push_back(detail::make_gpu_image(image_at(k), size_of_output(out), options, device));
+    }
+    return detail::resize_on_gpu(out, images);
+  }
+  if (count == 1) {
+    return resize_one(output_at(0), image_at(0), options);
+  }
+  parallel_for(
+      count, for_batch.kind == ScheduleKind::parallel ? threads() : 1, [&](size_t k, int /*slot*/) {
+        resize_one(output_at(static_cast<int64_t>(k)), image_at(static_cast<int64_t>(k)), options);
+      });
+  return for_batch;
+}
+
 }  // namespace
 
 Tensor resize(const Tensor& images, Size size, const ResizeOptions& options) {
-  const Tensor out = empty(output_shape(images, size.width, size.height), DType::u8);
+  const Tensor out = empty(output_shape(images, size), {DType::u8, images.device()});
   resize_out(out, images, options);
   return out;
 }
 
 Schedule resize_out(const Tensor& out, const Tensor& images, const ResizeOptions& options) {
-  const Tensor sources = as_batch(images);
-  const bool has_size = out.dim() >= 2;
-  detail::check_output(
-      "resize", out, output_shape(images, has_size ? out.size(-1) : 1, has_size ? out.size(-2) : 1),
-      DType::u8);
-  detail::check_apart("resize", out, {"the source", &images});
-  const Tensor outputs = (is_batch(images) ? out : out.unsqueeze(0)).unsqueeze(-1);
-
-  const Schedule for_batch = detail::choose_resize_schedule(
-      options.schedule, sources.nbytes() + out.nbytes() >= detail::least_parallel_bytes);
-  if (sources.size(0) == 1) {
-    return resize_one(outputs[0], sources[0], options);
+  Tensor sources = as_batch(images);
+  detail::check_output("resize", out, output_shape(images, size_of_output(out)), DType::u8);
+  if (!images.device().is_cpu() && sources.numel() > 0 && !sources[0][0].is_contiguous()) {
+    // In one launch, and not one for each image.
+    sources = sources.clone();
   }
-  parallel_for(sources.size(0), for_batch.kind == ScheduleKind::parallel ? threads() : 1,
-               [&](size_t k, int /*slot*/) {
-                 const auto index = static_cast<int64_t>(k);
-                 resize_one(outputs[index], sources[index], options);
-               });
-  return for_batch;
+  return resize_all(
+      is_batch(images) ? out : out.unsqueeze(0), [&](int64_t k) { return sources[k]; }, options);
+}
+
+Tensor resize_batch(const std::vector<Tensor>& images, Size size, const ResizeOptions& options) {
+  const Tensor out = empty({std::ssize(images), size.height, size.width},
+                           {DType::u8, images.empty() ? Device() : images[0].device()});
+  resize_batch_out(out, images, options);
+  return out;
+}
+
+Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
+                          const ResizeOptions& options) {
+  const Size size = size_of_output(out);
+  detail::check_output("resize", out, {std::ssize(images), size.height, size.width}, DType::u8);
+  const auto image_at = [&](int64_t k) {
+    if (is_batch(images[k])) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("resize: image {} has the shape {} of a batch", k,
+                              to_string(images[k].shape())));
+    }
+    return as_batch(images[k])[0];
+  };
+  return resize_all(out, image_at, options);
 }
 
 }  // namespace calotype

@@ -2,6 +2,9 @@
 
 #include "calotype/tensor/copy.h"
 
+#include "calotype/core/thread_pool.h"
+#include "calotype/tensor/factories.h"
+#include "calotype/tensor/on_device.h"
 #include "calotype/tensor/overlap.h"
 
 namespace calotype {
@@ -41,34 +44,48 @@ PlaneCopier copier_for(DType to, DType from) {
 
 }  // namespace detail
 
-const Tensor& Tensor::copy_(const Tensor& source) const {
+Tensor Tensor::copy_(const Tensor& source) const {
   constexpr int64_t plane_elements = 1 << 16;
-  constexpr int64_t least_parallel_bytes = 1 << 20;
   detail::check_writable(*this, "copy");
+  if (device_ != source.device_) {
+    detail::copy_across_devices(*this, source);
+    return *this;
+  }
   if (dtype_ == source.dtype_ && detail::is_same_view(*this, source)) {
     return *this;
   }
   const Tensor from = (detail::overlaps(*this, source) ? source.clone() : source).expand(shape_);
+  if (!device_.is_cpu()) {
+    detail::copy_on_device(*this, from);
+    return *this;
+  }
   const detail::PlaneCopier copy = detail::copier_for(dtype_, from.dtype_);
-  detail::Planes({this, &from}, plane_elements).for_each(nbytes() >= least_parallel_bytes, copy);
+  detail::Planes({this, &from}, plane_elements)
+      .for_each(nbytes() >= least_parallel_bytes ? ScheduleKind::parallel : ScheduleKind::simd,
+                copy);
   return *this;
 }
 
-const Tensor& Tensor::fill_(Scalar value) const {
+Tensor Tensor::fill_(Scalar value) const {
   value.check_fits(dtype_);
+  detail::check_writable(*this, "fill");
   detail::with_type(dtype_, [&]<typename T>(T) {
     const T element = value.to<T>();
-    copy_(wrap(&element, {}));
+    device_.is_cpu() ? static_cast<void>(copy_(wrap(&element, {})))
+                     : detail::fill_on_device(*this, &element);
   });
   return *this;
 }
 
 Tensor Tensor::clone() const {
-  return empty(shape_, dtype_).copy_(*this);
+  return empty(shape_, {dtype_, device_}).copy_(*this);
 }
 
-Tensor Tensor::to(DType dtype) const {
-  return dtype == dtype_ ? *this : empty(shape_, dtype).copy_(*this);
+Tensor Tensor::to(const TensorOptions& options) const {
+  const TensorOptions wanted = options.or_else(dtype_, device_);
+  return wanted.dtype == dtype_ && wanted.device == device_
+             ? *this
+             : empty_like(*this, wanted).copy_(*this);
 }
 
 }  // namespace calotype

@@ -9,6 +9,10 @@
 
 namespace calotype {
 
+void Dims::refuse_place(int64_t k) const {
+  throw Error(ErrorCode::out_of_range, fmt::format("{} has no dimension {}", to_string(*this), k));
+}
+
 void Dims::insert(int k, int64_t value) {
   if (size_ == max_dims) {
     throw Error(ErrorCode::too_large, fmt::format("a tensor has at most {} dimensions", max_dims));

@@ -31,8 +31,16 @@ class Dims {
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
-  int64_t& operator[](int k) { return values_[k]; }
-  int64_t operator[](int k) const { return values_[k]; }
+  /// A negative `k` counts from the end.
+  int64_t& operator[](int64_t k) { return values_[place_of(k)]; }
+  int64_t operator[](int64_t k) const { return values_[place_of(k)]; }
+  /// `k` counted from the start. Throws if there is no such place.
+  [[nodiscard]] int place_of(int64_t k) const {
+    if (k < -size_ || k >= size_) {
+      refuse_place(k);
+    }
+    return static_cast<int>(k < 0 ? k + size_ : k);
+  }
   [[nodiscard]] int64_t* begin() { return values_.data(); }
   [[nodiscard]] int64_t* end() { return begin() + size_; }
   [[nodiscard]] const int64_t* begin() const { return values_.data(); }
@@ -47,6 +55,8 @@ class Dims {
   }
 
  private:
+  [[noreturn]] void refuse_place(int64_t k) const;
+
   std::array<int64_t, max_dims> values_{};
   int size_ = 0;
 };

@@ -2,18 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/tensor/on_device.h"
 
 namespace calotype {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) {
-  throw Error(ErrorCode::invalid_argument, message);
-}
+using detail::refuse;
 
 /// The enumeration puts bool before int64 before float32.
 template <typename Scalars>
@@ -24,10 +24,15 @@ DType widest_default(const Scalars& values, DType least) {
   return least;
 }
 
-/// A new tensor whose element number k, in C order, is `formula(k)`.
+/// A new tensor whose element number k, in C order, is `formula(k)`. `on_gpu` says the same.
 template <typename Formula>
-Tensor tabulate(const Dims& shape, DType dtype, Formula formula) {
-  const Tensor result = empty(shape, dtype);
+Tensor tabulate(const Dims& shape, const TensorOptions& options, const detail::Formula& on_gpu,
+                Formula formula) {
+  const Tensor result = empty(shape, options);
+  if (!result.device().is_cpu()) {
+    detail::tabulate_on_device(result, on_gpu);
+    return result;
+  }
   const Tensor flat = result.flatten();
   const int64_t count = flat.numel();
   constexpr int64_t block = 4096;
@@ -50,6 +55,7 @@ class RandomBits {
  public:
   explicit RandomBits(uint64_t seed) : start_(mix(seed)) {}
 
+  [[nodiscard]] uint64_t start() const { return start_; }
   uint64_t operator()(uint64_t k) const { return mix(start_ + (k + 1) * 0x9e3779b97f4a7c15); }
 
   /// In [0, 1), with few enough digits to be exact in the type that it is for.
@@ -70,28 +76,52 @@ class RandomBits {
 
 /// The Box-Muller transform.
 template <typename Real>
-Tensor normal(const Dims& shape, uint64_t seed, DType dtype) {
-  return tabulate(shape, dtype, [bits = RandomBits(seed)](uint64_t k) {
-    const auto height = static_cast<Real>(1 - bits.uniform(2 * k, 53));
-    const auto angle = static_cast<Real>(2 * std::numbers::pi * bits.uniform(2 * k + 1, 53));
-    return std::sqrt(-2 * std::log(height)) * std::cos(angle);
-  });
+Tensor normal(const Dims& shape, const RandomBits& bits, const TensorOptions& options) {
+  constexpr double turn = 2 * std::numbers::pi;
+  const auto code = std::same_as<Real, float> ? detail::normal_floats : detail::normal_doubles;
+  return tabulate(shape, options, {code, bits.start(), 0, std::bit_cast<uint64_t>(turn)},
+                  [bits](uint64_t k) {
+                    const auto height = static_cast<Real>(1 - bits.uniform(2 * k, 53));
+                    const auto angle = static_cast<Real>(turn * bits.uniform(2 * k + 1, 53));
+                    return std::sqrt(-2 * std::log(height)) * std::cos(angle);
+                  });
 }
 
-void check_float(std::string_view function, DType dtype) {
+DType float_dtype(std::string_view function, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::f32);
   if (!is_float(dtype)) {
     throw Error(ErrorCode::wrong_type,
                 fmt::format("{} makes floats, not {}; see randint", function, long_name(dtype)));
   }
+  return dtype;
 }
 
-template <typename Formula>
-Tensor progression(int64_t count, DType dtype, Formula formula) {
+/// Of the fraction and the bit before it.
+int binary_digits(DType float_type) {
+  return std::array{11, 24, 53}[size_of(float_type) / 4];
+}
+
+/// `Number` is double, or uint64_t for integers, whose products may wrap.
+template <typename Number>
+Tensor progression(int64_t count, const TensorOptions& options, Number first, Number step) {
+  constexpr bool real = std::same_as<Number, double>;
+  const auto formula = [=](int64_t k) {
+    return static_cast<std::conditional_t<real, double, int64_t>>(first +
+                                                                  static_cast<Number>(k) * step);
+  };
+  const DType dtype = options.dtype.value_or(real ? DType::f32 : DType::i64);
   if (count > 0) {
     Scalar(formula(0)).check_fits(dtype);
     Scalar(formula(count - 1)).check_fits(dtype);
   }
-  return tabulate({count}, dtype, formula);
+  return tabulate({std::max<int64_t>(count, 0)}, options.or_else(dtype),
+                  {real ? detail::real_steps : detail::integer_steps, 0,
+                   std::bit_cast<uint64_t>(first), std::bit_cast<uint64_t>(step)},
+                  formula);
+}
+
+TensorOptions options_like(const Tensor& like, const TensorOptions& options) {
+  return options.or_else(like.dtype(), like.device());
 }
 
 }  // namespace
@@ -105,132 +135,143 @@ void NestedList::append(const NestedList& item) {
     refuse(fmt::format("ragged lists: item {} has the shape {}, but those before it {}", shape_[0],
                        to_string(item.shape_), to_string(shape)));
   }
+  dtype_ = shape_[0] == 0 || dtype_ == item.dtype_ ? item.dtype_ : std::nullopt;
   shape_ = shape;
   ++shape_[0];
   values_.insert(values_.end(), item.values_.begin(), item.values_.end());
 }
 
-Tensor tensor(const NestedList& lists, std::optional<DType> dtype) {
+Tensor tensor(const NestedList& lists, const TensorOptions& options) {
   const std::vector<Scalar>& values = lists.values();
-  const DType least = values.empty() ? DType::f32 : DType::boolean;
-  const Tensor result = empty(lists.shape(), dtype.value_or(widest_default(values, least)));
+  const DType natural =
+      lists.dtype().value_or(widest_default(values, values.empty() ? DType::f32 : DType::boolean));
+  const Tensor result = empty(lists.shape(), options.dtype.value_or(natural));
   detail::with_type(result.dtype(), [&]<typename T>(T) {
     std::ranges::transform(values, result.data<T>(), [](const Scalar& value) {
       value.check_fits(dtype_of<T>);
       return value.to<T>();
     });
   });
-  return result;
+  return result.to(options);
 }
 
-Tensor zeros(const Dims& shape, DType dtype) {
-  return full(shape, 0, dtype);
+Tensor zeros(const Dims& shape, const TensorOptions& options) {
+  return empty(shape, options).fill_(0);
 }
 
-Tensor ones(const Dims& shape, DType dtype) {
-  return full(shape, 1, dtype);
+Tensor ones(const Dims& shape, const TensorOptions& options) {
+  return empty(shape, options).fill_(1);
 }
 
-Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype) {
-  return empty(shape, dtype.value_or(value.default_dtype())).fill_(value);
+Tensor full(const Dims& shape, Scalar value, const TensorOptions& options) {
+  return empty(shape, options.or_else(value.default_dtype())).fill_(value);
 }
 
-Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype) {
+Tensor arange(Scalar start, Scalar stop, Scalar step, const TensorOptions& options) {
   const std::array given = {start, stop, step};
-  const DType natural = widest_default(given, DType::i64);
   const double steps = std::ceil((stop.to<double>() - start.to<double>()) / step.to<double>());
   if (!(std::abs(steps) < 0x1p62) || !std::isfinite(step.to<double>())) {
     refuse(fmt::format("arange cannot go from {} to {} in steps of {}", start.to<double>(),
                        stop.to<double>(), step.to<double>()));
   }
-  if (natural == DType::f32) {
-    return progression(static_cast<int64_t>(std::max(steps, 0.0)), dtype.value_or(natural),
-                       [first = start.to<double>(), stride = step.to<double>()](int64_t k) {
-                         return first + static_cast<double>(k) * stride;
-                       });
+  if (widest_default(given, DType::i64) == DType::f32) {
+    return progression(static_cast<int64_t>(steps), options, start.to<double>(), step.to<double>());
   }
   for (const Scalar& value : given) {
     value.check_fits(DType::i64);
   }
   // Exactly, which doubles are not past 2^53.
-  const auto first = start.to<int64_t>();
   const auto stride = step.to<int64_t>();
-  const __int128_t span = __int128_t{stop.to<int64_t>()} - first + stride - (stride > 0 ? 1 : -1);
-  return progression(
-      std::max<int64_t>(static_cast<int64_t>(span / stride), 0), dtype.value_or(natural),
-      [first, stride](uint64_t k) { return static_cast<int64_t>(first + k * stride); });
+  const __int128_t span =
+      __int128_t{stop.to<int64_t>()} - start.to<int64_t>() + stride - (stride > 0 ? 1 : -1);
+  return progression(static_cast<int64_t>(span / stride), options, start.to<uint64_t>(),
+                     step.to<uint64_t>());
 }
 
-Tensor arange(Scalar stop, std::optional<DType> dtype) {
-  return arange(0, stop, 1, dtype);
+Tensor arange(Scalar start, Scalar stop, const TensorOptions& options) {
+  return arange(start, stop, 1, options);
 }
 
-Tensor rand(const Dims& shape, uint64_t seed, DType dtype) {
-  check_float("rand", dtype);
-  constexpr std::array<int, 3> digits_by_type = {11, 24, 53};
-  const int digits = digits_by_type[size_of(dtype) / 4];
-  return tabulate(shape, dtype, [bits = RandomBits(seed), digits](uint64_t k) {
-    return bits.uniform(k, digits);
-  });
+Tensor arange(Scalar stop, const TensorOptions& options) {
+  return arange(0, stop, 1, options);
 }
 
-Tensor randn(const Dims& shape, uint64_t seed, DType dtype) {
-  check_float("randn", dtype);
-  return dtype == DType::f64 ? normal<double>(shape, seed, dtype)
-                             : normal<float>(shape, seed, dtype);
+Tensor rand(const Dims& shape, uint64_t seed, const TensorOptions& options) {
+  const int digits = binary_digits(float_dtype("rand", options));
+  const RandomBits bits(seed);
+  return tabulate(shape, options,
+                  {detail::uniform_reals, bits.start(), 0, static_cast<uint64_t>(digits)},
+                  [=](uint64_t k) { return bits.uniform(k, digits); });
 }
 
-Tensor randint(int64_t low, int64_t high, const Dims& shape, uint64_t seed, DType dtype) {
+Tensor randn(const Dims& shape, uint64_t seed, const TensorOptions& options) {
+  return float_dtype("randn", options) == DType::f64
+             ? normal<double>(shape, RandomBits(seed), options)
+             : normal<float>(shape, RandomBits(seed), options);
+}
+
+Tensor randint(int64_t low, int64_t high, const Dims& shape, uint64_t seed,
+               const TensorOptions& options) {
   if (low >= high) {
     refuse(fmt::format("randint needs low < high, not {} and {}", low, high));
   }
+  const DType dtype = options.dtype.value_or(DType::i64);
   Scalar(low).check_fits(dtype);
   Scalar(high - 1).check_fits(dtype);
-  const uint64_t range = static_cast<uint64_t>(high) - low;
+  if (!is_integer(dtype)) {
+    const int64_t most = is_float(dtype) ? int64_t{1} << binary_digits(dtype) : 1;
+    if (high - 1 > most || low < (is_float(dtype) ? -most : 0)) {
+      refuse(fmt::format("{} cannot hold every integer from {} to {}", long_name(dtype), low,
+                         high - 1));
+    }
+  }
+  const uint64_t first = low;
+  const uint64_t range = high - first;
+  const RandomBits bits(seed);
   // Each value's chance is within 2^-64 of even.
-  return tabulate(shape, dtype, [bits = RandomBits(seed), low, range](uint64_t k) {
-    return static_cast<int64_t>(low + static_cast<uint64_t>((__uint128_t{bits(k)} * range) >> 64));
-  });
+  return tabulate(shape, options.or_else(dtype),
+                  {detail::uniform_integers, bits.start(), first, range}, [=](uint64_t k) {
+                    return static_cast<int64_t>(
+                        first + static_cast<uint64_t>((__uint128_t{bits(k)} * range) >> 64));
+                  });
 }
 
-Tensor empty_like(const Tensor& like, std::optional<DType> dtype) {
-  TensorMemory memory = empty(like.shape(), dtype.value_or(like.dtype())).memory();
+Tensor empty_like(const Tensor& like, const TensorOptions& options) {
+  TensorMemory memory = empty(like.shape(), options_like(like, options)).memory();
   // A broadcast dimension has no place in memory.
   if (!like.is_contiguous() && std::ranges::count(like.strides(), 0) == 0) {
-    Dims strides = like.strides();
     int64_t stride = 1;
     for (const int64_t k : detail::innermost_first(like.strides())) {
-      strides[k] = stride;
+      memory.strides[k] = stride;
       stride *= like.shape()[k];
     }
-    memory.strides = strides;
   }
   return Tensor(memory);
 }
 
-Tensor zeros_like(const Tensor& like, std::optional<DType> dtype) {
-  return full_like(like, 0, dtype);
+Tensor zeros_like(const Tensor& like, const TensorOptions& options) {
+  return full_like(like, 0, options);
 }
 
-Tensor ones_like(const Tensor& like, std::optional<DType> dtype) {
-  return full_like(like, 1, dtype);
+Tensor ones_like(const Tensor& like, const TensorOptions& options) {
+  return full_like(like, 1, options);
 }
 
-Tensor full_like(const Tensor& like, Scalar value, std::optional<DType> dtype) {
-  return empty_like(like, dtype).fill_(value);
+Tensor full_like(const Tensor& like, Scalar value, const TensorOptions& options) {
+  return empty_like(like, options).fill_(value);
 }
 
-Tensor rand_like(const Tensor& like, uint64_t seed, std::optional<DType> dtype) {
-  return rand(like.shape(), seed, dtype.value_or(like.dtype()));
+Tensor rand_like(const Tensor& like, uint64_t seed, const TensorOptions& options) {
+  return rand(like.shape(), seed, options_like(like, options));
 }
 
-Tensor randn_like(const Tensor& like, uint64_t seed, std::optional<DType> dtype) {
-  return randn(like.shape(), seed, dtype.value_or(like.dtype()));
+Tensor randn_like(const Tensor& like, uint64_t seed, const TensorOptions& options) {
+  return randn(like.shape(), seed, options_like(like, options));
 }
 
 Tensor randint_like(const Tensor& like, int64_t low, int64_t high, uint64_t seed,
-                    std::optional<DType> dtype) {
-  return randint(low, high, like.shape(), seed, dtype.value_or(like.dtype()));
+                    const TensorOptions& options) {
+  return randint(low, high, like.shape(), seed, options_like(like, options));
 }
 
 }  // namespace calotype

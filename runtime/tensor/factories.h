@@ -19,12 +19,17 @@ class NestedList {
   template <typename T>
   NestedList(const std::vector<T>& items) {
     take(items);
+    if constexpr (Element<T>) {
+      dtype_ = dtype_of<T>;
+    }
   }
   // NOLINTEND(misc-explicit-constructor)
   /// An empty list.
   NestedList() : shape_{0} {}
 
   [[nodiscard]] const Dims& shape() const { return shape_; }
+  /// Set if it is made of vectors of one type.
+  [[nodiscard]] std::optional<DType> dtype() const { return dtype_; }
   /// In C order.
   [[nodiscard]] const std::vector<Scalar>& values() const { return values_; }
 
@@ -40,63 +45,52 @@ class NestedList {
   void append(const NestedList& item);
 
   Dims shape_;
+  std::optional<DType> dtype_;
   std::vector<Scalar> values_;
 };
 
-namespace detail {
-template <typename T>
-constexpr DType innermost_dtype() {
-  if constexpr (Element<T>) {
-    return dtype_of<T>;
-  } else {
-    return innermost_dtype<typename T::value_type>();
-  }
-}
-}  // namespace detail
+/// Without a dtype, vectors keep theirs, and the rest is as in PyTorch: float32 if any number is a
+/// float, else int64, or bool for bools.
+Tensor tensor(const NestedList& lists, const TensorOptions& options = {});
 
-/// Without a dtype, as in PyTorch: float32 if any number is a float, else int64, or bool for bools.
-Tensor tensor(const NestedList& lists, std::optional<DType> dtype = std::nullopt);
-
-/// Copies a vector, or nested vectors. The type is their elements', or else converted as by to().
-template <typename T>
-Tensor tensor(const std::vector<T>& data, std::optional<DType> dtype = std::nullopt) {
-  Tensor copy;
-  if constexpr (Element<T> && !std::same_as<T, bool>) {
-    copy = wrap(data.data(), {std::ssize(data)}).clone();
-  } else {
-    copy = tensor(NestedList(data), detail::innermost_dtype<T>());
-  }
-  return copy.to(dtype.value_or(copy.dtype()));
+/// Copies a vector, and keeps its type unless another is asked for.
+template <Element T>
+  requires(!std::same_as<T, bool>)
+Tensor tensor(const std::vector<T>& data, const TensorOptions& options = {}) {
+  const Dims shape = {std::ssize(data)};
+  return empty(shape, options.or_else(dtype_of<T>)).copy_(wrap(data.data(), shape));
 }
 
-Tensor zeros(const Dims& shape, DType dtype = DType::f32);
-Tensor ones(const Dims& shape, DType dtype = DType::f32);
-Tensor full(const Dims& shape, Scalar value, std::optional<DType> dtype = std::nullopt);
+// On a GPU, these make their elements there. The default type is float32.
+Tensor zeros(const Dims& shape, const TensorOptions& options = {});
+Tensor ones(const Dims& shape, const TensorOptions& options = {});
+Tensor full(const Dims& shape, Scalar value, const TensorOptions& options = {});
 
 /// start, start + step, ... short of stop. Without a dtype: int64, or float32 if any is a float.
-Tensor arange(Scalar start, Scalar stop, Scalar step = 1,
-              std::optional<DType> dtype = std::nullopt);
-Tensor arange(Scalar stop, std::optional<DType> dtype = std::nullopt);
+Tensor arange(Scalar start, Scalar stop, Scalar step = 1, const TensorOptions& options = {});
+Tensor arange(Scalar start, Scalar stop, const TensorOptions& options);
+Tensor arange(Scalar stop, const TensorOptions& options = {});
 
 // An element of a random tensor depends on the seed and on its place in C order, and on nothing
-// else. The numbers are not PyTorch's, and are no good for secrets.
+// else, the device included. The numbers are not PyTorch's, and are no good for secrets.
 
 /// Uniform in [0, 1).
-Tensor rand(const Dims& shape, uint64_t seed, DType dtype = DType::f32);
+Tensor rand(const Dims& shape, uint64_t seed, const TensorOptions& options = {});
 /// Normal, with mean 0 and deviation 1.
-Tensor randn(const Dims& shape, uint64_t seed, DType dtype = DType::f32);
-/// Uniform in [low, high).
+Tensor randn(const Dims& shape, uint64_t seed, const TensorOptions& options = {});
+/// Uniform in [low, high), by default as int64.
 Tensor randint(int64_t low, int64_t high, const Dims& shape, uint64_t seed,
-               DType dtype = DType::i64);
+               const TensorOptions& options = {});
 
-/// Like zeros_like, ones_like and full_like, it keeps the order of the dimensions in memory.
-Tensor empty_like(const Tensor& like, std::optional<DType> dtype = std::nullopt);
-Tensor zeros_like(const Tensor& like, std::optional<DType> dtype = std::nullopt);
-Tensor ones_like(const Tensor& like, std::optional<DType> dtype = std::nullopt);
-Tensor full_like(const Tensor& like, Scalar value, std::optional<DType> dtype = std::nullopt);
-Tensor rand_like(const Tensor& like, uint64_t seed, std::optional<DType> dtype = std::nullopt);
-Tensor randn_like(const Tensor& like, uint64_t seed, std::optional<DType> dtype = std::nullopt);
+/// The _like forms take the shape, and by default the type and the device. All but the random ones
+/// keep the order of the dimensions in memory.
+Tensor empty_like(const Tensor& like, const TensorOptions& options = {});
+Tensor zeros_like(const Tensor& like, const TensorOptions& options = {});
+Tensor ones_like(const Tensor& like, const TensorOptions& options = {});
+Tensor full_like(const Tensor& like, Scalar value, const TensorOptions& options = {});
+Tensor rand_like(const Tensor& like, uint64_t seed, const TensorOptions& options = {});
+Tensor randn_like(const Tensor& like, uint64_t seed, const TensorOptions& options = {});
 Tensor randint_like(const Tensor& like, int64_t low, int64_t high, uint64_t seed,
-                    std::optional<DType> dtype = std::nullopt);
+                    const TensorOptions& options = {});
 
 }  // namespace calotype

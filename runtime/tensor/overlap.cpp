@@ -100,7 +100,7 @@ Reach reach_of(const Tensor& tensor) {
 }
 
 bool is_same_view(const Tensor& a, const Tensor& b) {
-  if (a.data_ptr() != b.data_ptr() || a.shape() != b.shape() ||
+  if (a.data_ptr() != b.data_ptr() || a.device() != b.device() || a.shape() != b.shape() ||
       a.element_size() != b.element_size()) {
     return false;
   }
@@ -113,7 +113,7 @@ bool is_same_view(const Tensor& a, const Tensor& b) {
 }
 
 bool overlaps(const Tensor& a, const Tensor& b) {
-  if (a.numel() == 0 || b.numel() == 0) {
+  if (a.device() != b.device() || a.numel() == 0 || b.numel() == 0) {
     return false;
   }
   const Reach of_a = reach_of(a);

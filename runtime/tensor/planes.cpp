@@ -116,12 +116,30 @@ Plane Planes::plane(int64_t index) const {
   return result;
 }
 
-void Planes::for_each(bool spread, FunctionRef<void(const Plane&)> visit) const {
+/// A GPU takes a dense row in whole pieces of 16 bytes, or else element by element.
+void Planes::visit_for_gpu(Plane plane, FunctionRef<void(const Plane&)> visit) const {
+  constexpr int64_t worth_two_launches = 1 << 16;
+  const int64_t rest = plane.width % (16 / element_sizes_[0]);
+  if (rest > 0 && plane.height == 1 && plane.width >= worth_two_launches &&
+      std::ranges::count(x_.strides, 1) == operand_count_) {
+    plane.width -= rest;
+    visit(plane);
+    for (int operand = 0; operand < operand_count_; ++operand) {
+      plane.operands[operand].data += plane.width * element_sizes_[operand];
+    }
+    plane.width = rest;
+  }
+  visit(plane);
+}
+
+void Planes::for_each(ScheduleKind schedule, FunctionRef<void(const Plane&)> visit) const {
   constexpr int64_t task_elements = 1 << 16;
   const int64_t elements = plane_width_ * plane_height_;
-  if (!spread || count_ == 1 || (elements > task_elements && count_ < int64_t{4} * threads())) {
+  const bool on_gpu = schedule == ScheduleKind::cuda || schedule == ScheduleKind::opencl;
+  if (schedule != ScheduleKind::parallel || count_ == 1 ||
+      (elements > task_elements && count_ < int64_t{4} * threads())) {
     for (int64_t index = 0; index < count_; ++index) {
-      visit(plane(index));
+      on_gpu ? visit_for_gpu(plane(index), visit) : visit(plane(index));
     }
     return;
   }

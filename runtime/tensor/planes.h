@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "calotype/core/function_ref.h"
+#include "calotype/dispatch/schedule.h"
 #include "calotype/tensor/tensor.h"
 
 namespace calotype::detail {
@@ -35,9 +36,9 @@ class Planes {
 
   explicit Planes(std::initializer_list<const Tensor*> tensors, int64_t most_elements = largest);
 
-  /// With `spread`, planes that are many or small go to the threads. A few large ones are visited
-  /// in turn, for a kernel to spread each.
-  void for_each(bool spread, FunctionRef<void(const Plane&)> visit) const;
+  /// For `parallel`, planes that are many or small go to the threads, and a few large ones are
+  /// visited in turn, for a kernel to spread each.
+  void for_each(ScheduleKind schedule, FunctionRef<void(const Plane&)> visit) const;
 
   /// They all have the same strides.
   [[nodiscard]] Plane first() const { return plane(0); }
@@ -53,6 +54,7 @@ class Planes {
   Axis take_side(int from);
   [[nodiscard]] int crosswise_axis() const;
   [[nodiscard]] Plane plane(int64_t index) const;
+  void visit_for_gpu(Plane plane, FunctionRef<void(const Plane&)> visit) const;
 
   int operand_count_ = 0;
   std::array<std::byte*, max_operands> data_{};

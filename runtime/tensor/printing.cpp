@@ -119,9 +119,13 @@ class Printer {
 
 std::string to_string(const Tensor& tensor) {
   const bool is_empty = tensor.numel() == 0;
-  std::string text = is_empty ? fmt::format("{}[]", opening) : Printer(tensor).text();
+  std::string text = is_empty ? fmt::format("{}[]", opening)
+                              : Printer(tensor.numel() > most_shown ? tensor : tensor.cpu()).text();
   if (is_empty || tensor.numel() > most_shown) {
     text += ", shape=" + to_string(tensor.shape());
+  }
+  if (!tensor.device().is_cpu()) {
+    text += ", device=" + name(tensor.device());
   }
   return fmt::format("{}, dtype={})", text, long_name(tensor.dtype()));
 }

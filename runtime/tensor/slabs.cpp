@@ -22,7 +22,7 @@ void cut(Slab slab, int dim, int64_t most_elements, FunctionRef<void(const Slab&
 
 Tensor Slab::of(const Tensor& tensor) const {
   Tensor part = tensor;
-  for (int k = 0; k < shape.size(); ++k) {
+  for (int k = 0; k < tensor.dim(); ++k) {
     part = part.slice(k, start[k], start[k] + shape[k]);
   }
   return part;

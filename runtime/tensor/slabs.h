@@ -12,7 +12,7 @@ struct Slab {
   Dims start;
   Dims shape;
 
-  /// That part of a tensor, whose further dimensions stay whole.
+  /// That part of a tensor that has the covered shape, or its first dimensions.
   [[nodiscard]] Tensor of(const Tensor& tensor) const;
 };
 

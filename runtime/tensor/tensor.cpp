@@ -10,13 +10,12 @@
 #include <numeric>
 
 #include "calotype/core/error.h"
+#include "calotype/gpu/gpu.h"
 
 namespace calotype {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) {
-  throw Error(ErrorCode::invalid_argument, message);
-}
+using detail::refuse;
 
 /// Afterwards no offset within the tensor, nor twice one, can overflow.
 void check_strides(const Dims& shape, const Dims& strides, int element_size) {
@@ -35,16 +34,32 @@ void check_strides(const Dims& shape, const Dims& strides, int element_size) {
   }
 }
 
+/// Null if there is no memory.
+std::shared_ptr<void> allocate_on_host(size_t bytes) {
+  constexpr size_t huge_page = 2 << 20;
+  constexpr size_t cache_line = 64;
+  const bool large = bytes >= 2 * huge_page;
+  void* data = nullptr;
+  if (posix_memalign(&data, large ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
+    return nullptr;
+  }
+  if (large) {
+    madvise(data, bytes, MADV_HUGEPAGE);
+  }
+  return {data, [](void* memory) { std::free(memory); }};
+}
+
 }  // namespace
 
 Tensor::Tensor(const TensorMemory& memory)
     : data_(static_cast<std::byte*>(memory.data)),
       dtype_(memory.dtype),
       writable_(memory.writable),
+      device_(memory.device),
       shape_(memory.shape),
       owner_(memory.owner) {
   const int64_t count = detail::count_elements(shape_, element_size());
-  strides_ = memory.strides ? *memory.strides : detail::dense_strides(shape_);
+  strides_ = memory.strides.empty() ? detail::dense_strides(shape_) : memory.strides;
   check_strides(shape_, strides_, element_size());
   if (count > 0 && data_ == nullptr) {
     refuse(fmt::format("a tensor of shape {} cannot view a null pointer", to_string(shape_)));
@@ -56,26 +71,21 @@ Tensor::Tensor(const TensorMemory& memory)
 }
 
 TensorMemory Tensor::memory() const {
-  return {data_, dtype_, shape_, strides_, writable_, owner_};
+  return {data_, dtype_, shape_, strides_, writable_, owner_, device_};
 }
 
-Tensor empty(const Dims& shape, DType dtype) {
-  constexpr size_t huge_page = 2 << 20;
-  constexpr size_t cache_line = 64;
+Tensor empty(const Dims& shape, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(DType::f32);
+  const Device device = options.device.value_or(Device());
   const size_t bytes = detail::count_elements(shape, size_of(dtype)) * size_of(dtype);
-  const bool large = bytes >= 2 * huge_page;
-  void* data = nullptr;
-  if (posix_memalign(&data, large ? huge_page : cache_line, std::max<size_t>(bytes, 1)) != 0) {
+  const std::shared_ptr<void> memory =
+      device.is_cpu() ? allocate_on_host(bytes) : detail::gpu_of(device).allocate(bytes);
+  if (!memory) {
     throw Error(ErrorCode::too_large, fmt::format("not enough memory for {} of shape {} ({} bytes)",
                                                   long_name(dtype), to_string(shape), bytes));
   }
-  if (large) {
-    madvise(data, bytes, MADV_HUGEPAGE);
-  }
-  return Tensor({.data = data,
-                 .dtype = dtype,
-                 .shape = shape,
-                 .owner = std::shared_ptr<void>(data, [](void* memory) { std::free(memory); })});
+  return Tensor(
+      {.data = memory.get(), .dtype = dtype, .shape = shape, .owner = memory, .device = device});
 }
 
 int64_t Tensor::numel() const {
@@ -93,12 +103,8 @@ bool Tensor::is_contiguous() const {
   return true;
 }
 
-int Tensor::axis(int64_t dim) const {
-  if (dim < -shape_.size() || dim >= shape_.size()) {
-    throw Error(ErrorCode::out_of_range,
-                fmt::format("the shape {} has no dimension {}", to_string(shape_), dim));
-  }
-  return static_cast<int>(dim < 0 ? dim + shape_.size() : dim);
+Tensor Tensor::empty_on_host(DType dtype) const {
+  return empty(shape_, dtype);
 }
 
 int64_t Tensor::offset_along(int axis, int64_t index) const {
@@ -111,6 +117,9 @@ int64_t Tensor::offset_along(int axis, int64_t index) const {
 }
 
 int64_t Tensor::offset_of(const Dims& position) const {
+  if (!device_.is_cpu()) {
+    refuse(fmt::format("at() cannot reach a tensor on {}; use item() or cpu()", name(device_)));
+  }
   if (position.size() != dim()) {
     throw Error(ErrorCode::out_of_range, fmt::format("{} is no position in the shape {}",
                                                      to_string(position), to_string(shape_)));
@@ -125,6 +134,9 @@ int64_t Tensor::offset_of(const Dims& position) const {
 Scalar Tensor::only_element() const {
   if (numel() != 1) {
     refuse(fmt::format("item() needs one element, but the shape is {}", to_string(shape_)));
+  }
+  if (!device_.is_cpu()) {
+    return cpu().only_element();
   }
   if (dtype_ == DType::boolean) {
     return *data_ != std::byte{0};

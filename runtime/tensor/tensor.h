@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "calotype/tensor/device.h"
+#include "calotype/gpu/device.h"
 #include "calotype/tensor/dims.h"
 #include "calotype/tensor/dtype.h"
 #include "calotype/tensor/scalar.h"
@@ -20,11 +20,32 @@ struct TensorMemory {
   void* data = nullptr;
   DType dtype = DType::f32;
   Dims shape = {};
-  /// In elements; they may be negative or zero. Unset means C order.
-  std::optional<Dims> strides = std::nullopt;
+  /// In elements; they may be negative or zero. Empty means C order.
+  Dims strides = {};
   bool writable = true;
   /// Kept until the last view is gone. Without one, the memory must outlive every view.
   std::shared_ptr<const void> owner = nullptr;
+  /// On a GPU, `data` is an address there, such as PyTorch's data_ptr().
+  Device device = {};
+};
+
+/// A type, a device, both or neither: `DType::u8`, `"cuda"`, `{DType::u8, "cuda"}`.
+struct TensorOptions {
+  // NOLINTBEGIN(misc-explicit-constructor): each is to be given bare
+  TensorOptions() = default;
+  TensorOptions(DType type, std::optional<Device> where = std::nullopt)
+      : dtype(type), device(where) {}
+  template <std::convertible_to<Device> Where>
+  TensorOptions(const Where& where) : device(where) {}
+  // NOLINTEND(misc-explicit-constructor)
+
+  /// With these for what is not set.
+  [[nodiscard]] TensorOptions or_else(DType type, const Device& where = {}) const {
+    return {dtype.value_or(type), device.value_or(where)};
+  }
+
+  std::optional<DType> dtype;
+  std::optional<Device> device;
 };
 
 /// A view of an array. As in PyTorch, copies of a Tensor share its elements, `const` applies to the
@@ -37,13 +58,21 @@ class Tensor {
   explicit Tensor(const TensorMemory& memory);
   // No move, which would leave a pointer without its owner.
   Tensor(const Tensor&) = default;
-  Tensor& operator=(const Tensor&) = default;
+  /// Assigning to a variable makes it another view. Assigning to `x[0]` writes the elements.
+  Tensor& operator=(const Tensor&) & = default;
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  void operator=(const Tensor& source) && { copy_(source); }
+  void operator=(Scalar value) && { fill_(value); }
+  // NOLINTEND(misc-unconventional-assign-operator)
   ~Tensor() = default;
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return device_; }
-  [[nodiscard]] const Dims& shape() const { return shape_; }
-  [[nodiscard]] const Dims& strides() const { return strides_; }
+  [[nodiscard]] const Dims& shape() const& { return shape_; }
+  [[nodiscard]] const Dims& strides() const& { return strides_; }
+  // A loop over `x.t().shape()` outlives the view.
+  [[nodiscard]] Dims shape() const&& { return shape_; }
+  [[nodiscard]] Dims strides() const&& { return strides_; }
   [[nodiscard]] int dim() const { return shape_.size(); }
   [[nodiscard]] int64_t size(int dim) const { return shape_[axis(dim)]; }
   [[nodiscard]] int64_t stride(int dim) const { return strides_[axis(dim)]; }
@@ -61,6 +90,7 @@ class Tensor {
     check_access(dtype_of<T>, !std::is_const_v<T>);
     return reinterpret_cast<T*>(data_);
   }
+  /// For a tensor on the CPU.
   template <Element T>
   [[nodiscard]] T& at(const Dims& position) const {
     return data<T>()[offset_of(position)];
@@ -73,8 +103,8 @@ class Tensor {
   /// Every element in C order, converted.
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector() const {
-    const Tensor dense = to(dtype_of<T>).contiguous();
-    return {dense.data<const T>(), dense.data<const T>() + numel()};
+    const Tensor dense = empty_on_host(dtype_of<T>).copy_(*this);
+    return std::vector<T>(dense.data<const T>(), dense.data<const T>() + numel());
   }
 
   // Views, which share the elements.
@@ -97,28 +127,30 @@ class Tensor {
   /// One size may be -1. Throws if the strides allow no view.
   [[nodiscard]] Tensor view(const Dims& shape) const;
 
-  // These return the tensor or a view where that will do, and else a copy in C order.
+  // These return the tensor or a view where that will do, and else a copy.
 
   [[nodiscard]] Tensor reshape(const Dims& shape) const;
   [[nodiscard]] Tensor flatten() const { return reshape({numel()}); }
   [[nodiscard]] Tensor contiguous() const { return is_contiguous() ? *this : clone(); }
   /// Integers wrap. Floats drop their fraction and stop at an integer type's limits; NaN gives 0.
-  [[nodiscard]] Tensor to(DType dtype) const;
+  [[nodiscard]] Tensor to(const TensorOptions& options) const;
+  [[nodiscard]] Tensor cpu() const { return to(Device()); }
 
   /// A copy in C order.
   [[nodiscard]] Tensor clone() const;
 
   // NOLINTBEGIN(readability-identifier-naming, modernize-use-nodiscard): PyTorch's names
-  /// Broadcasts and converts `source`, which may overlap this tensor.
-  const Tensor& copy_(const Tensor& source) const;
-  const Tensor& fill_(Scalar value) const;
+  /// Broadcasts and converts `source`, which may overlap this tensor or be on another device.
+  Tensor copy_(const Tensor& source) const;
+  Tensor fill_(Scalar value) const;
   // NOLINTEND(readability-identifier-naming, modernize-use-nodiscard)
 
   /// What the constructor would need to make this view.
   [[nodiscard]] TensorMemory memory() const;
 
  private:
-  [[nodiscard]] int axis(int64_t dim) const;
+  [[nodiscard]] int axis(int64_t dim) const { return shape_.place_of(dim); }
+  [[nodiscard]] Tensor empty_on_host(DType dtype) const;
   [[nodiscard]] int64_t offset_along(int axis, int64_t index) const;
   [[nodiscard]] int64_t offset_of(const Dims& position) const;
   [[nodiscard]] Scalar only_element() const;
@@ -137,13 +169,13 @@ class Tensor {
 
 /// Views `data` without a copy. The result is read-only if T is const.
 template <Element T>
-Tensor wrap(T* data, const Dims& shape, const std::optional<Dims>& strides = std::nullopt) {
+Tensor wrap(T* data, const Dims& shape, const Dims& strides = {}, const Device& device = {}) {
   return Tensor({const_cast<std::remove_const_t<T>*>(data), dtype_of<T>, shape, strides,
-                 !std::is_const_v<T>});
+                 !std::is_const_v<T>, nullptr, device});
 }
 
-/// New memory in C order, not cleared. From 4 MiB on it asks for huge pages.
-Tensor empty(const Dims& shape, DType dtype = DType::f32);
+/// New memory in C order, not cleared. On the CPU it asks for huge pages from 4 MiB on.
+Tensor empty(const Dims& shape, const TensorOptions& options = {});
 
 /// As PyTorch prints it. Past 1000 elements only the edges are shown.
 std::string to_string(const Tensor& tensor);

@@ -83,7 +83,7 @@ Tensor Tensor::transpose(int first, int second) const {
 Tensor Tensor::permute(const Dims& order) const {
   Tensor result = *this;
   std::bitset<max_dims> taken;
-  for (int k = 0; k < order.size(); ++k) {
+  for (int k = 0; k < std::min(order.size(), dim()); ++k) {
     const int from = axis(order[k]);
     taken.set(from);
     result.shape_[k] = shape_[from];
@@ -106,7 +106,11 @@ Tensor Tensor::t() const {
 
 Tensor Tensor::unsqueeze(int dim) const {
   const int rank = shape_.size();
-  const int k = dim == rank || dim == -1 ? rank : axis(dim < 0 ? dim + 1 : dim);
+  const int k = dim < 0 ? dim + rank + 1 : dim;
+  if (k < 0 || k > rank) {
+    throw Error(ErrorCode::out_of_range,
+                fmt::format("{} cannot gain a dimension {}", to_string(shape_), dim));
+  }
   Tensor result = *this;
   result.shape_.insert(k, 1);
   result.strides_.insert(k, k < rank ? shape_[k] * strides_[k] : 1);

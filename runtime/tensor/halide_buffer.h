@@ -41,8 +41,15 @@ class Buffer {
   [[nodiscard]] const halide_buffer_t* raw() const { return &buffer_; }
 
  private:
-  halide_buffer_t buffer_{};
+  /// A GPU pipeline writes to it.
+  mutable halide_buffer_t buffer_{};
   std::array<halide_dimension_t, 3> shape_;
 };
+
+/// The memory from `lowest` to `last` elements further on, as generators/windows.h wants it.
+inline Buffer windows_over(const void* lowest, DType dtype, int64_t last) {
+  constexpr int64_t window = 1 << 30;
+  return {lowest, dtype, {{INT32_MAX, 1}, {last / window + 1, window}}};
+}
 
 }  // namespace calotype::detail

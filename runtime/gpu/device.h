@@ -1,0 +1,72 @@
+#pragma once
+
+#include <concepts>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+namespace calotype {
+
+enum class DeviceKind { cpu, cuda, opencl };
+
+/// Where a tensor's memory is.
+struct Device {
+  Device() = default;
+  // NOLINTBEGIN(misc-explicit-constructor): `to("cuda")` should read as it does in PyTorch
+  Device(DeviceKind of_kind, int number = 0) : kind(of_kind), index(number) {}
+  /// "cpu", "cuda", "cuda:1", "opencl". Without a number it is device 0.
+  template <std::convertible_to<std::string_view> Text>
+  Device(const Text& text) : Device(parse(text)) {}
+  // NOLINTEND(misc-explicit-constructor)
+
+  [[nodiscard]] bool is_cpu() const { return kind == DeviceKind::cpu; }
+  bool operator==(const Device&) const = default;
+
+  DeviceKind kind = DeviceKind::cpu;
+  int index = 0;
+
+ private:
+  static Device parse(std::string_view text);
+};
+
+std::string_view name(DeviceKind kind);
+/// "cpu", "cuda:0".
+std::string name(const Device& device);
+std::ostream& operator<<(std::ostream& stream, const Device& device);
+
+// The first question about CUDA or OpenCL loads its driver, which a forked child cannot then use.
+
+int device_count(DeviceKind kind);
+/// Why the device cannot be used; empty if it can.
+std::string unavailable_reason(const Device& device);
+bool cuda_available();
+bool opencl_available();
+
+/// Sets the number of the device that the schedules `cuda` and `opencl` use for data on the host.
+void set_gpu(int index);
+int gpu();
+
+/// Kernels on a GPU return before they are done. This waits for those on the thread's stream.
+void synchronize(const Device& device);
+
+/// Gives back the device memory and the pinned host memory that are kept for reuse.
+void release_cached_memory();
+
+/// While it lives, this thread's work on a CUDA device goes to `stream`, a cudaStream_t of that
+/// device's primary context. Otherwise it goes to the default stream.
+class StreamGuard {
+ public:
+  StreamGuard(const Device& device, void* stream);
+  ~StreamGuard();
+  StreamGuard(const StreamGuard&) = delete;
+  StreamGuard& operator=(const StreamGuard&) = delete;
+
+  static void* current(const Device& device);
+
+ private:
+  Device device_;
+  void* stream_;
+  const StreamGuard* outer_;
+};
+
+}  // namespace calotype

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "calotype/ops/resize.h"
+
+// The steps of resize() on image views, for its other forms.
+namespace calotype::detail {
+
+/// Throws unless the channels and sizes are ones that the kernels take. It reads no pixel.
+void check_resize_views(const ImageView& source, const ImageView& output);
+
+/// Trusts that check_resize_views() has passed, and that the two do not overlap.
+Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
+                       const ResizeOptions& options);
+
+/// Pillow turns the order round for very tall images, and its pixels depend on the order.
+inline bool goes_vertical_first(Filter filter, Size source, Size output) {
+  return filter >= Filter::pil_box && source.height > 100 * source.width &&
+         output.height < source.height;
+}
+
+/// As (H, W, C).
+template <typename Byte>
+Tensor tensor_of(const BasicImageView<Byte>& image) {
+  return wrap(image.data, {image.height, image.width, image.channels},
+              Dims{image.stride, image.channels, 1});
+}
+
+}  // namespace calotype::detail
