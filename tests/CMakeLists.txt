@@ -12,11 +12,13 @@ function(extract_examples page)
   endwhile()
   file(CONFIGURE OUTPUT docs/${page}_examples.inc CONTENT "${examples}" @ONLY)
 endfunction()
+extract_examples(gpu)
 extract_examples(library)
 extract_examples(tensors)
 
 add_library(calotype_test_support STATIC
-  support/guarded_memory.cpp support/reference_resize.cpp support/support.cpp support/tensors.cpp)
+  support/devices.cpp support/guarded_memory.cpp support/reference_resize.cpp support/support.cpp
+  support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
   calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
 target_compile_options(calotype_test_support PUBLIC -O1 -ffp-contract=off)
@@ -28,6 +30,7 @@ add_executable(calotype_tests
   dataset/prep_test.cpp dataset/stored_array_test.cpp
   dispatch/variants_test.cpp
   files/arrays_test.cpp
+  gpu/cuda_api_test.cpp gpu/device_test.cpp
   io/decoder_test.cpp io/exif_test.cpp io/json_test.cpp io/npy_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp ops/resize_golden_test.cpp
   ops/resize_tensor_test.cpp ops/resize_test.cpp
@@ -36,9 +39,22 @@ target_compile_definitions(calotype_tests PRIVATE
   CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 target_include_directories(calotype_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/docs)
 
+find_path(CUDA_HEADER_DIR cuda.h PATHS /usr/local/cuda/include)
+if(CUDA_HEADER_DIR)
+  target_include_directories(calotype_tests SYSTEM PRIVATE ${CUDA_HEADER_DIR})
+endif()
+
+# Linking it is what makes the library's dlopen("libcuda.so.1") find it.
+add_library(calotype_recording_driver SHARED gpu/recording_driver.cpp)
+set_target_properties(calotype_recording_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/recording_driver)
+target_include_directories(calotype_recording_driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
+add_executable(calotype_cuda_host_test gpu/cuda_host_test.cpp)
+target_link_libraries(calotype_cuda_host_test PRIVATE calotype_recording_driver)
+
 add_executable(calotype_allocation_test ops/allocation_test.cpp)
 
-foreach(program calotype_tests calotype_allocation_test)
+foreach(program calotype_tests calotype_allocation_test calotype_cuda_host_test)
   target_link_libraries(${program} PRIVATE calotype_test_support)
   gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST)
 endforeach()

@@ -1,7 +1,8 @@
 #include "calotype/io/png.h"
-#include "tests/support/support.h"
+#include "tests/support/devices.h"
 
 // The examples in docs/, which CMake extracts.
+#include "gpu_examples.inc"
 #include "library_examples.inc"
 #include "tensors_examples.inc"
 
@@ -33,6 +34,15 @@ TEST(Docs, TheTensorExamplesRun) {
   EXPECT_EQ(batch.shape(), Dims({32, 48, 64}));
   EXPECT_THAT(batch.to_vector<int>(), testing::Each(9));
   EXPECT_THAT(corners(arange(12).view({3, 4})).to_vector<int>(), ElementsAre(0, 3, 8, 11));
+}
+
+TEST_P(EachGpu, TheExamplesInTheDocsRun) {
+  EXPECT_EQ(elements_of(random_picks(device)), elements_of(random_picks("cpu")));
+  if (device.kind == DeviceKind::cuda) {
+    const Tensor theirs = full({5}, 3.0, device);
+    square_theirs(theirs.data<float>(), 5, nullptr);
+    EXPECT_THAT(theirs.to_vector<float>(), testing::Each(9));
+  }
 }
 
 }  // namespace

@@ -149,6 +149,11 @@ def test_gather_in_many_pieces():
     assert_same(run("gather", a, i, j), a[i, j])
 
 
+def test_gather_of_rows_longer_than_a_piece():
+    a = bits((3, 2, 700_001), "f8")
+    assert_same(run("gather", a, [2, 0]), a[[2, 0]])
+
+
 def test_gather_from_a_file_past_2_to_the_31():
     a = np.lib.format.open_memmap("huge.npy", "w+", "u1", (46341, 46341))
     a[-1, -1] = 7
@@ -290,6 +295,7 @@ def test_summaries():
     "arguments",
     [
         "square a.npy",
+        "square a.npy -o -",
         "square a.npy --in-place -o b.npy",
         "square a.npy a.npy -o b.npy",
         "gather a.npy -o b.npy",

@@ -92,7 +92,7 @@ def test_a_terminal_gets_a_progress_bar():
 def test_every_listed_schedule_runs_or_says_why_not():
     listing = json.loads(calotype("list", "--json").stdout)
     assert listing["devices"][0]["threads"] >= 1
-    assert len(calotype("list").stdout.splitlines()) == 3 + len(listing["variants"])
+    assert len(calotype("list").stdout.splitlines()) == 1 + sum(map(len, listing.values())) + 1
     expected, _ = prep("in")
     reasons = {f"{v['schedule']}.{v['isa']}": v["reason"] for v in listing["variants"]}
     assert {"scalar.baseline", "simd.baseline", "parallel.baseline"} <= reasons.keys()

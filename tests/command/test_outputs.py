@@ -164,7 +164,7 @@ def test_a_failed_run_leaves_the_earlier_output(output):
     assert_refused("empty", "-o", output, saying=["no images in empty"])
     assert_refused("broken", "-o", output, "--allow-skips", saying=["no image could be read"])
     assert_refused("in", "broken", "-o", output, "--strict", saying=["broken/1.jpg: empty file"])
-    assert_refused("in", "-o", output, "--schedule", "cuda", saying=["cannot run", "cuda"])
+    assert_refused("in", "-o", output, "--schedule", "scalar.avx2", saying=["cannot run"])
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

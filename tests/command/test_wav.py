@@ -30,7 +30,7 @@ def wav(samples, width, container="RIFF", rate=8000, mask=None, size=None, after
     fields = (EXTENSIBLE if mask else tag, channels, rate, rate * frame, frame, 8 * width)
     layout = struct.pack(f"{order}HHIIHH", *fields)
     if mask:
-        layout += struct.pack("<HHIH", 22, 8 * width, mask, tag) + GUID_TAIL
+        layout += struct.pack(f"{order}HHIH", 22, 8 * width, mask, tag) + GUID_TAIL
     data = pack(samples, width, order)
     size = len(data) if size is None else size
 
@@ -94,7 +94,9 @@ def average(a, b, *options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"container": "RIFX"}, {"container": "RF64"}, {"mask": 0x0B}], ids=str
+    "options",
+    [{}, {"container": "RIFX"}, {"container": "RF64"}, {"mask": 0x0B}, {"mask": 1}],
+    ids=str,
 )
 @pytest.mark.parametrize(
     ("width", "kind"), [(1, "i"), (2, "i"), (3, "i"), (4, "i"), (4, "f"), (8, "f")]
@@ -117,9 +119,13 @@ def test_the_shorter_clip_is_padded_with_silence():
             assert samples.ravel().tolist() == [150, 150, 164, 164, 164]
 
 
+def test_big_endian_extensible_as_sox_writes_it():
+    assert average(wav([4], 3, "RIFX", mask=4), wav([2], 3))[1].item() == 3
+
+
 def test_no_samples():
     empty = wav(np.zeros(0, int), 2)
-    assert average(empty, empty)[1].size == 0
+    assert average(empty, empty + b"TAG" + bytes(125))[1].size == 0
     assert average(empty, wav([-3], 2))[1].tolist() == [[-2]]
 
 
@@ -143,9 +149,18 @@ def test_floats_give_the_same_file_every_time():
         wav([2, 4], 2, after=b"LIST\4\0\0\0INFO"),
         wav([2, 4], 2) + b"TAG" + bytes(125),
         wav(np.zeros(0, int), 2) + b"\2\0\4\0",
+        wav([2, 4], 2, size=0),
         wav([2, 4], 2).replace(b"odd\0", b"odd"),
     ],
-    ids=["piped from ffmpeg", "piped from sox", "tags", "appended ID3", "never closed", "unpadded"],
+    ids=[
+        "piped from ffmpeg",
+        "piped from sox",
+        "tags",
+        "appended ID3",
+        "never closed",
+        "no data size",
+        "unpadded",
+    ],
 )
 def test_files_as_programs_leave_them(file):
     assert average(file, wav([0], 2))[1].ravel().tolist() == [1, 2]
@@ -157,11 +172,21 @@ def test_files_as_programs_leave_them(file):
         (wav([1], 2, rate=44100), "sample rates differ: 8000 in a.wav, 44100 in b.wav"),
         (wav([[1, 2]], 2), "channel counts differ: 1 in a.wav, 2 in b.wav"),
         (wav([1], 3), "sample formats differ: 16-bit PCM in a.wav, 24-bit PCM in b.wav"),
-        (wav([1, 2, 3], 2)[:-1], "b.wav: truncated WAV: 5 of 6 bytes"),
-        (wav([1, 2, 3], 2, "RF64")[:-2], "b.wav: truncated WAV: 4 of 6 bytes"),
-        (wav([1, 2, 3], 2, "RIFX")[:-2], "b.wav: truncated WAV: 4 of 6 bytes"),
+        (
+            wav([1, 2, 3], 2)[:-1],
+            "b.wav: truncated WAV: 5 bytes of samples where its header counts 6",
+        ),
+        (
+            wav([1, 2, 3], 2, "RF64")[:-2],
+            "b.wav: truncated WAV: 4 bytes of samples where its header counts 6",
+        ),
+        (
+            wav([1, 2, 3], 2, "RIFX")[:-2],
+            "b.wav: truncated WAV: 4 bytes of samples where its header counts 6",
+        ),
         (wav([1], 2)[:30], "b.wav: truncated WAV"),
-        (wav([1], 2) + bytes(2**21), "b.wav: damaged WAV: the header counts 2 bytes"),
+        (wav([1], 2) + bytes(2**21), "b.wav: damaged WAV: 2097154 bytes of samples"),
+        (wav(range(1, 99), 2, size=8), "b.wav: damaged WAV: 196 bytes of samples"),
         (wav([1], 2, tag=0x1234), "b.wav: damaged or unsupported WAV"),
         (wav([1], 5), "b.wav: 40-bit PCM is not supported"),
         (wav([1], 2).replace(b"\2\0\x10\0", b"\2\0\x18\0"), "24 bits do not make frames of 2"),

@@ -26,7 +26,7 @@ TEST(Variants, TheWidestRunnableOneIsChosen) {
 }
 
 TEST(Variants, NothingFallsBack) {
-  for (const char* text : {"scalar.avx2", "cuda"}) {
+  for (const char* text : {"scalar.avx2", "cuda.avx2"}) {
     EXPECT_THAT(
         [&] { choose_variant(variants_of("resize", "u8", "linear"), parse_schedule(text), false); },
         fails_with(ErrorCode::unavailable, text));

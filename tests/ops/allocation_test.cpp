@@ -61,7 +61,7 @@ TEST(Allocation, TheOutFormsMakeNone) {
   const Tensor image = zeros({300, 400}, DType::u8);
   const Tensor small = zeros({100, 100}, DType::u8);
   EXPECT_GT(allocations_of([&] { square(a); }), 0);
-  for (const Schedule& schedule : schedules_of("gather")) {
+  for (const Schedule& schedule : cpu_schedules_of("gather")) {
     EXPECT_EQ(allocations_of([&] {
                 square_out(out, a.flip(1), schedule);
                 square_(out, schedule);

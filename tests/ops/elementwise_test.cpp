@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "calotype/core/thread_pool.h"
-#include "tests/support/tensors.h"
+#include "tests/support/devices.h"
 
 namespace calotype::test {
 namespace {
@@ -58,17 +58,21 @@ Bytes reference_average(const Tensor& a, const Tensor& b) {
 void expect_right(const Tensor& a, const Tensor& b, const Tensor& out, const Schedule& schedule) {
   SCOPED_TRACE(name(schedule) + " " + std::string(name(a.dtype())) + " " + to_string(a.shape()) +
                to_string(a.strides()) + to_string(b.strides()) + to_string(out.strides()));
+  const auto run = [&](const std::function<void(const Tensors&)>& work) {
+    on_device(device_for(schedule.kind), {a, b, out}, work);
+  };
   const Bytes squares = reference_square(a);
-  square_out(out, a, schedule);
+  run([&](const Tensors& t) { square_out(t[2], t[0], schedule); });
   ASSERT_EQ(elements_of(out), squares);
   const Bytes means = reference_average(a, b);
-  average_out(out, a, b, schedule);
+  run([&](const Tensors& t) { average_out(t[2], t[0], t[1], schedule); });
   ASSERT_EQ(elements_of(out), means);
-  average_out(b, a, b, schedule);
+  run([&](const Tensors& t) { average_out(t[1], t[0], t[1], schedule); });
   ASSERT_EQ(elements_of(b), means);
-  square_(a, schedule);
+  run([&](const Tensors& t) { square_(t[0], schedule); });
   ASSERT_EQ(elements_of(a), squares);
   const Bytes later_means = reference_average(a, b);
+  // On a GPU, this one goes there and back.
   average_out(a, a, b, schedule);
   ASSERT_EQ(elements_of(a), later_means);
 }
@@ -100,13 +104,13 @@ TEST(Elementwise, AnyShapeAndLayout) {
   }
 }
 
-TEST(Elementwise, WorkThatIsSpreadOverThreads) {
+TEST(Elementwise, WorkThatIsSpreadOverThreadsOrBlocks) {
   set_threads(3);
   Random random(3);
   for (const Schedule& schedule : schedules_of("square")) {
     for (const Dims& shape : {Dims{100'003}, Dims{3, 40'001}, Dims{801, 397}, Dims{900, 9, 11}}) {
       const auto make = [&] { return scattered(shape, DType::f64, random); };
-      if (schedule.kind == ScheduleKind::parallel) {
+      if (schedule.kind >= ScheduleKind::parallel) {
         const auto dense = [&] { return guarded(shape, DType::i32, random, Flush::end); };
         expect_right(dense(), dense(), dense(), schedule);
         expect_right(make(), make(), make(), schedule);
@@ -178,8 +182,9 @@ TEST(Average, NeverOverflows) {
 
 TEST(Elementwise, OnlyLargeWorkWakesThreads) {
   set_threads(2);
-  EXPECT_EQ(square_(zeros({4096})).kind, ScheduleKind::simd);
-  EXPECT_EQ(square_(zeros({1 << 20})).kind, ScheduleKind::parallel);
+  const Tensor x = zeros({1 << 20});
+  EXPECT_EQ(square_out(x.slice(0, 0, 4096), x.slice(0, 0, 4096)).kind, ScheduleKind::simd);
+  EXPECT_EQ(square_out(x, x).kind, ScheduleKind::parallel);
   set_threads(0);
 }
 

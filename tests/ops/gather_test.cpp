@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "calotype/core/thread_pool.h"
-#include "tests/support/tensors.h"
+#include "tests/support/devices.h"
 
 namespace calotype::test {
 namespace {
@@ -55,8 +55,11 @@ void expect_right(const Tensor& source, const std::vector<Tensor>& indices, cons
   const Bytes expected = reference(source, indices, out.shape());
   for (const Schedule& schedule : schedules_of("gather")) {
     out.fill_(0);
-    indices.size() == 1 ? gather_out(out, source, indices[0], schedule)
-                        : gather_out(out, source, indices[0], indices[1], schedule);
+    on_device(device_for(schedule.kind), {indices.front(), indices.back(), source, out},
+              [&](const Tensors& t) {
+                indices.size() == 1 ? gather_out(t[3], t[2], t[0], schedule)
+                                    : gather_out(t[3], t[2], t[0], t[1], schedule);
+              });
     ASSERT_EQ(elements_of(out), expected)
         << name(schedule) << " " << name(source.dtype()) << source.shape() << source.strides()
         << " to " << out.shape() << out.strides();
@@ -188,7 +191,7 @@ TEST(Gather, SourcesPast2To31Elements) {
   square.at<uint8_t>({-1, -1}) = 7;
   const Tensor line = sparse({int64_t{5} << 30}, DType::u16);
   line.at<uint16_t>({(int64_t{1} << 32) + 1}) = 9;
-  for (const Schedule& schedule : schedules_of("gather")) {
+  for (const Schedule& schedule : cpu_schedules_of("gather")) {
     const Tensor last = tensor({side - 1, -1});
     EXPECT_THAT(gather(square, last, last, schedule).to_vector<int>(), ElementsAre(7, 7));
     EXPECT_EQ(gather(square, last, schedule).at<uint8_t>({1, -1}), 7);

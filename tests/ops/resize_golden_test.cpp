@@ -3,12 +3,12 @@
 #include "calotype/dataset/recipe.h"
 #include "calotype/io/hash.h"
 #include "calotype/ops/resize.h"
-#include "tests/support/support.h"
+#include "tests/support/tensors.h"
 
 namespace calotype::test {
 namespace {
 
-std::string hash_of_results(Filter filter) {
+std::string hash_of_results(Filter filter, const Schedule& schedule) {
   constexpr auto cases = std::to_array<std::array<int, 5>>({{1024, 768, 1, 512, 512},
                                                             {1024, 683, 3, 224, 224},
                                                             {640, 480, 1, 512, 512},
@@ -23,7 +23,7 @@ std::string hash_of_results(Filter filter) {
     for (const auto make : {&Random::noise, &Random::extremes}) {
       const Picture source = (random.*make)(source_width, source_height, channels);
       Picture result(width, height);
-      resize(source.view(), result.view(), {filter});
+      resize(source.view(), result.view(), {.filter = filter, .schedule = schedule});
       hasher.add(result.pixels);
     }
   }
@@ -43,11 +43,13 @@ TEST(Resize, GoldenHashesHold) {
       {"pil-nearest", "c94da181764366ec"},
 
   };
-  std::map<std::string_view, std::string> found;
-  for (size_t filter = 0; filter < filter_names.size(); ++filter) {
-    found[filter_names[filter]] = hash_of_results(static_cast<Filter>(filter));
+  for (const Schedule& schedule : schedules_of("resize")) {
+    std::map<std::string_view, std::string> found;
+    for (size_t filter = 0; filter < filter_names.size(); ++filter) {
+      found[filter_names[filter]] = hash_of_results(static_cast<Filter>(filter), schedule);
+    }
+    EXPECT_THAT(found, testing::ContainerEq(golden)) << name(schedule);
   }
-  EXPECT_THAT(found, testing::ContainerEq(golden));
 }
 
 }  // namespace

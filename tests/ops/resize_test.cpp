@@ -86,7 +86,7 @@ class GuardedImage {
 std::vector<Schedule> runnable_schedules() {
   std::vector<Schedule> schedules;
   for (const Variant& variant : variants()) {
-    const Schedule schedule{variant.schedule, variant.isa};
+    const Schedule schedule = schedule_of(variant);
     if (variant.kernel == "resize" && unavailable_reason(variant).empty() &&
         std::ranges::count(schedules, schedule) == 0) {
       schedules.push_back(schedule);

@@ -27,6 +27,13 @@ std::vector<Schedule> schedules_of(std::string_view kernel) {
   return schedules;
 }
 
+std::vector<Schedule> cpu_schedules_of(std::string_view kernel) {
+  std::vector<Schedule> schedules = schedules_of(kernel);
+  std::erase_if(schedules,
+                [](const Schedule& schedule) { return !device_for(schedule.kind).is_cpu(); });
+  return schedules;
+}
+
 std::vector<DType> dtypes_from(DType first, DType last) {
   std::vector<DType> dtypes;
   for (auto k = static_cast<int>(first); k <= static_cast<int>(last); ++k) {

@@ -13,6 +13,7 @@ namespace calotype::test {
 
 /// `auto`, and each schedule of the kernel that this machine runs.
 std::vector<Schedule> schedules_of(std::string_view kernel);
+std::vector<Schedule> cpu_schedules_of(std::string_view kernel);
 
 std::vector<DType> dtypes_from(DType first, DType last);
 

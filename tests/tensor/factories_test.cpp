@@ -47,6 +47,7 @@ TEST(Factories, VectorsAreCopiedAndKeepTheirType) {
   const Tensor nested = tensor(std::vector{data, data, data});
   data[0] = 5;
   EXPECT_THAT(copy.to_vector<double>(), ElementsAre(0.1, 2));
+  EXPECT_EQ(tensor({data, data}).dtype(), DType::f64);
   EXPECT_EQ(nested.shape(), Dims({3, 2}));
   EXPECT_EQ(nested.at<double>({2, 0}), 0.1);
   EXPECT_EQ(tensor(data, DType::u8).at<uint8_t>({0}), 5);
@@ -69,13 +70,13 @@ TEST(Factories, FillEveryType) {
 
 TEST(Factories, LikeFormsTakeTheShapeAndMayTakeAnotherType) {
   const Tensor model = zeros({2, 3}, DType::f64).t();
-  for (const std::optional<DType> dtype : {std::optional<DType>(), std::optional(DType::f16)}) {
+  for (const TensorOptions& dtype : {TensorOptions(), TensorOptions(DType::f16)}) {
     for (const Tensor& made :
          {empty_like(model, dtype), zeros_like(model, dtype), ones_like(model, dtype),
           full_like(model, 3, dtype), rand_like(model, 1, dtype), randn_like(model, 1, dtype),
           randint_like(model, 0, 9, 1, dtype)}) {
       EXPECT_EQ(made.shape(), Dims({3, 2}));
-      EXPECT_EQ(made.dtype(), dtype.value_or(DType::f64));
+      EXPECT_EQ(made.dtype(), dtype.dtype.value_or(DType::f64));
     }
   }
   EXPECT_THAT(full_like(model, 3).to_vector<int>(), Each(3));
@@ -90,6 +91,7 @@ TEST(Factories, Arange) {
   EXPECT_THAT(arange(INT64_MAX - 2, INT64_MAX).to_vector<int64_t>(),
               ElementsAre(INT64_MAX - 2, INT64_MAX - 1));
   EXPECT_EQ(arange(5, 0).numel(), 0);
+  EXPECT_EQ(arange(1, 3, DType::f64).at<double>({1}), 2);
   EXPECT_EQ(arange(256, DType::u8).at<uint8_t>({-1}), 255);
   EXPECT_EQ(arange(1'000'001).at<int64_t>({-1}), 1'000'000);
   EXPECT_THAT([] { arange(257, DType::u8); }, refused("256 does not fit"));
@@ -130,6 +132,8 @@ TEST(Random, RefusesWhatTheTypeCannotHold) {
   EXPECT_THAT([] { rand({1}, 0, DType::i32); }, fails_with(ErrorCode::wrong_type, "int32"));
   EXPECT_THAT([] { randint(0, 257, {1}, 0, DType::u8); }, refused("256"));
   EXPECT_THAT([] { randint(2, 2, {1}, 0); }, refused("low < high"));
+  EXPECT_THAT([] { randint(0, 4096, {1}, 0, DType::f16); }, refused("float16 cannot hold"));
+  EXPECT_THAT([] { randint(0, 3, {1}, 0, DType::boolean); }, refused("bool cannot hold"));
 }
 
 TEST(Factories, LargeTensorsAskForHugePages) {

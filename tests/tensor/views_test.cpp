@@ -23,7 +23,7 @@ TEST(Tensor, WrappedMemoryShowsWritesOnBothSides) {
   wrapped.t()[2].fill_(-1);
   EXPECT_EQ(wrapped.at<int16_t>({1, 1}), 50);
   EXPECT_THAT(memory, ElementsAre(1, 2, -1, 4, 50, -1));
-  EXPECT_THAT(values(wrap(&memory[4], {3}, Dims{-2})), ElementsAre(50, -1, 1));
+  EXPECT_THAT(values(wrap(&memory[4], {3}, {-2})), ElementsAre(50, -1, 1));
 }
 
 TEST(Tensor, AViewKeepsItsOwnerAlive) {
@@ -58,12 +58,31 @@ TEST(Tensor, AccessIsChecked) {
               fails_with(ErrorCode::out_of_range, "index 3 is out of range for axis 1 of size 3"));
   EXPECT_THAT([&] { return x.at<int64_t>({0}); }, fails_with(ErrorCode::out_of_range, "(0,)"));
   EXPECT_THAT([&] { return x.size(2); }, fails_with(ErrorCode::out_of_range, "no dimension 2"));
+  EXPECT_THAT([&] { return x.shape()[-3]; },
+              fails_with(ErrorCode::out_of_range, "no dimension -3"));
+  EXPECT_EQ(x.shape()[-1], 3);
   EXPECT_THAT([&] { return x.data<float>(); }, fails_with(ErrorCode::wrong_type, "int64"));
   EXPECT_THAT([&] { return x.item<int>(); }, fails_with(ErrorCode::invalid_argument, "(2, 3)"));
   const Tensor constant = wrap(x.data<const int64_t>(), {6});
   EXPECT_EQ(constant.at<const int64_t>({5}), 5);
   EXPECT_THAT([&] { return constant[0].data<int64_t>(); },
               fails_with(ErrorCode::invalid_argument, "read-only"));
+}
+
+TEST(Tensor, AssigningToAPartWritesIt) {
+  Tensor x = zeros({2, 2});
+  const Tensor before = x;
+  x[0] = tensor({1, 2});
+  x.t()[1][1] = 5;
+  x = Tensor();
+  EXPECT_THAT(values(before), ElementsAre(1, 2, 0, 5));
+  EXPECT_THAT(before.to_vector<bool>(), ElementsAre(true, true, false, true));
+}
+
+TEST(Tensor, NothingPointsIntoATemporary) {
+  static_assert(!std::is_reference_v<decltype(Tensor().t().shape())>);
+  const Tensor& filled = empty({2}).fill_(1);
+  EXPECT_THAT(values(filled), ElementsAre(1, 1));
 }
 
 TEST(Views, SlicesAreAsInPython) {
