@@ -27,12 +27,12 @@ def address(array: Array) -> ctypes.c_void_p:
 
 def ours(kernel: str, out: Array, *inputs: Array, schedule: str = "auto") -> Call:
     """A call of the library's `_out` form, which keeps the arrays alive."""
-    prepared = ctypes.c_void_p(LIBRARY.calotype_bench_prepare(schedule.encode()))
+    prepared = ctypes.c_void_p(LIBRARY.calotype_bench_prepare(schedule.encode(), b"linear"))
     for array in (out, *inputs):
         numbers = ctypes.c_int64 * array.ndim
         strides = numbers(*(stride // array.itemsize for stride in array.strides))
         layout = (array.dtype.name.encode(), array.ndim, numbers(*array.shape), strides)
-        LIBRARY.calotype_bench_add_operand(prepared, address(array), *layout)
+        LIBRARY.calotype_bench_add_operand(prepared, address(array), *layout, b"cpu")
     function = getattr(LIBRARY, f"calotype_bench_{kernel}")
     function.restype = None
     call = partial(function, prepared)
