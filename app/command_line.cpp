@@ -91,7 +91,7 @@ void add_threads(CLI::App& command) {
 }
 
 void add_schedule(CLI::App& command, Schedule& schedule) {
-  add_option(
+  CLI::Option* named = add_option(
       command, "--schedule", "NAME",
       "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set [auto]",
       [&](auto text) { schedule = parse_schedule(text); });
@@ -101,7 +101,7 @@ void add_schedule(CLI::App& command, Schedule& schedule) {
       refuse("a device's number", text);
     }
     set_gpu(*index);
-  });
+  })->needs(named);
 }
 
 void add_paths(CLI::App& command, const std::string& name, const std::string& help,

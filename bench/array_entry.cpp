@@ -9,6 +9,8 @@
 #include "calotype/ops/gather.h"
 #include "calotype/ops/resize.h"
 
+namespace {
+
 /// One argument, because ctypes takes longer over each than a small kernel does.
 struct Call {
   calotype::Schedule schedule;
@@ -16,8 +18,6 @@ struct Call {
   /// The output first.
   std::vector<calotype::Tensor> operands;
 };
-
-namespace {
 
 // The widest stores that the CPU has. CMakeLists.txt keeps the loop from becoming a memcpy.
 #ifdef __x86_64__

@@ -25,6 +25,12 @@ set(CALOTYPE_COMMON_FEATURES strict_float user_context no_bounds_query)
 set(CALOTYPE_FEATURES_cuda large_buffers cuda cuda_capability_61)
 set(CALOTYPE_FEATURES_opencl large_buffers opencl)
 
+function(import_generated name)
+  add_library(${name} STATIC IMPORTED GLOBAL)
+  set_target_properties(${name} PROPERTIES
+    IMPORTED_LOCATION ${CALOTYPE_KERNELS_FROM}/generators/lib${name}.a)
+endfunction()
+
 function(add_variant kernel dtype method schedule isa)
   string(JOIN _ name calotype ${kernel} ${dtype} ${method} ${schedule} ${isa})
   set(generator ${kernel})
@@ -57,9 +63,14 @@ function(add_variant kernel dtype method schedule isa)
   if(CALOTYPE_KERNEL_LISTINGS)
     list(APPEND listings STMT unused_stmt ASSEMBLY unused_assembly)
   endif()
-  add_halide_library(${name}
-    FROM calotype_generators GENERATOR ${generator} USE_RUNTIME calotype_halide_runtime
-    TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${listings})
+  if(CALOTYPE_KERNELS_FROM)
+    import_generated(${name})
+    target_link_libraries(${name} INTERFACE calotype_halide_runtime)
+  else()
+    add_halide_library(${name}
+      FROM calotype_generators GENERATOR ${generator} USE_RUNTIME calotype_halide_runtime
+      TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${listings})
+  endif()
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
     "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")

@@ -1,12 +1,16 @@
-add_halide_generator(calotype_generators SOURCES average.cpp device_tensors.cpp gather.cpp
-  gpu_schedule.cpp index_check.cpp planes.cpp resize.cpp resize_arithmetic.cpp resize_batch.cpp
-  shuffle_lowering.cpp square.cpp transposed_strips.cpp)
-# A generator runs for a moment; optimising it would only slow the build.
-target_compile_options(calotype_generators PRIVATE -O0 -g0)
-target_include_directories(calotype_generators SYSTEM PRIVATE
-  $<TARGET_PROPERTY:Halide::Halide,INTERFACE_INCLUDE_DIRECTORIES>)
-
-add_halide_runtime(calotype_halide_runtime TARGETS ${Halide_CMAKE_TARGET})
+if(CALOTYPE_KERNELS_FROM)
+  import_generated(calotype_halide_runtime)
+  target_link_libraries(calotype_halide_runtime INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+else()
+  add_halide_generator(calotype_generators SOURCES average.cpp device_tensors.cpp gather.cpp
+    gpu_schedule.cpp index_check.cpp planes.cpp resize.cpp resize_arithmetic.cpp resize_batch.cpp
+    shuffle_lowering.cpp square.cpp transposed_strips.cpp)
+  # A generator runs for a moment; optimising it would only slow the build.
+  target_compile_options(calotype_generators PRIVATE -O0 -g0)
+  target_include_directories(calotype_generators SYSTEM PRIVATE
+    $<TARGET_PROPERTY:Halide::Halide,INTERFACE_INCLUDE_DIRECTORIES>)
+  add_halide_runtime(calotype_halide_runtime TARGETS ${Halide_CMAKE_TARGET})
+endif()
 add_library(calotype_kernels INTERFACE)
 
 set(everywhere CPU scalar simd parallel GPU cuda opencl)

@@ -80,7 +80,8 @@ Expr from_integer(const Expr& integer, Type to, const Expr& kind) {
 }
 
 template <typename Derived>
-class WordGenerator : public Generator<Derived> {
+class WordGenerator
+    : public Generator<Derived> {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::gpu, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u32"};

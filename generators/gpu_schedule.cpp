@@ -12,6 +12,7 @@ constexpr int wide_bytes = 16;
 
 /// Halide makes 128-bit accesses only of four 32-bit lanes, and moves bytes one by one.
 class WidenAccesses : public IRMutator {
+ protected:
   using IRMutator::visit;
 
   /// The index in 16-byte units, if this is a whole dense vector.
@@ -42,6 +43,7 @@ class WidenAccesses : public IRMutator {
 };
 
 class DropChecksInKernels : public IRMutator {
+ protected:
   using IRMutator::visit;
 
   Stmt visit(const For* loop) override {
@@ -51,6 +53,7 @@ class DropChecksInKernels : public IRMutator {
 
   Stmt visit(const AssertStmt* check) override { return in_kernel_ ? Evaluate::make(0) : check; }
 
+ private:
   bool in_kernel_ = false;
 };
 

@@ -18,11 +18,15 @@ class IndexCheck : public Generator<IndexCheck> {
   Output<Buffer<uint64_t, 0>> outside{"outside"};
 
   void generate() {
-    each = RDom(0, indices.width());
+    // On a GPU the last block repeats the last index. Halide would merge a tail's guard with the
+    // condition below, which loads before either is tested.
+    const bool on_gpu = schedule_kind == ScheduleKind::gpu;
+    const Expr count = indices.width();
+    each = RDom(0, on_gpu ? (count + block_elements - 1) / block_elements * block_elements : count);
     // The sign bits of two differences, because SSE2 cannot compare 64-bit integers.
-    const Expr index = u64(indices(each));
+    const Expr index = u64(indices(on_gpu ? min(each, count - 1) : each));
     const Expr is_outside = ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
-    if (schedule_kind == ScheduleKind::gpu) {
+    if (on_gpu) {
       each.where(is_outside != 0);
     }
     outside() = u64(0);

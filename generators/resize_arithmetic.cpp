@@ -41,14 +41,10 @@ Expr ResizeArithmetic::x_finish(const Expr& sum) const {
 }
 
 Expr ResizeArithmetic::y_start() const {
-  switch (method) {
-    case Method::linear:
-      return u16(0);
-    case Method::area:
-      return 0.0F;
-    default:
-      return (1 << 21) - (method == Method::wide ? i32(ties_to_even) : Expr(0));
+  if (method == Method::area) {
+    return 0.0F;
   }
+  return (1 << 21) - (method == Method::wide ? i32(ties_to_even) : Expr(0));
 }
 
 Expr ResizeArithmetic::y_term(const Expr& row, const Expr& weight) const {

@@ -34,6 +34,7 @@ struct ResizeArithmetic {
 
   [[nodiscard]] Halide::Expr x_start() const;
   [[nodiscard]] Halide::Expr x_finish(const Halide::Expr& sum) const;
+  /// `linear` has none: its two terms are simply added.
   [[nodiscard]] Halide::Expr y_start() const;
   [[nodiscard]] Halide::Expr y_term(const Halide::Expr& row, const Halide::Expr& weight) const;
   [[nodiscard]] Halide::Expr y_finish(const Halide::Expr& sum) const;

@@ -35,6 +35,10 @@ class ResizeBatch : public Generator<ResizeBatch> {
       output(x, y, n) = gray(entry(field(x_first_field) + x), first);
       return;
     }
+    if (method == Method::linear) {
+      output(x, y, n) = two_by_two(first);
+      return;
+    }
     Expr result = vertical(direct, [&](const Expr& tap) {
       direct.rows(x, r, y, n) =
           horizontal(direct, {x, r, y, n}, first + r, r < field(y_taps_field));
@@ -68,14 +72,16 @@ class ResizeBatch : public Generator<ResizeBatch> {
     const Var xi("xi");
     const Var yi("yi");
     constexpr int thread_rows = block_threads / tile_columns;
-    output.tile(x, y, across, down, xi, yi, tile_columns, tile_rows, TailStrategy::GuardWithIf)
+    output
+        .tile(x, y, across, down, xi, yi, tile_columns, has_fixed_taps() ? 128 : tile_rows,
+              TailStrategy::GuardWithIf)
         .split(yi, step, yi, thread_rows)
         .reorder(step, xi, yi, across, down, n)
         .fuse(across, down, block)
         .fuse(block, n, block)
         .gpu_blocks(block)
         .gpu_threads(xi, yi);
-    if (method == Method::nearest) {
+    if (has_fixed_taps()) {
       output.specialize(all_gray);
       return;
     }
@@ -116,6 +122,9 @@ class ResizeBatch : public Generator<ResizeBatch> {
   /// A block filters its tile's rows once, into shared memory.
   Passes tiled{"tiled"};
 
+  /// Such a pixel is so cheap that a thread makes 16 of a column, to share the reading of the
+  /// table.
+  bool has_fixed_taps() const { return method == Method::nearest || method == Method::linear; }
   bool reuses_rows() const { return method == Method::wide || method == Method::pillow; }
 
   Expr entry(const Expr& index) {
@@ -159,15 +168,28 @@ class ResizeBatch : public Generator<ResizeBatch> {
                           i16(field(luma_blue_field))));
   }
 
+  Expr x_term(const Expr& tap, const Expr& row) {
+    const Expr column = min(entry(field(x_first_field) + x) + tap, field(last_column_field));
+    return added(i32(gray(column, row)) *
+                 weight(field(x_weights_field) + tap * output.width() + x));
+  }
+
+  Expr two_by_two(const Expr& first) {
+    const ResizeArithmetic sums = arithmetic(method);
+    const auto term = [&](int tap) {
+      return sums.y_term(sums.x_finish(x_term(0, first + tap) + x_term(1, first + tap)),
+                         weight(field(y_weights_field) + 2 * y + tap));
+    };
+    return sums.y_finish(term(0) + term(1));
+  }
+
   Expr horizontal(Passes& passes, const std::vector<Var>& at, const Expr& row, const Expr& needed) {
     const ResizeArithmetic sums = arithmetic(method);
     RDom tap(0, most_x_taps);
     tap.where(tap < field(x_taps_field) && needed);
-    const Expr sample =
-        gray(min(entry(field(x_first_field) + x) + tap, field(last_column_field)), row);
+
     passes.x_sum(at) = sums.x_start();
-    passes.x_sum(at) +=
-        added(i32(sample) * weight(field(x_weights_field) + tap * output.width() + x));
+    passes.x_sum(at) += x_term(tap, row);
     const Expr sum = passes.x_sum(at);
     const Expr value =
         or_linear(sums.x_finish(sum), [&](auto& linear) { return linear.x_finish(i32(sum)); });

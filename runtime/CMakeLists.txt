@@ -37,8 +37,9 @@ target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json
   PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
 
-add_layer(ops elementwise.cpp gather.cpp gather_steps.cpp operands.cpp orient.cpp resize.cpp
-  resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
+add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
+  resize.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp
+  resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 # A fused multiply-add would change the weight tables, and so the pixels.
 target_compile_options(calotype_ops PRIVATE -ffp-contract=off)

@@ -17,7 +17,7 @@ struct BatchSteps {
   FunctionRef<void(size_t entry, int slot, const ImageView& image)> store;
 };
 
-/// Resizes `count` entries on a GPU, one launch to a batch. The threads decode and upload a batch
+/// Resizes `count` entries on a GPU, one launch to a batch. The threads decode a batch
 /// while the device resizes the one before. Returns the seconds spent launching and waiting for it.
 double resize_in_batches(size_t count, const Recipe& recipe, const Device& device, int thread_count,
                          const BatchSteps& steps);

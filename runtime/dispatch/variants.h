@@ -48,9 +48,14 @@ const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth
 
 namespace detail {
 
-/// As run_pipeline(), with buffers whose `host` is an address on the launcher's device.
+/// As run_pipeline(), with buffers whose `host` is an address on `device`.
 template <typename... Argument>
-void run_on_gpu(const Launcher& launcher, const Variant& variant, const Argument*... arguments) {
+void run_variant(const Variant& variant, const Device& device, const Argument*... arguments) {
+  if (device.is_cpu()) {
+    run_pipeline(variant.kernel, variant.entry, arguments...);
+    return;
+  }
+  Launcher launcher(device);  // NOLINT(misc-const-correctness): the hooks change it
   (launcher.adopt(arguments), ...);
   try {
     run_pipeline(variant.kernel, variant.entry, arguments...);
@@ -58,12 +63,6 @@ void run_on_gpu(const Launcher& launcher, const Variant& variant, const Argument
     launcher.check();
     throw;
   }
-}
-
-template <typename... Argument>
-void run_variant(const Variant& variant, const Device& device, const Argument*... arguments) {
-  device.is_cpu() ? run_pipeline(variant.kernel, variant.entry, arguments...)
-                  : run_on_gpu(Launcher(device), variant, arguments...);
 }
 
 }  // namespace detail

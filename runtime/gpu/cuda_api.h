@@ -15,6 +15,7 @@ inline constexpr int not_initialized = 3;
 inline constexpr int no_device = 100;
 inline constexpr int capability_major = 75;
 inline constexpr int capability_minor = 76;
+inline constexpr Address per_thread_stream = 2;
 inline constexpr unsigned event_without_timing = 2;
 
 /// X(name, the suffix of its symbol, parameters). Each returns 0 or an error.

@@ -20,9 +20,12 @@ struct Device {
   // NOLINTEND(misc-explicit-constructor)
 
   [[nodiscard]] bool is_cpu() const { return kind == DeviceKind::cpu; }
-  bool operator==(const Device&) const = default;
+  bool operator==(const Device& other) const {
+    return kind == other.kind && (is_cpu() || index == other.index);
+  }
 
   DeviceKind kind = DeviceKind::cpu;
+  /// There is one CPU device, whatever this says.
   int index = 0;
 
  private:

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "calotype/core/error.h"
+#include "calotype/gpu/cuda_api.h"
 
 namespace calotype::detail {
 namespace {
@@ -32,12 +33,16 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
     std::list<Block> block;
   };
   const auto owner = std::make_shared<Owner>(*this);
-  std::list<Block> wanted = {{nullptr, block_size_for(bytes), StreamGuard::current(device_)}};
+  void* stream = StreamGuard::current(device_);
+  const bool per_thread = reinterpret_cast<uintptr_t>(stream) == cuda::per_thread_stream;
+  std::list<Block> wanted = {{nullptr, block_size_for(bytes), stream,
+                              per_thread ? std::this_thread::get_id() : std::thread::id()}};
   Block& block = wanted.front();
   {
     const std::scoped_lock lock(cache_mutex_);
     const auto found = std::ranges::find_if(cache_, [&](const Block& kept) {
-      return kept.bytes == block.bytes && kept.stream == block.stream;
+      return kept.bytes == block.bytes && kept.stream == block.stream &&
+             kept.thread == block.thread;
     });
     if (found != cache_.end()) {
       block = *found;
@@ -66,13 +71,18 @@ void Gpu::keep(std::list<Block>& block) noexcept {
   if (block.empty() || lost_by_fork(device_.kind)) {
     return;
   }
+  // Another library in the process cannot ask for this memory back.
+  const size_t most = info_.memory_bytes / 4;
+  if (block.front().bytes > most) {
+    release(block.front().address);
+    return;
+  }
   {
     const std::scoped_lock lock(cache_mutex_);
     cached_bytes_ += block.front().bytes;
     cache_.splice(cache_.begin(), block);
   }
-  // Another library in the process cannot ask for this memory back.
-  shrink_cache(info_.memory_bytes / 4);
+  shrink_cache(most);
 }
 
 void Gpu::shrink_cache(size_t bytes) noexcept {

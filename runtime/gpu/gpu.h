@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "calotype/gpu/device.h"
@@ -29,8 +30,6 @@ struct Launch {
   std::array<int, 3> threads;
   int shared_bytes;
   std::span<const Argument> arguments;
-  /// Other allocations that the kernel reaches by an offset from an argument.
-  std::span<const void* const> also_read;
 };
 
 struct GpuInfo {
@@ -70,6 +69,8 @@ class Gpu {
     void* address;
     size_t bytes;
     void* stream;
+    /// Set for CUDA's per-thread stream, whose one handle is another stream on each thread.
+    std::thread::id thread;
   };
 
   /// Null if the device is full.

@@ -12,8 +12,7 @@ thread_local Launcher* current = nullptr;
 
 }  // namespace
 
-Launcher::Launcher(const Device& device, std::span<const void* const> also_read)
-    : gpu_(gpu_of(device)), also_read_(also_read) {
+Launcher::Launcher(const Device& device) : gpu_(gpu_of(device)) {
   current = this;
 }
 
@@ -58,7 +57,6 @@ int Launcher::launch(const Launch& shape, const size_t* sizes, void** values,
     Launch whole = shape;
     whole.code = current->code_;
     whole.arguments = std::span(arguments).first(count);
-    whole.also_read = current->also_read_;
     current->gpu_.launch(whole);
     return halide_error_code_success;
   } catch (...) {
@@ -70,7 +68,7 @@ int Launcher::launch(const Launch& shape, const size_t* sizes, void** values,
 }  // namespace calotype::detail
 
 // These replace the weak definitions in Halide's runtime.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-use-internal-linkage)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-*)
 #define CALOTYPE_GPU_HOOKS(api)                                                                   \
   extern "C" int halide_##api##_initialize_kernels(void*, void**, const char* code, int) {        \
     return calotype::detail::Launcher::use_code(code);                                            \
@@ -85,11 +83,10 @@ int Launcher::launch(const Launch& shape, const size_t* sizes, void** values,
                                                {blocks_x, blocks_y, blocks_z},                    \
                                                {threads_x, threads_y, threads_z},                 \
                                                shared_bytes,                                      \
-                                               {},                                                \
                                                {}},                                               \
                                               sizes, values, is_buffer);                          \
   }
 
 CALOTYPE_GPU_HOOKS(cuda)
 CALOTYPE_GPU_HOOKS(opencl)
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-use-internal-linkage)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-*)

@@ -1,11 +1,10 @@
 #pragma once
 
+#include <HalideRuntime.h>
+
 #include <exception>
-#include <span>
 
 #include "calotype/gpu/gpu.h"
-
-struct halide_buffer_t;
 
 namespace calotype::detail {
 
@@ -15,7 +14,7 @@ namespace calotype::detail {
 /// that starts anywhere in OpenCL memory, and abort on some errors.
 class Launcher {
  public:
-  explicit Launcher(const Device& device, std::span<const void* const> also_read = {});
+  explicit Launcher(const Device& device);
   ~Launcher();
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
@@ -34,7 +33,6 @@ class Launcher {
 
  private:
   Gpu& gpu_;
-  std::span<const void* const> also_read_;
   const char* code_ = nullptr;
   std::exception_ptr failure_;
 };

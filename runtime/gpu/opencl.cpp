@@ -33,7 +33,6 @@ struct Api {
   CALOTYPE_LOAD(clCreateKernel);
   CALOTYPE_LOAD(clSetKernelArg);
   CALOTYPE_LOAD(clSetKernelArgSVMPointer);
-  CALOTYPE_LOAD(clSetKernelExecInfo);
   CALOTYPE_LOAD(clEnqueueNDRangeKernel);
   CALOTYPE_LOAD(clFlush);
   CALOTYPE_LOAD(clFinish);
@@ -147,12 +146,6 @@ class OpenClGpu final : public Gpu {
     // Halide's kernels all end with one for local memory, which may not be empty.
     check(api_->clSetKernelArg(kernel, index, std::max(launch.shared_bytes, 1), nullptr),
           "take an argument");
-    if (!launch.also_read.empty()) {
-      check(api_->clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS,
-                                      launch.also_read.size_bytes(),
-                                      static_cast<const void*>(launch.also_read.data())),
-            "take an argument");
-    }
   }
 
   void* reserve(size_t bytes) override {
@@ -203,26 +196,24 @@ std::vector<Item> all_of(List list) {
 
 GpuList find_opencl_gpus() {
   const auto api = std::make_shared<const Api>();
-  std::vector<std::pair<cl_device_id, GpuInfo>> found;
+  // Device 0 should be the one that people mean: usable, and a GPU.
+  std::multimap<std::pair<bool, bool>, std::pair<cl_device_id, GpuInfo>> found;
   for (cl_platform_id platform : all_of<cl_platform_id>(api->clGetPlatformIDs)) {
     const auto devices = [&](cl_uint count, cl_device_id* ids, cl_uint* total) {
       return api->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids, total);
     };
     for (cl_device_id id : all_of<cl_device_id>(devices)) {
-      found.emplace_back(id, describe(*api, id));
+      const GpuInfo info = describe(*api, id);
+      found.emplace(std::pair(!info.problem.empty(), info.is_cpu), std::pair(id, info));
     }
   }
   if (found.empty()) {
     throw Error(ErrorCode::unavailable, "no OpenCL driver offers a device");
   }
-  // Device 0 should be the one that people mean.
-  std::ranges::stable_sort(found, {}, [](const auto& each) {
-    return std::pair(!each.second.problem.empty(), each.second.is_cpu);
-  });
   GpuList list;
-  for (const auto& [id, info] : found) {
-    list.gpus.push_back(
-        std::make_unique<OpenClGpu>(api, static_cast<int>(list.gpus.size()), id, info));
+  for (const auto& [rank, device] : found) {
+    list.gpus.push_back(std::make_unique<OpenClGpu>(api, static_cast<int>(list.gpus.size()),
+                                                    device.first, device.second));
   }
   return list;
 }

@@ -88,9 +88,10 @@ class VirtualFile {
   template <typename Data>
   static sf_count_t on_transfer(Data* data, sf_count_t count, void* self) noexcept {
     VirtualFile& file = of(self);
+    void* bytes = const_cast<void*>(data);
     try {
       count = static_cast<sf_count_t>(file.transfer(
-          {static_cast<uint8_t*>(const_cast<void*>(data)), static_cast<size_t>(count)}));
+          {static_cast<uint8_t*>(bytes), static_cast<size_t>(count)}));
     } catch (...) {
       file.failure_ = std::current_exception();
       return 0;

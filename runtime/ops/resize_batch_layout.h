@@ -3,12 +3,13 @@
 // The table that the generator resize_batch reads. The generator includes this file too.
 namespace calotype::detail {
 
-/// The table is one array of int32. It starts with these fields for each image. A 64-bit field
-/// takes two places, the low half first.
+/// The table is one array of int32. It starts with these fields for each image.
 enum ImageField : int {
-  origin_field = 0,  ///< Of the first pixel in the source's memory.
-  row_stride_field = 2,
-  channels_field = 4,
+  origin_field,  ///< Of the first pixel in the source's memory.
+  origin_high_field,
+  row_stride_field,
+  row_stride_high_field,
+  channels_field,
   last_column_field,
   luma_red_field,
   luma_blue_field,
@@ -27,7 +28,7 @@ enum ImageField : int {
   image_fields,
 };
 
-/// A block of threads makes a tile of this many output pixels.
+/// The tile of output pixels for which a block keeps filtered rows in shared memory.
 inline constexpr int tile_columns = 32;
 inline constexpr int tile_rows = 16;
 

@@ -57,7 +57,7 @@ void add_columns(GpuTaps& taps, const ResizeTables& tables, int width) {
 
   std::vector<int32_t> first(width);
   std::vector<int32_t> skipped(width);
-  int most = 1;
+  int most = taps.method == "linear" ? 2 : 1;
   for (int x = 0; x < width; ++x) {
     skipped[x] = group == 2 && weight(x, 0) == 0 && weight(x, 1) != 0 ? 1 : 0;
     first[x] = group * tables.x_first[x] + skipped[x];
@@ -124,7 +124,6 @@ struct Batch {
       const auto start = reinterpret_cast<intptr_t>(image.pixels.data_ptr());
       lowest = std::min(lowest, start + reach.lowest);
       highest = std::max(highest, start + reach.highest);
-      memory.push_back(image.pixels.data_ptr());
     }
     for (size_t n = 0; n < images.size(); ++n) {
       describe(n, images[n]);
@@ -163,7 +162,6 @@ struct Batch {
 
   std::vector<int32_t> table;
   std::map<const GpuTaps*, int32_t> places;
-  std::vector<const void*> memory;
   intptr_t lowest = INTPTR_MAX;
   intptr_t highest = 0;
   int32_t most_x_taps = 1;
@@ -171,6 +169,32 @@ struct Batch {
   int32_t shared_rows = 0;
   bool all_gray = true;
 };
+
+/// The kernel reaches every image by an offset from the lowest. CUDA's addresses allow that between
+/// allocations, and OpenCL's do not.
+bool needs_packing(std::span<const GpuImage> images) {
+  const auto owner = images[0].pixels.memory().owner;
+  return images[0].pixels.device().kind == DeviceKind::opencl &&
+         std::ranges::any_of(
+             images, [&](const GpuImage& image) { return image.pixels.memory().owner != owner; });
+}
+
+std::vector<GpuImage> packed(std::span<const GpuImage> images) {
+  // Aligned places get the copy's wide loads.
+  const auto room_for = [](const GpuImage& image) { return (image.pixels.numel() + 15) / 16 * 16; };
+  int64_t bytes = 0;
+  for (const GpuImage& image : images) {
+    bytes += room_for(image);
+  }
+  Tensor rest = empty({bytes}, {DType::u8, images[0].pixels.device()});
+  std::vector<GpuImage> result(images.begin(), images.end());
+  for (GpuImage& image : result) {
+    image.pixels =
+        rest.slice(0, 0, image.pixels.numel()).view(image.pixels.shape()).copy_(image.pixels);
+    rest = rest.slice(0, room_for(image));
+  }
+  return result;
+}
 
 GpuImage with_taps(const Tensor& pixels, Size size, const ResizeOptions& options) {
   return {pixels, options.luma,
@@ -204,6 +228,9 @@ Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {
     out.copy_(dense);
     return schedule;
   }
+  if (needs_packing(images)) {
+    return resize_on_gpu(out, packed(images));
+  }
   const Variant& variant = choose_variant(variants_of("resize", "u8", images[0].taps->method),
                                           {schedule_for(device.kind)}, false);
   const Batch batch(images);
@@ -211,15 +238,14 @@ Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {
   constexpr int32_t zero = 0;
   const int64_t width = out.size(2);
   const int64_t height = out.size(1);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const Buffer source =
-      windows_over(reinterpret_cast<void*>(batch.lowest), DType::u8, batch.highest - batch.lowest);
-  run_on_gpu(Launcher(device, batch.memory), variant, source.raw(),
-             Buffer(table.data<const int32_t>(), {{table.numel(), 1}}).raw(), &batch.most_x_taps,
-             &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
-             Buffer(out.data_ptr(), DType::u8,
-                    {{width, 1}, {height, width}, {out.size(0), width * height}})
-                 .raw());
+  const auto* lowest = reinterpret_cast<void*>(batch.lowest);  // NOLINT(performance-no-int-to-ptr)
+  const Buffer source = windows_over(lowest, DType::u8, batch.highest - batch.lowest);
+  run_variant(variant, device, source.raw(),
+              Buffer(table.data<const int32_t>(), {{table.numel(), 1}}).raw(), &batch.most_x_taps,
+              &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
+              Buffer(out.data_ptr(), DType::u8,
+                     {{width, 1}, {height, width}, {out.size(0), width * height}})
+                  .raw());
   return schedule_of(variant);
 }
 

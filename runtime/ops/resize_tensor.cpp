@@ -125,6 +125,7 @@ Schedule resize_out(const Tensor& out, const Tensor& images, const ResizeOptions
   Tensor sources = as_batch(images);
   detail::check_output("resize", out, output_shape(images, size_of_output(out)), DType::u8);
   if (!images.device().is_cpu() && sources.numel() > 0 && !sources[0][0].is_contiguous()) {
+    detail::check_apart("resize", out, {"the source", &images});
     // In one launch, and not one for each image.
     sources = sources.clone();
   }

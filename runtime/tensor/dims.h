@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -51,7 +52,7 @@ class Dims {
   void erase(int k);
 
   bool operator==(const Dims& other) const {
-    return std::equal(begin(), end(), other.begin(), other.end());
+    return std::ranges::equal(std::span(begin(), end()), std::span(other.begin(), other.end()));
   }
 
  private:

@@ -54,8 +54,9 @@ namespace detail {
 
 /// The integer type of 1, 2, 4 or 8 bytes.
 constexpr DType integer_dtype(size_t bytes, bool is_signed) {
-  return static_cast<DType>(static_cast<int>(is_signed ? DType::i8 : DType::u8) +
-                            std::countr_zero(bytes));
+  constexpr std::array types = {DType::u8, DType::u16, DType::u32, DType::u64,
+                                DType::i8, DType::i16, DType::i32, DType::i64};
+  return types[std::countr_zero(bytes | 8) + (is_signed ? 4 : 0)];
 }
 
 template <Element T>

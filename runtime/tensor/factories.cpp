@@ -239,7 +239,8 @@ Tensor randint(int64_t low, int64_t high, const Dims& shape, uint64_t seed,
 Tensor empty_like(const Tensor& like, const TensorOptions& options) {
   TensorMemory memory = empty(like.shape(), options_like(like, options)).memory();
   // A broadcast dimension has no place in memory.
-  if (!like.is_contiguous() && std::ranges::count(like.strides(), 0) == 0) {
+  const auto is_stored = [](int64_t size, int64_t stride) { return size == 1 || stride != 0; };
+  if (!like.is_contiguous() && std::ranges::equal(like.shape(), like.strides(), is_stored)) {
     int64_t stride = 1;
     for (const int64_t k : detail::innermost_first(like.strides())) {
       memory.strides[k] = stride;

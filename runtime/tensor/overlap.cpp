@@ -46,7 +46,7 @@ class StepSearch {
     if (distance <= slack || --patience_ < 0) {
       return true;
     }
-    if (first == count_ || distance % divisor > slack) {
+    if (divisor == 0 || distance % divisor > slack) {
       return false;
     }
     const auto [step, most] = steps_[first];

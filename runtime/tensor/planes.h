@@ -34,7 +34,7 @@ class Planes {
   /// Halide's coordinates have 32 bits.
   static constexpr int64_t largest = 1 << 30;
 
-  explicit Planes(std::initializer_list<const Tensor*> tensors, int64_t most_elements = largest);
+  Planes(std::initializer_list<const Tensor*> tensors, int64_t most_elements = largest);
 
   /// For `parallel`, planes that are many or small go to the threads, and a few large ones are
   /// visited in turn, for a kernel to spread each.

@@ -60,10 +60,10 @@ class Tensor {
   Tensor(const Tensor&) = default;
   /// Assigning to a variable makes it another view. Assigning to `x[0]` writes the elements.
   Tensor& operator=(const Tensor&) & = default;
-  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  // NOLINTBEGIN(misc-unconventional-assign-operator, *-self-assignment, *-member-function-const)
   void operator=(const Tensor& source) && { copy_(source); }
   void operator=(Scalar value) && { fill_(value); }
-  // NOLINTEND(misc-unconventional-assign-operator)
+  // NOLINTEND(misc-unconventional-assign-operator, *-self-assignment, *-member-function-const)
   ~Tensor() = default;
 
   [[nodiscard]] DType dtype() const { return dtype_; }
@@ -84,7 +84,8 @@ class Tensor {
 
   /// The element at position (0, 0, ...), unchecked.
   [[nodiscard]] void* data_ptr() const { return data_; }
-  /// The same, if T is the tensor's type. A read-only tensor needs a const T.
+  /// The same, if T is the tensor's type; on a GPU too, where the host must not use it.
+  /// A read-only tensor needs a const T.
   template <Element T>
   [[nodiscard]] T* data() const {
     check_access(dtype_of<T>, !std::is_const_v<T>);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, noise, prep, tree, write
+from helpers import ROOT, calotype, encode, noise, prep, tree, write
 
 PTXAS = shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")
 NO_DEVICES = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": "/nonexistent"}
@@ -106,7 +106,7 @@ def ptx_of_each_variant():
     for variant in listing()["variants"]:
         if variant["schedule"] == "cuda":
             name = "_".join(filter(None, (variant[key] for key in ("kernel", "dtype", "method"))))
-            path = COMMAND.parents[1] / f"generators/calotype_{name}_cuda_baseline.device_code"
+            path = ROOT / f"build/generators/calotype_{name}_cuda_baseline.device_code"
             result[name] = path.read_text().rstrip("\0")
     assert {name.split("_")[0] for name in result} >= {"gather", "square", "average", "resize"}
     return result

@@ -45,6 +45,7 @@ TEST(CudaApi, MatchesTheToolkitsHeader) {
   EXPECT_EQ(no_device, CUDA_ERROR_NO_DEVICE);
   EXPECT_EQ(capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  EXPECT_EQ(per_thread_stream, reinterpret_cast<Address>(CU_STREAM_PER_THREAD));
   EXPECT_EQ(event_without_timing, CU_EVENT_DISABLE_TIMING);
 }
 

@@ -153,6 +153,17 @@ TEST_F(CudaHost, WorkGoesToTheCallersStream) {
   EXPECT_EQ(launches().back().stream, nullptr);
 }
 
+TEST_F(CudaHost, ThreadsOnThePerThreadStreamShareNoMemory) {
+  const auto work = [] {
+    const StreamGuard guard("cuda", reinterpret_cast<void*>(2));
+    zeros({64}, "cuda");
+    zeros({64}, "cuda");
+  };
+  work();
+  std::thread(work).join();
+  EXPECT_THAT(calls("cuMemAlloc"), SizeIs(2));
+}
+
 TEST_F(CudaHost, BorrowedMemoryIsUsedWhereItIsAndNeverFreed) {
   auto* theirs = static_cast<float*>(allocate_elsewhere(400));
   square_(wrap(theirs, {100}, {}, "cuda").slice(0, 1));
@@ -182,7 +193,7 @@ TEST_F(CudaHost, LaunchesAreLegalAndCover2To32Elements) {
   EXPECT_EQ(take_thread_count(), count / 4 + count / 4 + 4);
   resize(x.view({1 << 16, 256, 256, 1}), {256, 256});
   EXPECT_THAT(launches(), SizeIs(1));
-  EXPECT_EQ(take_thread_count(), count / 2);
+  EXPECT_EQ(take_thread_count(), count / 16);
 }
 
 TEST_F(CudaHost, AnOddLengthKeepsItsWideLoads) {

@@ -23,6 +23,7 @@ TEST(Device, NamesGoBothWays) {
   for (const char* text : {"cpu", "cuda:0", "opencl:12"}) {
     EXPECT_EQ(name(Device(text)), text);
   }
+  EXPECT_EQ(ones({2}).to(Device(DeviceKind::cpu, 1)).device(), Device("cpu"));
   EXPECT_EQ(Device("cuda"), Device(DeviceKind::cuda, 0));
   EXPECT_THAT([] { return Device("gpu"); }, fails_with(ErrorCode::invalid_argument, "cpu, cuda"));
   for (const char* text : {"cuda:", "cuda:-1", "cuda:1x", "cpu:1"}) {
@@ -45,6 +46,12 @@ TEST_P(EachGpu, AnyLayoutGoesThereAndBack) {
       ASSERT_EQ(fetched(views[1].copy_(sent)), elements_of(sent));
     });
   }
+  EXPECT_THAT(zeros({2, 2})
+                  .t()
+                  .expand({1, 2, 2})
+                  .copy_(arange(4, {DType::f32, device}).view({1, 2, 2}))
+                  .to_vector<int>(),
+              ElementsAre(0, 1, 2, 3));
   const Tensor large = randint(0, 256, {13'000'001}, 1, DType::u8);
   EXPECT_TRUE(large.to(device).clone().to_vector<uint8_t>() == large.to_vector<uint8_t>());
 }
@@ -192,6 +199,9 @@ TEST_P(EachGpu, MismatchedDevicesAreRefused) {
   EXPECT_THAT([&] { square_out(here, there); }, mixed);
   EXPECT_THAT([&] { gather(there, here); }, mixed);
   EXPECT_THAT([&] { resize_batch({there, here}, {2, 2}); }, mixed);
+  const Tensor planes = zeros({3, 4, 4}, {DType::u8, device});
+  EXPECT_THAT([&] { resize_out(planes[0], planes.permute({1, 2, 0})); },
+              fails_with(ErrorCode::invalid_argument, "overlaps"));
   EXPECT_THAT(
       [&] { square(there, {ScheduleKind::simd}); },
       fails_with(ErrorCode::invalid_argument, "simd cannot reach tensors on " + name(device)));

@@ -13,6 +13,7 @@
 #include "calotype/ops/resize_tables.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/reference_resize.h"
+#include "tests/support/tensors.h"
 
 namespace calotype::test {
 namespace {
@@ -83,18 +84,6 @@ class GuardedImage {
   GuardedMemory memory_;
 };
 
-std::vector<Schedule> runnable_schedules() {
-  std::vector<Schedule> schedules;
-  for (const Variant& variant : variants()) {
-    const Schedule schedule = schedule_of(variant);
-    if (variant.kernel == "resize" && unavailable_reason(variant).empty() &&
-        std::ranges::count(schedules, schedule) == 0) {
-      schedules.push_back(schedule);
-    }
-  }
-  return schedules;
-}
-
 void expect_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
   const auto [source_width, source_height, width, height] = sizes;
   const int channels = random.between(0, 1) == 0 ? 1 : 3;
@@ -112,11 +101,12 @@ void expect_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
     std::copy_n(picture.view().row(y), source.view.row_bytes(), source.view.row(y));
   }
   GuardedImage output(width, height, 1, flush, random);
-  for (const Schedule& schedule : runnable_schedules()) {
+  for (const Schedule& schedule : schedules_of("resize")) {
     SCOPED_TRACE(fmt::format("{}x{}x{} to {}x{} on {}", source_width, source_height, channels,
                              width, height, name(schedule)));
     output.clear();
-    ASSERT_EQ(resize(source.view, output.view, {filter, luma, schedule}), schedule);
+    const Schedule ran = resize(source.view, output.view, {filter, luma, schedule});
+    ASSERT_TRUE(ran == schedule || schedule.kind == ScheduleKind::automatic);
     ASSERT_EQ(Picture(output.view).pixels, expected.pixels);
     ASSERT_TRUE(output.gaps_untouched());
   }

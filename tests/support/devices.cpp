@@ -1,7 +1,5 @@
 #include "tests/support/devices.h"
 
-#include <cstdlib>
-
 #include "calotype/tensor/overlap.h"
 
 namespace calotype::test {
@@ -73,8 +71,7 @@ void on_device(const Device& device, const Tensors& tensors,
 
 void EachGpu::SetUp() {
   const std::string reason = unavailable_reason(device);
-  const char* required = std::getenv("CALOTYPE_REQUIRE");
-  ASSERT_TRUE(reason.empty() || required == nullptr || required != name(device.kind)) << reason;
+  ASSERT_TRUE(reason.empty() || required_gpu() != name(device.kind)) << reason;
   if (!reason.empty()) {
     GTEST_SKIP() << "skipped: " << reason;
   }

@@ -15,8 +15,7 @@ using Tensors = std::vector<Tensor>;
 void on_device(const Device& device, const Tensors& tensors,
                const std::function<void(const Tensors&)>& work);
 
-/// Runs on CUDA and on OpenCL. Without the device it skips, or fails if the environment variable
-/// CALOTYPE_REQUIRE names that kind.
+/// Runs on CUDA and on OpenCL. Without the device it skips, or fails if it is the required one.
 class EachGpu : public testing::TestWithParam<Device> {
  protected:
   void SetUp() override;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cstdlib>
 #include <numeric>
 
 #include "calotype/dispatch/variants.h"
@@ -15,10 +16,18 @@ int64_t count_of(const Dims& shape) {
 
 }  // namespace
 
+std::string_view required_gpu() {
+  const char* kind = std::getenv("CALOTYPE_REQUIRE");
+  return kind == nullptr ? "" : kind;
+}
+
 std::vector<Schedule> schedules_of(std::string_view kernel) {
   std::vector<Schedule> schedules = {{}};
   for (const Variant& variant : variants()) {
-    if (variant.kernel == kernel && unavailable_reason(variant).empty() &&
+    const Device device = device_for(variant.schedule);
+    const bool wanted =
+        device.is_cpu() || required_gpu().empty() || required_gpu() == name(device.kind);
+    if (variant.kernel == kernel && wanted && unavailable_reason(variant).empty() &&
         std::ranges::count(schedules, schedule_of(variant)) == 0) {
       schedules.push_back(schedule_of(variant));
     }
@@ -100,6 +109,8 @@ Tensor scattered(const Dims& shape, DType dtype, Random& random) {
     strides[k] = reversed ? -stride : stride;
     origin += reversed ? stride * (shape[k] - 1) : 0;
     span += stride * (shape[k] - 1);
+    // As NumPy's x[None].
+    strides[k] = shape[k] == 1 && reversed ? 0 : strides[k];
   }
   TensorMemory memory = guarded({span}, dtype, random, flush).memory();
   memory.data = static_cast<uint8_t*>(memory.data) + origin * size_of(dtype);

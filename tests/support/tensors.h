@@ -11,7 +11,10 @@
 // The references here reach elements by their own arithmetic, not through the library's loops.
 namespace calotype::test {
 
-/// `auto`, and each schedule of the kernel that this machine runs.
+/// The environment variable CALOTYPE_REQUIRE: "cuda", "opencl" or nothing.
+std::string_view required_gpu();
+
+/// `auto`, and each schedule of the kernel that this machine runs; of GPUs, only a required one.
 std::vector<Schedule> schedules_of(std::string_view kernel);
 std::vector<Schedule> cpu_schedules_of(std::string_view kernel);
 
