@@ -45,10 +45,11 @@ if(CUDA_HEADER_DIR)
 endif()
 
 # Linking it is what makes the library's dlopen("libcuda.so.1") find it.
-add_library(calotype_recording_driver SHARED gpu/recording_driver.cpp)
+add_library(calotype_recording_driver SHARED gpu/ptx_emulator.cpp gpu/recording_driver.cpp)
 set_target_properties(calotype_recording_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/recording_driver)
-target_include_directories(calotype_recording_driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
+target_include_directories(calotype_recording_driver PRIVATE
+  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
 add_executable(calotype_cuda_host_test gpu/cuda_host_test.cpp)
 target_link_libraries(calotype_cuda_host_test PRIVATE calotype_recording_driver)
 

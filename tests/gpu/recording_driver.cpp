@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -10,6 +11,7 @@
 #include <string_view>
 
 #include "calotype/gpu/cuda_api.h"
+#include "tests/gpu/ptx_emulator.h"
 
 using calotype::detail::cuda::Address;
 using calotype::detail::cuda::Handle;
@@ -27,6 +29,7 @@ struct Kernel {
   /// For each parameter, whether it is an address.
   std::vector<bool> is_address;
   int device;
+  EmulatedKernel emulated = nullptr;
 };
 
 struct Module {
@@ -94,14 +97,22 @@ int call(std::string_view symbol, bool needs_context, Body body) {
   return status;
 }
 
+/// The last allocation that starts at or before `address`.
+Region region_at(Address address) {
+  auto found = state().allocations.upper_bound(address);
+  if (found == state().allocations.begin() ||
+      (--found)->second.device != state().record.calls.back().device) {
+    return {};
+  }
+  return {found->first, found->second.bytes, found->second.backing};
+}
+
 /// Null, with a fault, unless the range lies in one allocation of the current device.
 uint8_t* backing_of(Address address, uint64_t bytes) {
-  auto found = state().allocations.upper_bound(address);
-  const bool valid = found != state().allocations.begin() &&
-                     address + bytes <= (--found)->first + found->second.bytes &&
-                     found->second.device == state().record.calls.back().device;
+  const Region region = region_at(address);
+  const bool valid = address + bytes <= region.start + region.bytes;
   require(valid, "not this device's memory");
-  return valid ? found->second.backing + (address - found->first) : nullptr;
+  return valid ? region.backing + (address - region.start) : nullptr;
 }
 
 void enqueue_copy(RecordedCall& entry, void* to, const void* from, const void* host, size_t bytes,
@@ -308,6 +319,9 @@ int cuModuleGetFunction(Handle* function, Handle handle, const char* name) {
     for (size_t at = 0; (at = list.find(".param ", at + 1)) != std::string_view::npos;) {
       kernel.is_address.push_back(list.substr(at).starts_with(".param .u64 .ptr"));
     }
+    if (const char* cache = std::getenv("CALOTYPE_EMULATE_PTX")) {
+      kernel.emulated = emulate(module.code, name, cache);
+    }
     *function = &kernel;
     return 0;
   });
@@ -333,6 +347,10 @@ int cuLaunchKernel(Handle function, unsigned blocks_x, unsigned blocks_y, unsign
       if (kernel.is_address[k]) {
         backing_of(entry.addresses.emplace_back(*static_cast<Address*>(parameters[k])), 1);
       }
+    }
+    if (kernel.emulated != nullptr) {
+      finish_copies([=](const PendingCopy& copy) { return copy.stream == stream; });
+      run(kernel.emulated, {blocks_x, threads_x, threads_y, shared_bytes, parameters}, region_at);
     }
   });
 }

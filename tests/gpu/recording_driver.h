@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-// A stand-in for libcuda.so.1 that records and checks the calls it gets. It runs no kernel, so it
-// says nothing about results or speed on a GPU.
+// A stand-in for libcuda.so.1 that records and checks the calls it gets. It says nothing about
+// a real GPU. It runs no kernel, unless CALOTYPE_EMULATE_PTX names a folder for ptx_emulator.h.
 namespace calotype::test {
 
 struct RecordedCall {
