@@ -234,7 +234,7 @@ void check_command_name(const CLI::App& app, std::string_view given) {
 }  // namespace
 
 Command parse_command_line(int argc, const char* const* argv) {
-  CLI::App app("Calotype turns folders of photos into tensors, on tuned Halide schedules.",
+  CLI::App app("Calotype turns folders of photos into tensors, and runs fast kernels on arrays.",
                "calotype");
   app.set_version_flag("--version", "calotype " CALOTYPE_VERSION);
   app.footer("Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but files were skipped.");

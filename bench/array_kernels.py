@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numba
 import numpy as np
-from common import ROOT, calotype_json, median_seconds, print_table, verdict
+from common import ROOT, cpu_variants, median_seconds, print_table, verdict
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -170,8 +170,7 @@ def weighted_sum(rounds: int) -> list[list[str]]:
 
 def schedules(rounds: int) -> None:
     a, i, j = gather_problem()
-    variants = calotype_json("list")["variants"]
-    names = dict.fromkeys(f"{v['schedule']}.{v['isa']}" for v in variants if v["available"])
+    names = dict.fromkeys(f"{v['schedule']}.{v['isa']}" for v in cpu_variants())
     rows = []
     for label, kernel, (*inputs, expected) in (
         ("Gather", "gather", (a, i, j, a[i, j])),

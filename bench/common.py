@@ -33,6 +33,15 @@ def calotype_json(*arguments: str | Path) -> Any:
     return json.loads(subprocess.check_output([COMMAND, *arguments, "--json"]))
 
 
+def cpu_variants() -> list[Any]:
+    """Those that run here. gpu_check.py measures the others."""
+    return [
+        variant
+        for variant in calotype_json("list")["variants"]
+        if variant["available"] and variant["schedule"] not in ("cuda", "opencl")
+    ]
+
+
 def median_seconds(
     candidates: Mapping[str, Callable[[], object]],
     rounds: int,

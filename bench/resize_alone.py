@@ -14,8 +14,8 @@ from common import (
     ROOT,
     Pixels,
     Size,
-    calotype_json,
     check_agreement,
+    cpu_variants,
     median_seconds,
     print_table,
     verdict,
@@ -78,7 +78,7 @@ def call_each(calls: Sequence[Callable[[], object]]) -> None:
 
 
 def standard_size(photo: Pixels, rounds: int) -> list[list[str]]:
-    variants = calotype_json("list")["variants"]
+    variants = cpu_variants()
     isas = dict.fromkeys(variant["isa"] for variant in variants if variant["available"])
     schedules = ["scalar", *(f"simd.{isa}" for isa in isas), "parallel"]
     widest = schedules[-2]

@@ -16,15 +16,16 @@ add_library(calotype_kernels INTERFACE)
 set(everywhere CPU scalar simd parallel GPU cuda opencl)
 set(words u8 u16 u32 u64)
 
+add_kernel(resize GPU_GENERATOR resize_batch TYPES u8 METHODS nearest linear wide area pillow
+  ${everywhere})
+add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
+
 # Gather moves bits, and an integer's square has the same bits whatever its sign, so one type of
 # each width serves.
 add_kernel(gather TYPES ${words} METHODS elements rows ${everywhere} FEATURES large_buffers)
 add_kernel(gather GENERATOR index_check TYPES i64 METHODS check ${everywhere})
 add_kernel(square TYPES u8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buffers)
 add_kernel(average TYPES ${words} i8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buffers)
-add_kernel(resize GPU_GENERATOR resize_batch TYPES u8 METHODS nearest linear wide area pillow
-  ${everywhere})
-add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
 
 # What a Tensor on a GPU is made of. convert's method is the width that it converts from.
 add_kernel(fill TYPES ${words} GPU cuda opencl)
