@@ -132,6 +132,8 @@ def time_elementwise(bench: Bench) -> None:
             f"{rate / 1e9:.0f} GB/s, {share:.0%} of a copy",
             share >= 0.9 if is_target else None,
         )
+        if is_target and share > 1.5:
+            raise SystemExit("That is faster than memory, so only launches were timed")
         times.append(seconds["ours"])
     if times[1] < 4 * times[0]:
         raise SystemExit("The time does not grow with the size, so only launches were timed")

@@ -90,8 +90,8 @@ class VirtualFile {
     VirtualFile& file = of(self);
     void* bytes = const_cast<void*>(data);
     try {
-      count = static_cast<sf_count_t>(file.transfer(
-          {static_cast<uint8_t*>(bytes), static_cast<size_t>(count)}));
+      count = static_cast<sf_count_t>(
+          file.transfer({static_cast<uint8_t*>(bytes), static_cast<size_t>(count)}));
     } catch (...) {
       file.failure_ = std::current_exception();
       return 0;
