@@ -80,8 +80,10 @@ Expr from_integer(const Expr& integer, Type to, const Expr& kind) {
 }
 
 template <typename Derived>
-class WordGenerator
-    : public Generator<Derived> {  // NOLINT(bugprone-crtp-constructor-accessibility)
+class WordGenerator : public Generator<Derived> {
+  friend Derived;
+  WordGenerator() = default;
+
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::gpu, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u32"};

@@ -31,7 +31,7 @@ class Batcher {
                                       512 << 20)) {}
 
   /// Decodes entries from `first` on, until there are enough or `end` is reached.
-  std::vector<std::optional<GpuImage>> decode(size_t first, size_t end) const {
+  [[nodiscard]] std::vector<std::optional<GpuImage>> decode(size_t first, size_t end) const {
     // Several for each thread, since all wait for a batch's last.
     std::vector<std::optional<GpuImage>> images(
         std::min<size_t>(end - first, std::max(32, 8 * thread_count_)));

@@ -61,7 +61,7 @@ bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
         }
         const int64_t count =
             (plane.width - 1) * dense.x_stride + (plane.height - 1) * dense.y_stride + 1;
-        uint64_t outside = 0;
+        uint64_t outside = 0;  // NOLINT(misc-const-correctness): the kernel writes it
         count_outside(variant, {}, Buffer(dense.data, DType::i64, {{count, 1}}),
                       !is_unsigned(index.dtype()), size, Buffer(&outside, {}));
         if (outside > 0) {

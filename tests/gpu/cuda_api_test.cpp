@@ -32,11 +32,13 @@ std::vector<std::string> signature_of(Result (* /*function*/)(Parameter...)) {
 
 // cuda.h turns each name into its versioned symbol.
 #define CALOTYPE_TEXT_OF(symbol) #symbol
+// NOLINTBEGIN(bugprone-macro-parentheses): one is a list of parameters
 #define CALOTYPE_COMPARE(name, suffix, parameters)              \
   EXPECT_STREQ(#name suffix, CALOTYPE_TEXT_OF(name));           \
   EXPECT_EQ(signature_of(std::add_pointer_t<int parameters>()), \
             signature_of(decltype (&::name)()))                 \
       << #name;
+// NOLINTEND(bugprone-macro-parentheses)
 
 TEST(CudaApi, MatchesTheToolkitsHeader) {
   CALOTYPE_CUDA_CALLS(CALOTYPE_COMPARE)

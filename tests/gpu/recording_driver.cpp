@@ -77,6 +77,16 @@ void require(bool holds, const std::string& fault) {
   }
 }
 
+template <typename Body>
+int status_of(Body body, RecordedCall& entry) {
+  if constexpr (std::is_void_v<decltype(body(entry))>) {
+    body(entry);
+    return 0;
+  } else {
+    return body(entry);
+  }
+}
+
 /// Records the call, and runs it unless it is to fail.
 template <typename Body>
 int call(std::string_view symbol, bool needs_context, Body body) {
@@ -87,24 +97,21 @@ int call(std::string_view symbol, bool needs_context, Body body) {
       record.calls.emplace_back(RecordedCall{name, contexts.empty() ? -1 : contexts.back()});
   require(!needs_context || entry.device >= 0, "no context");
   const auto failure = record.failures.find(name);
-  int status = failure == record.failures.end() ? 0 : failure->second;
-  if constexpr (std::is_void_v<decltype(body(entry))>) {
-    status == 0 ? body(entry) : void();
-  } else {
-    status = status == 0 ? body(entry) : status;
-  }
+  const bool fails = failure != record.failures.end();
+  const int status = fails ? failure->second : status_of(body, entry);
   record.pushed_contexts = static_cast<int>(contexts.size());
   return status;
 }
 
 /// The last allocation that starts at or before `address`.
 Region region_at(Address address) {
-  auto found = state().allocations.upper_bound(address);
-  if (found == state().allocations.begin() ||
-      (--found)->second.device != state().record.calls.back().device) {
+  const auto after = state().allocations.upper_bound(address);
+  if (after == state().allocations.begin()) {
     return {};
   }
-  return {found->first, found->second.bytes, found->second.backing};
+  const auto& [start, allocation] = *std::prev(after);
+  const bool is_current = allocation.device == state().record.calls.back().device;
+  return is_current ? Region{start, allocation.bytes, allocation.backing} : Region{};
 }
 
 /// Null, with a fault, unless the range lies in one allocation of the current device.
