@@ -57,13 +57,12 @@ void check_arithmetic(std::string_view kernel, const Input& input) {
 }
 
 /// Appends the squares in the file's own order of elements.
-WrittenFile append_squares(SlabWriter& writer, const NpyFile& npy, bool swap_back,
+WrittenFile append_squares(SlabWriter& writer, Input input, bool swap_back,
                            const Schedule& schedule) {
-  Input input(npy);
   check_arithmetic("square", input);
   const DType dtype = input.stored.dtype();
   WrittenFile written{FileKind::npy, std::string(long_name(dtype)), input.stored.shape(), {}};
-  input.stored = (npy.header().fortran_order ? input.stored.t() : input.stored).flatten();
+  input.stored = (input.stored.is_contiguous() ? input.stored : input.stored.t()).flatten();
   writer.append(input.stored.shape(), dtype, [&](const Slab& slab, const Tensor& out) {
     written.note(square_out(out, input.read(slab), schedule));
     input.release(slab);
@@ -212,11 +211,12 @@ WrittenFile gather_files(const fs::path& source, std::span<const fs::path> indic
 
 WrittenFile square_file(const fs::path& input, const fs::path& output, const Schedule& schedule) {
   const NpyFile npy{MappedFile(input)};
-  const Tensor stored = npy.stored();
+  const Input numbers(npy);
+  const Tensor& stored = numbers.stored;
   SlabWriter writer(output);
   writer.append(
       bytes_of(make_npy_header(stored.dtype(), stored.shape(), npy.header().fortran_order)));
-  WrittenFile written = append_squares(writer, npy, false, schedule);
+  WrittenFile written = append_squares(writer, numbers, false, schedule);
   writer.commit();
   return written;
 }
@@ -230,7 +230,7 @@ WrittenFile square_file_in_place(const fs::path& path, const Schedule& schedule)
   const NpyHeader& header = npy.header();
   SlabWriter writer(path);
   writer.append(npy.file().bytes().first(header.data_offset));
-  WrittenFile written = append_squares(writer, npy, npy.swapped(), schedule);
+  WrittenFile written = append_squares(writer, Input(npy), npy.swapped(), schedule);
   writer.append(npy.file().bytes().subspan(header.data_offset + header.data_size));
   writer.commit();
   return written;

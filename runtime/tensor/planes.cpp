@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "calotype/core/thread_pool.h"
+#include "calotype/dispatch/variants.h"
 
 namespace calotype::detail {
 namespace {
@@ -135,7 +136,7 @@ void Planes::visit_for_gpu(Plane plane, FunctionRef<void(const Plane&)> visit) c
 void Planes::for_each(ScheduleKind schedule, FunctionRef<void(const Plane&)> visit) const {
   constexpr int64_t task_elements = 1 << 16;
   const int64_t elements = plane_width_ * plane_height_;
-  const bool on_gpu = schedule == ScheduleKind::cuda || schedule == ScheduleKind::opencl;
+  const bool on_gpu = !device_for(schedule).is_cpu();
   if (schedule != ScheduleKind::parallel || count_ == 1 ||
       (elements > task_elements && count_ < int64_t{4} * threads())) {
     for (int64_t index = 0; index < count_; ++index) {
