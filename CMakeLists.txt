@@ -5,6 +5,7 @@ option(CALOTYPE_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(CALOTYPE_BENCH "Build the module that the benchmarks load" OFF)
 option(CALOTYPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CALOTYPE_KERNEL_LISTINGS "Write each variant's loop nest and assembly beside it" OFF)
+option(CALOTYPE_AUTOSCHEDULERS "Add variants from Halide's autoschedulers, for `compare`" OFF)
 set(CALOTYPE_KERNELS_FROM "" CACHE PATH "A finished build of this source, whose kernels to link")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

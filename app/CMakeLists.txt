@@ -1,11 +1,15 @@
-add_library(calotype_reports STATIC progress_bar.cpp wording.cpp)
+add_library(calotype_reports STATIC progress_bar.cpp reports/canvas.cpp reports/csv.cpp
+  reports/escaping.cpp reports/html.cpp reports/sections.cpp reports/svg.cpp reports/table.cpp
+  wording.cpp)
 target_include_directories(calotype_reports PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(calotype_reports PUBLIC calotype_core)
+target_link_libraries(calotype_reports PUBLIC calotype_measure)
 
-add_executable(calotype_command command_line.cpp info.cpp kernel.cpp list.cpp main.cpp prep.cpp)
+add_executable(calotype_command command_line.cpp compare.cpp info.cpp kernel.cpp list.cpp main.cpp
+  prep.cpp tune.cpp values.cpp)
 set_target_properties(calotype_command PROPERTIES OUTPUT_NAME calotype)
 target_link_libraries(calotype_command PRIVATE calotype::calotype calotype_reports CLI11::CLI11)
+# The command's own code only words what the library did; optimising it would only slow the build.
+target_compile_options(calotype_reports PRIVATE -O1)
+target_compile_options(calotype_command PRIVATE -O1)
 set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS CALOTYPE_VERSION="${PROJECT_VERSION}"
-  # It runs once, and optimising CLI11 would take longer than any other file.
-  COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS CALOTYPE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -2,11 +2,10 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <iostream>
-#include <limits>
 
 #include "app/commands.h"
+#include "app/values.h"
 #include "app/wording.h"
 #include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
@@ -14,43 +13,6 @@
 
 namespace calotype::app {
 namespace {
-
-/// Plain decimal only: CLI11's own parsing reads "010" as eight.
-template <typename Number>
-std::optional<Number> to_number(std::string_view text) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole && value >= 1 ? std::optional(value) : std::nullopt;
-}
-
-[[noreturn]] void refuse(std::string_view expected, std::string_view text) {
-  throw Error(ErrorCode::invalid_argument,
-              fmt::format("expected {}, not '{}'", expected, printable(text)));
-}
-
-template <typename Number>
-Number parse_count(std::string_view text, Number most) {
-  const std::optional<Number> value = to_number<Number>(text);
-  if (!value || *value > most) {
-    refuse(most == std::numeric_limits<Number>::max() ? "a positive whole number"
-                                                      : fmt::format("a number from 1 to {}", most),
-           text);
-  }
-  return *value;
-}
-
-void parse_size(std::string_view text, Recipe& recipe) {
-  const size_t cross = text.find_first_of("xX");
-  const auto width = to_number<int>(text.substr(0, cross));
-  const auto height =
-      cross == std::string_view::npos ? width : to_number<int>(text.substr(cross + 1));
-  if (!width || !height) {
-    refuse("WIDTHxHEIGHT such as 640x480, or one side of a square, each at least 1", text);
-  }
-  recipe.width = *width;
-  recipe.height = *height;
-}
 
 /// CLI11 reads the file names "[a,b]" and "++" as syntax. It does not if a NUL follows, which no
 /// argument can contain. The result is in reverse, as CLI11 wants it.
@@ -87,21 +49,21 @@ CLI::Option* add_option(CLI::App& command, const std::string& flag, const std::s
 
 void add_threads(CLI::App& command) {
   add_option(command, "--threads", "N", "Threads to use [all CPUs]",
-             [](auto text) { set_threads(parse_count(text, max_threads)); });
+             [](auto text) { set_threads(static_cast<int>(parse_whole(text, 1, max_threads))); });
 }
 
-void add_schedule(CLI::App& command, Schedule& schedule) {
+CLI::Option* add_gpu(CLI::App& command) {
+  return add_option(command, "--gpu", "N", "Which CUDA or OpenCL device; see `list` [0]",
+                    [](auto text) { set_gpu(static_cast<int>(parse_whole(text, 0, INT32_MAX))); });
+}
+
+void add_schedule(CLI::App& command, Schedule& schedule, bool& verbose) {
   CLI::Option* named = add_option(
       command, "--schedule", "NAME",
       "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set [auto]",
       [&](auto text) { schedule = parse_schedule(text); });
-  add_option(command, "--gpu", "N", "Which CUDA or OpenCL device; see `list` [0]", [](auto text) {
-    const std::optional<int> index = text == "0" ? 0 : to_number<int>(text);
-    if (!index) {
-      refuse("a device's number", text);
-    }
-    set_gpu(*index);
-  })->needs(named);
+  add_gpu(command)->needs(named);
+  command.add_flag("--verbose", verbose, "Say which schedule ran, and why");
 }
 
 void add_paths(CLI::App& command, const std::string& name, const std::string& help,
@@ -115,14 +77,16 @@ void add_paths(CLI::App& command, const std::string& name, const std::string& he
 
 void add_recipe(CLI::App& command, Recipe& recipe) {
   add_option(command, "--size", "WxH", "Output size; one number means a square [512x512]",
-             [&](auto text) { parse_size(text, recipe); });
+             [&](auto text) {
+               const Size size = parse_sides(text);
+               recipe.width = static_cast<int>(size.width);
+               recipe.height = static_cast<int>(size.height);
+             });
   add_option(command, "--filter", "NAME",
              "OpenCV's linear, nearest, cubic, area, lanczos4;\n"
              "Pillow's pil-nearest, pil-box, pil-bilinear,\n"
              "pil-hamming, pil-bicubic, pil-lanczos [linear]",
-             [&](auto text) {
-               recipe.filter = static_cast<Filter>(position_of(text, filter_names, "filter"));
-             });
+             [&](auto text) { recipe.filter = parse_filter(text); });
   add_option(
       command, "--luma", "NAME",
       "How colour becomes gray: bt601, opencv (as\nimread), pillow (as convert(\"L\")) [bt601]",
@@ -147,15 +111,14 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
       });
   const CLI::Option* quality =
       add_option(command, "--quality", "N", "For --format jpeg: 1 to 100 [95]",
-                 [&](auto text) { options.quality = parse_count(text, 100); });
-  add_option(command, "--max-pixels", "N", "Skip larger images [250000000]", [&](auto text) {
-    options.max_pixels = parse_count(text, std::numeric_limits<int64_t>::max());
-  });
+                 [&](auto text) { options.quality = static_cast<int>(parse_whole(text, 1, 100)); });
+  add_option(command, "--max-pixels", "N", "Skip larger images [250000000]",
+             [&](auto text) { options.max_pixels = parse_whole(text, 1); });
   CLI::Option* strict = command.add_flag("--strict", options.strict, "Fail at the first bad image");
   command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
       ->excludes(strict);
   add_threads(command);
-  add_schedule(command, options.schedule);
+  add_schedule(command, options.schedule, prep.verbose);
   command.add_flag("--quiet", prep.quiet, "Print no progress and no summary");
   command.add_flag("--json", prep.json, "Print the summary as JSON");
   command.callback([&prep, format, quality] {
@@ -181,12 +144,12 @@ CLI::Option* add_kernel_options(CLI::App& command, KernelCommand& kernel) {
   CLI::Option* output =
       add_option(command, "-o,--output", "OUT", "The file to write", [&](auto text) {
         if (text.empty() || text == "-") {
-          refuse("a file name, since nothing is written to standard output", text);
+          refuse_value("a file name, since nothing is written to standard output", text);
         }
         kernel.output = text;
       });
   add_threads(command);
-  add_schedule(command, kernel.schedule);
+  add_schedule(command, kernel.schedule, kernel.verbose);
   command.add_flag("--quiet", kernel.quiet, "Print no summary");
   command.add_flag("--json", kernel.json, "Print the summary as JSON");
   return output;
@@ -223,6 +186,95 @@ CLI::App* add_average(CLI::App& app, KernelCommand& average) {
   return &command;
 }
 
+/// An option that takes values with commas between, and may be given again for more.
+template <typename Item>
+CLI::Option* add_list(CLI::App& command, const std::string& flag, const std::string& value_name,
+                      const std::string& help, std::vector<Item>& items,
+                      Item (*parse)(std::string_view)) {
+  const auto parse_each = [&items, parse](std::string_view text) {
+    std::ranges::transform(split(text, ','), std::back_inserter(items), parse);
+  };
+  return add_option(command, flag, value_name, help, parse_each)
+      ->delimiter(',')
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join);
+}
+
+void add_path(CLI::App& command, const std::string& flag, const std::string& value_name,
+              const std::string& help, std::filesystem::path& path) {
+  add_option(command, flag, value_name, help, [&path](auto text) {
+    if (text.empty()) {
+      refuse_value("a name", text);
+    }
+    path = text;
+  });
+}
+
+void add_request(CLI::App& command, measure::Request& request) {
+  const auto store_kernels = [&request](const CLI::results_t& names) {
+    for (const std::string& given : names) {
+      request.kernels.push_back(static_cast<measure::Kernel>(
+          position_of(unshield(given), measure::kernel_names, "kernel")));
+    }
+    return true;
+  };
+  command.add_option("KERNEL", store_kernels, "gather, square, average, resize [all four]")
+      ->expected(0, -1)
+      ->allow_extra_args();
+  CLI::Option* size =
+      add_list(command, "--size", "N|WxH",
+               "The output's elements (2^14 is a number), or its\nsides [each kernel's standard]",
+               request.sizes, parse_extent);
+  add_option(command, "--sweep", "FROM:TO:STEP", "Many sizes; the step x2 doubles", [&](auto text) {
+    request.sizes = parse_sweep(text);
+    request.is_sweep = true;
+  })->excludes(size);
+  add_option(command, "--source", "WxH",
+             "Gather's matrix [7000x7000], or the picture to\nresize [1024x768]",
+             [&](auto text) { request.source = parse_sides(text); });
+  add_list(command, "--dtype", "A,B", "Such as u8, i32, f32 [each kernel's standard]",
+           request.dtypes, parse_dtype);
+  add_list(command, "--filter", "A,B", "As for prep [linear; with --images all]", request.filters,
+           parse_filter);
+  add_path(command, "--images", "FOLDER", "Resize your own pictures", request.images);
+  add_list(command, "--schedule", "A,B", "Such as scalar,simd.avx2,cuda,auto [all]",
+           request.schedules, parse_schedule);
+  add_option(command, "--cache", "STATE", "hot, or cold: flushed before each call [hot]",
+             [&](auto text) {
+               constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
+               request.cold = position_of(text, names, "state") == 1;
+             });
+  add_option(command, "--seconds", "S", "Time to sample for, in all [2.5 a case, up to 90]",
+             [&](auto text) { request.seconds = parse_seconds(text); });
+}
+
+CLI::App* add_compare(CLI::App& app, CompareCommand& compare) {
+  CLI::App& command = *app.add_subcommand("compare", "Time the kernels' schedules side by side");
+  add_request(command, compare.request);
+  add_threads(command);
+  add_gpu(command);
+  add_path(command, "--csv", "FILE", "Write a line for each result; - is standard output",
+           compare.csv);
+  add_path(command, "--json", "FILE", "Write the results and the machine", compare.json);
+  add_path(command, "--plot", "FILE.svg", "Write the plots", compare.plot);
+  add_path(command, "--html", "FILE", "Write a report with plots and loop nests", compare.html);
+  add_path(command, "--baseline", "OLD.json", "Show the change since an earlier --json",
+           compare.baseline);
+  command.add_flag("--quiet", compare.quiet, "Print no progress and no table");
+  command.add_flag("--verbose", compare.verbose, "Say why auto picked what it did");
+  return &command;
+}
+
+CLI::App* add_tune(CLI::App& app, TuneCommand& tune) {
+  CLI::App& command = *app.add_subcommand("tune", "Measure this machine, for the schedule auto");
+  add_option(command, "--seconds", "S", fmt::format("Time to measure for [{}]", tune.seconds),
+             [&](auto text) { tune.seconds = parse_seconds(text); });
+  add_threads(command);
+  add_gpu(command);
+  command.add_flag("--quiet", tune.quiet, "Print no progress and no summary");
+  command.add_flag("--verbose", tune.verbose, "List what auto will pick");
+  return &command;
+}
+
 void check_command_name(const CLI::App& app, std::string_view given) {
   std::vector<std::string_view> names;
   for (const CLI::App* command : app.get_subcommands({})) {
@@ -243,12 +295,17 @@ Command parse_command_line(int argc, const char* const* argv) {
   PrepCommand prep;
   const CLI::App* prep_parser = add_prep(app, prep);
 
-  KernelCommand gather{Kernel::gather};
-  KernelCommand square{Kernel::square};
-  KernelCommand average{Kernel::average};
+  KernelCommand gather{measure::Kernel::gather};
+  KernelCommand square{measure::Kernel::square};
+  KernelCommand average{measure::Kernel::average};
   const std::array kernels = {std::pair(add_gather(app, gather), &gather),
                               std::pair(add_square(app, square), &square),
                               std::pair(add_average(app, average), &average)};
+
+  CompareCommand compare;
+  const CLI::App* compare_parser = add_compare(app, compare);
+  TuneCommand tune;
+  const CLI::App* tune_parser = add_tune(app, tune);
 
   InfoCommand info;
   CLI::App* info_parser =
@@ -285,6 +342,12 @@ Command parse_command_line(int argc, const char* const* argv) {
     if (*parser) {
       return *kernel;
     }
+  }
+  if (*compare_parser) {
+    return compare;
+  }
+  if (*tune_parser) {
+    return tune;
   }
   if (*info_parser) {
     return info;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "calotype/dataset/prep.h"
+#include "calotype/measure/tune.h"
 
 namespace calotype::app {
 
@@ -20,21 +21,39 @@ struct PrepCommand {
   std::filesystem::path output;
   PrepOptions options;
   bool allow_skips = false;
+  bool verbose = false;
   bool quiet = false;
   bool json = false;
 };
 
-enum class Kernel { gather, square, average };
-
 struct KernelCommand {
-  Kernel kernel;
+  measure::Kernel kernel;
   std::vector<std::filesystem::path> inputs = {};
   std::filesystem::path output = {};
   Schedule schedule = {};
   bool in_place = false;
   bool raw = false;
+  bool verbose = false;
   bool quiet = false;
   bool json = false;
+};
+
+struct CompareCommand {
+  measure::Request request;
+  /// Each is empty unless it was asked for.
+  std::filesystem::path csv;
+  std::filesystem::path json;
+  std::filesystem::path plot;
+  std::filesystem::path html;
+  std::filesystem::path baseline;
+  bool verbose = false;
+  bool quiet = false;
+};
+
+struct TuneCommand {
+  double seconds = measure::usual_tuning_seconds;
+  bool verbose = false;
+  bool quiet = false;
 };
 
 struct InfoCommand {
@@ -47,12 +66,26 @@ struct ListCommand {
 };
 
 /// An Exit means that parsing has already printed the help or the mistake.
-using Command = std::variant<Exit, PrepCommand, KernelCommand, InfoCommand, ListCommand>;
+using Command = std::variant<Exit, PrepCommand, KernelCommand, CompareCommand, TuneCommand,
+                             InfoCommand, ListCommand>;
 
 Command parse_command_line(int argc, const char* const* argv);
 
+/// If not, standard output is its whole result.
+template <typename Parsed>
+bool writes_files(const Parsed& command) {
+  if constexpr (std::same_as<Parsed, CompareCommand>) {
+    const std::array outputs = {command.csv, command.json, command.plot, command.html};
+    return std::ranges::count(outputs, "-") == 0 && std::ranges::count(outputs, "") < 4;
+  }
+  return std::same_as<Parsed, PrepCommand> || std::same_as<Parsed, KernelCommand> ||
+         std::same_as<Parsed, TuneCommand>;
+}
+
 Exit run(const PrepCommand& command);
 Exit run(const KernelCommand& command);
+Exit run(const CompareCommand& command);
+Exit run(const TuneCommand& command);
 Exit run(const InfoCommand& command);
 Exit run(const ListCommand& command);
 inline Exit run(Exit already_decided) {

@@ -24,10 +24,10 @@ extern "C" void report_lost_input(int /*signal*/) {
 
 WrittenFile compute(const KernelCommand& command) {
   const std::span inputs = command.inputs;
-  if (command.kernel == Kernel::gather) {
+  if (command.kernel == measure::Kernel::gather) {
     return gather_files(inputs[0], inputs.subspan(1), command.output, command.schedule);
   }
-  if (command.kernel == Kernel::average) {
+  if (command.kernel == measure::Kernel::average) {
     return average_files(inputs[0], inputs[1], command.output, command.raw, command.schedule);
   }
   return command.in_place ? square_file_in_place(inputs[0], command.schedule)
@@ -60,6 +60,9 @@ Exit run(const KernelCommand& command) {
   }
   const double seconds = watch.seconds();
   const std::string& output = (command.in_place ? command.inputs[0] : command.output).native();
+  if (command.verbose && !file.reason.empty()) {
+    say_why(file.schedule, file.reason);
+  }
   if (command.json) {
     Json report = {{"output", name_to_json(output)},
                    {"kind", name(file.kind)},

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "app/commands.h"
 #include "app/wording.h"
+#include "calotype/core/machine.h"
 #include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/dispatch/variants.h"
@@ -11,17 +10,6 @@
 
 namespace calotype::app {
 namespace {
-
-std::string cpu_name() {
-  std::ifstream processors("/proc/cpuinfo");
-  for (std::string line; std::getline(processors, line);) {
-    if (const size_t colon = line.find(": ");
-        line.starts_with("model name") && colon != std::string::npos) {
-      return printable(line.substr(colon + 2));
-    }
-  }
-  return "unknown CPU";
-}
 
 constexpr std::array gpu_kinds = {DeviceKind::cuda, DeviceKind::opencl};
 
@@ -74,7 +62,7 @@ void print_text() {
     }
   }
   fmt::print("\n");
-  constexpr std::string_view columns = "{:<10}{:<7}{:<10}{:<10}{:<10}{}\n";
+  constexpr std::string_view columns = "{:<10}{:<7}{:<10}{:<9} {:<10}{}\n";
   fmt::print(columns, "kernel", "dtype", "method", "schedule", "isa", "runs here");
   for (const Variant& variant : variants()) {
     const std::string reason = unavailable_reason(variant);

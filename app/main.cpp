@@ -36,8 +36,7 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
     const auto command = calotype::app::parse_command_line(argc, argv);
     const Exit result = std::visit([](const auto& parsed) { return run(parsed); }, command);
     // Failure means that the earlier output is untouched, which by now it is not.
-    if (std::holds_alternative<calotype::app::PrepCommand>(command) ||
-        std::holds_alternative<calotype::app::KernelCommand>(command)) {
+    if (std::visit([](const auto& parsed) { return writes_files(parsed); }, command)) {
       status = result;
     }
     if (std::fflush(stdout) != 0) {

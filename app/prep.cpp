@@ -32,7 +32,7 @@ void catch_interruptions() {
 }
 
 PrepSummary prep_with_progress(const PrepCommand& command) {
-  ProgressBar bar(!command.quiet);
+  ProgressBar bar(!command.quiet, "images");
   PrepOptions options = command.options;
   options.interrupt = &interrupted;
   options.on_progress = [&](size_t done, size_t total) { bar.update(done, total); };
@@ -115,6 +115,9 @@ Exit run(const PrepCommand& command) {
     // Ending by the signal tells a calling script to stop as well.
     std::raise(interrupting_signal);
     return Exit::failed;
+  }
+  if (command.verbose) {
+    say_why(summary.schedule, summary.reason);
   }
   if (command.json) {
     print_json(command, summary);

@@ -1,7 +1,6 @@
 #include "app/progress_bar.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,21 +11,14 @@
 #include "app/wording.h"
 
 namespace calotype::app {
-namespace {
 
-size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-}  // namespace
-
-std::string progress_line(size_t done, size_t total, double seconds, size_t columns) {
+std::string progress_line(size_t done, size_t total, std::string_view unit, double seconds,
+                          size_t columns) {
   std::string text = fmt::format("{}/{}", done, total);
   // An earlier estimate would be noise.
   if (done > 0 && seconds >= 0.1) {
     const double rate = static_cast<double>(done) / seconds;
-    text += fmt::format("  {:.0f} images/s  {} left", rate,
+    text += fmt::format("  {:.{}f} {}/s  {} left", rate, rate < 9.95 ? 1 : 0, unit,
                         readable_seconds(std::ceil(static_cast<double>(total - done) / rate)));
   }
   constexpr size_t room_for_text = 50;
@@ -37,7 +29,8 @@ std::string progress_line(size_t done, size_t total, double seconds, size_t colu
   return text.substr(0, columns);
 }
 
-ProgressBar::ProgressBar(bool wanted) : enabled_(wanted && isatty(STDERR_FILENO) == 1) {}
+ProgressBar::ProgressBar(bool wanted, std::string_view unit)
+    : enabled_(wanted && isatty(STDERR_FILENO) == 1), unit_(unit) {}
 
 void ProgressBar::update(size_t done, size_t total) {
   // The time spent finding the files says nothing about the rate.
@@ -49,8 +42,8 @@ void ProgressBar::update(size_t done, size_t total) {
   }
   since_drawn_.restart();
   drawn_ = true;
-  const std::string line =
-      progress_line(done, total, since_start_.seconds(), terminal_columns() - 1);
+  const std::string line = progress_line(done, total, unit_, since_start_.seconds(),
+                                         terminal_columns(STDERR_FILENO) - 1);
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
 }
 

@@ -2,18 +2,21 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "calotype/core/stopwatch.h"
 
 namespace calotype::app {
 
 /// One line of at most `columns` characters: the bar, the count, the rate and the time left.
-std::string progress_line(size_t done, size_t total, double seconds, size_t columns);
+std::string progress_line(size_t done, size_t total, std::string_view unit, double seconds,
+                          size_t columns);
 
 /// Redraws that line on standard error, if that is a terminal.
 class ProgressBar {
  public:
-  explicit ProgressBar(bool wanted);
+  /// `unit` is what it counts, in the plural.
+  ProgressBar(bool wanted, std::string_view unit);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
@@ -24,6 +27,7 @@ class ProgressBar {
 
  private:
   bool enabled_;
+  std::string_view unit_;
   bool started_ = false;
   bool drawn_ = false;
   Stopwatch since_start_;

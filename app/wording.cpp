@@ -1,6 +1,7 @@
 #include "app/wording.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 
 #include <cmath>
 #include <cstdio>
@@ -11,23 +12,14 @@ void complain(std::string_view message) noexcept {
   std::fprintf(stderr, "calotype: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 
-std::string counted(uint64_t count, std::string_view noun, std::string_view plural) {
-  if (count != 1 && !plural.empty()) {
-    return fmt::format("{} {}", count, plural);
-  }
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+void say_why(const Schedule& schedule, std::string_view reason, std::string_view subject) {
+  complain(fmt::format("{}{}schedule {}: {}", subject, subject.empty() ? "" : ": ", name(schedule),
+                       reason));
 }
 
-std::string readable_bytes(uint64_t bytes) {
-  if (bytes < 1000) {
-    return counted(bytes, "byte");
-  }
-  auto value = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGTPE";
-  for (; value >= 999.5; prefixes.remove_prefix(1)) {
-    value /= 1000;
-  }
-  return fmt::format("{:.{}f} {}B", value, value < 9.95 ? 1 : 0, prefixes.front());
+size_t terminal_columns(int descriptor) {
+  winsize size{};
+  return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 std::string readable_seconds(double seconds) {

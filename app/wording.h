@@ -1,19 +1,21 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "calotype/core/text.h"
+#include "calotype/dispatch/schedule.h"
 
 namespace calotype::app {
 
 /// Prints "calotype: message" on standard error.
 void complain(std::string_view message) noexcept;
 
-/// "1 image", "2 images". `plural` is for nouns that do not just add an s.
-std::string counted(uint64_t count, std::string_view noun, std::string_view plural = {});
+/// Says on standard error why a schedule ran, and if `subject` is given, for what.
+void say_why(const Schedule& schedule, std::string_view reason, std::string_view subject = {});
 
-/// "262 MB".
-std::string readable_bytes(uint64_t bytes);
+/// 80 unless it is a terminal.
+size_t terminal_columns(int descriptor);
 
 /// "0.42 s", "12 s", "3 min 05 s", "1 h 02 min".
 std::string readable_seconds(double seconds);

@@ -34,11 +34,11 @@ def calotype_json(*arguments: str | Path) -> Any:
 
 
 def cpu_variants() -> list[Any]:
-    """Those that run here. gpu_check.py measures the others."""
+    """Our own that run here. gpu_check.py and schedules.py measure the others."""
     return [
         variant
         for variant in calotype_json("list")["variants"]
-        if variant["available"] and variant["schedule"] not in ("cuda", "opencl")
+        if variant["available"] and variant["schedule"] in ("scalar", "simd", "parallel")
     ]
 
 

@@ -13,10 +13,11 @@ import numba
 import numpy
 import PIL
 import resize_alone
+import schedules
 import whole_folder
 from common import ROOT, calotype_json, print_table, verdict
 
-PARTS = ("arrays", "resize", "folder", "memory", "build")
+PARTS = ("arrays", "resize", "folder", "memory", "schedules", "build")
 
 
 def find_photos(folder: Path | None) -> list[Path]:
@@ -78,6 +79,8 @@ def main() -> int:
             verdicts += whole_folder.run_speed(photos, work, cpu["threads"], arguments.rounds)
         if "memory" in parts:
             verdicts += whole_folder.run_memory(photos, work)
+        if "schedules" in parts:
+            verdicts += schedules.run(work, arguments.rounds)
         if "build" in parts:
             verdicts += time_first_run(work)
     print_table("Targets", ["Target", "Measured", "Result"], verdicts)

@@ -1,11 +1,13 @@
 # add_kernel(<name> TYPES <dtype>... [METHODS <method>...] [CPU <schedule>...] [GPU <api>...]
 #            [FEATURES <Halide target feature>...] [USES_DOUBLES]
-#            [GENERATOR <generator>] [GPU_GENERATOR <generator>])
+#            [GENERATOR <generator>] [GPU_GENERATOR <generator>]
+#            [AUTOSCHEDULE <dtype>[.<method>]...])
 #
 # Compiles the generator <name> once for each type, method, schedule and instruction set, and gives
 # each result a row in the variant table. write_variant_table() then makes the table.
 #
 # GENERATOR names one that is all of its one method. GPU_GENERATOR names another for the GPUs.
+# AUTOSCHEDULE says which get the autoschedulers' variants too, if CALOTYPE_AUTOSCHEDULERS is on.
 
 if(Halide_CMAKE_TARGET MATCHES "^x86-64")
   set(CALOTYPE_ISAS baseline avx2 avx512)
@@ -24,6 +26,10 @@ set(CALOTYPE_COMMON_FEATURES strict_float user_context no_bounds_query)
 
 set(CALOTYPE_FEATURES_cuda large_buffers cuda cuda_capability_61)
 set(CALOTYPE_FEATURES_opencl large_buffers opencl)
+
+set(CALOTYPE_PLUGIN_adams2019 Adams2019)
+set(CALOTYPE_PLUGIN_mullapudi2016 Mullapudi2016)
+cmake_host_system_information(RESULT CALOTYPE_CORES QUERY NUMBER_OF_LOGICAL_CORES)
 
 function(import_generated name)
   add_library(${name} STATIC IMPORTED GLOBAL)
@@ -50,6 +56,12 @@ function(add_variant kernel dtype method schedule isa)
     # The tests assemble the PTX.
     set(listings DEVICE_CODE unused_device_code)
   endif()
+  set(plugin ${CALOTYPE_PLUGIN_${schedule}})
+  if(plugin)
+    # The scalar variant's algorithm is the one without any help for a hand schedule.
+    set(params schedule=scalar autoscheduler=${plugin} autoscheduler.parallelism=${CALOTYPE_CORES})
+    set(plugins PLUGINS Halide::${plugin})
+  endif()
   if(KERNEL_GENERATOR)
     set(generator ${KERNEL_GENERATOR})
   elseif(method)
@@ -63,22 +75,30 @@ function(add_variant kernel dtype method schedule isa)
   if(CALOTYPE_KERNEL_LISTINGS)
     list(APPEND listings STMT unused_stmt ASSEMBLY unused_assembly)
   endif()
-  if(CALOTYPE_KERNELS_FROM)
+  if(CALOTYPE_KERNELS_FROM AND NOT plugin)
     import_generated(${name})
     target_link_libraries(${name} INTERFACE calotype_halide_runtime)
   else()
     add_halide_library(${name}
       FROM calotype_generators GENERATOR ${generator} USE_RUNTIME calotype_halide_runtime
-      TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${listings})
+      TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${plugins} ${listings})
   endif()
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
     "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")
+  string(JOIN - target ${Halide_CMAKE_TARGET} ${features})
+  string(JOIN " " recipe ${generator} ${target} ${params})
+  set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_RECIPES "${recipe}\n")
 endfunction()
 
 # The rows of one type and method stand together, which dispatch relies on.
 function(add_schedules kernel dtype method)
-  foreach(schedule IN LISTS KERNEL_CPU)
+  set(schedules ${KERNEL_CPU})
+  string(JOIN . group ${dtype} ${method})
+  if(CALOTYPE_AUTOSCHEDULERS AND group IN_LIST KERNEL_AUTOSCHEDULE)
+    list(APPEND schedules adams2019 mullapudi2016)
+  endif()
+  foreach(schedule IN LISTS schedules)
     set(isas ${CALOTYPE_ISAS})
     if(schedule STREQUAL scalar)
       set(isas baseline)
@@ -94,7 +114,7 @@ endfunction()
 
 function(add_kernel kernel)
   cmake_parse_arguments(PARSE_ARGV 1 KERNEL "USES_DOUBLES" "GENERATOR;GPU_GENERATOR"
-    "TYPES;METHODS;CPU;GPU;FEATURES")
+    "TYPES;METHODS;CPU;GPU;FEATURES;AUTOSCHEDULE")
   foreach(dtype IN LISTS KERNEL_TYPES)
     if(NOT KERNEL_METHODS)
       add_schedules(${kernel} ${dtype} "")
@@ -105,8 +125,38 @@ function(add_kernel kernel)
   endforeach()
 endfunction()
 
+# A tuning profile holds for the kernels that it measured. This names them by all that decides them.
+function(write_kernel_build)
+  file(GLOB headers *.h)
+  set(hashes ${Halide_VERSION} ${Halide_CMAKE_TARGET})
+  foreach(file ${ARGN} ${headers} CMakeLists.txt ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
+    cmake_path(ABSOLUTE_PATH file)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(SHA1 ${file} hash)
+    list(APPEND hashes ${hash})
+  endforeach()
+  string(SHA1 hash "${hashes}")
+  string(SUBSTRING ${hash} 0 12 hash)
+  file(CONFIGURE OUTPUT table/kernel_build.inc CONTENT "\"${hash}\"\n")
+endfunction()
+
+function(write_loop_nests)
+  get_property(recipes GLOBAL PROPERTY CALOTYPE_VARIANT_RECIPES)
+  file(CONFIGURE OUTPUT table/recipes.txt CONTENT "${recipes}")
+  if(CALOTYPE_AUTOSCHEDULERS)
+    set(plugins $<TARGET_FILE:Halide::Adams2019> $<TARGET_FILE:Halide::Mullapudi2016>)
+  endif()
+  add_custom_command(OUTPUT table/loop_nests.inc
+    COMMAND calotype_loop_nests table/recipes.txt table/loop_nests.inc ${plugins}
+    DEPENDS calotype_loop_nests ${CMAKE_CURRENT_BINARY_DIR}/table/recipes.txt VERBATIM)
+  add_custom_target(calotype_loop_nest_table DEPENDS table/loop_nests.inc)
+endfunction()
+
+# Takes the generators' sources.
 function(write_variant_table)
   get_property(rows GLOBAL PROPERTY CALOTYPE_VARIANT_ROWS)
   file(CONFIGURE OUTPUT table/variant_rows.inc CONTENT "${rows}" @ONLY)
+  write_kernel_build(${ARGN})
+  write_loop_nests()
   target_include_directories(calotype_kernels INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/table)
 endfunction()

@@ -36,6 +36,10 @@ class Average : public Generator<Average> {
   }
 
   void schedule() {
+    if (using_autoscheduler()) {
+      estimate_rows({a, b, output}, 1 << 22);
+      return;
+    }
     schedule_elementwise(output, {a, b}, schedule_kind, get_pipeline(), get_target());
   }
 

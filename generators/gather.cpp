@@ -59,6 +59,10 @@ class Gather : public Generator<Gather> {
 
   void schedule() {
     constrain_windows(source);
+    if (using_autoscheduler()) {
+      estimate();
+      return;
+    }
     const Expr dense_indices = allow_any_strides({i, j});
     allow_any_strides({output});
     if (schedule_kind == ScheduleKind::gpu) {
@@ -110,6 +114,20 @@ class Gather : public Generator<Gather> {
       now = Call::make(now.type(), Call::return_second, {fetch, now}, Call::Intrinsic);
     }
     return now;
+  }
+
+  /// The standard case of `calotype compare`.
+  void estimate() {
+    constexpr int64_t side = 7000;
+    estimate_rows({source}, side * side);
+    estimate_rows({i, j, output}, 1'500'000);
+    for (Input<int64_t>* number : {&i_size, &i_stride, &j_size}) {
+      number->set_estimate(side);
+    }
+    for (Input<int64_t>* number : {&origin, &x_stride, &y_stride}) {
+      number->set_estimate(0);
+    }
+    j_stride.set_estimate(1);
   }
 
   void schedule_gpu() {

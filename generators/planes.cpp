@@ -15,6 +15,12 @@ Expr allow_any_strides(const std::vector<Plane>& planes) {
   return dense;
 }
 
+void estimate_rows(const std::vector<Plane>& planes, int width) {
+  for (Plane plane : planes) {
+    plane.set_estimates({{0, width}, {0, 1}});
+  }
+}
+
 Expr even_task_size(const Expr& total, const Expr& most) {
   const auto pieces = [](const Expr& whole, const Expr& piece) { return (whole - 1) / piece + 1; };
   const Expr unit = max(most / 256, 1);

@@ -15,6 +15,9 @@ using Plane = Halide::OutputImageParam;
 /// Lets the planes have any strides. Returns the condition that all their rows are dense.
 Halide::Expr allow_any_strides(const std::vector<Plane>& planes);
 
+/// Tells an autoscheduler to expect one dense row of `width` in each.
+void estimate_rows(const std::vector<Plane>& planes, int width);
+
 /// A task size of about `most` or less that leaves the last task nearly full: a task walks through
 /// its whole length, even where a guard masks it all out.
 Halide::Expr even_task_size(const Halide::Expr& total, const Halide::Expr& most);

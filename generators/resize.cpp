@@ -52,6 +52,10 @@ class Resize : public Generator<Resize> {
 
   void schedule() {
     constrain_buffers();
+    if (using_autoscheduler()) {
+      estimate();
+      return;
+    }
     lower_shuffles_for_speed(get_pipeline());
     if (method == Method::halve) {
       schedule_halving();
@@ -147,6 +151,26 @@ class Resize : public Generator<Resize> {
     y_first.dim(0).set_min(0);
     y_weights.dim(0).set_min(0).dim(1).set_min(0);
     output.dim(0).set_min(0).dim(1).set_min(0);
+  }
+
+  /// The standard case of `calotype compare`: gray 1024x768 to 512x512, by the method `linear`.
+  void estimate() {
+    // Autoschedulers take no specialisation, so they are given the gray one.
+    source.dim(0).set_extent(1).dim(1).set_stride(1);
+    source.set_estimates({{0, 1}, {0, 1024}, {0, 768}});
+    luma_red.set_estimate(0);
+    luma_blue.set_estimate(0);
+    x_first.set_estimates({{0, 512}});
+    x_weights.set_estimates({{0, 2}, {0, 512}, {0, 2}});
+    source_rows.set_estimates({{0, 768}});
+    y_first.set_estimates({{0, 512}});
+    y_weights.set_estimates({{0, 2}, {0, 512}});
+    row_step.set_estimate(3 << 23);
+    row_slack.set_estimate(1);
+    between_shift.set_estimate(0);
+    ties_to_even.set_estimate(false);
+    area_scale.set_estimate(1);
+    output.set_estimates({{0, 512}, {0, 512}});
   }
 
   /// Output rows per band. Neighbouring bands both filter the source rows that they share, so a

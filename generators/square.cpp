@@ -31,6 +31,10 @@ class Square : public Generator<Square> {
   }
 
   void schedule() {
+    if (using_autoscheduler()) {
+      estimate_rows({input, output}, 1 << 24);
+      return;
+    }
     schedule_elementwise(output, {input}, schedule_kind, get_pipeline(), get_target());
   }
 

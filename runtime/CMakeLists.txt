@@ -2,13 +2,16 @@
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/calotype SYMBOLIC)
 
+# Without it, position-independent code inlines no function that another file can call.
+add_compile_options(-fno-semantic-interposition)
+
 # Each folder is a library that links only those above it.
 function(add_layer folder)
   list(TRANSFORM ARGN PREPEND ${folder}/)
   add_library(calotype_${folder} STATIC ${ARGN})
 endfunction()
 
-add_layer(core cpu_count.cpp error.cpp image.cpp memory_budget.cpp pipeline.cpp scratch.cpp
+add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp pipeline.cpp scratch.cpp
   text.cpp thread_pool.cpp)
 target_include_directories(calotype_core PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_compile_features(calotype_core PUBLIC cxx_std_20)
@@ -20,8 +23,9 @@ add_layer(gpu cuda.cpp device.cpp gpu.cpp launcher.cpp opencl.cpp registry.cpp)
 target_include_directories(calotype_gpu SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 target_link_libraries(calotype_gpu PUBLIC calotype_core PRIVATE calotype_halide_runtime ${CMAKE_DL_LIBS})
 
-add_layer(dispatch schedule.cpp variants.cpp)
-target_link_libraries(calotype_dispatch PUBLIC calotype_gpu PRIVATE calotype_kernels)
+add_layer(dispatch pick.cpp profile.cpp profile_text.cpp schedule.cpp variants.cpp)
+target_link_libraries(calotype_dispatch PUBLIC calotype_gpu
+  PRIVATE calotype_kernels nlohmann_json::nlohmann_json)
 
 add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp on_device.cpp overlap.cpp planes.cpp
   printing.cpp scalar.cpp slabs.cpp tensor.cpp views.cpp)
@@ -31,7 +35,7 @@ target_compile_options(calotype_tensor PRIVATE -ffp-contract=off)
 
 add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
   jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp npy.cpp npy_file.cpp png_decoder.cpp
-  png_encoder.cpp staged_folder.cpp wav.cpp wav_layout.cpp)
+  png_encoder.cpp staged_folder.cpp user_text.cpp wav.cpp wav_layout.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json
@@ -51,6 +55,13 @@ add_layer(dataset array_writer.cpp folder_writer.cpp gpu_batches.cpp index.cpp l
   scan.cpp stored_array.cpp survey.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
+add_layer(measure case.cpp compare.cpp job.cpp loop_nests.cpp measurement.cpp memory.cpp photos.cpp
+  plan.cpp ranking.cpp reference_arrays.cpp reference_resize.cpp results_file.cpp sampler.cpp
+  statistics.cpp tune.cpp tuning.cpp)
+target_link_libraries(calotype_measure PUBLIC calotype_dataset PRIVATE calotype_kernels)
+add_dependencies(calotype_measure calotype_loop_nest_table)
+target_compile_options(calotype_measure PRIVATE -ffp-contract=off)
+
 add_library(calotype INTERFACE)
 add_library(calotype::calotype ALIAS calotype)
-target_link_libraries(calotype INTERFACE calotype_dataset calotype_files)
+target_link_libraries(calotype INTERFACE calotype_files calotype_measure)

@@ -17,8 +17,7 @@ extract_examples(library)
 extract_examples(tensors)
 
 add_library(calotype_test_support STATIC
-  support/devices.cpp support/guarded_memory.cpp support/reference_resize.cpp support/support.cpp
-  support/tensors.cpp)
+  support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
   calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
 target_compile_options(calotype_test_support PUBLIC -O1 -ffp-contract=off)
@@ -28,10 +27,11 @@ add_executable(calotype_tests
   app/reports_test.cpp
   core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp
   dataset/prep_test.cpp dataset/stored_array_test.cpp
-  dispatch/variants_test.cpp
+  dispatch/pick_test.cpp dispatch/variants_test.cpp
   files/arrays_test.cpp
   gpu/cuda_api_test.cpp gpu/device_test.cpp
   io/decoder_test.cpp io/exif_test.cpp io/json_test.cpp io/npy_test.cpp
+  measure/choice_test.cpp measure/sampler_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp ops/resize_golden_test.cpp
   ops/resize_tensor_test.cpp ops/resize_test.cpp
   tensor/factories_test.cpp tensor/printing_test.cpp tensor/views_test.cpp)

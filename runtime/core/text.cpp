@@ -54,6 +54,52 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string counted(uint64_t count, std::string_view noun, std::string_view plural) {
+  if (count != 1 && !plural.empty()) {
+    return fmt::format("{} {}", count, plural);
+  }
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string readable_bytes(uint64_t bytes) {
+  if (bytes < 1000) {
+    return counted(bytes, "byte");
+  }
+  auto value = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGTPE";
+  for (; value >= 999.5; prefixes.remove_prefix(1)) {
+    value /= 1000;
+  }
+  return fmt::format("{:.{}f} {}B", value, value < 9.95 ? 1 : 0, prefixes.front());
+}
+
+std::string readable_number(int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) {
+    digits.insert(digits.begin() + at, ',');
+  }
+  return digits;
+}
+
+std::string three_digits(double number) {
+  int decimals = 0;
+  for (double scaled = number; scaled > 0 && scaled < 99.95 && decimals < 6; scaled *= 10) {
+    ++decimals;
+  }
+  return fmt::format("{:.{}f}", number, decimals);
+}
+
+std::string readable_duration(double seconds) {
+  double value = seconds * 1e9;
+  for (const std::string_view unit : {"ns", "µs", "ms"}) {
+    if (value < 999.5) {
+      return fmt::format("{} {}", three_digits(value), unit);
+    }
+    value /= 1000;
+  }
+  return three_digits(value) + " s";
+}
+
 size_t position_of(std::string_view name, std::span<const std::string_view> names,
                    std::string_view what) {
   const auto found = std::ranges::find(names, name);

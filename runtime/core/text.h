@@ -18,6 +18,21 @@ size_t utf8_length(std::string_view text);
 /// A file name made safe for a terminal: control characters and invalid bytes become \xNN.
 std::string printable(std::string_view text);
 
+/// "1 image", "2 images". `plural` is for nouns that do not just add an s.
+std::string counted(uint64_t count, std::string_view noun, std::string_view plural = {});
+
+/// "262 MB".
+std::string readable_bytes(uint64_t bytes);
+
+/// "1,500,000".
+std::string readable_number(int64_t number);
+
+/// With three digits or more, and no exponent: "0.0421", "12.6", "1250".
+std::string three_digits(double number);
+
+/// A measured time: "612 ns", "1.44 µs", "12.6 ms", "2.31 s".
+std::string readable_duration(double seconds);
+
 /// The position of `name` in `names`. The error for any other name lists the valid ones.
 size_t position_of(std::string_view name, std::span<const std::string_view> names,
                    std::string_view what);

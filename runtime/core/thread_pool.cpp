@@ -13,8 +13,8 @@
 #include <thread>
 #include <vector>
 
-#include "calotype/core/cpu_count.h"
 #include "calotype/core/error.h"
+#include "calotype/core/machine.h"
 #include "calotype/core/stopwatch.h"
 
 namespace calotype {

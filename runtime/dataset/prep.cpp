@@ -12,7 +12,7 @@
 #include "calotype/dataset/array_writer.h"
 #include "calotype/dataset/folder_writer.h"
 #include "calotype/dataset/gpu_batches.h"
-#include "calotype/dispatch/variants.h"
+#include "calotype/dispatch/pick.h"
 #include "calotype/io/jpeg.h"
 #include "calotype/ops/resize.h"
 
@@ -116,6 +116,7 @@ class Run {
     ImageBuffer image;
     /// Of its latest resize.
     std::optional<Schedule> schedule;
+    Pick pick;
     double writing_seconds = 0;
   };
 
@@ -127,6 +128,7 @@ class Run {
         const MutableImageView image = worker.image.reshape(recipe.width, recipe.height, 1);
         decode(entry, worker, [&](const ImageView& picture, const LumaWeights& luma) {
           worker.schedule = resize(picture, image, {recipe.filter, luma, options_.schedule});
+          worker.pick = last_pick();
         });
         store(entry, worker, image);
       });
@@ -141,6 +143,7 @@ class Run {
       abandon_on_failure([&] { store(entry, workers_[slot], image); });
     };
     summary_.schedule = options_.schedule;
+    summary_.reason = explain({.reason = Reason::asked});
     summary_.times.resizing =
         detail::resize_in_batches(outcomes_.size(), options_.recipe, device,
                                   static_cast<int>(workers_.size()), {decode_entry, store_entry});
@@ -212,7 +215,10 @@ class Run {
         summary_.times.resizing += times.resizing;
       }
       summary_.times.writing += worker.writing_seconds;
-      summary_.schedule = worker.schedule.value_or(summary_.schedule);
+      if (worker.schedule) {
+        summary_.schedule = *worker.schedule;
+        summary_.reason = explain(worker.pick);
+      }
     }
     const bool one_image_spread =
         workers_.size() == 1 && summary_.schedule.kind == ScheduleKind::parallel;

@@ -49,6 +49,8 @@ struct PrepSummary {
   int threads = 0;
   double seconds = 0;
   StageTimes times;
+  /// Why that schedule ran.
+  std::string reason;
 };
 
 /// Whether prep() takes `output` for an array, and not for a folder.

@@ -6,7 +6,21 @@
 
 namespace calotype {
 
-enum class ScheduleKind { automatic, scalar, simd, parallel, cuda, opencl };
+/// The last two are Halide's autoschedulers, which only a build with CALOTYPE_AUTOSCHEDULERS has.
+enum class ScheduleKind {
+  automatic,
+  scalar,
+  simd,
+  parallel,
+  cuda,
+  opencl,
+  adams2019,
+  mullapudi2016
+};
+
+constexpr bool is_autoscheduled(ScheduleKind kind) {
+  return kind == ScheduleKind::adams2019 || kind == ScheduleKind::mullapudi2016;
+}
 
 /// From the narrowest to the widest.
 enum class Isa { baseline, avx2, avx512 };
@@ -14,7 +28,7 @@ enum class Isa { baseline, avx2, avx512 };
 /// How to run a kernel. Every schedule gives the same bytes.
 struct Schedule {
   ScheduleKind kind = ScheduleKind::automatic;
-  /// Unset means the widest that this CPU has.
+  /// Unset means the widest that this CPU has, or for `automatic` the fastest.
   std::optional<Isa> isa = std::nullopt;
 
   bool operator==(const Schedule&) const = default;

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "calotype/core/error.h"
-#include "calotype/core/thread_pool.h"
 
 #define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) extern "C" int entry(void**);
 #include "variant_rows.inc"
@@ -23,20 +22,18 @@ constexpr auto table = std::to_array<Variant>({
 });
 
 /// Unlike Halide's own detection, the compiler's also asks whether the system saves the registers.
-bool cpu_runs(Isa isa) {
+Isa detect_widest_isa() {
 #ifdef __x86_64__
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
-  if (isa == Isa::avx2) {
-    return avx2;
-  }
-  if (isa == Isa::avx512) {
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512vl");
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+                        __builtin_cpu_supports("avx512vl");
+    return avx512 ? Isa::avx512 : Isa::avx2;
   }
 #endif
-  return isa == Isa::baseline;
+  return Isa::baseline;
 }
 
 std::string_view lacking(Isa isa) {
@@ -49,12 +46,29 @@ Variants variants() {
   return table;
 }
 
+size_t row_of(const Variant& variant) {
+  return &variant - table.data();
+}
+
 Variants variants_of(std::string_view kernel, std::string_view dtype, std::string_view method) {
   const auto matches = [&](const Variant& variant) {
     return variant.method == method && variant.dtype == dtype && variant.kernel == kernel;
   };
   const auto* first = std::ranges::find_if(table, matches);
   return {first, std::find_if_not(first, table.end(), matches)};
+}
+
+std::vector<Variants> variant_groups() {
+  std::vector<Variants> groups;
+  for (size_t row = 0; row < table.size(); row += groups.back().size()) {
+    groups.push_back(variants_of(table[row].kernel, table[row].dtype, table[row].method));
+  }
+  return groups;
+}
+
+Isa widest_isa() {
+  static const Isa widest = detect_widest_isa();
+  return widest;
 }
 
 Device device_for(ScheduleKind kind) {
@@ -70,24 +84,21 @@ ScheduleKind schedule_for(DeviceKind kind) {
 }
 
 std::string unavailable_reason(const Variant& variant) {
-  if (cpu_runs(variant.isa)) {
+  if (variant.isa <= widest_isa()) {
     return unavailable_reason(device_for(variant.schedule));
   }
   return std::string(lacking(variant.isa));
 }
 
-const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth_threads) {
-  if (schedule.kind == ScheduleKind::automatic) {
-    const bool spread = worth_threads && !inside_parallel_loop() && threads() > 1;
-    schedule.kind = spread ? ScheduleKind::parallel : ScheduleKind::simd;
-  }
+const Variant& choose_variant(Variants candidates, const Schedule& schedule) {
+  const Isa limit = widest_isa();
   const Variant* widest = nullptr;
   std::string_view reason = "this build has no such variant (see `calotype list`)";
   for (const Variant& variant : candidates) {
     if (variant.schedule != schedule.kind || variant.isa != schedule.isa.value_or(variant.isa)) {
       continue;
     }
-    if (!cpu_runs(variant.isa)) {
+    if (variant.isa > limit) {
       reason = lacking(variant.isa);
     } else if (widest == nullptr || variant.isa > widest->isa) {
       widest = &variant;
@@ -99,6 +110,15 @@ const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth
                             name(schedule), reason));
   }
   return *widest;
+}
+
+void detail::rethrow_failure_of(const Variant& variant) {
+  if (!is_autoscheduled(variant.schedule)) {
+    throw;
+  }
+  throw Error(ErrorCode::unavailable,
+              fmt::format("cannot run {} on schedule {}: it was made for another size or layout",
+                          variant.kernel, name(schedule_of(variant))));
 }
 
 }  // namespace calotype

@@ -3,7 +3,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "calotype/core/error.h"
 #include "calotype/core/pipeline.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/gpu/launcher.h"
@@ -36,23 +38,38 @@ inline Schedule schedule_of(const Variant& variant) {
 /// Everything that generators/CMakeLists.txt declares, whether or not it can run here.
 Variants variants();
 
-/// Those that differ only in schedule and instruction set. Empty if there are none.
+/// Its place among variants().
+size_t row_of(const Variant& variant);
+
+/// A group: those that differ only in schedule and instruction set. Empty if there are none.
 Variants variants_of(std::string_view kernel, std::string_view dtype, std::string_view method);
+
+std::vector<Variants> variant_groups();
+
+/// Of those that this CPU runs.
+Isa widest_isa();
 
 /// Why this machine cannot run the variant; empty if it can.
 std::string unavailable_reason(const Variant& variant);
 
-/// The one for `schedule` among `candidates`, which must not be empty. It never falls back: a
+/// The one for `schedule`, which pick.h has made out of any `automatic`. It never falls back: a
 /// schedule that was not built or that this CPU cannot run is an error with the reason.
-const Variant& choose_variant(Variants candidates, Schedule schedule, bool worth_threads);
+const Variant& choose_variant(Variants candidates, const Schedule& schedule);
 
 namespace detail {
+
+/// Rethrows the exception in flight, as `unavailable` if an autoscheduler's limits may explain it.
+[[noreturn]] void rethrow_failure_of(const Variant& variant);
 
 /// As run_pipeline(), with buffers whose `host` is an address on `device`.
 template <typename... Argument>
 void run_variant(const Variant& variant, const Device& device, const Argument*... arguments) {
   if (device.is_cpu()) {
-    run_pipeline(variant.kernel, variant.entry, arguments...);
+    try {
+      run_pipeline(variant.kernel, variant.entry, arguments...);
+    } catch (const Error&) {
+      rethrow_failure_of(variant);
+    }
     return;
   }
   Launcher launcher(device);  // NOLINT(misc-const-correctness): the hooks change it

@@ -202,7 +202,10 @@ WrittenFile gather_files(const fs::path& source, std::span<const fs::path> indic
     for (int k = picked.size(); k < out.dim(); ++k) {
       rows = rows.slice(k - picked.size() + count, slab.start[k], slab.start[k] + slab.shape[k]);
     }
-    written.note(detail::gather_unchecked(out, rows, named, schedule));
+    written.note(run_picked(detail::gather_work(out, rows, named), schedule,
+                            [&](const Schedule& picked_schedule) {
+                              return detail::gather_unchecked(out, rows, named, picked_schedule);
+                            }));
   };
   writer.append(detail::gathered_shape(picked, words.shape(), count), words.dtype(), fill);
   writer.commit();

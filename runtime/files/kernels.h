@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "calotype/dispatch/schedule.h"
+#include "calotype/dispatch/pick.h"
 #include "calotype/tensor/dims.h"
 
 // Gather, square and average from files to a file. The output gets its name only when it is whole,
@@ -23,11 +23,14 @@ struct WrittenFile {
   Dims shape;
   Schedule schedule;
   int sample_rate = 0;
+  /// Why that schedule ran.
+  std::string reason = {};
 
   /// Keeps the first piece's schedule: `auto` may pick another for a short last one.
   void note(const Schedule& ran) {
     if (schedule.kind == ScheduleKind::automatic) {
       schedule = ran;
+      reason = explain(last_pick());
     }
   }
 };

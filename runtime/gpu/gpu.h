@@ -102,6 +102,9 @@ const GpuList& gpus_of(DeviceKind kind);
 /// Throws ErrorCode::unavailable with the reason if the device cannot be used.
 Gpu& gpu_of(const Device& device);
 
+/// Whether the driver has been loaded, and has a device.
+bool is_started(DeviceKind kind) noexcept;
+
 /// Whether this is a child that was forked while the driver was in use.
 bool lost_by_fork(DeviceKind kind) noexcept;
 

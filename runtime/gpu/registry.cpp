@@ -53,6 +53,10 @@ const GpuList& load(Driver& driver) {
 
 }  // namespace
 
+bool is_started(DeviceKind kind) noexcept {
+  return driver_of(kind).in_use;
+}
+
 bool lost_by_fork(DeviceKind kind) noexcept {
   return driver_of(kind).lost;
 }

@@ -1,6 +1,6 @@
 #include "calotype/ops/elementwise.h"
 
-#include "calotype/core/thread_pool.h"
+#include "calotype/dispatch/pick.h"
 #include "calotype/ops/operands.h"
 #include "calotype/tensor/factories.h"
 #include "calotype/tensor/halide_buffer.h"
@@ -13,22 +13,10 @@ using detail::Buffer;
 using detail::Named;
 using detail::Plane;
 
-/// `dtype` is the one that the variants were compiled for.
 template <size_t... Input>
-Schedule run(std::string_view kernel, Variants variants, DType dtype, const Schedule& schedule,
-             const Tensor& out, const std::array<Named, sizeof...(Input)>& inputs) {
-  const Tensor& first = *inputs[0].tensor;
-  detail::check_arithmetic(kernel, first.dtype());
-  detail::check_output(kernel, out, first.shape(), first.dtype());
-  for (const Named& input : inputs) {
-    detail::check_same_device(kernel, out, input);
-    if (!detail::is_same_view(out, *input.tensor)) {
-      detail::check_apart(kernel, out, input);
-    }
-  }
-  const detail::Placement where = detail::place(kernel, out.device(), schedule);
-  const Variant& variant = choose_variant(
-      variants, where.schedule, out.nbytes() >= least_parallel_bytes / (1 + std::ssize(inputs)));
+Schedule run_on(const detail::Placement& where, Variants variants, DType dtype, const Tensor& out,
+                const std::array<Named, sizeof...(Input)>& inputs) {
+  const Variant& variant = choose_variant(variants, where.schedule);
   const auto compute = [&](const Tensor& result, const auto&... operands) {
     detail::Planes({&result, &operands...}).for_each(variant.schedule, [&](const Plane& plane) {
       detail::run_variant(variant, where.device,
@@ -45,6 +33,28 @@ Schedule run(std::string_view kernel, Variants variants, DType dtype, const Sche
     out.copy_(copies[0]);
   }
   return schedule_of(variant);
+}
+
+/// `dtype` is the one that the variants were compiled for.
+template <size_t... Input>
+Schedule run(std::string_view kernel, Variants variants, DType dtype, const Schedule& schedule,
+             const Tensor& out, const std::array<Named, sizeof...(Input)>& inputs) {
+  const Tensor& first = *inputs[0].tensor;
+  detail::check_arithmetic(kernel, first.dtype());
+  detail::check_output(kernel, out, first.shape(), first.dtype());
+  for (const Named& input : inputs) {
+    detail::check_same_device(kernel, out, input);
+    // An autoscheduler computes some elements twice, which goes wrong in place.
+    if (is_autoscheduled(schedule.kind) || !detail::is_same_view(out, *input.tensor)) {
+      detail::check_apart(kernel, out, input);
+    }
+  }
+  const int64_t bytes = out.nbytes() * (1 + std::ssize(inputs));
+  const Work work{variants, bytes, bytes, out.device().kind};
+  return run_picked(work, schedule, [&](const Schedule& picked) {
+    return run_on<Input...>(detail::place(kernel, out.device(), picked), variants, dtype, out,
+                            inputs);
+  });
 }
 
 }  // namespace

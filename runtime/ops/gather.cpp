@@ -21,8 +21,11 @@ Schedule run(const Tensor& out, const Tensor& source, std::span<const Named> ind
     detail::check_same_device("gather", out, index);
     detail::check_apart("gather", out, index);
   }
-  detail::check_indices(source, indices, schedule);
-  return detail::gather_unchecked(out, source, indices, schedule);
+  return run_picked(detail::gather_work(out, source, indices), schedule,
+                    [&](const Schedule& picked) {
+                      detail::check_indices(source, indices, picked);
+                      return detail::gather_unchecked(out, source, indices, picked);
+                    });
 }
 
 Tensor run(const Tensor& source, std::span<const Named> indices, const Schedule& schedule) {

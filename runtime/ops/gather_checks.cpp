@@ -5,7 +5,6 @@
 #include <atomic>
 
 #include "calotype/core/error.h"
-#include "calotype/core/thread_pool.h"
 #include "calotype/ops/gather_steps.h"
 #include "calotype/ops/wide_indices.h"
 #include "calotype/tensor/halide_buffer.h"
@@ -22,15 +21,15 @@ void count_outside(const Variant& variant, const Device& device, const Buffer& i
   run_variant(variant, device, indices.raw(), &lowest, &highest, outside.raw());
 }
 
-const Variant& checker_for(const Schedule& schedule, bool worth_threads) {
+const Variant& checker_for(const Schedule& schedule) {
   static const Variants variants = variants_of("gather", "i64", "check");
-  return choose_variant(variants, schedule, worth_threads);
+  return choose_variant(variants, schedule);
 }
 
 /// One word for each index, or each 2^30 of it, is all that comes back to the host.
 bool are_in_range_on_gpu(const Tensor& source, std::span<const Named> indices) {
   const Device device = indices[0].tensor->device();
-  const Variant& variant = checker_for({schedule_for(device.kind)}, false);
+  const Variant& variant = checker_for({schedule_for(device.kind)});
   int64_t pieces = 0;
   for (const Named& index : indices) {
     pieces += (index.tensor->numel() - 1) / Planes::largest + 1;
@@ -49,7 +48,7 @@ bool are_in_range_on_gpu(const Tensor& source, std::span<const Named> indices) {
 }
 
 bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
-  const Variant& variant = checker_for(schedule, index.numel() >= least_parallel_bytes / 8);
+  const Variant& variant = checker_for(pick_by_rule(8 * index.numel(), schedule));
   const bool as_it_is = is_wide(index) && index.is_contiguous();
   std::atomic<bool> in_range = true;
   Planes({&index}, as_it_is ? Planes::largest : widened_elements)
@@ -152,10 +151,11 @@ void check_indices(const Tensor& source, std::span<const Named> indices, const S
     return;
   }
   // Indices on the host are checked there, which spares a wait for the device.
+  const bool has_checker = where.device.is_cpu() && !is_autoscheduled(schedule.kind);
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const int64_t size = source.size(static_cast<int>(axis));
     const Tensor index = indices[axis].tensor->cpu();
-    if (!is_in_range(index, size, where.device.is_cpu() ? schedule : Schedule())) {
+    if (!is_in_range(index, size, has_checker ? schedule : Schedule())) {
       report_first_outside({indices[axis].name, &index}, axis, size);
     }
   }

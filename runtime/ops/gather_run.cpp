@@ -1,6 +1,5 @@
 // Gather's last step: running the kernel.
 
-#include "calotype/core/thread_pool.h"
 #include "calotype/ops/gather_steps.h"
 #include "calotype/ops/wide_indices.h"
 #include "calotype/tensor/factories.h"
@@ -35,14 +34,18 @@ struct Operands {
   Tensor start;
 };
 
+Variants variants_for(const Tensor& out, bool dense_rows) {
+  static const VariantsByType by_elements("gather", "elements");
+  static const VariantsByType by_rows("gather", "rows");
+  return (dense_rows ? by_rows : by_elements)[integer_dtype(out.element_size(), false)];
+}
+
 /// Everything is on the device that `schedule` is for.
 Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Named> indices,
                      const Schedule& schedule) {
-  static const VariantsByType by_elements("gather", "elements");
-  static const VariantsByType by_rows("gather", "rows");
   const DType dtype = integer_dtype(out.element_size(), false);
   if (out.numel() == 0) {
-    return schedule_of(choose_variant(by_elements[dtype], schedule, false));
+    return schedule_of(choose_variant(variants_for(out, false), schedule));
   }
 
   const Operands operands(out, source, indices);
@@ -52,11 +55,7 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
   const Plane first = planes.first();
   const bool dense_rows =
       std::ranges::equal(first.operands, std::array{1, 0, 0, 1}, {}, &Plane::Operand::x_stride);
-  // Each place that is visited costs a cache line.
-  const int64_t places = out.numel() / (dense_rows ? first.width : 1);
-  const bool worth_threads = std::max(out.nbytes() / 32, places) >= least_parallel_bytes / 64;
-  const Variant& variant =
-      choose_variant((dense_rows ? by_rows : by_elements)[dtype], schedule, worth_threads);
+  const Variant& variant = choose_variant(variants_for(out, dense_rows), schedule);
 
   const Reach reach = reach_of(source);
   const std::byte* lowest =
@@ -103,6 +102,20 @@ std::optional<Tensor> in_words(const Tensor& tensor) {
 }
 
 }  // namespace
+
+Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named> indices) {
+  int64_t run = 1;
+  for (int k = source.dim() - 1; k >= std::ssize(indices) && source.stride(k) == run; --k) {
+    run *= std::max<int64_t>(source.size(k), 1);
+  }
+  // Each place that is visited costs a cache line.
+  const int64_t bytes = std::max(2 * out.nbytes(), 64 * (out.numel() / run));
+  int64_t copied = source.nbytes() + out.nbytes();
+  for (const Named& index : indices) {
+    copied += index.tensor->nbytes();
+  }
+  return {variants_for(out, run > 1), bytes, copied, out.device().kind};
+}
 
 Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
                           const Schedule& schedule) {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "calotype/dispatch/pick.h"
 #include "calotype/ops/operands.h"
 
 // Gather in its steps, for a caller that makes the result a piece at a time.
@@ -16,8 +17,10 @@ Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_co
 /// Throws for the first index that is out of range. They must have passed index_shape().
 void check_indices(const Tensor& source, std::span<const Named> indices, const Schedule& schedule);
 
-/// Trusts that all the checks have passed. If `out` is on the host and the schedule is a GPU's,
-/// the others may already be on that GPU.
+Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named> indices);
+
+/// Trusts that the checks have passed, and that `auto` has been picked. If `out` is on the host and
+/// the schedule is a GPU's, the others may already be on that GPU.
 Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
                           const Schedule& schedule);
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "calotype/core/error.h"
-#include "calotype/core/thread_pool.h"
 #include "calotype/ops/operands.h"
 #include "calotype/ops/recent_tables.h"
+#include "calotype/ops/resize_gpu.h"
 #include "calotype/ops/resize_tables.h"
 #include "calotype/ops/resize_views.h"
 #include "calotype/tensor/halide_buffer.h"
@@ -78,23 +78,33 @@ void run(const Variant& variant, const ResizeTables& tables, const ImageView& so
   const Buffer y_weights = area ? Buffer(tables.y_area_weights.data(), y_shape)
                                 : Buffer(tables.y_weights.data(), y_shape);
 
-  run_pipeline("resize", variant.entry, in.raw(), &luma.red, &luma.blue,
-               buffer_of(tables.x_first).raw(), x_weights.raw(),
-               buffer_of(tables.source_rows).raw(), buffer_of(tables.y_first).raw(),
-               y_weights.raw(), &tables.row_step, &tables.row_slack, &tables.between_shift,
-               &tables.ties_to_even, &tables.area_scale, out.raw());
+  detail::run_variant(variant, {}, in.raw(), &luma.red, &luma.blue, buffer_of(tables.x_first).raw(),
+                      x_weights.raw(), buffer_of(tables.source_rows).raw(),
+                      buffer_of(tables.y_first).raw(), y_weights.raw(), &tables.row_step,
+                      &tables.row_slack, &tables.between_shift, &tables.ties_to_even,
+                      &tables.area_scale, out.raw());
+}
+
+const ResizeTables& tables_for(const ImageView& source, const ImageView& output, Filter filter) {
+  return *detail::recent_tables<detail::make_resize_tables>(filter, source.width, source.height,
+                                                            output.width, output.height);
+}
+
+Variants variants_for(const ResizeTables& tables) {
+  return variants_of("resize", "u8", tables.method);
 }
 
 Schedule resize_horizontal_first(const ImageView& source, const MutableImageView& output,
                                  const ResizeOptions& options) {
-  const ResizeTables& tables = *detail::recent_tables<detail::make_resize_tables>(
-      options.filter, source.width, source.height, output.width, output.height);
-  const size_t bytes =
-      source.row_bytes() * tables.source_rows.size() + output.row_bytes() * output.height;
-  const Variant& variant = choose_variant(variants_of("resize", "u8", tables.method),
-                                          options.schedule, bytes >= least_parallel_bytes);
+  const ResizeTables& tables = tables_for(source, output, options.filter);
+  const Variant& variant = choose_variant(variants_for(tables), options.schedule);
   run(variant, tables, source, output, options.luma);
   return schedule_of(variant);
+}
+
+bool is_turned_round(const ImageView& source, const ImageView& output, Filter filter) {
+  return detail::goes_vertical_first(filter, {source.width, source.height},
+                                     {output.width, output.height});
 }
 
 }  // namespace
@@ -109,10 +119,23 @@ void detail::check_resize_views(const ImageView& source, const ImageView& output
   check_view(output, "output");
 }
 
+Work detail::resize_work(const ImageView& source, const ImageView& output, Filter filter) {
+  ImageView first_output = output;
+  if (is_turned_round(source, output, filter)) {
+    first_output.width = source.width;
+  }
+  const ResizeTables& tables = tables_for(source, first_output, filter);
+  const size_t written = output.row_bytes() * output.height;
+  return {variants_for(tables),
+          static_cast<int64_t>(source.row_bytes() * tables.source_rows.size() + written),
+          static_cast<int64_t>(source.row_bytes() * source.height + written), DeviceKind::cpu,
+          // It computes more for each byte than the other kernels do.
+          least_parallel_bytes / 4};
+}
+
 Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& output,
                                const ResizeOptions& options) {
-  if (!goes_vertical_first(options.filter, {source.width, source.height},
-                           {output.width, output.height})) {
+  if (!is_turned_round(source, output, options.filter)) {
     return resize_horizontal_first(source, output, options);
   }
   ImageBuffer buffer;
@@ -125,16 +148,34 @@ Schedule resize(const ImageView& source, const MutableImageView& output,
                 const ResizeOptions& options) {
   detail::check_resize_views(source, output);
   check_apart(source, output);
-  if (device_for(options.schedule.kind).is_cpu()) {
-    return detail::resize_on_cpu(source, output, options);
-  }
-  return resize_out(detail::tensor_of(output).select(-1, 0), detail::tensor_of(source), options);
+  const Work work = detail::resize_work(source, output, options.filter);
+  return run_picked(work, options.schedule, [&](const Schedule& picked) {
+    const Device device = detail::place_resize({}, picked).device;
+    if (device.is_cpu()) {
+      return detail::resize_on_cpu(source, output, {options.filter, options.luma, picked});
+    }
+    const Size size{output.width, output.height};
+    return detail::resize_on_gpu(
+        detail::tensor_of(output).select(-1, 0).unsqueeze(0),
+        std::array{detail::make_gpu_image(detail::tensor_of(source), size, options, device)});
+  });
+}
+
+detail::Placement detail::place_resize(const Device& data, const Schedule& schedule) {
+  // Every method of a filter is built for the same schedules.
+  static const Variants any_method = variants_of("resize", "u8", "linear");
+  Placement where = place("resize", data, schedule);
+  where.schedule = schedule_of(choose_variant(any_method, pick_by_rule(0, where.schedule)));
+  return where;
 }
 
 void check_resize_schedule(const Schedule& schedule) {
-  // Every method of a filter is built for the same schedules.
-  choose_variant(variants_of("resize", "u8", "linear"),
-                 detail::place("resize", {}, schedule).schedule, false);
+  detail::place_resize({}, schedule);
+  if (is_autoscheduled(schedule.kind)) {
+    throw Error(ErrorCode::unavailable,
+                fmt::format("the schedule {} was made for one size; it is for `calotype compare`",
+                            name(schedule.kind)));
+  }
 }
 
 }  // namespace calotype

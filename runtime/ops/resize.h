@@ -30,6 +30,8 @@ Schedule resize(const ImageView& source, const MutableImageView& output,
 struct Size {
   int64_t width = 0;
   int64_t height = 0;
+
+  bool operator==(const Size&) const = default;
 };
 
 /// Resizes uint8 images to gray: (H, W) or (H, W, C) to (height, width), or a batch (N, H, W, C) to
@@ -45,7 +47,7 @@ Schedule resize_out(const Tensor& out, const Tensor& images, const ResizeOptions
 Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
                           const ResizeOptions& options = {});
 
-/// Throws what resize() would throw if `schedule` cannot run here.
+/// Throws unless `schedule` can resize pictures of every size here.
 void check_resize_schedule(const Schedule& schedule);
 
 }  // namespace calotype

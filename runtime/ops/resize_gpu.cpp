@@ -232,7 +232,7 @@ Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {
     return resize_on_gpu(out, packed(images));
   }
   const Variant& variant = choose_variant(variants_of("resize", "u8", images[0].taps->method),
-                                          {schedule_for(device.kind)}, false);
+                                          {schedule_for(device.kind)});
   const Batch batch(images);
   const Tensor table = wrap(batch.table.data(), {std::ssize(batch.table)}).to(device);
   constexpr int32_t zero = 0;

@@ -80,21 +80,10 @@ Schedule resize_one(const Tensor& out, const Tensor& image, const ResizeOptions&
   return schedule;
 }
 
-/// `out` is (N, height, width).
-Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& options) {
+/// `out` is (N, height, width), and the schedule has been picked.
+Schedule resize_checked(const Tensor& out, ImageAt image_at, const ResizeOptions& options) {
   const int64_t count = out.size(0);
-  const auto output_at = [&](int64_t k) { return out[k].unsqueeze(-1); };
-  int64_t bytes = out.nbytes();
-  for (int64_t k = 0; k < count; ++k) {
-    const Tensor image = image_at(k);
-    detail::check_same_device("resize", out, {"the source", &image});
-    detail::check_apart("resize", out, {"the source", &image});
-    detail::check_resize_views(dense_view_of(image), dense_view_of(output_at(k)));
-    bytes += image.nbytes();
-  }
-  const auto [device, schedule] = detail::place("resize", out.device(), options.schedule);
-  const Schedule for_batch = schedule_of(choose_variant(variants_of("resize", "u8", "linear"),
-                                                        schedule, bytes >= least_parallel_bytes));
+  const auto [device, schedule] = detail::place_resize(out.device(), options.schedule);
   if (!device.is_cpu() && count > 0) {
     std::vector<detail::GpuImage> images;
     images.reserve(count);
@@ -103,14 +92,37 @@ Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& op
     }
     return detail::resize_on_gpu(out, images);
   }
-  if (count == 1) {
-    return resize_one(output_at(0), image_at(0), options);
+  // Several images are spread over the threads, and a single one spreads its rows.
+  parallel_for(count, schedule.kind == ScheduleKind::parallel ? threads() : 1,
+               [&](size_t index, int /*slot*/) {
+                 const auto k = static_cast<int64_t>(index);
+                 resize_one(out[k].unsqueeze(-1), image_at(k), options);
+               });
+  return schedule;
+}
+
+/// `out` is (N, height, width).
+Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& options) {
+  Work work{.data = out.device().kind};
+  for (int64_t k = 0; k < out.size(0); ++k) {
+    const Tensor image = image_at(k);
+    detail::check_same_device("resize", out, {"the source", &image});
+    detail::check_apart("resize", out, {"the source", &image});
+    const ImageView source = dense_view_of(image);
+    const ImageView output = dense_view_of(out[k].unsqueeze(-1));
+    detail::check_resize_views(source, output);
+    // The first image stands for all: its tables are built for this, and others' may not be kept.
+    if (k == 0 && out.device().is_cpu()) {
+      work = detail::resize_work(source, output, options.filter);
+    } else {
+      const int64_t bytes = image.nbytes() + out.nbytes() / out.size(0);
+      work.bytes += bytes;
+      work.copied_bytes += bytes;
+    }
   }
-  parallel_for(
-      count, for_batch.kind == ScheduleKind::parallel ? threads() : 1, [&](size_t k, int /*slot*/) {
-        resize_one(output_at(static_cast<int64_t>(k)), image_at(static_cast<int64_t>(k)), options);
-      });
-  return for_batch;
+  return run_picked(work, options.schedule, [&](const Schedule& picked) {
+    return resize_checked(out, image_at, {options.filter, options.luma, picked});
+  });
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "calotype/dispatch/pick.h"
+#include "calotype/ops/operands.h"
 #include "calotype/ops/resize.h"
 
 // The steps of resize() on image views, for its other forms.
@@ -8,7 +10,14 @@ namespace calotype::detail {
 /// Throws unless the channels and sizes are ones that the kernels take. It reads no pixel.
 void check_resize_views(const ImageView& source, const ImageView& output);
 
-/// Trusts that check_resize_views() has passed, and that the two do not overlap.
+/// For images on the host that have passed check_resize_views().
+Work resize_work(const ImageView& source, const ImageView& output, Filter filter);
+
+/// As place(), with the instruction set filled in. Throws if the schedule cannot run.
+Placement place_resize(const Device& data, const Schedule& schedule);
+
+/// Trusts that the checks have passed, that the two do not overlap, and that `auto` has been
+/// picked.
 Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
                        const ResizeOptions& options);
 

@@ -23,7 +23,7 @@ int32_t kind_of(DType dtype) {
 const Variant& variant_for(std::string_view kernel, const Tensor& to,
                            std::string_view method = {}) {
   return choose_variant(variants_of(kernel, name(word_of(to)), method),
-                        {schedule_for(to.device().kind)}, false);
+                        {schedule_for(to.device().kind)});
 }
 
 /// With its dimensions in the order that they have in `model`'s memory.

@@ -38,7 +38,9 @@ def calotype(*arguments, status=0, prefix=(), **options):
 @functools.cache
 def runnable_schedules():
     variants = json.loads(calotype("list", "--json").stdout)["variants"]
-    return ["auto", *sorted({f"{v['schedule']}.{v['isa']}" for v in variants if v["available"]})]
+    names = {f"{v['schedule']}.{v['isa']}" for v in variants if v["available"]}
+    # Autoschedulers' variants take only some types and sizes.
+    return ["auto", *sorted(name for name in names if not name.startswith(("adams", "mulla")))]
 
 
 def peak_megabytes(*arguments):

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "calotype/core/cpu_count.h"
+#include "calotype/core/machine.h"
 #include "calotype/core/memory_budget.h"
 #include "calotype/core/scratch.h"
 #include "calotype/core/thread_pool.h"
@@ -30,6 +30,16 @@ TEST(CpuCount, ReadsAVersion1QuotaInAContainer) {
   EXPECT_EQ(cgroup_cpu_quota(root.path()), std::nullopt);
   root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
   EXPECT_EQ(cgroup_cpu_quota(root.path()), 2);
+}
+
+TEST(Memory, IsWhatTheSystemHasFreeWithinTheCgroupsLimit) {
+  TemporaryFolder root;
+  root.write("proc/meminfo", "MemTotal:     9000 kB\nMemAvailable:     4000 kB\n");
+  root.write("proc/self/cgroup", "0::/job\n");
+  root.write("sys/fs/cgroup/job/memory.max", "max\n");
+  EXPECT_EQ(usable_memory(root.path()), 4000 * 1024);
+  root.write("sys/fs/cgroup/memory.max", "123456\n");
+  EXPECT_EQ(usable_memory(root.path()), 123456);
 }
 
 TEST(CpuCount, FollowsAffinity) {

@@ -18,7 +18,7 @@ TEST(Schedule, NamesGoBothWays) {
 
 TEST(Variants, TheWidestRunnableOneIsChosen) {
   const Variant& chosen =
-      choose_variant(variants_of("resize", "u8", "linear"), {ScheduleKind::simd}, false);
+      choose_variant(variants_of("resize", "u8", "linear"), {ScheduleKind::simd});
   EXPECT_EQ(unavailable_reason(chosen), "");
   for (const Variant& variant : variants()) {
     EXPECT_TRUE(variant.isa <= chosen.isa || !unavailable_reason(variant).empty());
@@ -28,7 +28,7 @@ TEST(Variants, TheWidestRunnableOneIsChosen) {
 TEST(Variants, NothingFallsBack) {
   for (const char* text : {"scalar.avx2", "cuda.avx2"}) {
     EXPECT_THAT(
-        [&] { choose_variant(variants_of("resize", "u8", "linear"), parse_schedule(text), false); },
+        [&] { choose_variant(variants_of("resize", "u8", "linear"), parse_schedule(text)); },
         fails_with(ErrorCode::unavailable, text));
   }
 }

@@ -4,11 +4,32 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "calotype/core/machine.h"
+#include "calotype/dispatch/profile.h"
 #include "calotype/io/file.h"
 
 namespace calotype::test {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// The developer's own profile must not decide what `auto` does here.
+class Untuned : public testing::EmptyTestEventListener {
+  void OnTestProgramStart(const testing::UnitTest& /*tests*/) override {
+    for (int count = 1; count <= std::max(usable_cpus(), 16); ++count) {
+      Profile empty;
+      empty.key.threads = count;
+      activate(empty);
+    }
+  }
+};
+
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): gtest_main offers no other place
+[[maybe_unused]] const bool untuned =
+    (testing::UnitTest::GetInstance()->listeners().Append(new Untuned), true);
+
+}  // namespace
 
 Picture::Picture(const ImageView& image) : Picture(image.width, image.height, image.channels) {
   for (int y = 0; y < height; ++y) {

@@ -27,7 +27,8 @@ std::vector<Schedule> schedules_of(std::string_view kernel) {
     const Device device = device_for(variant.schedule);
     const bool wanted =
         device.is_cpu() || required_gpu().empty() || required_gpu() == name(device.kind);
-    if (variant.kernel == kernel && wanted && unavailable_reason(variant).empty() &&
+    if (variant.kernel == kernel && wanted && !is_autoscheduled(variant.schedule) &&
+        unavailable_reason(variant).empty() &&
         std::ranges::count(schedules, schedule_of(variant)) == 0) {
       schedules.push_back(schedule_of(variant));
     }

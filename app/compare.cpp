@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <list>
+
+#include "app/commands.h"
+#include "app/progress_bar.h"
+#include "app/reports/files.h"
+#include "app/wording.h"
+#include "calotype/io/atomic_file.h"
+#include "calotype/measure/ranking.h"
+
+namespace calotype::app {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace measure;
+
+/// A file that was asked for. It is opened first, so that a bad path costs no measuring.
+class Output {
+ public:
+  Output(const fs::path& path, std::function<std::string()> content)
+      : content_(std::move(content)) {
+    if (path != "-") {
+      file_.emplace(path);
+    }
+  }
+
+  [[nodiscard]] bool is_standard_output() const { return !file_; }
+
+  void write() {
+    if (file_) {
+      file_->write_at(0, bytes_of(content_()));
+      file_->sync();
+    } else {
+      fmt::print("{}", content_());
+    }
+  }
+
+  void commit() {
+    if (file_) {
+      file_->commit();
+    }
+  }
+
+ private:
+  std::function<std::string()> content_;
+  std::optional<AtomicFile> file_;
+};
+
+void check_outputs_differ(const CompareCommand& command) {
+  std::vector<fs::path> places;
+  const auto place_of = [](const fs::path& path) {
+    std::error_code unreachable;
+    return path == "-" ? path : fs::weakly_canonical(fs::absolute(follow_links(path)), unreachable);
+  };
+  for (const fs::path* path : {&command.json, &command.csv, &command.plot, &command.html}) {
+    if (path->empty()) {
+      continue;
+    }
+    const fs::path place = place_of(*path);
+    // New results may replace the baseline, but nothing else may.
+    const bool hits_baseline =
+        path != &command.json && !command.baseline.empty() && place == place_of(command.baseline);
+    if (!place.empty() && (hits_baseline || std::ranges::count(places, place) > 0)) {
+      detail::refuse(fmt::format("{} is named for two purposes", printable(path->native())));
+    }
+    places.push_back(place);
+  }
+}
+
+void print(const Report& report) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  const bool bold = isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
+  const size_t columns = terminal_columns(STDOUT_FILENO);
+  std::string text = to_text(report.machine, columns, bold);
+  for (const Chapter& chapter : report.chapters) {
+    for (const Section& section : chapter.sections) {
+      text += '\n' + to_text(section, columns, bold);
+    }
+  }
+  fmt::print("{}\n{}", text, to_text(report.remarks, columns, bold));
+  std::fflush(stdout);
+}
+
+void warn_about(const Comparison& comparison, const Baseline* baseline, bool verbose) {
+  bool has_earlier_time = false;
+  for (const Measurement& measurement : comparison.measurements) {
+    for (const Result& result : measurement.results) {
+      has_earlier_time |=
+          baseline != nullptr && baseline->find(measurement.what, result) != nullptr;
+      if (verbose && result.is_auto()) {
+        say_why(result.ran, result.reason, title_of(measurement.what));
+      }
+    }
+  }
+  if (baseline != nullptr && !has_earlier_time) {
+    complain(fmt::format("{} has none of these cases", printable(baseline->path().native())));
+  }
+  const auto noisy = std::ranges::count_if(comparison.measurements, is_noisy);
+  // Among hundreds of sizes a few are always noisy, and their neighbours make up for them.
+  if (10 * noisy > std::ssize(comparison.measurements)) {
+    complain(
+        fmt::format("the machine was too noisy to tell the fastest apart in {} of {}; stop other "
+                    "work, or raise --seconds",
+                    noisy, counted(comparison.measurements.size(), "case")));
+  }
+  if (comparison.photos) {
+    for (const auto& [path, reason] : comparison.photos->skipped) {
+      complain(fmt::format("skipped {}: {}", printable(path.native()), reason));
+    }
+  }
+}
+
+}  // namespace
+
+Exit run(const CompareCommand& command) {
+  check_outputs_differ(command);
+  const std::optional<Baseline> stored =
+      command.baseline.empty() ? std::nullopt : std::optional(Baseline(command.baseline));
+  const Baseline* baseline = stored ? &*stored : nullptr;
+  Comparison comparison;
+  Report report;
+  std::list<Output> outputs;
+  const auto add = [&](const fs::path& path, const std::function<std::string()>& content) {
+    if (!path.empty()) {
+      outputs.emplace_back(path, content);
+    }
+  };
+  add(command.csv, [&] { return to_csv(comparison, baseline); });
+  add(command.json, [&] { return results_to_json(comparison); });
+  add(command.plot, [&] { return to_svg(comparison, comparison.measurements); });
+  add(command.html, [&] { return to_html(comparison, report); });
+  {
+    ProgressBar bar(!command.quiet, "cases");
+    comparison =
+        compare(command.request, [&](size_t done, size_t total) { bar.update(done, total); });
+  }
+  report = make_report(comparison, baseline);
+  std::ranges::for_each(outputs, &Output::write);
+  std::ranges::for_each(outputs, &Output::commit);
+  if (!command.quiet && std::ranges::none_of(outputs, &Output::is_standard_output)) {
+    print(report);
+  }
+  warn_about(comparison, baseline, command.verbose);
+  if (!comparison.all_verified()) {
+    complain("a schedule's output differs from the reference's; the results mark it");
+    return Exit::failed;
+  }
+  return comparison.photos && !comparison.photos->skipped.empty() ? Exit::done_with_skips
+                                                                  : Exit::done;
+}
+
+}  // namespace calotype::app

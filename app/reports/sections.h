@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/reports/table.h"
+#include "calotype/measure/results_file.h"
+
+// What `compare` has to say.
+namespace calotype::app {
+
+/// The tables about some measurements that belong together: one case, a sweep, or all the filters.
+struct Chapter {
+  std::span<const measure::Measurement> measurements;
+  std::vector<Section> sections;
+};
+
+struct Report {
+  Section machine;
+  std::vector<Chapter> chapters;
+  /// How to read it, and what did not run.
+  Section remarks;
+};
+
+/// The report points into the comparison. `baseline` may be null.
+Report make_report(const measure::Comparison& comparison, const measure::Baseline* baseline);
+
+/// "simd.avx2", "auto: simd.avx2", "opencl (a CPU)".
+std::string label_of(const measure::Result& result, const measure::Machine& machine);
+
+}  // namespace calotype::app

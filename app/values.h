@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "calotype/measure/plan.h"
+
+// The values of options. Each function throws ErrorCode::invalid_argument with what it expected.
+namespace calotype::app {
+
+[[noreturn]] void refuse_value(std::string_view expected, std::string_view text);
+
+/// Plain decimal only: CLI11's own parsing reads "010" as eight.
+int64_t parse_whole(std::string_view text, int64_t least, int64_t most = INT64_MAX);
+
+/// "640x480", or one side of a square.
+Size parse_sides(std::string_view text);
+
+/// "4096", "2^14", "1.5e6" or "640x480".
+measure::Extent parse_extent(std::string_view text);
+
+/// "FROM:TO:STEP", where a step such as "x2" multiplies.
+std::vector<measure::Extent> parse_sweep(std::string_view text);
+
+double parse_seconds(std::string_view text);
+
+Filter parse_filter(std::string_view text);
+
+/// "f32" or "float32".
+DType parse_dtype(std::string_view text);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace calotype::app

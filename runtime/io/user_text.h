@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace calotype {
+
+/// Text as editors and Windows' shells save it, in UTF-8 and without a byte order mark. What is not
+/// UTF-16 passes through, valid or not. Throws ErrorCode::bad_data for broken UTF-16.
+std::string decode_user_text(std::string_view bytes);
+
+/// From a file or a pipe. Its errors name the file.
+std::string read_user_text(const std::filesystem::path& path);
+
+}  // namespace calotype

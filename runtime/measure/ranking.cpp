@@ -1,0 +1,93 @@
+#include "calotype/measure/ranking.h"
+
+#include <algorithm>
+
+namespace calotype::measure {
+namespace {
+
+/// The fastest first.
+std::vector<const Result*> ranked(const Measurement& measurement, Data data) {
+  std::vector<const Result*> results;
+  for (const Result& result : measurement.results) {
+    if (result.verified && !result.is_auto()) {
+      results.push_back(&result);
+    }
+  }
+  std::ranges::stable_sort(results, {},
+                           [&](const Result* result) { return time_of(*result, data).median; });
+  return results;
+}
+
+}  // namespace
+
+const Timing& time_of(const Result& result, Data data) {
+  return data == Data::device && result.gpu ? result.gpu->kernel : result.total;
+}
+
+std::vector<const Result*> leaders(const Measurement& measurement, Data data) {
+  std::vector<const Result*> results = ranked(measurement, data);
+  const Result* fastest = results.empty() ? nullptr : results.front();
+  std::erase_if(results, [&](const Result* result) {
+    return !is_tie(time_of(*fastest, data), time_of(*result, data));
+  });
+  return results;
+}
+
+const Result* fastest_on_cpu(const Measurement& measurement) {
+  const std::vector<const Result*> results = ranked(measurement, Data::host);
+  const auto found =
+      std::ranges::find_if(results, [](const Result* result) { return !result->gpu; });
+  return found == results.end() ? nullptr : *found;
+}
+
+bool is_noisy(const Measurement& measurement) {
+  return std::ranges::any_of(leaders(measurement), [](const Result* result) {
+    return result->total.spread() > 0.15 || result->total.uncertainty() > 0.05;
+  });
+}
+
+bool Champion::is_beaten_in(const Measurement& measurement) const {
+  return schedule_ &&
+         std::ranges::count(leaders(measurement, data_), *schedule_, &Result::schedule) == 0;
+}
+
+bool Champion::update(const Measurement& measurement) {
+  const std::vector<const Result*> best = leaders(measurement, data_);
+  if (best.empty() || (schedule_ && !is_beaten_in(measurement))) {
+    return false;
+  }
+  const auto demands = [](const Result* result) {
+    return std::max(result->schedule.kind, ScheduleKind::simd);
+  };
+  schedule_ = std::ranges::min(best, {}, demands)->schedule;
+  return true;
+}
+
+std::vector<Reign> reigns(std::span<const Measurement> sweep, Data data) {
+  std::vector<Reign> result;
+  Champion champion(data);
+  for (const Measurement& measurement : sweep) {
+    if (champion.update(measurement)) {
+      result.push_back({measurement.what.elements(), champion.schedule().value_or(Schedule())});
+    }
+  }
+  return result;
+}
+
+bool in_one_sweep(const Case& a, const Case& b) {
+  return a.kernel == b.kernel && a.dtype == b.dtype && a.filter == b.filter;
+}
+
+std::vector<std::span<const Measurement>> sweeps_in(std::span<const Measurement> measurements) {
+  std::vector<std::span<const Measurement>> sweeps;
+  while (!measurements.empty()) {
+    const auto end = std::ranges::find_if(measurements, [&](const Measurement& each) {
+      return !in_one_sweep(each.what, measurements[0].what);
+    });
+    sweeps.emplace_back(measurements.begin(), end);
+    measurements = measurements.subspan(sweeps.back().size());
+  }
+  return sweeps;
+}
+
+}  // namespace calotype::measure
