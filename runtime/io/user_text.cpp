@@ -11,24 +11,13 @@
 namespace calotype {
 namespace {
 
-/// Null unless it has UTF-16's mark, or the zero that an ASCII letter has there.
-const char* utf16_order(std::string_view bytes) {
-  if (bytes.size() < 2) {
-    return nullptr;
-  }
-  if (bytes.starts_with("\xff\xfe") || (bytes[0] != 0 && bytes[1] == 0)) {
-    return "UTF-16LE";
-  }
-  return bytes.starts_with("\xfe\xff") || (bytes[0] == 0 && bytes[1] != 0) ? "UTF-16BE" : nullptr;
-}
-
-std::string converted(std::string_view bytes, const char* encoding) {
+std::string from_utf16(std::string_view bytes) {
   std::string text(2 * bytes.size(), '\0');
   char* from = const_cast<char*>(bytes.data());
   char* to = text.data();
   size_t unread = bytes.size();
   size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<intptr_t>(converter) == -1) {
     throw system_failure("cannot convert from UTF-16", errno);
   }
@@ -44,10 +33,10 @@ std::string converted(std::string_view bytes, const char* encoding) {
 }  // namespace
 
 std::string decode_user_text(std::string_view bytes) {
-  constexpr std::string_view mark = "\xef\xbb\xbf";
-  const char* order = utf16_order(bytes);
-  const std::string text = order == nullptr ? std::string(bytes) : converted(bytes, order);
-  return text.starts_with(mark) ? text.substr(mark.size()) : text;
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    return from_utf16(bytes);
+  }
+  return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
 }
 
 std::string read_user_text(const std::filesystem::path& path) {

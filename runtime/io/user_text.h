@@ -6,8 +6,8 @@
 
 namespace calotype {
 
-/// Text as editors and Windows' shells save it, in UTF-8 and without a byte order mark. What is not
-/// UTF-16 passes through, valid or not. Throws ErrorCode::bad_data for broken UTF-16.
+/// Text as editors and Windows' shells save it, in UTF-8 and without a byte order mark. Without
+/// UTF-16's mark it passes through, valid or not. Throws ErrorCode::bad_data for broken UTF-16.
 std::string decode_user_text(std::string_view bytes);
 
 /// From a file or a pipe. Its errors name the file.

@@ -172,7 +172,7 @@ STORED = """{"version": 1, "machine": {"cpu": "<Old>", "threads": 4}, "cache": "
  "isa": "baseline", "seconds": 9.0, "verified": true, "low_seconds": 8.0, "high_seconds": 9.5}]}"""
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_baseline_as_any_editor_saves_it(encoding):
     write("old.json", STORED.replace("\n", "\r\n").encode(encoding))
     run, _ = compare(*TWO, "--baseline", "old.json", "--csv", "out.csv")
