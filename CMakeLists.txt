@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.28)
-project(calotype VERSION 0.1.0 LANGUAGES C CXX)
+project(calotype VERSION 0.1.0 DESCRIPTION "Image folders to tensors, and fast kernels on arrays"
+  LANGUAGES C CXX)
 
 option(CALOTYPE_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(CALOTYPE_BENCH "Build the module that the benchmarks load" OFF)
@@ -7,6 +8,7 @@ option(CALOTYPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanit
 option(CALOTYPE_KERNEL_LISTINGS "Write each variant's loop nest and assembly beside it" OFF)
 option(CALOTYPE_AUTOSCHEDULERS "Add variants from Halide's autoschedulers, for `compare`" OFF)
 set(CALOTYPE_KERNELS_FROM "" CACHE PATH "A finished build of this source, whose kernels to link")
+set(CALOTYPE_GENERATORS_FROM "" CACHE PATH "For a cross build: a native one, whose generators to run")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -21,9 +23,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wshadow)
+# A fused multiply-add would change the weight tables, and so the pixels.
+add_compile_options(-ffp-contract=off)
+
+# Headers are included as "calotype/<folder>/<name>.h".
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_BINARY_DIR}/include/calotype SYMBOLIC)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Kernels.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 add_subdirectory(generators)
 
 # After the generators: they are build tools, and libHalide is not instrumented.
@@ -34,6 +43,9 @@ endif()
 
 add_subdirectory(runtime)
 add_subdirectory(app)
+if(PROJECT_IS_TOP_LEVEL AND NOT CALOTYPE_SANITIZE)
+  include(cmake/Install.cmake)
+endif()
 if(CALOTYPE_BENCH)
   add_subdirectory(bench)
 endif()

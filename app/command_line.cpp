@@ -202,7 +202,7 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, const std::str
 void add_path(CLI::App& command, const std::string& flag, const std::string& value_name,
               const std::string& help, std::filesystem::path& path) {
   add_option(command, flag, value_name, help, [&path](auto text) {
-    if (text.empty()) {
+    if (text.empty() || text.starts_with("--")) {
       refuse_value("a name", text);
     }
     path = text;
@@ -212,18 +212,18 @@ void add_path(CLI::App& command, const std::string& flag, const std::string& val
 void add_request(CLI::App& command, measure::Request& request) {
   const auto store_kernels = [&request](const CLI::results_t& names) {
     for (const std::string& given : names) {
-      request.kernels.push_back(static_cast<measure::Kernel>(
-          position_of(unshield(given), measure::kernel_names, "kernel")));
+      std::ranges::transform(split(unshield(given), ','), std::back_inserter(request.kernels),
+                             measure::parse_kernel);
     }
     return true;
   };
   command.add_option("KERNEL", store_kernels, "gather, square, average, resize [all four]")
       ->expected(0, -1)
       ->allow_extra_args();
-  CLI::Option* size =
-      add_list(command, "--size", "N|WxH",
-               "The output's elements (2^14 is a number), or its\nsides [each kernel's standard]",
-               request.sizes, parse_extent);
+  CLI::Option* size = add_list(
+      command, "--size", "N|WxH",
+      "The output's elements (4096, 2^14), or its\nsides (224x224) [each kernel's standard]",
+      request.sizes, parse_extent);
   add_option(command, "--sweep", "FROM:TO:STEP", "Many sizes; the step x2 doubles", [&](auto text) {
     request.sizes = parse_sweep(text);
     request.is_sweep = true;

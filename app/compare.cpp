@@ -70,6 +70,27 @@ void check_outputs_differ(const CompareCommand& command) {
   }
 }
 
+/// A slip here would put SVG in a picture's place.
+void check_plot_name(const fs::path& path) {
+  if (path.has_extension() && path.extension() != ".svg" && path.extension() != ".SVG") {
+    detail::refuse(
+        fmt::format("--plot writes SVG, so {} should end in .svg", printable(path.native())));
+  }
+}
+
+/// For prep, one number is a side.
+void explain_lone_number(const Request& request) {
+  if (request.kernels != std::vector{Kernel::resize} || request.is_sweep ||
+      !request.images.empty()) {
+    return;
+  }
+  for (const Extent& size : request.sizes) {
+    if (const int64_t* count = std::get_if<int64_t>(&size); count != nullptr && *count <= 4096) {
+      complain(fmt::format("--size {0} counts elements; for a side, write {0}x{0}", *count));
+    }
+  }
+}
+
 void print(const Report& report) {
   const char* no_colour = std::getenv("NO_COLOR");
   const bool bold = isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
@@ -97,6 +118,9 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
   }
   if (baseline != nullptr && !has_earlier_time) {
     complain(fmt::format("{} has none of these cases", printable(baseline->path().native())));
+  } else if (baseline != nullptr && !baseline->has_settings_of(comparison)) {
+    complain(fmt::format("{} was measured with other --threads or --cache",
+                         printable(baseline->path().native())));
   }
   const auto noisy = std::ranges::count_if(comparison.measurements, is_noisy);
   // Among hundreds of sizes a few are always noisy, and their neighbours make up for them.
@@ -117,6 +141,7 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
 
 Exit run(const CompareCommand& command) {
   check_outputs_differ(command);
+  check_plot_name(command.plot);
   const std::optional<Baseline> stored =
       command.baseline.empty() ? std::nullopt : std::optional(Baseline(command.baseline));
   const Baseline* baseline = stored ? &*stored : nullptr;
@@ -143,6 +168,7 @@ Exit run(const CompareCommand& command) {
   if (!command.quiet && std::ranges::none_of(outputs, &Output::is_standard_output)) {
     print(report);
   }
+  explain_lone_number(command.request);
   warn_about(comparison, baseline, command.verbose);
   if (!comparison.all_verified()) {
     complain("a schedule's output differs from the reference's; the results mark it");

@@ -39,7 +39,7 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
     if (std::visit([](const auto& parsed) { return writes_files(parsed); }, command)) {
       status = result;
     }
-    if (std::fflush(stdout) != 0) {
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
       throw calotype::system_failure("cannot write to standard output", errno);
     }
     status = result;

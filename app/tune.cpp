@@ -27,7 +27,7 @@ Section picks_in(const Profile& profile) {
     if (!profile.sizes(group).empty()) {
       const Variant& first = group[0];
       section.notes.push_back(fmt::format("{} {}{}{}: {}", first.kernel, first.dtype,
-                                          first.method.empty() ? "" : " ", first.method,
+                                          first.method.empty() ? "" : ", method ", first.method,
                                           describe(profile.sizes(group))));
     }
   }

@@ -1,26 +1,7 @@
-set(sources average.cpp device_tensors.cpp gather.cpp gpu_schedule.cpp index_check.cpp planes.cpp
-  resize.cpp resize_arithmetic.cpp resize_batch.cpp shuffle_lowering.cpp square.cpp
-  transposed_strips.cpp)
-
-if(CALOTYPE_KERNELS_FROM)
-  import_generated(calotype_halide_runtime)
-  target_link_libraries(calotype_halide_runtime INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
-  foreach(tool calotype_generators calotype_loop_nests)
-    add_executable(${tool} IMPORTED)
-    set_target_properties(${tool} PROPERTIES IMPORTED_LOCATION ${CALOTYPE_KERNELS_FROM}/bin/${tool})
-  endforeach()
-else()
-  add_library(calotype_generator_objects OBJECT ${sources})
-  target_link_libraries(calotype_generator_objects PUBLIC Halide::Halide)
-  # A generator runs for a moment; optimising it would only slow the build.
-  target_compile_options(calotype_generator_objects PUBLIC -O0 -g0)
-  add_executable(calotype_generators)
-  target_link_libraries(calotype_generators PRIVATE calotype_generator_objects Halide::Generator)
-  add_executable(calotype_loop_nests loop_nests.cpp)
-  target_link_libraries(calotype_loop_nests PRIVATE calotype_generator_objects)
-  add_halide_runtime(calotype_halide_runtime TARGETS ${Halide_CMAKE_TARGET})
-endif()
-add_library(calotype_kernels INTERFACE)
+# A new generator also gets a line below, which makes CMake look again.
+file(GLOB sources *.cpp)
+list(FILTER sources EXCLUDE REGEX /loop_nests.cpp$)
+add_generators(${sources})
 
 set(everywhere CPU scalar simd parallel GPU cuda opencl)
 set(words u8 u16 u32 u64)

@@ -12,6 +12,7 @@ class Average : public Generator<Average> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u8"};
+  ElementwiseConstants constants;
 
   Input<Buffer<void, 2>> a{"a"};
   Input<Buffer<void, 2>> b{"b"};
@@ -30,8 +31,8 @@ class Average : public Generator<Average> {
     }
     const auto halved = [&](const Expr& other) { return (a(x, y) + other) * cast(a.type(), 0.5F); };
     // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
-    output(x, y) = schedule_kind == ScheduleKind::gpu
-                       ? with_cpu_nans(halved(b(x, y)), {a(x, y), b(x, y)})
+    output(x, y) = schedule_kind == ScheduleKind::gpu || get_target().arch != Target::X86
+                       ? with_x86_nans(halved(b(x, y)), {a(x, y), b(x, y)})
                        : halved(select(is_nan(a(x, y)), 0, b(x, y)));
   }
 
@@ -40,7 +41,7 @@ class Average : public Generator<Average> {
       estimate_rows({a, b, output}, 1 << 22);
       return;
     }
-    schedule_elementwise(output, {a, b}, schedule_kind, get_pipeline(), get_target());
+    schedule_elementwise(output, {a, b}, schedule_kind, constants, get_pipeline(), get_target());
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "../runtime/tensor/device_codes.h"
+#include "calotype/tensor/device_codes.h"
 #include "element_type.h"
 #include "gpu_schedule.h"
 #include "planes.h"
@@ -94,16 +94,20 @@ class WordGenerator : public Generator<Derived> {
 
 class Fill : public WordGenerator<Fill> {
  public:
+  ElementwiseConstants constants;
   Input<uint64_t> bits{"bits"};
   Output<Buffer<void, 2>> output{"output"};
 
   void configure() { output.set_type(element_type(dtype)); }
   void generate() { output(x, y) = cast(output.type(), bits); }
-  void schedule() { schedule_elementwise(output, {}, schedule_kind, get_pipeline(), get_target()); }
+  void schedule() {
+    schedule_elementwise(output, {}, schedule_kind, constants, get_pipeline(), get_target());
+  }
 };
 
 class Copy : public WordGenerator<Copy> {
  public:
+  ElementwiseConstants constants;
   Input<Buffer<void, 2>> input{"input"};
   Output<Buffer<void, 2>> output{"output"};
 
@@ -113,7 +117,7 @@ class Copy : public WordGenerator<Copy> {
   }
   void generate() { output(x, y) = input(x, y); }
   void schedule() {
-    schedule_elementwise(output, {input}, schedule_kind, get_pipeline(), get_target());
+    schedule_elementwise(output, {input}, schedule_kind, constants, get_pipeline(), get_target());
   }
 };
 

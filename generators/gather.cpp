@@ -26,6 +26,9 @@ class Gather : public Generator<Gather> {
   GeneratorParam<std::string> dtype{"dtype", "u64"};
   GeneratorParam<Method> method{
       "method", Method::elements, {{"elements", Method::elements}, {"rows", Method::rows}}};
+  /// The number of pairs or of rows; see baking.h.
+  GeneratorParam<int> length{"length", 0, 0, 1 << 30};
+  VectorWidth vector;
 
   /// The source's memory from its lowest address; see windows.h.
   Input<Buffer<void, 2>> source{"source"};
@@ -65,6 +68,11 @@ class Gather : public Generator<Gather> {
     }
     const Expr dense_indices = allow_any_strides({i, j});
     allow_any_strides({output});
+    if (length > 0 && method == Method::rows) {
+      output.dim(1).set_extent(length);
+    } else if (length > 0) {
+      fix_length({i, j, output}, length);
+    }
     if (schedule_kind == ScheduleKind::gpu) {
       schedule_gpu();
       return;
@@ -144,7 +152,7 @@ class Gather : public Generator<Gather> {
       spread_over_threads(output, x, y, width(), height(), (128 << 10) / output.type().bytes());
     }
     // A short row is copied in the widest pieces that it holds, the last overlapping.
-    for (int lanes = natural_vector_size(output.type()); lanes > 1; lanes /= 2) {
+    for (int lanes = vector.lanes(output.type(), get_target()); lanes > 1; lanes /= 2) {
       output.specialize(width() >= lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
     }
   }
@@ -156,7 +164,7 @@ class Gather : public Generator<Gather> {
     }
     constexpr int block_size = 1024;
     const Var block("block");
-    const int lanes = natural_vector_size<int64_t>();
+    const int lanes = vector.lanes(Int(64), get_target());
     output.split(x, block, x, block_size, TailStrategy::GuardWithIf);
     offset.compute_at(output, block)
         .store_in(MemoryType::Stack)

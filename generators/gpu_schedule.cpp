@@ -118,7 +118,7 @@ Expr unfused(const Expr& product, const Expr& zero) {
   return reinterpret(product.type(), bits ^ cast(bits.type(), zero));
 }
 
-Expr with_cpu_nans(Expr result, const std::vector<Expr>& operands) {
+Expr with_x86_nans(Expr result, const std::vector<Expr>& operands) {
   const Type type = result.type();
   const Type word = UInt(type.bits());
   const int fraction_bits = type.bits() == 32 ? 23 : 52;

@@ -30,8 +30,8 @@ void drop_checks_in_kernels(Halide::Pipeline pipeline);
 /// strict_float does not bind them. `zero` must be an integer that is 0 only at run time.
 Halide::Expr unfused(const Halide::Expr& product, const Halide::Expr& zero);
 
-/// `result`, or the first of `operands` that is a NaN, as an x86 CPU passes it on. CUDA would give
-/// one fixed NaN for all.
-Halide::Expr with_cpu_nans(Halide::Expr result, const std::vector<Halide::Expr>& operands);
+/// `result`, or the first of `operands` that is a NaN, as an x86 CPU passes it on. CUDA and some
+/// CPUs would give one fixed NaN for all, and Arm makes new ones with the other sign.
+Halide::Expr with_x86_nans(Halide::Expr result, const std::vector<Halide::Expr>& operands);
 
 }  // namespace calotype::generators

@@ -11,6 +11,7 @@ using namespace Halide::ConciseCasts;
 class IndexCheck : public Generator<IndexCheck> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  VectorWidth vector;
 
   Input<Buffer<int64_t, 1>> indices{"indices"};
   Input<int64_t> lowest{"lowest"};
@@ -55,7 +56,7 @@ class IndexCheck : public Generator<IndexCheck> {
     const RVar in_step("in_step");
     const Var lane("lane");
     Func lanes = sum.update()
-                     .split(terms, step, in_step, 2 * natural_vector_size<int64_t>(),
+                     .split(terms, step, in_step, 2 * vector.lanes(Int(64), get_target()),
                             TailStrategy::GuardWithIf)
                      .rfactor(in_step, lane);
     lanes.store_in(MemoryType::Stack).vectorize(lane).update().vectorize(lane);

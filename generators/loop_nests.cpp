@@ -2,8 +2,9 @@
 //
 //     calotype_loop_nests VARIANTS OUTPUT [PLUGIN...]
 //
-// Each line of VARIANTS is a generator, a target and its parameters. OUTPUT gets a C++ string for
-// each. Halide's own print_loop_nest() runs a specialisation's branches together without saying so.
+// Each line of VARIANTS is a label, a generator, a target and parameters. OUTPUT gets a C++ string
+// for each. Halide's own print_loop_nest() runs a specialisation's branches together without saying
+// so.
 
 #include <Halide.h>
 
@@ -126,9 +127,10 @@ std::string loop_nest_of(const Pipeline& pipeline, const Target& target) {
 
 std::string describe(const std::string& variant) {
   std::istringstream words(variant);
+  std::string label;
   std::string name;
   std::string target;
-  words >> name >> target;
+  words >> label >> name >> target;
   AutoschedulerParams autoscheduler;
   GeneratorParamsMap parameters;
   for (std::string key, value; std::getline(words >> std::ws, key, '=') && words >> value;) {

@@ -15,6 +15,12 @@ Expr allow_any_strides(const std::vector<Plane>& planes) {
   return dense;
 }
 
+void fix_length(const std::vector<Plane>& planes, int length) {
+  for (Plane plane : planes) {
+    plane.dim(0).set_extent(length).set_stride(1).dim(1).set_extent(1);
+  }
+}
+
 void estimate_rows(const std::vector<Plane>& planes, int width) {
   for (Plane plane : planes) {
     plane.set_estimates({{0, width}, {0, 1}});
@@ -41,8 +47,13 @@ void spread_over_threads(Stage stage, const Var& x, const Var& y, const Expr& wi
 }
 
 void schedule_elementwise(Func output, const std::vector<Plane>& inputs, ScheduleKind kind,
-                          Pipeline pipeline, const Target& target) {
+                          const ElementwiseConstants& constants, Pipeline pipeline,
+                          const Target& target) {
   const Expr dense = allow_any_strides(inputs) && allow_any_strides({output.output_buffer()});
+  if (constants.length > 0) {
+    fix_length(inputs, constants.length);
+    fix_length({output.output_buffer()}, constants.length);
+  }
   if (kind == ScheduleKind::scalar) {
     return;
   }
@@ -57,7 +68,7 @@ void schedule_elementwise(Func output, const std::vector<Plane>& inputs, Schedul
   const Var yi("yi");
   const Expr width = output.output_buffer().width();
   const Expr height = output.output_buffer().height();
-  const int lanes = target.natural_vector_size(output.type());
+  const int lanes = constants.width.lanes(output.type(), target);
 
   Stage vectors = output.specialize(dense && width >= lanes);
   // A transposed operand uses all of a cache line only if neighbouring rows go together.
@@ -67,7 +78,20 @@ void schedule_elementwise(Func output, const std::vector<Plane>& inputs, Schedul
     spread_over_threads(vectors, x, y, width, height, task_bytes / output.type().bytes());
     spread_over_threads(output, x, y, (width + 127) / 128, (height + 63) / 64, 32);
   }
-  vectors.vectorize(x, 2 * lanes, TailStrategy::GuardWithIf);
+  // 32-bit NEON flushes subnormal numbers to zero, and the scalar unit does not.
+  if (target.arch == Target::ARM && target.bits == 32 && output.type() == Float(32)) {
+    vectors.unroll(x, lanes, TailStrategy::GuardWithIf);
+    return;
+  }
+  if (constants.width.bytes == 0 && constants.unroll == 0) {
+    vectors.vectorize(x, 2 * lanes, TailStrategy::GuardWithIf);
+    return;
+  }
+  // As one long vector, LLVM would cut it to the widest that the target has.
+  const int unroll = constants.unroll > 0 ? constants.unroll.value() : 2;
+  vectors.split(x, x, xi, unroll * lanes, TailStrategy::GuardWithIf)
+      .vectorize(xi, lanes)
+      .unroll(xi);
 }
 
 }  // namespace calotype::generators

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "baking.h"
 #include "schedule_kind.h"
 
 // What the kernels on tensors share. Each works on one plane of its operands, with any two strides;
@@ -14,6 +15,9 @@ using Plane = Halide::OutputImageParam;
 
 /// Lets the planes have any strides. Returns the condition that all their rows are dense.
 Halide::Expr allow_any_strides(const std::vector<Plane>& planes);
+
+/// Makes each one dense row of `length`.
+void fix_length(const std::vector<Plane>& planes, int length);
 
 /// Tells an autoscheduler to expect one dense row of `width` in each.
 void estimate_rows(const std::vector<Plane>& planes, int width);
@@ -31,6 +35,7 @@ void spread_over_threads(Halide::Stage stage, const Halide::Var& x, const Halide
 /// Every tail is guarded, so each element is read once and then written once. That is what lets the
 /// output be one of the inputs.
 void schedule_elementwise(Halide::Func output, const std::vector<Plane>& inputs, ScheduleKind kind,
-                          Halide::Pipeline pipeline, const Halide::Target& target);
+                          const ElementwiseConstants& constants, Halide::Pipeline pipeline,
+                          const Halide::Target& target);
 
 }  // namespace calotype::generators

@@ -1,5 +1,7 @@
 #include <Halide.h>
 
+#include "baking.h"
+#include "calotype/ops/resize_tables.h"
 #include "resize_arithmetic.h"
 #include "schedule_kind.h"
 #include "shuffle_lowering.h"
@@ -17,7 +19,13 @@ using Method = ResizeMethod;
 class Resize : public Generator<Resize> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
-  GeneratorParam<Method> method{"method", Method::linear, resize_method_names()};
+  GeneratorParam<Method> general_method{"method", Method::linear, resize_method_names()};
+  VectorWidth vector;
+  /// With all four sides, the pipeline is for that one resize by this filter, whatever `method`
+  /// says. It still takes the tables, but knows their sizes and the numbers beside them.
+  GeneratorParam<int> source_width{"source_width", 0}, source_height{"source_height", 0};
+  GeneratorParam<int> output_width{"width", 0}, output_height{"height", 0};
+  GeneratorParam<std::string> filter{"filter", "linear"};
 
   Input<Buffer<uint8_t, 3>> source{"source"};  // channel, x, y
   Input<int16_t> luma_red{"luma_red"};
@@ -35,6 +43,16 @@ class Resize : public Generator<Resize> {
   Output<Buffer<uint8_t, 2>> output{"output"};
 
   void configure() {
+    if (output_width > 0) {
+      const auto chosen = static_cast<Filter>(std::ranges::find(filter_names, filter.value()) -
+                                              filter_names.begin());
+      _halide_user_assert(
+          !detail::goes_vertical_first(chosen, source_width, source_height, output_height))
+          << "Pillow's filters take two resizes for so tall a source, which cannot be baked in";
+      baked = detail::make_resize_tables(chosen, source_width, source_height, output_width,
+                                         output_height);
+    }
+    method = baked ? resize_method_names().at(std::string(baked->method)) : general_method;
     x_weights.set_type(method == Method::area ? Float(32) : Int(16));
     y_weights.set_type(method == Method::area ? Float(32) : Int(32));
   }
@@ -70,6 +88,10 @@ class Resize : public Generator<Resize> {
   }
 
  private:
+  static constexpr int most_unrolled_taps = 12;
+
+  Method method = Method::linear;
+  std::optional<detail::ResizeTables> baked;
   Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
   Func gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"}, y_sum{"y_sum"};
   RDom x_taps, y_taps;
@@ -80,7 +102,13 @@ class Resize : public Generator<Resize> {
   int group() const { return method == Method::nearest || method == Method::area ? 1 : 2; }
   /// Pillow's weights do not fit 16 bits, so each is split into 256 * high + low.
   int parts() const { return method == Method::pillow ? 2 : 1; }
-  ResizeArithmetic arithmetic() const { return {method, between_shift, ties_to_even, area_scale}; }
+  ResizeArithmetic arithmetic() const {
+    return baked ? ResizeArithmetic{method, Expr(baked->between_shift),
+                                    Internal::make_bool(baked->ties_to_even), baked->area_scale}
+                 : ResizeArithmetic{method, between_shift, ties_to_even, area_scale};
+  }
+  Expr step() const { return baked ? Expr(baked->row_step) : Expr(row_step); }
+  Expr slack() const { return baked ? Expr(baked->row_slack) : Expr(row_slack); }
   Expr channels() const { return source.dim(0).extent(); }
   Expr width() const { return source.dim(1).extent(); }
   Expr y_tap_count() const { return y_weights.dim(0).extent(); }
@@ -122,8 +150,8 @@ class Resize : public Generator<Resize> {
 
   Expr vertical_pass(const Func& rows) {
     // The clamp changes nothing, but tells Halide which rows a band of the output needs.
-    const Expr estimate = i32((i64(y) * row_step) >> 24);
-    const Expr first = clamp(y_first(y), estimate, estimate + row_slack);
+    const Expr estimate = i32((i64(y) * step()) >> 24);
+    const Expr first = clamp(y_first(y), estimate, estimate + slack());
     if (method == Method::nearest) {
       return rows(x, first);
     }
@@ -151,6 +179,12 @@ class Resize : public Generator<Resize> {
     y_first.dim(0).set_min(0);
     y_weights.dim(0).set_min(0).dim(1).set_min(0);
     output.dim(0).set_min(0).dim(1).set_min(0);
+    if (baked) {
+      source.dim(1).set_extent(source_width).dim(2).set_extent(source_height);
+      x_weights.dim(2).set_extent(baked->x_groups);
+      y_weights.dim(0).set_extent(baked->y_taps);
+      output.dim(0).set_extent(output_width).dim(1).set_extent(output_height);
+    }
   }
 
   /// The standard case of `calotype compare`: gray 1024x768 to 512x512, by the method `linear`.
@@ -176,9 +210,9 @@ class Resize : public Generator<Resize> {
   /// Output rows per band. Neighbouring bands both filter the source rows that they share, so a
   /// band is as tall as the cache allows, and needs just under a whole number of strips.
   Expr band_height() const {
-    const Expr shared = y_tap_count() + row_slack;
-    const Expr source_height = max(96, (4 * shared + 15) / 16 * 16);
-    const Expr height = (i64(source_height - shared) << 24) / max(row_step, 1);
+    const Expr shared = y_tap_count() + slack();
+    const Expr rows_read = max(96, (4 * shared + 15) / 16 * 16);
+    const Expr height = (i64(rows_read - shared) << 24) / max(step(), 1);
     return i32(clamp(height, 1, 256));
   }
 
@@ -194,7 +228,7 @@ class Resize : public Generator<Resize> {
     output.split(y, band, y, 32, TailStrategy::GuardWithIf);
     gray.compute_at(output, y).hoist_storage(output, band);
     if (vectorised()) {
-      const int lanes = natural_vector_size<uint8_t>();
+      const int lanes = vector.lanes(UInt(8), get_target());
       output.vectorize(x, lanes, TailStrategy::ShiftInwards);
       gray.align_storage(x, lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
     }
@@ -213,7 +247,7 @@ class Resize : public Generator<Resize> {
   }
 
   void schedule_simd() {
-    const int lanes = natural_vector_size<int32_t>();
+    const int lanes = vector.lanes(Int(32), get_target());
     const Var xi("xi");
     output.split(y, band, y, band_height(), TailStrategy::GuardWithIf)
         .split(x, x, xi, 4 * lanes, TailStrategy::PredicateStores)
@@ -224,9 +258,12 @@ class Resize : public Generator<Resize> {
           .store_in(MemoryType::Register)
           .vectorize(x);
       y_sum.update().reorder(x, y_taps).vectorize(x);
+      if (baked && baked->y_taps <= most_unrolled_taps) {
+        y_sum.update().unroll(y_taps);
+      }
     }
 
-    strips.schedule(LoopLevel(output, band), lanes);
+    strips.schedule(LoopLevel(output, band), lanes, get_target());
     specialize_on_layout(strips.wide_copy());
 
     if (x_taps.defined()) {
@@ -239,10 +276,13 @@ class Resize : public Generator<Resize> {
           .unroll(x);
       Stage sum = x_sum.update().reorder(x_taps.x, y, part, x, x_taps.y);
       sum.vectorize(y).unroll(part).unroll(x);
-      if (group() > 1) {
+      // Halide fails on such a reduction for RISC-V.
+      if (group() > 1 && get_target().arch == Target::RISCV) {
+        sum.unroll(x_taps.x);
+      } else if (group() > 1) {
         sum.atomic().vectorize(x_taps.x);
       }
-      if (method == Method::linear) {
+      if (method == Method::linear || (baked && baked->x_groups <= most_unrolled_taps)) {
         sum.unroll(x_taps.y);
       }
     }

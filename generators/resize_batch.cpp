@@ -1,4 +1,4 @@
-#include "../runtime/ops/resize_batch_layout.h"
+#include "calotype/ops/resize_batch_layout.h"
 #include "gpu_schedule.h"
 #include "resize_arithmetic.h"
 #include "schedule_kind.h"

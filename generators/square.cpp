@@ -12,6 +12,7 @@ class Square : public Generator<Square> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "f32"};
+  ElementwiseConstants constants;
 
   Input<Buffer<void, 2>> input{"input"};
   Output<Buffer<void, 2>> output{"output"};
@@ -26,8 +27,10 @@ class Square : public Generator<Square> {
     // Halide assumes that signed products do not overflow; unsigned ones wrap.
     const Expr value = reinterpret(type.is_int() ? UInt(type.bits()) : type, input(x, y));
     const Expr result = reinterpret(type, value * value);
-    const bool loses_nans = type.is_float() && schedule_kind == ScheduleKind::gpu;
-    output(x, y) = loses_nans ? with_cpu_nans(result, {value}) : result;
+    const Target on = get_target();
+    const bool keeps_nans = schedule_kind != ScheduleKind::gpu &&
+                            (on.arch == Target::X86 || (on.arch == Target::ARM && on.bits == 64));
+    output(x, y) = type.is_float() && !keeps_nans ? with_x86_nans(result, {value}) : result;
   }
 
   void schedule() {
@@ -35,7 +38,7 @@ class Square : public Generator<Square> {
       estimate_rows({input, output}, 1 << 24);
       return;
     }
-    schedule_elementwise(output, {input}, schedule_kind, get_pipeline(), get_target());
+    schedule_elementwise(output, {input}, schedule_kind, constants, get_pipeline(), get_target());
   }
 
  private:

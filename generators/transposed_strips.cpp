@@ -53,7 +53,7 @@ Stage TransposedStrips::wide_copy() {
   return padded.update(0);
 }
 
-void TransposedStrips::schedule(const LoopLevel& band, int lanes) {
+void TransposedStrips::schedule(const LoopLevel& band, int lanes, const Target& target) {
   const Var strip("strip");
   const Var word("word");
   const Var part("part");
@@ -102,7 +102,9 @@ void TransposedStrips::schedule(const LoopLevel& band, int lanes) {
   quads.store_in(MemoryType::Register).vectorize(x).unroll(y);
 
   padded.compute_at(rows, strip).hoist_storage(band).align_storage(x, block_width);
-  padded.update(0).allow_race_conditions().vectorize(blocks.x);
+  // Halide cannot split a RISC-V vector that is longer than eight registers.
+  const int piece = target.arch == Target::RISCV ? 16 : block_width;
+  padded.update(0).allow_race_conditions().vectorize(blocks.x, piece);
   padded.update(1).unscheduled();
 }
 

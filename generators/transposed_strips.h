@@ -29,7 +29,7 @@ class TransposedStrips {
   Halide::Func transpose_back(const Halide::Func& filtered);
 
   /// Computes whole strips of `lanes` rows at `band`.
-  void schedule(const Halide::LoopLevel& band, int lanes);
+  void schedule(const Halide::LoopLevel& band, int lanes, const Halide::Target& target);
 
   /// The stage that copies most of the wrapped image, for specialising on its layout.
   Halide::Stage wide_copy();

@@ -1,14 +1,18 @@
-# Headers are included as "calotype/<folder>/<name>.h".
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/calotype SYMBOLIC)
-
-# Without it, position-independent code inlines no function that another file can call.
-add_compile_options(-fno-semantic-interposition)
+# Only what a public header declares leaves the shared library; see core/api.h.
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Without the first, position-independent code inlines no public function.
+add_compile_options(-fno-semantic-interposition -ffunction-sections)
 
 # Each folder is a library that links only those above it.
 function(add_layer folder)
   list(TRANSFORM ARGN PREPEND ${folder}/)
   add_library(calotype_${folder} STATIC ${ARGN})
+  if(folder STREQUAL core)
+    target_precompile_headers(calotype_core PRIVATE ${CALOTYPE_COMMON_HEADERS})
+  else()
+    reuse_headers(calotype_${folder} calotype_core)
+  endif()
 endfunction()
 
 add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp pipeline.cpp scratch.cpp
@@ -30,8 +34,6 @@ target_link_libraries(calotype_dispatch PUBLIC calotype_gpu
 add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp on_device.cpp overlap.cpp planes.cpp
   printing.cpp scalar.cpp slabs.cpp tensor.cpp views.cpp)
 target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
-# arange gives the same floats whether or not the CPU can fuse a multiply and an add.
-target_compile_options(calotype_tensor PRIVATE -ffp-contract=off)
 
 add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
   jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp npy.cpp npy_file.cpp png_decoder.cpp
@@ -42,11 +44,9 @@ target_link_libraries(calotype_io
   PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
-  resize.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp
-  resize_tensor.cpp)
+  resize.cpp resize_batch_table.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp
+  resize_taps_pillow.cpp resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
-# A fused multiply-add would change the weight tables, and so the pixels.
-target_compile_options(calotype_ops PRIVATE -ffp-contract=off)
 
 add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
 target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
@@ -55,12 +55,11 @@ add_layer(dataset array_writer.cpp folder_writer.cpp gpu_batches.cpp index.cpp l
   scan.cpp stored_array.cpp survey.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
-add_layer(measure case.cpp compare.cpp job.cpp loop_nests.cpp measurement.cpp memory.cpp photos.cpp
-  plan.cpp ranking.cpp reference_arrays.cpp reference_resize.cpp results_file.cpp sampler.cpp
-  statistics.cpp tune.cpp tuning.cpp)
+add_layer(measure case.cpp compare.cpp job.cpp kernels.cpp loop_nests.cpp measurement.cpp
+  memory.cpp photos.cpp plan.cpp ranking.cpp reference_gather.cpp reference_resize.cpp
+  results_file.cpp sampler.cpp statistics.cpp tune.cpp tuning.cpp)
 target_link_libraries(calotype_measure PUBLIC calotype_dataset PRIVATE calotype_kernels)
 add_dependencies(calotype_measure calotype_loop_nest_table)
-target_compile_options(calotype_measure PRIVATE -ffp-contract=off)
 
 add_library(calotype INTERFACE)
 add_library(calotype::calotype ALIAS calotype)

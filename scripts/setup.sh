@@ -5,6 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.venv
 build=$root/build
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+libraries=(libjpeg-dev libpng-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
+  libsndfile1-dev opencl-c-headers libgtest-dev libgmock-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -96,8 +98,7 @@ set_up() (
   mkdir -p "$build"
   exec 9>"$build/setup.lock"
   flock 9
-  need_debian_packages g++ python3-venv libjpeg-dev libpng-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev libxxhash-dev libsndfile1-dev opencl-c-headers libgtest-dev libgmock-dev
+  need_debian_packages g++ python3-venv "${libraries[@]}"
   need_python_packages "$venv" build --no-deps
   build_targets default "$build" "$@"
 )

@@ -20,7 +20,8 @@ add_library(calotype_test_support STATIC
   support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
   calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
-target_compile_options(calotype_test_support PUBLIC -O1 -ffp-contract=off)
+target_compile_options(calotype_test_support PUBLIC -O1)
+target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADERS} <gmock/gmock.h>)
 
 add_executable(calotype_tests
   docs_test.cpp
@@ -57,7 +58,8 @@ add_executable(calotype_allocation_test ops/allocation_test.cpp)
 
 foreach(program calotype_tests calotype_allocation_test calotype_cuda_host_test)
   target_link_libraries(${program} PRIVATE calotype_test_support)
-  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST)
+  reuse_headers(${program} calotype_test_support)
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
 # For clang-tidy's sake; scripts/fuzz builds the program.

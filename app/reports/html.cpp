@@ -20,7 +20,7 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Calotype's schedules compared</title>
 <style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 880px;
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 1100px;
   margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
 h2 { font-size: 1.1em; margin: 1.4em 0 .5em }
 section { border-top: 1px solid #bbb; margin-top: 1.5em }
@@ -103,11 +103,14 @@ std::string to_html(const Comparison& comparison, const Report& report) {
       std::string(head) + section_html(report.machine) + section_html(report.remarks);
   for (const Chapter& chapter : report.chapters) {
     html += "<section>\n";
+    std::string tables;
     for (const Section& section : chapter.sections) {
-      html += section_html(section);
+      tables += section_html(section);
     }
-    html += to_svg(comparison, chapter.measurements) + loop_nests_html(chapter.measurements);
-    html += "</section>\n";
+    // A sweep is read from its plot.
+    const std::string plot = to_svg(comparison, chapter.measurements);
+    html += comparison.is_sweep ? plot + tables : tables + plot;
+    html += loop_nests_html(chapter.measurements) + "</section>\n";
   }
   return html + "</body>\n</html>\n";
 }

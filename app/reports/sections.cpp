@@ -51,6 +51,16 @@ std::string describe_reigns(const std::vector<Reign>& winners) {
   return fmt::format("The winner changes: {}.", words);
 }
 
+std::string describe_reigns_on_device(const std::vector<Reign>& winners) {
+  const auto is_on_cpu = [](const Reign& reign) {
+    return device_for(reign.schedule.kind).is_cpu();
+  };
+  if (std::ranges::all_of(winners, is_on_cpu)) {
+    return "Even with the data on the device, the CPU wins or ties at every size.";
+  }
+  return "With the data on the device, t" + describe_reigns(winners).substr(1);
+}
+
 /// Empty unless `auto` ran beside others.
 std::string describe_auto(Measurements sweep) {
   double worst = 0;
@@ -148,7 +158,7 @@ class Writer {
     if (is_tie(*earlier, result.total)) {
       return {"same"};
     }
-    return {ratio < 10 ? fmt::format("{:+.0f}%", 100 * (ratio - 1)) : times(ratio)};
+    return {fmt::format("{:+.0f}%", 100 * (ratio - 1))};
   }
 
   [[nodiscard]] Row row_for(const Measurement& measurement, const Result& result) const {
@@ -170,7 +180,7 @@ class Writer {
     if (baseline_ != nullptr) {
       row.push_back(change(measurement, result));
     }
-    if (leads) {
+    if (leads && std::ranges::count(measurement.results, false, &Result::is_auto) > 1) {
       row.push_back({best.size() == 1 ? "winner" : "tie", true});
     }
     return row;
@@ -200,7 +210,7 @@ class Writer {
         }
       }
     }
-    add_failures(section, {&measurement, 1});
+    add_remarks(section, {&measurement, 1});
     return {{&measurement, 1}, {section}};
   }
 
@@ -217,21 +227,20 @@ class Writer {
     }
     std::string title =
         fmt::format("{}, {}", kind_of(sweep[0].what), counted(sweep.size(), "size"));
-    title += lines.size() < sweep.size() ? fmt::format(" ({} shown)", lines.size()) : "";
+    title +=
+        lines.size() < sweep.size() ? fmt::format(" ({} shown; --csv has all)", lines.size()) : "";
     Chapter chapter{sweep, grids(title, "elements", lines)};
     std::vector<std::string>& notes = chapter.sections[0].notes;
     if (!winners.empty()) {
       notes.push_back(describe_reigns(winners));
     }
     if (!winners.empty() && !machine_.gpus.empty()) {
-      std::string on_device = describe_reigns(reigns(sweep, Data::device));
-      on_device[0] = 't';
-      notes.push_back("With data on the device, " + on_device);
+      notes.push_back(describe_reigns_on_device(reigns(sweep, Data::device)));
     }
     if (const std::string words = describe_auto(sweep); !words.empty()) {
       notes.push_back(words);
     }
-    add_failures(chapter.sections[0], sweep);
+    add_remarks(chapter.sections[0], sweep);
     return chapter;
   }
 
@@ -251,7 +260,7 @@ class Writer {
     const std::string title = fmt::format(
         "Time to resize a picture{}, over {} of {} in {}",
         one_size ? fmt::format(" to {}x{}", size.width, size.height) : "", photos.paths.size(),
-        readable_number(static_cast<int64_t>(photos.found)), printable(photos.folder.native()));
+        counted(photos.found, "picture"), printable(photos.folder.native()));
     Chapter chapter{all, grids(title, "filter", lines)};
     std::string decoding =
         fmt::format("Reading and decoding one, which comes on top, takes {} on one thread",
@@ -261,7 +270,11 @@ class Writer {
                               machine_.key.threads);
     }
     chapter.sections[0].notes.push_back(decoding + ".");
-    add_failures(chapter.sections[0], all);
+    if (!photos.skipped.empty()) {
+      chapter.sections[0].notes.push_back(fmt::format("Left out {} that could not be read.",
+                                                      counted(photos.skipped.size(), "file")));
+    }
+    add_remarks(chapter.sections[0], all);
     return chapter;
   }
 
@@ -334,6 +347,17 @@ class Writer {
       }
     }
     return table;
+  }
+
+  static void add_remarks(Section& section, Measurements measurements) {
+    if (const auto noisy = std::ranges::count_if(measurements, is_noisy); noisy > 0) {
+      section.notes.push_back(
+          measurements.size() == 1
+              ? "Too noisy to tell the fastest apart."
+              : fmt::format("Too noisy to tell the fastest apart in {} of {} cases.", noisy,
+                            measurements.size()));
+    }
+    add_failures(section, measurements);
   }
 
   /// Each schedule's first, with how often it failed.

@@ -40,6 +40,18 @@ std::string size_label(double size) {
   return fmt::format("2{}{}", raised[power / 10], raised[power % 10]);
 }
 
+/// About `bytes` of them.
+std::string last_letters(const std::string& text, size_t bytes) {
+  if (text.size() <= bytes) {
+    return text;
+  }
+  size_t start = text.size() - bytes;
+  while ((text[start] & 0xc0) == 0x80) {
+    ++start;
+  }
+  return "…" + text.substr(start);
+}
+
 struct Range {
   double low = HUGE_VAL;
   double high = 0;
@@ -166,18 +178,22 @@ class Plots {
     }
   }
 
-  void add_case(const Measurement& measurement) {
+  /// Its axis reaches over the times of all of `alike`.
+  void add_case(const Measurement& measurement, Measurements alike) {
     constexpr double left = 215;
     constexpr double right = width - 110;
     const std::vector<Bar> bars = bars_of(measurement);
-    add_heading(title_of(measurement.what) + ": median and spread; left is faster");
+    add_heading(fmt::format("{}: median and spread{}; left is faster", title_of(measurement.what),
+                            comparison_.photos ? " for one" : ""));
     if (bars.empty()) {
       return;
     }
     Range times;
-    for (const Bar& bar : bars) {
-      times.include(bar.timing.low);
-      times.include(bar.timing.high);
+    for (const Measurement& each : alike) {
+      for (const Bar& bar : bars_of(each)) {
+        times.include(bar.timing.low);
+        times.include(bar.timing.high);
+      }
     }
     const LogAxis x(times.low / 1.5, times.high * 1.5, left, right);
     const double bottom = top_ + line_height * (static_cast<double>(bars.size()) - 0.5);
@@ -200,7 +216,7 @@ class Plots {
     top_ += 6;
     add_line(title_);
     if (comparison_.photos) {
-      add_line("Pictures from " + comparison_.photos->folder.native());
+      add_line("Pictures from " + last_letters(comparison_.photos->folder.native(), 110));
     }
     return canvas_.finish(width, std::ceil(top_), "Calotype's schedules on " + title_);
   }
@@ -228,6 +244,11 @@ class Plots {
     }
     if (comparison_.photos) {
       bars.push_back({"decoding, on all threads", "#444", comparison_.photos->decoding});
+      for (Bar& bar : bars) {
+        for (double* seconds : {&bar.timing.low, &bar.timing.median, &bar.timing.high}) {
+          *seconds /= static_cast<double>(measurement.what.pictures);
+        }
+      }
     }
     return bars;
   }
@@ -271,11 +292,11 @@ std::string to_svg(const Comparison& comparison, Measurements measurements) {
   Plots plots(comparison);
   if (comparison.is_sweep) {
     for (const Measurements sweep : sweeps_in(measurements)) {
-      plots.add_sweep(sweep);
+      sweep.size() > 1 ? plots.add_sweep(sweep) : plots.add_case(sweep[0], sweep);
     }
   } else {
     for (const Measurement& measurement : measurements) {
-      plots.add_case(measurement);
+      plots.add_case(measurement, comparison.photos ? measurements : std::span(&measurement, 1));
     }
   }
   return plots.finish();

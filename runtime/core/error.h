@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
 enum class ErrorCode {
@@ -22,7 +24,7 @@ enum class ErrorCode {
 };
 
 /// The only exception that Calotype throws, std::bad_alloc aside.
-class Error : public std::runtime_error {
+class CALOTYPE_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "calotype/core/api.h"
 #include "calotype/core/function_ref.h"
 
 namespace calotype {
@@ -14,8 +15,8 @@ inline constexpr int64_t least_parallel_bytes = 1 << 20;
 
 /// Limits the threads that a call may use, the caller's included. 0 restores the default, which is
 /// every CPU that the process's affinity and cgroup allow.
-void set_threads(int count);
-int threads();
+CALOTYPE_API void set_threads(int count);
+CALOTYPE_API int threads();
 
 /// Calls `task(index, slot)` for each index below `count`, starting them in rising order. `slot`
 /// is below `thread_limit`, and no two tasks that run at once have the same.

@@ -9,17 +9,10 @@
 #include "calotype/core/image.h"
 #include "calotype/core/memory_budget.h"
 #include "calotype/dataset/recipe.h"
+#include "calotype/dataset/stage_times.h"
 #include "calotype/io/input_file.h"
 
 namespace calotype {
-
-/// Seconds, summed over threads.
-struct StageTimes {
-  double reading = 0;
-  double decoding = 0;
-  double resizing = 0;
-  double writing = 0;
-};
 
 /// What became of one source file.
 struct Outcome {

@@ -8,8 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "calotype/dataset/loader.h"
+#include "calotype/core/api.h"
 #include "calotype/dataset/recipe.h"
+#include "calotype/dataset/stage_times.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/io/format.h"
 
@@ -54,11 +55,11 @@ struct PrepSummary {
 };
 
 /// Whether prep() takes `output` for an array, and not for a folder.
-bool is_array_path(const std::filesystem::path& output);
+CALOTYPE_API bool is_array_path(const std::filesystem::path& output);
 
 /// Decodes and resizes every image in `sources`, which are folders or files, on threads() threads.
 /// If it throws, an earlier output is untouched.
-PrepSummary prep(std::span<const std::filesystem::path> sources,
-                 const std::filesystem::path& output, const PrepOptions& options = {});
+CALOTYPE_API PrepSummary prep(std::span<const std::filesystem::path> sources,
+                              const std::filesystem::path& output, const PrepOptions& options = {});
 
 }  // namespace calotype

@@ -108,7 +108,8 @@ void decide_here(Pick& pick, const Work& work) {
     return;
   }
   const TunedGpu& gpu = *now.profile->gpu;
-  decide(pick, {now.profile, now.may_spread, true, detail::is_started(gpu.kind)});
+  decide(pick,
+         {now.profile, now.may_spread, true, detail::is_started({gpu.kind, calotype::gpu()})});
   if (pick.reason == Reason::gpu_pays && !is_still_here(gpu)) {
     decide(pick, now);
   }
@@ -139,6 +140,7 @@ const Pick& pick(const Work& work, const Schedule& asked) {
   picked.schedule = asked;
   // The profile knows only the best instruction set, so a pinned one goes by the rule.
   if (asked.kind == ScheduleKind::automatic) {
+    picked.reason = Reason::pinned;
     picked.schedule.kind = work.data == DeviceKind::cpu ? kind_by_rule(work, has_spare_threads())
                                                         : schedule_for(work.data);
   }
@@ -149,9 +151,18 @@ const Pick& last_pick() {
   return latest;
 }
 
+bool gpu_gave_way(const Error& error, const Schedule& schedule) {
+  const Device device = device_for(schedule.kind);
+  return !device.is_cpu() && (error.code() == ErrorCode::too_large ||
+                              (error.code() == ErrorCode::device && !detail::is_started(device)));
+}
+
 std::string explain(const Pick& pick) {
   if (pick.reason == Reason::asked) {
     return "it was asked for";
+  }
+  if (pick.reason == Reason::pinned) {
+    return "the instruction set was asked for, and the built-in rule chose the rest";
   }
   if (pick.reason == Reason::data_on_gpu) {
     return "the data is on that device";

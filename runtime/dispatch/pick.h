@@ -23,7 +23,7 @@ struct Work {
   int64_t threads_pay_from = least_parallel_bytes;
 };
 
-enum class Reason { asked, data_on_gpu, rule, measured, gpu_pays };
+enum class Reason { asked, pinned, data_on_gpu, rule, measured, gpu_pays };
 
 struct Pick {
   Work work = {};
@@ -60,7 +60,10 @@ const Pick& last_pick();
 /// Why, in words.
 std::string explain(const Pick& pick);
 
-/// Returns `run(the picked schedule)`. If a GPU that nobody asked for is full, the CPU steps in.
+/// Whether the schedule's GPU was full or would not start, so that nothing has been written.
+bool gpu_gave_way(const Error& error, const Schedule& schedule);
+
+/// Returns `run(the picked schedule)`. If a GPU that nobody asked for gives way, the CPU steps in.
 template <typename Run>
 Schedule run_picked(Work work, const Schedule& asked, const Run& run) {
   const Pick& picked = pick(work, asked);
@@ -71,7 +74,7 @@ Schedule run_picked(Work work, const Schedule& asked, const Run& run) {
   try {
     return run(schedule);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::too_large) {
+    if (!gpu_gave_way(error, schedule)) {
       throw;
     }
   }

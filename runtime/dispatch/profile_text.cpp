@@ -102,7 +102,11 @@ std::string profile_to_text(const Profile& profile) {
 
 Profile profile_from_text(const std::string& text, const ProfileKey& key) {
   try {
-    const Json json = Json::parse(text);
+    // Copying a deep nest would overflow the stack.
+    const Json json = Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
+      require(depth < 16, damaged);
+      return true;
+    });
     const auto version = json.at("version").get<int>();
     require(version == profile_version,
             fmt::format("it has version {}, and this release reads {}", version, profile_version));

@@ -9,8 +9,8 @@
 namespace calotype {
 namespace {
 
-constexpr std::array<std::string_view, 8> kind_names = {
-    "auto", "scalar", "simd", "parallel", "cuda", "opencl", "adams2019", "mullapudi2016"};
+using detail::kind_names;
+
 constexpr std::array<std::string_view, 3> isa_names = {"baseline", "avx2", "avx512"};
 
 }  // namespace

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
-/// The last two are Halide's autoschedulers, which only a build with CALOTYPE_AUTOSCHEDULERS has.
+/// Only a build with CALOTYPE_AUTOSCHEDULERS has Halide's autoschedulers, the two with a year.
 enum class ScheduleKind {
   automatic,
   scalar,
@@ -17,6 +20,12 @@ enum class ScheduleKind {
   adams2019,
   mullapudi2016
 };
+
+namespace detail {
+/// In the order of the enumerators.
+inline constexpr auto kind_names = std::to_array<std::string_view>(
+    {"auto", "scalar", "simd", "parallel", "cuda", "opencl", "adams2019", "mullapudi2016"});
+}  // namespace detail
 
 constexpr bool is_autoscheduled(ScheduleKind kind) {
   return kind == ScheduleKind::adams2019 || kind == ScheduleKind::mullapudi2016;
@@ -34,10 +43,10 @@ struct Schedule {
   bool operator==(const Schedule&) const = default;
 };
 
-std::string_view name(ScheduleKind kind);
-std::string_view name(Isa isa);
+CALOTYPE_API std::string_view name(ScheduleKind kind);
+CALOTYPE_API std::string_view name(Isa isa);
 /// Such as "auto", "simd" or "simd.avx2".
-std::string name(const Schedule& schedule);
-Schedule parse_schedule(std::string_view text);
+CALOTYPE_API std::string name(const Schedule& schedule);
+CALOTYPE_API Schedule parse_schedule(std::string_view text);
 
 }  // namespace calotype

@@ -149,6 +149,7 @@ class CudaGpu final : public Gpu {
       Handle retained = nullptr;
       check(api_->cuDevicePrimaryCtxRetain(&retained, handle_), "start");
       context_ = retained;
+      mark_started();
     }
     return context_;
   }

@@ -5,12 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
 enum class DeviceKind { cpu, cuda, opencl };
 
 /// Where a tensor's memory is.
-struct Device {
+struct CALOTYPE_API Device {
   Device() = default;
   // NOLINTBEGIN(misc-explicit-constructor): `to("cuda")` should read as it does in PyTorch
   Device(DeviceKind of_kind, int number = 0) : kind(of_kind), index(number) {}
@@ -32,32 +34,32 @@ struct Device {
   static Device parse(std::string_view text);
 };
 
-std::string_view name(DeviceKind kind);
+CALOTYPE_API std::string_view name(DeviceKind kind);
 /// "cpu", "cuda:0".
-std::string name(const Device& device);
-std::ostream& operator<<(std::ostream& stream, const Device& device);
+CALOTYPE_API std::string name(const Device& device);
+CALOTYPE_API std::ostream& operator<<(std::ostream& stream, const Device& device);
 
 // The first question about CUDA or OpenCL loads its driver, which a forked child cannot then use.
 
-int device_count(DeviceKind kind);
+CALOTYPE_API int device_count(DeviceKind kind);
 /// Why the device cannot be used; empty if it can.
-std::string unavailable_reason(const Device& device);
-bool cuda_available();
-bool opencl_available();
+CALOTYPE_API std::string unavailable_reason(const Device& device);
+CALOTYPE_API bool cuda_available();
+CALOTYPE_API bool opencl_available();
 
 /// Sets the number of the device that the schedules `cuda` and `opencl` use for data on the host.
-void set_gpu(int index);
-int gpu();
+CALOTYPE_API void set_gpu(int index);
+CALOTYPE_API int gpu();
 
 /// Kernels on a GPU return before they are done. This waits for those on the thread's stream.
-void synchronize(const Device& device);
+CALOTYPE_API void synchronize(const Device& device);
 
 /// Gives back the device memory and the pinned host memory that are kept for reuse.
-void release_cached_memory();
+CALOTYPE_API void release_cached_memory();
 
 /// While it lives, this thread's work on a CUDA device goes to `stream`, a cudaStream_t of that
 /// device's primary context. Otherwise it goes to the default stream.
-class StreamGuard {
+class CALOTYPE_API StreamGuard {
  public:
   StreamGuard(const Device& device, void* stream);
   ~StreamGuard();

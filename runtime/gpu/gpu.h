@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -51,6 +52,8 @@ class Gpu {
 
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] const GpuInfo& info() const { return info_; }
+  /// Whether it has a context. A device that another program holds is listed, but never gets one.
+  [[nodiscard]] bool is_started() const { return started_; }
 
   /// Once dropped, the memory is kept for later work on the stream that it was asked for on, which
   /// runs after whatever there still uses it.
@@ -63,6 +66,9 @@ class Gpu {
   virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void launch(const Launch& launch) = 0;
   virtual void synchronize() = 0;
+
+ protected:
+  void mark_started() { started_ = true; }
 
  private:
   struct Block {
@@ -83,6 +89,7 @@ class Gpu {
 
   Device device_;
   GpuInfo info_;
+  std::atomic<bool> started_ = false;
   std::mutex cache_mutex_;
   /// The newest first.
   std::list<Block> cache_;
@@ -102,8 +109,8 @@ const GpuList& gpus_of(DeviceKind kind);
 /// Throws ErrorCode::unavailable with the reason if the device cannot be used.
 Gpu& gpu_of(const Device& device);
 
-/// Whether the driver has been loaded, and has a device.
-bool is_started(DeviceKind kind) noexcept;
+/// As Gpu::is_started(), without loading the driver.
+bool is_started(const Device& device) noexcept;
 
 /// Whether this is a child that was forked while the driver was in use.
 bool lost_by_fork(DeviceKind kind) noexcept;

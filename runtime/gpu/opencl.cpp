@@ -103,6 +103,7 @@ class OpenClGpu final : public Gpu {
     if (queue_ == nullptr) {
       queue_ = api_->clCreateCommandQueueWithProperties(context_, id_, nullptr, &status);
       check(status, "start");
+      mark_started();
     }
     return queue_;
   }

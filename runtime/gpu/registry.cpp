@@ -53,8 +53,10 @@ const GpuList& load(Driver& driver) {
 
 }  // namespace
 
-bool is_started(DeviceKind kind) noexcept {
-  return driver_of(kind).in_use;
+bool is_started(const Device& device) noexcept {
+  const GpuList* list = driver_of(device.kind).list;
+  return list != nullptr && static_cast<size_t>(device.index) < list->gpus.size() &&
+         list->gpus[device.index]->is_started();
 }
 
 bool lost_by_fork(DeviceKind kind) noexcept {

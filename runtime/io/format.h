@@ -5,12 +5,14 @@
 #include <span>
 #include <string_view>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
 /// Formats after `png` are recognised only to say that they are not supported.
 enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_xl, jpeg_2000, pnm };
 
-std::string_view name(Format format);
+CALOTYPE_API std::string_view name(Format format);
 
 inline bool is_decodable(Format format) {
   return format == Format::jpeg || format == Format::png;

@@ -66,7 +66,9 @@ std::string dump_json(const Json& value, int indent) {
 
 Json parse_json(std::string_view text, std::string_view omit) {
   const auto keep = [omit](int depth, Json::parse_event_t event, const Json& value) {
-    return depth != 1 || event != Json::parse_event_t::key || value != omit;
+    // Nothing of ours nests so deep, and copying it would overflow the stack.
+    constexpr int deepest = 64;
+    return depth <= deepest && (depth != 1 || event != Json::parse_event_t::key || value != omit);
   };
   return Json::parse(replace_escapes(text, "\\udc", "\\u0000"), keep);
 }

@@ -30,8 +30,8 @@ double Case::output_bytes() const {
 }
 
 double Case::input_bytes() const {
-  if (kernel == Kernel::square || kernel == Kernel::average) {
-    return output_bytes() * (kernel == Kernel::average ? 2 : 1);
+  if (is_elementwise(kernel)) {
+    return output_bytes() * info_of(kernel).inputs;
   }
   const double indices = rows ? static_cast<double>(output.height) : 2 * area_of(output);
   return area_of(source) * size_of(dtype) + (kernel == Kernel::gather ? 8 * indices : 0);
@@ -65,14 +65,12 @@ std::string title_of(const Case& what) {
 }
 
 Case case_with(Kernel kernel, int64_t elements) {
+  const DType dtype = info_of(kernel).usual_dtype;
   if (kernel == Kernel::resize) {
     const Size output = nearly_square(elements);
-    return {kernel, DType::u8, output, {2 * output.width, (3 * output.height + 1) / 2}};
+    return {kernel, dtype, output, {2 * output.width, (3 * output.height + 1) / 2}};
   }
-  if (kernel == Kernel::gather) {
-    return {kernel, DType::f64, {elements, 1}, {7000, 7000}};
-  }
-  return {kernel, kernel == Kernel::square ? DType::f32 : DType::u8, {elements, 1}};
+  return {kernel, dtype, {elements, 1}, kernel == Kernel::gather ? Size{7000, 7000} : Size()};
 }
 
 }  // namespace calotype::measure

@@ -1,23 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
+#include "calotype/measure/kernels.h"
 #include "calotype/ops/resize.h"
 
 namespace calotype::measure {
-
-enum class Kernel { gather, square, average, resize };
-
-inline constexpr std::array<std::string_view, 4> kernel_names = {"gather", "square", "average",
-                                                                 "resize"};
-
-constexpr std::string_view name(Kernel kernel) {
-  return kernel_names[static_cast<size_t>(kernel)];
-}
 
 /// One kernel on inputs of one type and shape.
 struct Case {

@@ -1,7 +1,6 @@
 #include "calotype/measure/job.h"
 
 #include "calotype/measure/reference.h"
-#include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
 #include "calotype/tensor/factories.h"
 
@@ -25,24 +24,13 @@ Tensor noise(const Case& what, uint64_t seed) {
                               : random_bits(shape, what.dtype, seed);
 }
 
-Job square_job(const Case& what) {
-  return {what,
-          {noise(what, 1)},
-          empty(shape_of(what.output), what.dtype),
-          [](const Tensor& out, const Tensors& in, const Schedule& schedule) {
-            return square_out(out, in[0], schedule);
-          },
-          [](const Tensor& out, const Tensors& in) { reference_square(out, in[0]); }};
-}
-
-Job average_job(const Case& what) {
-  return {what,
-          {noise(what, 1), noise(what, 2)},
-          empty(shape_of(what.output), what.dtype),
-          [](const Tensor& out, const Tensors& in, const Schedule& schedule) {
-            return average_out(out, in[0], in[1], schedule);
-          },
-          [](const Tensor& out, const Tensors& in) { reference_average(out, in[0], in[1]); }};
+Job elementwise_job(const Case& what) {
+  const KernelInfo& kernel = info_of(what.kernel);
+  Tensors inputs;
+  for (int seed = 1; seed <= kernel.inputs; ++seed) {
+    inputs.push_back(noise(what, seed));
+  }
+  return {what, inputs, empty(shape_of(what.output), what.dtype), kernel.run, kernel.reference};
 }
 
 MutableImageView view_of(const Tensor& image) {
@@ -90,10 +78,7 @@ Job JobMaker::make(const Case& what) {
     return make_gather(what);
   }
   matrix_ = Tensor();
-  if (what.kernel == Kernel::resize) {
-    return resize_job(what);
-  }
-  return what.kernel == Kernel::square ? square_job(what) : average_job(what);
+  return what.kernel == Kernel::resize ? resize_job(what) : elementwise_job(what);
 }
 
 Job job_on_pictures(const Case& what, const Tensors& pictures) {

@@ -7,8 +7,6 @@
 
 namespace calotype::measure {
 
-using Tensors = std::vector<Tensor>;
-
 /// A case with its data, on the host.
 struct Job {
   Case what;

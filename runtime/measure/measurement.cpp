@@ -31,9 +31,7 @@ class Measurer {
       try {
         enter(result, measurement.work);
       } catch (const Error& error) {
-        const bool gpu_is_full =
-            error.code() == ErrorCode::too_large && !device_for(schedule.kind).is_cpu();
-        if (error.code() != ErrorCode::unavailable && !gpu_is_full) {
+        if (error.code() != ErrorCode::unavailable && !gpu_gave_way(error, schedule)) {
           throw;
         }
         measurement.results.pop_back();

@@ -59,17 +59,11 @@ std::vector<Filter> filters_for(Kernel kernel, const Request& request) {
 }
 
 std::vector<Extent> standard_sizes(Kernel kernel) {
-  switch (kernel) {
-    case Kernel::gather:
-      return {1'500'000};
-    case Kernel::square:
-      return {4096, 1 << 24};
-    case Kernel::average:
-      return {1 << 22};
-    case Kernel::resize:
-      break;
+  if (kernel == Kernel::resize) {
+    return {case_with(kernel, info_of(kernel).standard_sizes[0]).output};
   }
-  return {Size{512, 512}};
+  const std::vector<int64_t>& sizes = info_of(kernel).standard_sizes;
+  return {sizes.begin(), sizes.end()};
 }
 
 Case case_of(Kernel kernel, const Extent& extent, const Request& request) {
@@ -86,10 +80,24 @@ Case case_of(Kernel kernel, const Extent& extent, const Request& request) {
   return what;
 }
 
+std::vector<Case> cases_of_each_size(Kernel kernel, const Request& request) {
+  std::vector<Case> cases;
+  for (const Extent& size : request.sizes.empty() ? standard_sizes(kernel) : request.sizes) {
+    cases.push_back(case_of(kernel, size, request));
+  }
+  if (!request.is_sweep) {
+    return or_else(cases, {});
+  }
+  // A resize's sizes are rounded, which may swap two or make them the same.
+  std::ranges::stable_sort(cases, {}, &Case::elements);
+  cases.erase(std::ranges::unique(cases, {}, &Case::elements).begin(), cases.end());
+  return cases;
+}
+
 void check_options_apply(const Request& request, const std::vector<Kernel>& kernels) {
   const auto has = [&](Kernel kernel) { return std::ranges::count(kernels, kernel) > 0; };
   if (!request.filters.empty() && !has(Kernel::resize)) {
-    refuse("--filter is for resize");
+    refuse("--filter is for resize, on u8");
   }
   if (request.source && !has(Kernel::resize) && !has(Kernel::gather)) {
     refuse("--source is for gather and resize");
@@ -100,6 +108,25 @@ void check_options_apply(const Request& request, const std::vector<Kernel>& kern
   if (!request.images.empty() && (request.is_sweep || request.source)) {
     refuse("--images goes with neither --sweep nor --source");
   }
+}
+
+/// What the reference keeps as doubles: each output's taps, and on each thread the rows under one.
+double reference_scratch(const Case& what) {
+  if (what.kernel != Kernel::resize) {
+    return 0;
+  }
+  const auto real = [](int64_t number) { return static_cast<double>(number); };
+  // Of the user's pictures, only the bytes are known here.
+  const Size source = what.pictures > 0 ? what.output : what.source;
+  const bool widens = what.filter == Filter::area || what.filter > Filter::pil_nearest;
+  const auto taps = [&](int64_t from, int64_t to) {
+    return std::max(8.0, widens ? 6 * real(from) / real(to) : 0);
+  };
+  const auto [width, height] = what.output;
+  const double rows = std::min(taps(source.height, height), real(source.height));
+  return 16 * (real(width) * taps(source.width, width) +
+               real(height) * taps(source.height, height)) +
+         8.0 * threads() * (rows * real(width) + real(source.width));
 }
 
 /// On a GPU that is really the CPU, the copies take the host's memory too.
@@ -134,25 +161,22 @@ std::vector<Extent> sweep_sizes(int64_t from, int64_t to, double step, bool mult
 }
 
 std::vector<Case> plan_cases(const Request& request) {
-  const std::vector<Kernel> all = {Kernel::gather, Kernel::square, Kernel::average, Kernel::resize};
-  const std::vector<Kernel> kernels =
-      or_else(request.kernels, request.images.empty() ? all : std::vector{Kernel::resize});
+  std::vector<Kernel> kernels = or_else(
+      request.kernels, request.images.empty() ? all_kernels() : std::vector{Kernel::resize});
+  std::erase_if(kernels, [&](Kernel kernel) { return dtypes_for(kernel, request).empty(); });
   check_options_apply(request, kernels);
   std::vector<Case> cases;
   for (const Kernel kernel : kernels) {
     for (const DType dtype : dtypes_for(kernel, request)) {
       for (const Filter filter : filters_for(kernel, request)) {
-        for (const Extent& size : request.sizes.empty() ? standard_sizes(kernel) : request.sizes) {
-          Case& what = cases.emplace_back(case_of(kernel, size, request));
+        for (Case what : cases_of_each_size(kernel, request)) {
           what.dtype = dtype;
           what.filter = filter;
+          cases.push_back(what);
         }
       }
     }
   }
-  // A resize's sizes are rounded, so two may come out the same.
-  const auto repeats = std::ranges::unique(cases);
-  cases.erase(repeats.begin(), repeats.end());
   return cases;
 }
 
@@ -167,6 +191,9 @@ Field field_for(std::span<const Case> cases, std::span<const Schedule> asked) {
       built, [&](const Variant& variant) { return variant.kernel == name(cases[0].kernel); });
   Field field;
   for (const Schedule& schedule : asked) {
+    if (schedule.kind == ScheduleKind::automatic && schedule.isa) {
+      refuse("--schedule: compare takes auto without an instruction set");
+    }
     const Variant& variant = choose_variant(
         built, pick_by_rule(0, detail::place(built[0].kernel, {}, schedule).schedule));
     field.schedules.push_back(schedule.kind == ScheduleKind::automatic ? schedule
@@ -197,7 +224,7 @@ void check_fits(const Case& what, const Field& field, int64_t memory) {
   // The reference's output is the other.
   const double bytes =
       static_cast<double>(1 + device_copies) * (what.input_bytes() + what.output_bytes()) +
-      what.output_bytes();
+      what.output_bytes() + reference_scratch(what);
   if (bytes > static_cast<double>(memory)) {
     throw Error(
         ErrorCode::too_large,

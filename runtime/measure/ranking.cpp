@@ -47,19 +47,31 @@ bool is_noisy(const Measurement& measurement) {
 }
 
 bool Champion::is_beaten_in(const Measurement& measurement) const {
-  return schedule_ &&
-         std::ranges::count(leaders(measurement, data_), *schedule_, &Result::schedule) == 0;
+  return !contenders_.empty() &&
+         std::ranges::none_of(leaders(measurement, data_), [&](const Result* result) {
+           return std::ranges::count(contenders_, result->schedule) > 0;
+         });
 }
 
 bool Champion::update(const Measurement& measurement) {
   const std::vector<const Result*> best = leaders(measurement, data_);
-  if (best.empty() || (schedule_ && !is_beaten_in(measurement))) {
+  if (best.empty()) {
+    return false;
+  }
+  std::erase_if(contenders_, [&](const Schedule& schedule) {
+    return std::ranges::count(best, schedule, &Result::schedule) == 0;
+  });
+  if (!contenders_.empty()) {
     return false;
   }
   const auto demands = [](const Result* result) {
     return std::max(result->schedule.kind, ScheduleKind::simd);
   };
-  schedule_ = std::ranges::min(best, {}, demands)->schedule;
+  for (const Result* result : best) {
+    if (demands(result) == demands(std::ranges::min(best, {}, demands))) {
+      contenders_.push_back(result->schedule);
+    }
+  }
   return true;
 }
 
@@ -68,7 +80,10 @@ std::vector<Reign> reigns(std::span<const Measurement> sweep, Data data) {
   Champion champion(data);
   for (const Measurement& measurement : sweep) {
     if (champion.update(measurement)) {
-      result.push_back({measurement.what.elements(), champion.schedule().value_or(Schedule())});
+      result.push_back({measurement.what.elements(), {}});
+    }
+    if (!result.empty()) {
+      result.back().schedule = champion.schedule();
     }
   }
   return result;

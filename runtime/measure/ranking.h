@@ -23,7 +23,8 @@ const Result* fastest_on_cpu(const Measurement& measurement);
 bool is_noisy(const Measurement& measurement);
 
 /// Follows the winner through rising sizes. It keeps its place for as long as it ties, or noise
-/// would change it at every size. Among those that tie for a free place, fewer threads go first.
+/// would change it at every size. Among those that tie for a free place, fewer threads go first;
+/// of these, the one that goes on leading for longest was the winner all along.
 class Champion {
  public:
   explicit Champion(Data data = Data::host) : data_(data) {}
@@ -31,11 +32,13 @@ class Champion {
   [[nodiscard]] bool is_beaten_in(const Measurement& measurement) const;
   /// Whether there is a new one.
   bool update(const Measurement& measurement);
-  [[nodiscard]] const std::optional<Schedule>& schedule() const { return schedule_; }
+  /// Of the present reign, as far as it has come. There must be one.
+  [[nodiscard]] const Schedule& schedule() const { return contenders_.front(); }
 
  private:
   Data data_;
-  std::optional<Schedule> schedule_;
+  /// Those that have led at every size of the reign, the fastest at its start first.
+  std::vector<Schedule> contenders_;
 };
 
 /// A winner, from this size until the next reign's.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "calotype/core/image.h"
@@ -10,9 +11,17 @@
 // The kernels as plain loops, which share no code with them. The tensors are dense, on the host.
 namespace calotype::measure {
 
-void reference_square(const Tensor& out, const Tensor& x);
-
-void reference_average(const Tensor& out, const Tensor& a, const Tensor& b);
+/// Sets each element of `out` to `value(a, b)`, for any integer or floating-point type.
+template <typename Function>
+void reference_elementwise(const Tensor& out, const Tensor& a, const Tensor& b, Function value) {
+  detail::with_type(out.dtype(), [&]<typename T>(T) {
+    if constexpr (std::is_arithmetic_v<T> && !std::same_as<T, bool>) {
+      const T* first = a.data<const T>();
+      std::transform(first, first + out.numel(), b.data<const T>(), out.data<T>(),
+                     [&](T x, T y) { return static_cast<T>(value(x, y)); });
+    }
+  });
+}
 
 /// The source has two dimensions, and the one or two indices are int64 and not negative.
 void reference_gather(const Tensor& out, const Tensor& source, std::span<const Tensor> indices);

@@ -58,6 +58,7 @@ Json result_json(const Comparison& comparison, const Measurement& measurement,
                 {"high_seconds", result.total.high},
                 {"samples", result.total.samples},
                 {"settled", measurement.settled},
+                {"noisy", is_noisy(measurement)},
                 {"bytes", static_cast<int64_t>(measurement.what.traffic())},
                 {"winner", leads && best.size() == 1},
                 {"tie", leads && best.size() > 1}});
@@ -191,9 +192,10 @@ void Baseline::read(std::string_view text) {
                             file.at("version").get<double>(), results_version));
   }
   const Json& machine = file.at("machine");
+  threads_ = machine.at("threads").get<uint64_t>();
+  cold_ = file.value("cache", "hot") == "cold";
   conditions_ = printable(fmt::format("{}, {}, {} caches", machine.at("cpu").get<std::string>(),
-                                      counted(machine.at("threads").get<uint64_t>(), "thread"),
-                                      file.value("cache", "hot")));
+                                      counted(threads_, "thread"), cold_ ? "cold" : "hot"));
   for (const Json& entry : file.at("results").get_ref<const Json::array_t&>()) {
     if (entry.at("verified") == false) {
       continue;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "calotype/measure/compare.h"
 
@@ -25,12 +26,17 @@ class Baseline {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// Such as "AMD EPYC, 2 threads, hot caches".
   [[nodiscard]] const std::string& conditions() const { return conditions_; }
+  [[nodiscard]] bool has_settings_of(const Comparison& comparison) const {
+    return cold_ == comparison.cold && std::cmp_equal(threads_, comparison.machine.key.threads);
+  }
 
  private:
   void read(std::string_view text);
 
   std::filesystem::path path_;
   std::string conditions_;
+  uint64_t threads_ = 0;
+  bool cold_ = false;
   std::map<std::string, Timing> timings_;
 };
 

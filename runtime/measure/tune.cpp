@@ -56,8 +56,8 @@ std::vector<Series> all_series() {
   std::vector<Series> all;
   for (size_t k = 0; k < dtype_count; ++k) {
     const auto dtype = static_cast<DType>(k);
-    for (const Kernel kernel : {Kernel::square, Kernel::average}) {
-      if (!variants_of(name(kernel), name(dtype), {}).empty()) {
+    for (const Kernel kernel : all_kernels()) {
+      if (is_elementwise(kernel) && !variants_of(name(kernel), name(dtype), {}).empty()) {
         all.push_back({kernel, dtype});
       }
     }
@@ -89,10 +89,20 @@ std::optional<TunedGpu> find_gpu() {
       continue;
     }
     const Job job = JobMaker().make(case_with(Kernel::square, first_elements));
-    job.run(job.out, job.inputs, {kind});
+    try {
+      job.run(job.out, job.inputs, {kind});
+    } catch (const Error& error) {
+      if (gpu_gave_way(error, {kind})) {
+        continue;
+      }
+      throw;
+    }
     const detail::GpuInfo& info = detail::gpu_of(device).info();
     return TunedGpu{device.kind, printable(info.name), static_cast<int64_t>(info.memory_bytes),
                     watch.seconds()};
+  }
+  if (gpu() > 0) {
+    throw Error(ErrorCode::unavailable, fmt::format("there is no usable GPU number {}", gpu()));
   }
   return std::nullopt;
 }

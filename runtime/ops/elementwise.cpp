@@ -3,13 +3,12 @@
 #include "calotype/dispatch/pick.h"
 #include "calotype/ops/operands.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/overlap.h"
+#include "calotype/tensor/planes.h"
 
 namespace calotype {
 namespace {
 
-using detail::Buffer;
 using detail::Named;
 using detail::Plane;
 
@@ -20,8 +19,8 @@ Schedule run_on(const detail::Placement& where, Variants variants, DType dtype, 
   const auto compute = [&](const Tensor& result, const auto&... operands) {
     detail::Planes({&result, &operands...}).for_each(variant.schedule, [&](const Plane& plane) {
       detail::run_variant(variant, where.device,
-                          Buffer(plane, plane.operands[1 + Input], dtype).raw()...,
-                          Buffer(plane, plane.operands[0], dtype).raw());
+                          plane.buffer(plane.operands[1 + Input], dtype).raw()...,
+                          plane.buffer(plane.operands[0], dtype).raw());
     });
   };
   if (where.device == out.device()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calotype/core/api.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/tensor/tensor.h"
 
@@ -10,8 +11,8 @@
 namespace calotype {
 
 /// x * x, bit for bit as NumPy: integers wrap.
-Tensor square(const Tensor& x, const Schedule& schedule = {});
-Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule = {});
+CALOTYPE_API Tensor square(const Tensor& x, const Schedule& schedule = {});
+CALOTYPE_API Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule = {});
 /// In place.
 inline Tensor square_(const Tensor& x,  // NOLINT(readability-identifier-naming): PyTorch's name
                       const Schedule& schedule = {}) {
@@ -20,8 +21,8 @@ inline Tensor square_(const Tensor& x,  // NOLINT(readability-identifier-naming)
 }
 
 /// (a + b) / 2. Integers round down and never overflow. The shapes and types must be equal.
-Tensor average(const Tensor& a, const Tensor& b, const Schedule& schedule = {});
-Schedule average_out(const Tensor& out, const Tensor& a, const Tensor& b,
-                     const Schedule& schedule = {});
+CALOTYPE_API Tensor average(const Tensor& a, const Tensor& b, const Schedule& schedule = {});
+CALOTYPE_API Schedule average_out(const Tensor& out, const Tensor& a, const Tensor& b,
+                                  const Schedule& schedule = {});
 
 }  // namespace calotype

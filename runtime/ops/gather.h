@@ -1,5 +1,6 @@
 #pragma once
 
+#include "calotype/core/api.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/tensor/tensor.h"
 
@@ -10,14 +11,14 @@
 // An index out of range throws ErrorCode::out_of_range before anything is written.
 namespace calotype {
 
-Tensor gather(const Tensor& source, const Tensor& i, const Schedule& schedule = {});
-Tensor gather(const Tensor& source, const Tensor& i, const Tensor& j,
-              const Schedule& schedule = {});
+CALOTYPE_API Tensor gather(const Tensor& source, const Tensor& i, const Schedule& schedule = {});
+CALOTYPE_API Tensor gather(const Tensor& source, const Tensor& i, const Tensor& j,
+                           const Schedule& schedule = {});
 
 /// These allocate nothing, and return the schedule that ran. `out` must not overlap an input.
-Schedule gather_out(const Tensor& out, const Tensor& source, const Tensor& i,
-                    const Schedule& schedule = {});
-Schedule gather_out(const Tensor& out, const Tensor& source, const Tensor& i, const Tensor& j,
-                    const Schedule& schedule = {});
+CALOTYPE_API Schedule gather_out(const Tensor& out, const Tensor& source, const Tensor& i,
+                                 const Schedule& schedule = {});
+CALOTYPE_API Schedule gather_out(const Tensor& out, const Tensor& source, const Tensor& i,
+                                 const Tensor& j, const Schedule& schedule = {});
 
 }  // namespace calotype

@@ -7,7 +7,7 @@
 #include "calotype/core/error.h"
 #include "calotype/ops/gather_steps.h"
 #include "calotype/ops/wide_indices.h"
-#include "calotype/tensor/halide_buffer.h"
+#include "calotype/tensor/planes.h"
 #include "calotype/tensor/slabs.h"
 
 namespace calotype::detail {

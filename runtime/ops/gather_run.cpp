@@ -3,8 +3,8 @@
 #include "calotype/ops/gather_steps.h"
 #include "calotype/ops/wide_indices.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/overlap.h"
+#include "calotype/tensor/planes.h"
 
 namespace calotype::detail {
 namespace {
@@ -75,9 +75,9 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
     }
     const int64_t origin = (start.data - lowest) / size_of(dtype);
     const Buffer windows = windows_over(lowest, dtype, reach.highest - reach.lowest);
-    run_variant(variant, out.device(), windows.raw(), &origin, Buffer(plane, i, DType::i64).raw(),
-                &sizes.front(), &strides.front(), Buffer(plane, j, DType::i64).raw(), &sizes.back(),
-                &strides.back(), &start.x_stride, &start.y_stride, Buffer(plane, to, dtype).raw());
+    run_variant(variant, out.device(), windows.raw(), &origin, plane.buffer(i, DType::i64).raw(),
+                &sizes.front(), &strides.front(), plane.buffer(j, DType::i64).raw(), &sizes.back(),
+                &strides.back(), &start.x_stride, &start.y_stride, plane.buffer(to, dtype).raw());
   });
   return schedule_of(variant);
 }

@@ -9,15 +9,14 @@
 #include "calotype/core/error.h"
 #include "calotype/ops/operands.h"
 #include "calotype/ops/recent_tables.h"
+#include "calotype/ops/resize_arguments.h"
 #include "calotype/ops/resize_gpu.h"
 #include "calotype/ops/resize_tables.h"
 #include "calotype/ops/resize_views.h"
-#include "calotype/tensor/halide_buffer.h"
 
 namespace calotype {
 namespace {
 
-using detail::Buffer;
 using detail::ResizeTables;
 
 void check_view(const ImageView& view, std::string_view role) {
@@ -54,37 +53,6 @@ void check_apart(const ImageView& source, const ImageView& output) {
   }
 }
 
-Buffer buffer_of(const std::vector<int32_t>& table) {
-  return {table.data(), {{std::ssize(table), 1}}};
-}
-
-void run(const Variant& variant, const ResizeTables& tables, const ImageView& source,
-         const ImageView& output, const LumaWeights& luma) {
-  const Buffer in(
-      source.data,
-      {{source.channels, 1}, {source.width, source.channels}, {source.height, source.stride}});
-  const Buffer out(output.data, {{output.width, 1}, {output.height, output.stride}});
-
-  const int64_t columns = std::ssize(tables.x_first);
-  const int64_t group_stride = columns * tables.weights_per_group;
-  const std::initializer_list<Buffer::Dimension> x_shape = {{tables.weights_per_group, 1},
-                                                            {columns, tables.weights_per_group},
-                                                            {tables.x_groups, group_stride}};
-  const std::initializer_list<Buffer::Dimension> y_shape = {{tables.y_taps, 1},
-                                                            {output.height, tables.y_taps}};
-  const bool area = tables.method == "area";
-  const Buffer x_weights = area ? Buffer(tables.x_area_weights.data(), x_shape)
-                                : Buffer(tables.x_weights.data(), x_shape);
-  const Buffer y_weights = area ? Buffer(tables.y_area_weights.data(), y_shape)
-                                : Buffer(tables.y_weights.data(), y_shape);
-
-  detail::run_variant(variant, {}, in.raw(), &luma.red, &luma.blue, buffer_of(tables.x_first).raw(),
-                      x_weights.raw(), buffer_of(tables.source_rows).raw(),
-                      buffer_of(tables.y_first).raw(), y_weights.raw(), &tables.row_step,
-                      &tables.row_slack, &tables.between_shift, &tables.ties_to_even,
-                      &tables.area_scale, out.raw());
-}
-
 const ResizeTables& tables_for(const ImageView& source, const ImageView& output, Filter filter) {
   return *detail::recent_tables<detail::make_resize_tables>(filter, source.width, source.height,
                                                             output.width, output.height);
@@ -98,13 +66,14 @@ Schedule resize_horizontal_first(const ImageView& source, const MutableImageView
                                  const ResizeOptions& options) {
   const ResizeTables& tables = tables_for(source, output, options.filter);
   const Variant& variant = choose_variant(variants_for(tables), options.schedule);
-  run(variant, tables, source, output, options.luma);
+  detail::with_resize_arguments(
+      tables, source, output, options.luma,
+      [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); });
   return schedule_of(variant);
 }
 
 bool is_turned_round(const ImageView& source, const ImageView& output, Filter filter) {
-  return detail::goes_vertical_first(filter, {source.width, source.height},
-                                     {output.width, output.height});
+  return detail::goes_vertical_first(filter, source.width, source.height, output.height);
 }
 
 }  // namespace

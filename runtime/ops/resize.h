@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "calotype/core/api.h"
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
 #include "calotype/dispatch/schedule.h"
@@ -24,8 +25,8 @@ struct ResizeOptions {
 
 /// Resizes a gray or RGB `source` to fill the gray `output`, which must not overlap it.
 /// Returns the schedule that ran.
-Schedule resize(const ImageView& source, const MutableImageView& output,
-                const ResizeOptions& options = {});
+CALOTYPE_API Schedule resize(const ImageView& source, const MutableImageView& output,
+                             const ResizeOptions& options = {});
 
 struct Size {
   int64_t width = 0;
@@ -36,18 +37,19 @@ struct Size {
 
 /// Resizes uint8 images to gray: (H, W) or (H, W, C) to (height, width), or a batch (N, H, W, C) to
 /// (N, height, width). C is 1, or 3 for RGB.
-Tensor resize(const Tensor& images, Size size, const ResizeOptions& options = {});
+CALOTYPE_API Tensor resize(const Tensor& images, Size size, const ResizeOptions& options = {});
 
 /// The same for images of mixed sizes and channels. On a GPU a batch is one launch.
-Tensor resize_batch(const std::vector<Tensor>& images, Size size,
-                    const ResizeOptions& options = {});
+CALOTYPE_API Tensor resize_batch(const std::vector<Tensor>& images, Size size,
+                                 const ResizeOptions& options = {});
 
 /// These take the size from `out`, and return the schedule that ran.
-Schedule resize_out(const Tensor& out, const Tensor& images, const ResizeOptions& options = {});
-Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
-                          const ResizeOptions& options = {});
+CALOTYPE_API Schedule resize_out(const Tensor& out, const Tensor& images,
+                                 const ResizeOptions& options = {});
+CALOTYPE_API Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
+                                       const ResizeOptions& options = {});
 
 /// Throws unless `schedule` can resize pictures of every size here.
-void check_resize_schedule(const Schedule& schedule);
+CALOTYPE_API void check_resize_schedule(const Schedule& schedule);
 
 }  // namespace calotype

@@ -49,6 +49,13 @@ struct ResizeTables {
   }
 };
 
+/// Pillow turns the order round for very tall images, and its pixels depend on the order. Such a
+/// resize is two: to the new height, and then to the new width.
+inline bool goes_vertical_first(Filter filter, int source_width, int source_height, int height) {
+  return filter >= Filter::pil_box && source_height > int64_t{100} * source_width &&
+         height < source_height;
+}
+
 /// Without the short cut for equal sizes, which gives the same pixels by the method `nearest`.
 ResizeTables make_filter_tables(Filter filter, int source_width, int source_height, int width,
                                 int height);

@@ -104,6 +104,8 @@ Schedule resize_checked(const Tensor& out, ImageAt image_at, const ResizeOptions
 /// `out` is (N, height, width).
 Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& options) {
   Work work{.data = out.device().kind};
+  // Of what an image holds, the share that its filter reads.
+  double share = 1;
   for (int64_t k = 0; k < out.size(0); ++k) {
     const Tensor image = image_at(k);
     detail::check_same_device("resize", out, {"the source", &image});
@@ -114,9 +116,10 @@ Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& op
     // The first image stands for all: its tables are built for this, and others' may not be kept.
     if (k == 0 && out.device().is_cpu()) {
       work = detail::resize_work(source, output, options.filter);
+      share = static_cast<double>(work.bytes) / static_cast<double>(work.copied_bytes);
     } else {
       const int64_t bytes = image.nbytes() + out.nbytes() / out.size(0);
-      work.bytes += bytes;
+      work.bytes += static_cast<int64_t>(share * static_cast<double>(bytes));
       work.copied_bytes += bytes;
     }
   }

@@ -21,12 +21,6 @@ Placement place_resize(const Device& data, const Schedule& schedule);
 Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
                        const ResizeOptions& options);
 
-/// Pillow turns the order round for very tall images, and its pixels depend on the order.
-inline bool goes_vertical_first(Filter filter, Size source, Size output) {
-  return filter >= Filter::pil_box && source.height > 100 * source.width &&
-         output.height < source.height;
-}
-
 /// As (H, W, C).
 template <typename Byte>
 Tensor tensor_of(const BasicImageView<Byte>& image) {

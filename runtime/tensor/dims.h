@@ -10,12 +10,14 @@
 #include <string>
 #include <vector>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
 inline constexpr int max_dims = 16;
 
 /// A shape, strides or a position: up to max_dims numbers, held without allocating.
-class Dims {
+class CALOTYPE_API Dims {
  public:
   using value_type = int64_t;
   using const_iterator = const int64_t*;
@@ -63,8 +65,8 @@ class Dims {
 };
 
 /// As Python writes a tuple: "(2, 3)", "(5,)", "()".
-std::string to_string(const Dims& dims);
-std::ostream& operator<<(std::ostream& stream, const Dims& dims);
+CALOTYPE_API std::string to_string(const Dims& dims);
+CALOTYPE_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);
 
 namespace detail {
 

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
 
 /// An IEEE 754 16-bit float, for storing and converting. It has no arithmetic.
-struct Half {
+struct CALOTYPE_API Half {
   uint16_t bits = 0;
 
   Half() = default;

@@ -5,7 +5,7 @@
 #include <array>
 #include <initializer_list>
 
-#include "calotype/tensor/planes.h"
+#include "calotype/tensor/dtype.h"
 
 namespace calotype::detail {
 
@@ -31,9 +31,6 @@ class Buffer {
   template <Element T>
   Buffer(const T* data, std::initializer_list<Dimension> dimensions)
       : Buffer(data, dtype_of<T>, dimensions) {}
-  Buffer(const Plane& plane, const Plane::Operand& operand, DType dtype)
-      : Buffer(operand.data, dtype,
-               {{plane.width, operand.x_stride}, {plane.height, operand.y_stride}}) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() = default;

@@ -4,7 +4,7 @@
 
 #include "calotype/dispatch/variants.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/halide_buffer.h"
+#include "calotype/tensor/planes.h"
 
 namespace calotype::detail {
 namespace {
@@ -83,7 +83,7 @@ void fill_on_device(const Tensor& to, const void* element) {
   std::memcpy(&bits, element, to.element_size());
   const Variant& variant = variant_for("fill", to);
   Planes({&to}).for_each(variant.schedule, [&](const Plane& plane) {
-    run_variant(variant, to.device(), &bits, Buffer(plane, plane.operands[0], word_of(to)).raw());
+    run_variant(variant, to.device(), &bits, plane.buffer(plane.operands[0], word_of(to)).raw());
   });
 }
 

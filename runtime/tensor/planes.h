@@ -7,6 +7,7 @@
 
 #include "calotype/core/function_ref.h"
 #include "calotype/dispatch/schedule.h"
+#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/tensor.h"
 
 namespace calotype::detail {
@@ -25,6 +26,10 @@ struct Plane {
   int64_t width;
   int64_t height;
   std::array<Operand, max_operands> operands;
+
+  [[nodiscard]] Buffer buffer(const Operand& operand, DType dtype) const {
+    return {operand.data, dtype, {{width, operand.x_stride}, {height, operand.y_stride}}};
+  }
 };
 
 /// Cuts tensors of one shape into as few planes as their strides allow. Rows run the way that the

@@ -5,6 +5,7 @@
 #include <limits>
 #include <variant>
 
+#include "calotype/core/api.h"
 #include "calotype/tensor/dtype.h"
 
 namespace calotype {
@@ -34,7 +35,7 @@ To convert(From value) {
 }  // namespace detail
 
 /// One number of any type, kept exactly.
-class Scalar {
+class CALOTYPE_API Scalar {
  public:
   template <Element T>
   Scalar(T value) {  // NOLINT(misc-explicit-constructor): any number will do

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "calotype/core/api.h"
 #include "calotype/gpu/device.h"
 #include "calotype/tensor/dims.h"
 #include "calotype/tensor/dtype.h"
@@ -50,7 +51,7 @@ struct TensorOptions {
 
 /// A view of an array. As in PyTorch, copies of a Tensor share its elements, `const` applies to the
 /// view and not to them, and a negative dimension or index counts from the end.
-class Tensor {
+class CALOTYPE_API Tensor {
  public:
   /// Of shape (0,).
   Tensor() = default;
@@ -176,10 +177,10 @@ Tensor wrap(T* data, const Dims& shape, const Dims& strides = {}, const Device& 
 }
 
 /// New memory in C order, not cleared. On the CPU it asks for huge pages from 4 MiB on.
-Tensor empty(const Dims& shape, const TensorOptions& options = {});
+CALOTYPE_API Tensor empty(const Dims& shape, const TensorOptions& options = {});
 
 /// As PyTorch prints it. Past 1000 elements only the edges are shown.
-std::string to_string(const Tensor& tensor);
-std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+CALOTYPE_API std::string to_string(const Tensor& tensor);
+CALOTYPE_API std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace calotype

@@ -16,6 +16,7 @@ from helpers import COMMAND, calotype, encode, noise, runnable_schedules, tree, 
 QUICK = ("--seconds", "0.01")
 SMALL = ("--size", "1000", "--source", "50x40")
 TWO = ("square", "--size", "99", "--schedule", "scalar,simd")
+DEEP = '{"version":' + "[" * 200_000 + "]" * 200_000 + ',"a":1,"b":2,"c":3}'
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -126,7 +127,7 @@ def test_a_wrong_schedule_is_marked_and_fails_compare_and_tune():
 def test_a_sweep_reports_its_crossovers_everywhere():
     files = ("--plot", "out.svg", "--html", "out.html")
     schedules = ("--schedule", "scalar,simd,parallel,auto")
-    run, report = compare("average", "square", "--sweep", "2^0:2^20:x4", *schedules, *files)
+    run, report = compare("average,square", "--sweep", "2^0:2^20:x4", *schedules, *files)
     assert [r["size"] for r in report["results"][::4]] == [4**k for k in range(11)] * 2
     words = " ".join(run.stdout.split())
     assert words.count("The winner changes") + words.count("never changes") == 2
@@ -175,8 +176,9 @@ STORED = """{"version": 1, "machine": {"cpu": "<Old>", "threads": 4}, "cache": "
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_baseline_as_any_editor_saves_it(encoding):
     write("old.json", STORED.replace("\n", "\r\n").encode(encoding))
-    run, _ = compare(*TWO, "--baseline", "old.json", "--csv", "out.csv")
+    run, _ = compare(*TWO, "--threads", "2", "--baseline", "old.json", "--csv", "out.csv")
     assert "(<Old>, 4 threads, hot caches)" in run.stdout
+    assert "other --threads" in run.stderr
     assert re.search("^scalar .* -100%", run.stdout, re.MULTILINE)
     assert [row["baseline_seconds"] for row in rows_of("out.csv")] == ["9", ""]
 
@@ -195,6 +197,7 @@ def test_results_serve_as_their_own_baseline_and_can_be_piped():
         ("", "is not what"),
         (STORED[:-9], "is not what"),
         ("[]", "is not what"),
+        pytest.param(DEEP, "is not what", id="deep"),
         (STORED.replace('"seconds": 9.0', '"seconds": "9"'), "is not what"),
         (STORED.replace('"seconds": 9.0', '"seconds": 0'), "has a time of 0"),
         (STORED.replace('"version": 1', '"version": 2'), "has version 2"),
@@ -215,6 +218,10 @@ def test_a_bad_baseline_is_named(text, cause):
         ("square --dtype f16", 2, "square takes only u8"),
         ("--filter best", 2, "lanczos4"),
         ("square --filter area", 2, "is for resize"),
+        ("--dtype f32 --filter area", 2, "is for resize, on u8"),
+        ("--schedule auto.baseline", 2, "without an instruction set"),
+        ("--plot photo.png", 2, "end in .svg"),
+        ("--csv --quiet", 2, "expected a name"),
         ("--cache warm", 2, "hot, cold"),
         ("--sweep 9:1:1", 2, "from 9 to 1"),
         ("--sweep 1:9", 2, "FROM:TO:STEP"),
@@ -290,6 +297,7 @@ def test_tune_stores_a_profile_that_auto_follows_until_it_goes_bad():
     for text, cause in [
         (good[:500], "damaged"),
         ("", "damaged"),
+        (DEEP, "damaged"),
         (good.replace("simd.", "cuda."), "damaged"),
         (good.replace('"version":1', '"version":2'), "version 2"),
         (good.replace('"cpu":"', '"cpu":"x'), "another CPU"),
@@ -306,7 +314,13 @@ def test_tune_stores_a_profile_that_auto_follows_until_it_goes_bad():
     assert not report["machine"]["tuned"]
 
 
-def test_tune_needs_somewhere_to_write():
+def test_a_table_that_cannot_be_written_is_a_failure():
+    run = calotype("compare", *TWO, *QUICK, prefix=["sh", "-c", '"$@" >/dev/full', "-"], status=1)
+    assert "cannot write to standard output" in run.stderr
+
+
+def test_tune_needs_somewhere_to_write_and_the_gpu_that_was_named():
+    assert "no usable GPU number 99" in calotype("tune", "--gpu", "99", status=1).stderr
     assert "HOME" in calotype("tune", status=1, env={}).stderr
     blocked = {"XDG_CACHE_HOME": str(write("file", b"").resolve())}
     assert "file" in calotype("tune", "--seconds", "86400", status=1, env=blocked).stderr

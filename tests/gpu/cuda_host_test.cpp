@@ -9,6 +9,7 @@
 
 #include "calotype/calotype.h"
 #include "calotype/io/png.h"
+#include "calotype/measure/measurement.h"
 #include "tests/gpu/recording_driver.h"
 #include "tests/support/tensors.h"
 
@@ -298,6 +299,24 @@ TEST_F(CudaHost, TensorsOnDifferentDevicesAreRefused) {
   EXPECT_THAT([] { zeros({1}, "cuda:2"); },
               fails_with(ErrorCode::unavailable, "cuda:2: the last CUDA device is number 1"));
   EXPECT_THAT(launches(), IsEmpty());
+}
+
+TEST_F(CudaHost, ADeviceThatIsListedButWillNotStartIsLeftOut) {
+  driver.failures["cuDevicePrimaryCtxRetain"] = 46;
+  const measure::Job job = measure::JobMaker().make(measure::case_with(measure::Kernel::square, 9));
+  const measure::Measurement measurement = measure::measure(job, std::array{on_cuda}, {});
+  ASSERT_EQ(measurement.unavailable.size(), 1);
+  EXPECT_THAT(measurement.unavailable[0].reason, testing::HasSubstr("could not start"));
+
+  Profile profile{};
+  profile.key = current_profile_key();
+  profile.gpu = {DeviceKind::cuda, detail::gpu_of("cuda").info().name, 1 << 30, 0, 0, 1e9};
+  const Schedule scalar{ScheduleKind::scalar, Isa::baseline};
+  profile.sizes(variants_of("square", "f32", {})) = {{72, scalar, 1, scalar, 1e-6}};
+  activate(profile);
+  EXPECT_EQ(job.run(job.out, job.inputs, {}), scalar);
+  driver.failures.clear();
+  EXPECT_EQ(job.run(job.out, job.inputs, {}), on_cuda);
 }
 
 TEST_F(CudaHost, NoDevice) {

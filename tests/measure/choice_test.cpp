@@ -115,6 +115,17 @@ TEST(Sweep, TiesChangeNothingAndFewerThreadsGoFirst) {
   EXPECT_EQ(winners[0].schedule, simd);
 }
 
+TEST(Sweep, OfTwoThatTieAtFirstTheOneThatGoesOnLeadingWasTheWinner) {
+  const std::vector<Reign> winners = reigns(sweep_of([](const Schedule& schedule, double elements) {
+    if (schedule == scalar) {
+      return (elements < 5000 ? 0.99 : 2) * usual(simd, elements);
+    }
+    return usual(schedule, elements);
+  }));
+  ASSERT_EQ(winners.size(), 2);
+  EXPECT_EQ(std::pair(winners[0].from, winners[0].schedule), std::pair(int64_t{1024}, simd));
+}
+
 Profile profile_of(const Model& model) {
   Profile profile;
   profile.sizes(squares()) = tuned_sizes(sweep_of(model));
@@ -179,6 +190,19 @@ TEST(Plan, AResizeHasTheElementsAskedForOrNearly) {
   }
   EXPECT_EQ(title_of(case_with(Kernel::resize, 1 << 18)), "resize u8 linear, 1024x768 to 512x512");
   EXPECT_EQ(case_with(Kernel::resize, 10007).output, (Size{100, 100}));
+}
+
+TEST(Plan, ASweepOfResizesRisesStrictly) {
+  const std::vector<Case> cases = plan_cases(
+      {.kernels = {Kernel::resize}, .sizes = sweep_sizes(1, 999, 1, false), .is_sweep = true});
+  EXPECT_GT(cases.size(), 200);
+  EXPECT_EQ(std::ranges::adjacent_find(cases, std::greater_equal(), &Case::elements), cases.end());
+}
+
+TEST(Plan, CountsTheRowsThatTheReferenceResizeKeeps) {
+  const Case squashed{Kernel::resize, DType::u8, {40'000, 1}, {4, 40'000}, Filter::pil_box};
+  EXPECT_THAT([&] { check_fits(squashed, {}, 8'000'000'000); },
+              fails_with(ErrorCode::too_large, "of memory"));
 }
 
 TEST(Plan, CountsTrafficAndMemory) {

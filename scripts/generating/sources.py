@@ -1,0 +1,82 @@
+"""Writes the source that goes along with the libraries."""
+
+import importlib.util
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from compiling import ROOT
+from constants import Constants
+from targets import GPU_SCHEDULES, Target
+from variants import Variant
+
+STANDALONE = ROOT / "standalone"
+HALIDE_HEADERS = ("HalideRuntime.h", "HalideRuntimeCuda.h", "HalideRuntimeOpenCL.h")
+# The same files that the library compiles.
+TABLE_SOURCES = ("tables", "taps_opencv", "taps_pillow", "batch_table")
+
+
+def copy(source: Path, place: Path) -> None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, place)
+
+
+def copy_with_headers(source: Path, place: Path, src: Path) -> None:
+    copy(source, place)
+    for name in re.findall(r'^#include "calotype/(.+)"', source.read_text(), re.MULTILINE):
+        if not (src / "calotype" / name).exists():
+            copy_with_headers(ROOT / "runtime" / name, src / "calotype" / name, src)
+
+
+def fill_in(template: str, place: Path, values: Mapping[str, object]) -> None:
+    text = (STANDALONE / template).read_text()
+    place.write_text(re.sub(r"@(\w+)@", lambda found: str(values[found[1]]), text))
+
+
+def halide_wheel() -> Path:
+    wheel = importlib.util.find_spec("halide")
+    assert wheel is not None
+    assert wheel.origin is not None
+    return Path(wheel.origin).parent
+
+
+def write_sources(
+    folder: Path,
+    target: Target,
+    variants: Sequence[Variant],
+    constants: Constants,
+    libraries: Sequence[str],
+) -> None:
+    include, src = folder / "include", folder / "src"
+    for name in HALIDE_HEADERS:
+        copy(halide_wheel() / "include" / name, include / name)
+    copy(halide_wheel() / "share/doc/Halide/LICENSE.txt", folder / "LICENSE-Halide")
+    copy(STANDALONE / "calotype_kernels.h", include / "calotype_kernels.h")
+    copy(STANDALONE / "example.c", folder / "example.c")
+    copy(ROOT / "LICENSE", folder / "LICENSE")
+    for file in (*STANDALONE.glob("*.cpp"), STANDALONE / "calls.h"):
+        copy_with_headers(file, src / file.name, src)
+    for name in (f"ops/resize_{part}.cpp" for part in TABLE_SOURCES):
+        copy_with_headers(ROOT / "runtime" / name, src / "calotype" / name, src)
+    (src / "variant_rows.inc").write_text(
+        "".join(
+            f'CALOTYPE_VARIANT("{each.kernel}", "{each.dtype}", "{each.method}", '
+            f"{each.schedule}, baseline, {each.name}_argv)\n"
+            for each in variants
+        )
+    )
+    schedules = {variant.schedule for variant in variants}
+    sources = sorted(file.relative_to(folder).as_posix() for file in src.rglob("*.cpp"))
+    values = {
+        "target": target,
+        **{f"has_{name}": int(name in schedules) for name in GPU_SCHEDULES},
+        "vector_bits": target.vector_bits,
+        "length": constants.length,
+        "filter": constants.filter,
+        **constants.sides(),
+        "sources": "\n  ".join(sources),
+        "libraries": "\n  ".join(libraries),
+    }
+    fill_in("calotype_config.h.in", include / "calotype_config.h", values)
+    fill_in("CMakeLists.txt.in", folder / "CMakeLists.txt", values)

@@ -1,0 +1,178 @@
+#include "calls.h"
+
+#include <HalideRuntimeCuda.h>
+#include <HalideRuntimeOpenCL.h>
+
+#include <algorithm>
+
+#include "calotype_config.h"
+
+#if CALOTYPE_RISCV_VECTOR_BITS
+#include <sys/auxv.h>
+#endif
+
+#define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) extern "C" int entry(void**);
+#include "variant_rows.inc"
+#undef CALOTYPE_VARIANT
+
+namespace calotype::standalone {
+namespace {
+
+constexpr std::array table = {
+#define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) \
+  Variant{kernel, dtype, method, #schedule, entry},
+#include "variant_rows.inc"
+#undef CALOTYPE_VARIANT
+};
+
+thread_local std::array<char, 256> last_error{};
+
+void keep_error(std::string_view message) noexcept {
+  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
+}
+
+/// The user context of all our calls, which tells their errors from those of other pipelines.
+char our_context = 0;
+thread_local bool has_halide_error = false;
+halide_error_handler_t earlier_handler = nullptr;
+
+/// Halide's own handler would abort.
+void on_halide_error(void* context, const char* message) {
+  if (context != &our_context) {
+    earlier_handler(context, message);
+  } else if (!has_halide_error) {
+    has_halide_error = true;
+    keep_error(message);
+  }
+}
+
+template <typename Step>
+void checked(const Step& step) {
+  [[maybe_unused]] static const auto installed = earlier_handler =
+      halide_set_error_handler(on_halide_error);
+  has_halide_error = false;
+  if (const int code = step(); code != 0) {
+    throw Failure{CALOTYPE_FAILED,
+                  has_halide_error ? last_error.data() : "Halide's error " + std::to_string(code)};
+  }
+}
+
+const halide_device_interface_t* interface_for([[maybe_unused]] const Variant& variant) {
+#if CALOTYPE_HAS_CUDA
+  if (variant.schedule == "cuda") {
+    return halide_cuda_device_interface();
+  }
+#endif
+#if CALOTYPE_HAS_OPENCL
+  if (variant.schedule == "opencl") {
+    return halide_opencl_device_interface();
+  }
+#endif
+  return nullptr;
+}
+
+/// On another width the code would run, and give wrong results.
+void check_vector_width() {
+#if CALOTYPE_RISCV_VECTOR_BITS
+  static const unsigned long bits = [] {
+    unsigned long bytes = 0;
+    if ((getauxval(AT_HWCAP) >> ('V' - 'A') & 1) != 0) {
+      asm volatile("csrr %0, 0xc22" : "=r"(bytes));  // vlenb
+    }
+    return 8 * bytes;
+  }();
+  if (bits != CALOTYPE_RISCV_VECTOR_BITS) {
+    throw Failure{CALOTYPE_FAILED, "these kernels are for " CALOTYPE_TARGET ", and this CPU has " +
+                                       (bits == 0 ? "no" : std::to_string(bits) + "-bit") +
+                                       " vectors"};
+  }
+#endif
+}
+
+halide_buffer_t* changeable(const Buffer& buffer) {
+  return const_cast<halide_buffer_t*>(buffer.raw());
+}
+
+}  // namespace
+
+calotype_status report_failure() noexcept {
+  try {
+    throw;
+  } catch (const Failure& failure) {
+    keep_error(failure.message);
+    return failure.status;
+  } catch (const std::exception& error) {
+    keep_error(error.what());
+    return CALOTYPE_FAILED;
+  }
+}
+
+const Variant* find_variant(std::string_view kernel, std::string_view dtype,
+                            std::string_view method, const char* schedule, bool worth_threads) {
+  const std::string_view asked = schedule == nullptr ? "auto" : schedule;
+  const std::array<std::string_view, 3> liked = {worth_threads ? "parallel" : "simd",
+                                                 worth_threads ? "simd" : "parallel", "scalar"};
+  const auto rank = [&](const Variant& variant) {
+    return std::find(liked.begin(), liked.end(), variant.schedule);
+  };
+  const Variant* best = nullptr;
+  for (const Variant& variant : table) {
+    if (variant.kernel == kernel && variant.dtype == dtype && variant.method == method &&
+        (asked == "auto" ? best == nullptr || rank(variant) < rank(*best)
+                         : variant.schedule == asked)) {
+      best = &variant;
+    }
+  }
+  return best;
+}
+
+void fail_as_missing(const std::string& what, const char* schedule) {
+  throw Failure{CALOTYPE_NOT_GENERATED,
+                what + " was not generated" +
+                    (schedule == nullptr ? "" : std::string(" for the schedule ") + schedule)};
+}
+
+Operands::~Operands() {
+  for (size_t k = 0; k < count_; ++k) {
+    halide_device_free(&our_context, on_device_[k]);
+  }
+}
+
+const halide_buffer_t* Operands::input(const Buffer& buffer) {
+  if (variant_.is_for_gpu()) {
+    halide_buffer_t* raw = on_device_.at(count_++) = changeable(buffer);
+    raw->set_host_dirty();
+    checked([&] { return halide_copy_to_device(&our_context, raw, interface_for(variant_)); });
+  }
+  return buffer.raw();
+}
+
+const halide_buffer_t* Operands::input(const Buffer& windows, const Buffer& whole) {
+  input(whole);
+  changeable(windows)->device = whole.raw()->device;
+  changeable(windows)->device_interface = whole.raw()->device_interface;
+  return windows.raw();
+}
+
+const halide_buffer_t* Operands::output(const Buffer& buffer) {
+  if (variant_.is_for_gpu()) {
+    output_ = on_device_.at(count_++) = changeable(buffer);
+  }
+  return buffer.raw();
+}
+
+void Operands::call(void** arguments) {
+  check_vector_width();
+  void* context = &our_context;
+  arguments[0] = static_cast<void*>(&context);
+  checked([&] { return variant_.entry(arguments); });
+  if (output_ != nullptr) {
+    checked([&] { return halide_copy_to_host(context, output_); });
+  }
+}
+
+}  // namespace calotype::standalone
+
+const char* calotype_last_error() {
+  return calotype::standalone::last_error.data();
+}

@@ -1,0 +1,70 @@
+"""The installed library and the packages, from outside the checkout."""
+
+import os
+import re
+import tarfile
+
+import cv2
+import numpy as np
+import pytest
+from building import CMAKE, ROOT, build, generate, need, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed in one place and then moved, as an archive would be."""
+    work = tmp_path_factory.mktemp("installed")
+    run(CMAKE, "--install", ROOT / "build", "--prefix", work / "first")
+    return (work / "first").rename(work / "moved")
+
+
+def test_a_project_with_its_own_halide_runtime_prepares_a_folder(prefix, tmp_path):
+    generated = tmp_path / "generated"
+    generate("host", generated, "--kernel", "square", "--dtype", "f32", "--schedule", "parallel")
+    out = build("package", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DGENERATED={generated}")
+    image = np.random.default_rng(0).integers(0, 256, (40, 30), np.uint8)
+    (tmp_path / "photos").mkdir()
+    cv2.imwrite(tmp_path / "photos/a.png", image)
+    assert run(out / "prepare", "photos", "out.npy", cwd=tmp_path).stdout.splitlines() == [
+        "1 rows, tensor(9.)",
+        "0 of the library's loops ran on our runtime",
+        "1 of our own did",
+        "missing.npy: cannot open: No such file or directory",
+    ]
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), [cv2.resize(image, (9, 7))])
+
+
+def test_the_docs_examples_link_by_pkg_config(prefix, tmp_path):
+    need("pkg-config")
+    (file,) = prefix.rglob("calotype.pc")
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(file.parent)}
+    flags = run("pkg-config", "--cflags", "--libs", "calotype", env=environment).stdout.split()
+    pages = "".join(
+        (ROOT / f"docs/{page}.md").read_text() for page in ("library", "tensors", "gpu")
+    )
+    source = tmp_path / "examples.cpp"
+    source.write_text("".join(re.findall("```cpp\n(.*?)```", pages, re.DOTALL)) + "int main() {}")
+    run("c++", "-std=c++20", source, *flags, "-o", tmp_path / "examples")
+    assert run(prefix / "bin/calotype", "--version").stdout.startswith("calotype 0.")
+
+
+def test_all_that_the_public_headers_declare_is_exported_and_nothing_else(prefix):
+    (library,) = prefix.rglob("libcalotype.so")
+    symbols = run("nm", "-DCj", "--defined-only", library).stdout.splitlines()
+    headers = "".join(file.read_text() for file in (prefix / "include").rglob("*.h"))
+    marked = set(re.findall(r"CALOTYPE_API (?:[\w:]+&?\s+)?(\w+|operator<<)(?:\(| [{:])", headers))
+    pattern = r"(?:(?:typeinfo|typeinfo name|vtable) for )?calotype::(operator<<|\w+)"
+    assert {re.match(pattern, symbol)[1] for symbol in symbols} == marked
+    assert "Halide" not in run("ldd", library).stdout
+
+
+def test_cpack_makes_an_archive_and_a_debian_package(tmp_path):
+    need("dpkg-shlibdeps", "file")
+    run(CMAKE.with_name("cpack"), "--config", ROOT / "build/CPackConfig.cmake", "-B", tmp_path)
+    (archive,), (package,) = tmp_path.glob("*.tar.gz"), tmp_path.glob("*.deb")
+    with tarfile.open(archive) as opened:
+        listings = ["\n".join(opened.getnames()), run("dpkg-deb", "-c", package).stdout]
+    for listing in listings:
+        for name in ("bin/calotype", "libcalotype.so.0", "calotype.h", "calotypeConfig.cmake"):
+            assert name in listing
+    assert "libjpeg" in run("dpkg-deb", "-f", package, "Depends").stdout
