@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import array_kernels
+import baked
 import cv2
 import numba
 import numpy
@@ -17,7 +18,7 @@ import schedules
 import whole_folder
 from common import ROOT, calotype_json, print_table, verdict
 
-PARTS = ("arrays", "resize", "folder", "memory", "schedules", "build")
+PARTS = ("arrays", "resize", "folder", "memory", "schedules", "baked", "build")
 
 
 def find_photos(folder: Path | None) -> list[Path]:
@@ -81,9 +82,12 @@ def main() -> int:
             verdicts += whole_folder.run_memory(photos, work)
         if "schedules" in parts:
             verdicts += schedules.run(work, arguments.rounds)
+        if "baked" in parts:
+            baked.run(work, arguments.rounds)
         if "build" in parts:
             verdicts += time_first_run(work)
-    print_table("Targets", ["Target", "Measured", "Result"], verdicts)
+    if verdicts:
+        print_table("Targets", ["Target", "Measured", "Result"], verdicts)
     return 0
 
 

@@ -168,9 +168,12 @@ class Gather : public Generator<Gather> {
     output.split(x, block, x, block_size, TailStrategy::GuardWithIf);
     offset.compute_at(output, block)
         .store_in(MemoryType::Stack)
-        .bound_storage(x, block_size + elements_ahead + lanes)
-        .vectorize(x, lanes, TailStrategy::GuardWithIf)
-        .specialize(dense_indices);
+        .bound_storage(x, block_size + elements_ahead + lanes);
+    // NEON has no 64-bit product, so its vectors would only add moves.
+    if (get_target().arch != Target::ARM) {
+      offset.vectorize(x, lanes, TailStrategy::GuardWithIf);
+    }
+    offset.specialize(dense_indices);
   }
 };
 

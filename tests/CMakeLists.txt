@@ -62,6 +62,28 @@ foreach(program calotype_tests calotype_allocation_test calotype_cuda_host_test)
   gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
 
+# What the command tests run in a cross build.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/calotype_emulated
+    CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:calotype_command>' \"$@\"\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endif()
+
+# For clang-tidy's sake; tests/outside builds them.
+block()
+  set(target ${Halide_CMAKE_TARGET})
+  foreach(number has_cuda has_opencl length source_width source_height width height)
+    set(${number} 1)
+  endforeach()
+  set(vector_bits 0)
+  configure_file(../standalone/calotype_config.h.in standalone/calotype_config.h @ONLY)
+endblock()
+file(GLOB outside_sources ../standalone/*.cpp outside/package/*.cpp)
+add_library(calotype_outside OBJECT EXCLUDE_FROM_ALL ${outside_sources})
+target_include_directories(calotype_outside PRIVATE ../standalone ${CMAKE_CURRENT_BINARY_DIR}/standalone)
+target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
+
 # For clang-tidy's sake; scripts/fuzz builds the program.
 add_library(calotype_npy_fuzz OBJECT fuzz/npy_fuzz.cpp)
 target_link_libraries(calotype_npy_fuzz PRIVATE calotype_io)

@@ -7,6 +7,7 @@
 
 #include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/dataset/loader.h"
 #include "calotype/dataset/scan.h"
 #include "calotype/measure/sampler.h"
 #include "calotype/ops/resize_views.h"

@@ -52,8 +52,8 @@ void copy_on_device(const Tensor& to, const Tensor& from) {
   const int32_t from_kind = kind_of(from.dtype());
   const int32_t to_kind = kind_of(to.dtype());
   Planes({&to, &from}).for_each(variant.schedule, [&](const Plane& plane) {
-    const Buffer input(plane, plane.operands[1], word_of(from));
-    const Buffer output(plane, plane.operands[0], word_of(to));
+    const Buffer input = plane.buffer(plane.operands[1], word_of(from));
+    const Buffer output = plane.buffer(plane.operands[0], word_of(to));
     converts ? run_variant(variant, to.device(), input.raw(), &from_kind, &to_kind, output.raw())
              : run_variant(variant, to.device(), input.raw(), output.raw());
   });

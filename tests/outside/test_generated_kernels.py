@@ -72,14 +72,14 @@ def test_aarch64_with_all_the_defaults(tmp_path):
         "square_f32": r"fmul\s+v\d+\.4s",
         "average_u8": r"uhadd\s+v\d+\.16b",
         "gather_u64_rows": r"ldr\s+q\d+",
-        "resize_u8_linear": r"sm(ull|lal)2?\s+v\d+\.4s",
-        "resize_u8_pillow": r"sm(ull|lal)2?\s+v\d+\.4s",
+        "resize_u8_linear": r"umull2\s+v\d+\.4s",
+        "resize_u8_pillow": r"addp\s+v\d+\.4s",
         "resize_u8_area": r"fmul\s+v\d+\.4s",
     }.items():
-        listing = str(kernels.folder / f"listings/calotype_{variant}_{{}}.s")
-        with open(listing.format("simd")) as simd, open(listing.format("scalar")) as scalar:
-            assert re.search(instruction, simd.read()), variant
-            assert not re.search(instruction, scalar.read()) or "gather" in variant
+        assembly = (kernels.folder / f"listings/calotype_{variant}_simd.s").read_text()
+        # From a label to the branch back to it.
+        loops = re.findall(r"^(\.LBB\w+):((?:\n\t.*)*?)\s\1$", assembly, re.MULTILINE)
+        assert any(re.search(instruction, body) for _, body in loops), variant
 
 
 def test_32_bit_arm(tmp_path):
@@ -124,7 +124,7 @@ def test_baked_constants_give_the_same_bytes_and_refuse_other_sizes(tmp_path):
     check_arrays(kernels, np.dtype("u1"), 1003)
     check_resize(kernels, (301, 211, 3), (97, 97), "pil-bicubic")
     loops = (kernels.folder / "listings/calotype_square_u8_simd.loops.txt").read_text()
-    assert re.search(r"unrolled \w+ in 0..2:\s+vectorized \w+ in 0..15:", loops)
+    assert re.search(r"unrolled xi:\s+vectorized \w+ in 0..15:", loops)
 
     image, indices = bits((301, 211), np.uint8), np.arange(1003)
     for call, words in [

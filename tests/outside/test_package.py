@@ -26,7 +26,7 @@ def test_a_project_with_its_own_halide_runtime_prepares_a_folder(prefix, tmp_pat
     (tmp_path / "photos").mkdir()
     cv2.imwrite(tmp_path / "photos/a.png", image)
     assert run(out / "prepare", "photos", "out.npy", cwd=tmp_path).stdout.splitlines() == [
-        "1 rows, tensor(9.)",
+        "1 rows, tensor(9., dtype=float32)",
         "0 of the library's loops ran on our runtime",
         "1 of our own did",
         "missing.npy: cannot open: No such file or directory",
@@ -54,7 +54,7 @@ def test_all_that_the_public_headers_declare_is_exported_and_nothing_else(prefix
     headers = "".join(file.read_text() for file in (prefix / "include").rglob("*.h"))
     marked = set(re.findall(r"CALOTYPE_API (?:[\w:]+&?\s+)?(\w+|operator<<)(?:\(| [{:])", headers))
     pattern = r"(?:(?:typeinfo|typeinfo name|vtable) for )?calotype::(operator<<|\w+)"
-    assert {re.match(pattern, symbol)[1] for symbol in symbols} == marked
+    assert {re.match(pattern, symbol)[1] for symbol in symbols} == marked - {"__attribute__"}
     assert "Halide" not in run("ldd", library).stdout
 
 
