@@ -80,7 +80,7 @@ std::vector<measure::Extent> parse_sweep(std::string_view text) {
 
 double parse_seconds(std::string_view text) {
   const double seconds = to_number<double>(text).value_or(0);
-  if (!(seconds > 0 && seconds <= 86400)) {
+  if (std::isnan(seconds) || seconds <= 0 || seconds > 86400) {
     refuse_value("a number of seconds above 0, up to a day's", text);
   }
   return seconds;

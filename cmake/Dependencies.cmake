@@ -23,7 +23,8 @@ if(NOT Halide_DIR AND NOT Halide_ROOT)
   locate_halide_wheel()
 endif()
 set(Halide_TARGET cmake CACHE STRING "Never `host`: instruction sets are chosen at run time")
-find_package(Halide 21 REQUIRED)
+# Quiet about the wheel's Python bindings, which are not used.
+find_package(Halide 21 REQUIRED QUIET)
 
 find_package(Threads REQUIRED)
 find_package(JPEG REQUIRED)

@@ -95,7 +95,7 @@ void check_indices(const int64_t* indices, int64_t count, int64_t size, const ch
 }
 
 void gather(const char* type, const void* matrix, int64_t rows, int64_t columns, const int64_t* i,
-            const int64_t* j, void* out, int64_t count, const char* schedule) {
+            const int64_t* j, const void* out, int64_t count, const char* schedule) {
   const bool pairs = j != nullptr;
   const int64_t run = pairs ? 1 : columns;
   const DType word = detail::integer_dtype(size_of(dtype_named(type)), false);

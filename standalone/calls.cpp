@@ -99,7 +99,7 @@ calotype_status report_failure() noexcept {
   try {
     throw;
   } catch (const Failure& failure) {
-    keep_error(failure.message);
+    keep_error(failure.what());
     return failure.status;
   } catch (const std::exception& error) {
     keep_error(error.what());
@@ -113,7 +113,7 @@ const Variant* find_variant(std::string_view kernel, std::string_view dtype,
   const std::array<std::string_view, 3> liked = {worth_threads ? "parallel" : "simd",
                                                  worth_threads ? "simd" : "parallel", "scalar"};
   const auto rank = [&](const Variant& variant) {
-    return std::find(liked.begin(), liked.end(), variant.schedule);
+    return std::ranges::find(liked, variant.schedule);
   };
   const Variant* best = nullptr;
   for (const Variant& variant : table) {

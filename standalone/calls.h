@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <initializer_list>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -13,9 +13,11 @@ namespace calotype::standalone {
 
 using detail::Buffer;
 
-struct Failure {
+struct Failure : std::runtime_error {
+  Failure(calotype_status kind, const std::string& message)
+      : std::runtime_error(message), status(kind) {}
+
   calotype_status status;
-  std::string message;
 };
 
 inline void require(bool condition, const char* message) {

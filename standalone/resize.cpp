@@ -72,12 +72,11 @@ class Pass {
 };
 
 Filter filter_named(const char* text) {
-  const auto found = std::find(
-      filter_names.begin(), filter_names.end(),
-      text == nullptr ? "" : text);  // NOLINT(readability-qualified-auto): not a pointer everywhere
-  require(found != filter_names.end(),
+  const std::string_view given = text == nullptr ? "" : text;
+  const size_t place = std::ranges::find(filter_names, given) - filter_names.begin();
+  require(place < filter_names.size(),
           "the filter must be one such as linear, area or pil-bicubic");
-  return static_cast<Filter>(found - filter_names.begin());
+  return static_cast<Filter>(place);
 }
 
 /// Returns the addresses from its first byte to just past its last.
@@ -118,7 +117,7 @@ calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int
   if (CALOTYPE_WIDTH > 0 && baked != std::array{source_width, source_height, width, height}) {
     throw Failure{CALOTYPE_NOT_GENERATED, "other sizes were baked in; see calotype_config.h"};
   }
-  if (!std::string_view(CALOTYPE_FILTER).empty() && name(chosen) != CALOTYPE_FILTER) {
+  if (const std::string_view only = CALOTYPE_FILTER; !only.empty() && name(chosen) != only) {
     throw Failure{CALOTYPE_NOT_GENERATED, "the filter " CALOTYPE_FILTER " was baked in"};
   }
   auto resizer = std::make_unique<calotype_resizer>(
@@ -134,6 +133,7 @@ calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int
   return nullptr;
 }
 
+// NOLINTNEXTLINE(misc-const-correctness): as free() has it
 void calotype_resizer_free(calotype_resizer* resizer) {
   delete resizer;
 }

@@ -21,6 +21,8 @@ add_library(calotype_test_support STATIC
 target_link_libraries(calotype_test_support PUBLIC
   calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
 target_compile_options(calotype_test_support PUBLIC -O1)
+target_compile_definitions(calotype_test_support PUBLIC
+  CALOTYPE_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADERS} <gmock/gmock.h>)
 
 add_executable(calotype_tests
@@ -72,16 +74,17 @@ endif()
 
 # For clang-tidy's sake; tests/outside builds them.
 block()
-  set(target ${Halide_CMAKE_TARGET})
   foreach(number has_cuda has_opencl length source_width source_height width height)
     set(${number} 1)
   endforeach()
   set(vector_bits 0)
+  set(filter linear)
   configure_file(../standalone/calotype_config.h.in standalone/calotype_config.h @ONLY)
 endblock()
 file(GLOB outside_sources ../standalone/*.cpp outside/package/*.cpp)
 add_library(calotype_outside OBJECT EXCLUDE_FROM_ALL ${outside_sources})
-target_include_directories(calotype_outside PRIVATE ../standalone ${CMAKE_CURRENT_BINARY_DIR}/standalone)
+target_include_directories(calotype_outside PRIVATE ../standalone)
+target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/standalone)
 target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.

@@ -19,7 +19,7 @@ using Measurements = std::span<const Measurement>;
 constexpr size_t most_rows = 24;
 
 std::string times(double ratio) {
-  return fmt::format("{:.{}f}x", ratio, ratio < 9.995 ? 2 : (ratio < 99.95 ? 1 : 0));
+  return ratio < 9.995 ? fmt::format("{:.2f}x", ratio) : three_digits(ratio) + "x";
 }
 
 /// Of a whole batch's time, one picture's share.

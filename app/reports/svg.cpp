@@ -146,6 +146,7 @@ class Plots {
     const auto sample = [&] { return std::vector<Point>{key, {key.x + 28, key.y}}; };
     for (const Curve& curve : curves) {
       std::vector<Point> points;
+      points.reserve(curve.points.size());
       for (const Point& point : curve.points) {
         points.push_back({x(point.x), y(point.y)});
       }

@@ -83,7 +83,7 @@ std::string readable_number(int64_t number) {
 
 std::string three_digits(double number) {
   int decimals = 0;
-  for (double scaled = number; scaled > 0 && scaled < 99.95 && decimals < 6; scaled *= 10) {
+  while (number > 0 && number * std::pow(10, decimals) < 99.95 && decimals < 6) {
     ++decimals;
   }
   return fmt::format("{:.{}f}", number, decimals);

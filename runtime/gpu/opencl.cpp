@@ -14,7 +14,7 @@
 namespace calotype::detail {
 namespace {
 
-struct Api {
+struct OpenClApi {
   DriverLibrary library{"libOpenCL.so.1", "no OpenCL driver"};
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define CALOTYPE_LOAD(name) decltype(&::name) name = library[#name]
@@ -50,7 +50,7 @@ struct Api {
 
 class OpenClGpu final : public Gpu {
  public:
-  OpenClGpu(std::shared_ptr<const Api> api, int index, cl_device_id id, GpuInfo info)
+  OpenClGpu(std::shared_ptr<const OpenClApi> api, int index, cl_device_id id, GpuInfo info)
       : Gpu({DeviceKind::opencl, index}, std::move(info)), api_(std::move(api)), id_(id) {}
 
   void upload(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
@@ -159,7 +159,7 @@ class OpenClGpu final : public Gpu {
     api_->clSVMFree(context_, address);
   }
 
-  std::shared_ptr<const Api> api_;
+  std::shared_ptr<const OpenClApi> api_;
   cl_device_id id_;
   std::mutex mutex_;
   cl_context context_ = nullptr;
@@ -168,7 +168,7 @@ class OpenClGpu final : public Gpu {
   std::map<std::pair<const char*, const char*>, cl_kernel> kernels_;
 };
 
-GpuInfo describe(const Api& api, cl_device_id id) {
+GpuInfo describe(const OpenClApi& api, cl_device_id id) {
   constexpr size_t block_threads = 256;
   GpuInfo info{printable(api.property<std::array<char, 1024>>(id, CL_DEVICE_NAME).data()),
                api.property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
@@ -196,7 +196,7 @@ std::vector<Item> all_of(List list) {
 }  // namespace
 
 GpuList find_opencl_gpus() {
-  const auto api = std::make_shared<const Api>();
+  const auto api = std::make_shared<const OpenClApi>();
   // Device 0 should be the one that people mean: usable, and a GPU.
   std::multimap<std::pair<bool, bool>, std::pair<cl_device_id, GpuInfo>> found;
   for (cl_platform_id platform : all_of<cl_platform_id>(api->clGetPlatformIDs)) {

@@ -81,8 +81,8 @@ uint64_t true_data_size(uint64_t promised, std::string_view data, const ByteOrde
 }
 
 /// The fields of a "fmt " chunk.
-struct Format {
-  Format(std::string_view chunk, const ByteOrder& order) {
+struct FormatChunk {
+  FormatChunk(std::string_view chunk, const ByteOrder& order) {
     if (chunk.size() < 16) {
       throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
     }
@@ -167,7 +167,7 @@ WavLayout read_wav_layout(std::span<const uint8_t> file) {
     } else if (name == "ds64" && body.size() >= 16) {
       long_data_size = order.read(body.substr(8, 8));
     } else if (name == "data") {
-      const Format fields(format, order);
+      const FormatChunk fields(format, order);
       fields.check();
       if (text.starts_with("RIFX") && fields.channel_mask) {
         // libsndfile hardly reads, and cannot write, a big-endian extensible format.

@@ -68,7 +68,7 @@ std::vector<Extent> standard_sizes(Kernel kernel) {
 
 Case case_of(Kernel kernel, const Extent& extent, const Request& request) {
   const int64_t* count = std::get_if<int64_t>(&extent);
-  Case what = case_with(kernel, count != nullptr ? *count : 512 * 512);
+  Case what = case_with(kernel, count != nullptr ? *count : info_of(kernel).standard_sizes[0]);
   if (count == nullptr) {
     what.output = std::get<Size>(extent);
   } else if (!request.images.empty()) {
@@ -89,7 +89,7 @@ std::vector<Case> cases_of_each_size(Kernel kernel, const Request& request) {
     return or_else(cases, {});
   }
   // A resize's sizes are rounded, which may swap two or make them the same.
-  std::ranges::stable_sort(cases, {}, &Case::elements);
+  std::ranges::sort(cases, {}, &Case::elements);
   cases.erase(std::ranges::unique(cases, {}, &Case::elements).begin(), cases.end());
   return cases;
 }
@@ -187,7 +187,7 @@ Field field_for(std::span<const Case> cases, std::span<const Schedule> asked) {
         cases, [&](const Case& what) { return name(what.kernel) == variant.kernel; });
   });
   // An error names the first row's kernel.
-  std::ranges::stable_partition(
+  std::ranges::partition(
       built, [&](const Variant& variant) { return variant.kernel == name(cases[0].kernel); });
   Field field;
   for (const Schedule& schedule : asked) {
@@ -202,7 +202,8 @@ Field field_for(std::span<const Case> cases, std::span<const Schedule> asked) {
   if (!asked.empty()) {
     return {or_else(field.schedules, {}), {}};
   }
-  std::ranges::stable_sort(built, {}, &Variant::schedule);
+  std::ranges::sort(built, {},
+                    [](const Variant& each) { return std::pair(each.schedule, each.isa); });
   for (const Variant& variant : built) {
     const Schedule schedule = schedule_of(variant);
     if (std::ranges::count(field.schedules, schedule) > 0 ||

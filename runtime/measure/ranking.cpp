@@ -13,8 +13,9 @@ std::vector<const Result*> ranked(const Measurement& measurement, Data data) {
       results.push_back(&result);
     }
   }
-  std::ranges::stable_sort(results, {},
-                           [&](const Result* result) { return time_of(*result, data).median; });
+  std::ranges::sort(results, {}, [&](const Result* result) {
+    return std::pair(time_of(*result, data).median, result);
+  });
   return results;
 }
 
@@ -26,10 +27,11 @@ const Timing& time_of(const Result& result, Data data) {
 
 std::vector<const Result*> leaders(const Measurement& measurement, Data data) {
   std::vector<const Result*> results = ranked(measurement, data);
-  const Result* fastest = results.empty() ? nullptr : results.front();
-  std::erase_if(results, [&](const Result* result) {
-    return !is_tie(time_of(*fastest, data), time_of(*result, data));
-  });
+  if (!results.empty()) {
+    const Timing& fastest = time_of(*results.front(), data);
+    std::erase_if(results,
+                  [&](const Result* result) { return !is_tie(fastest, time_of(*result, data)); });
+  }
   return results;
 }
 

@@ -34,7 +34,7 @@ struct Operands {
   Tensor start;
 };
 
-Variants variants_for(const Tensor& out, bool dense_rows) {
+Variants gather_variants(const Tensor& out, bool dense_rows) {
   static const VariantsByType by_elements("gather", "elements");
   static const VariantsByType by_rows("gather", "rows");
   return (dense_rows ? by_rows : by_elements)[integer_dtype(out.element_size(), false)];
@@ -45,7 +45,7 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
                      const Schedule& schedule) {
   const DType dtype = integer_dtype(out.element_size(), false);
   if (out.numel() == 0) {
-    return schedule_of(choose_variant(variants_for(out, false), schedule));
+    return schedule_of(choose_variant(gather_variants(out, false), schedule));
   }
 
   const Operands operands(out, source, indices);
@@ -55,7 +55,7 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
   const Plane first = planes.first();
   const bool dense_rows =
       std::ranges::equal(first.operands, std::array{1, 0, 0, 1}, {}, &Plane::Operand::x_stride);
-  const Variant& variant = choose_variant(variants_for(out, dense_rows), schedule);
+  const Variant& variant = choose_variant(gather_variants(out, dense_rows), schedule);
 
   const Reach reach = reach_of(source);
   const std::byte* lowest =
@@ -114,7 +114,7 @@ Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named>
   for (const Named& index : indices) {
     copied += index.tensor->nbytes();
   }
-  return {variants_for(out, run > 1), bytes, copied, out.device().kind};
+  return {gather_variants(out, run > 1), bytes, copied, out.device().kind};
 }
 
 Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,

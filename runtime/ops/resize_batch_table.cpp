@@ -123,7 +123,7 @@ void BatchTable::describe(size_t n, const BatchImage& image) {
     table.insert(table.end(), taps.lists.begin(), taps.lists.end());
   }
   int32_t* fields = &table[n * image_fields];
-  std::copy(taps.fields.begin(), taps.fields.end(), fields);
+  std::ranges::copy(taps.fields, fields);
   for (int list = x_first_field; list < image_fields; ++list) {
     fields[list] = static_cast<int32_t>(int64_t{fields[list]} + place->second);
   }

@@ -44,6 +44,8 @@ def runnable_schedules():
 
 
 def peak_megabytes(*arguments):
+    if COMMAND.name.endswith("_emulated"):
+        pytest.skip("qemu does not give pages back")
     # A child of this process would start out as large as this process.
     prefix = ["/usr/bin/time", "--format=%M"]
     return int(calotype(*arguments, prefix=prefix).stderr) / 1000

@@ -48,8 +48,9 @@ Bytes reference_average(const Tensor& a, const Tensor& b) {
       const __int128_t sum = __int128_t{x} + y;
       return (sum - (sum % 2 != 0 ? 1 : 0)) / 2;
     } else {
-      // Of two NaNs the first is kept.
-      return (x + (std::isnan(x) ? x : y)) / 2;
+      // As on x86: of two NaNs the first is kept, and a new one is negative.
+      return std::isinf(x) && y == -x ? -std::numeric_limits<T>::quiet_NaN()
+                                      : (x + (std::isnan(x) ? x : y)) / 2;
     }
   });
 }

@@ -226,6 +226,9 @@ TEST(Resize, RefusesBadOperands) {
 }
 
 TEST(Resize, WorksInAForkedChild) {
+  if (is_emulated) {
+    GTEST_SKIP() << "skipped: qemu cannot start a thread in the fork of a threaded process";
+  }
   set_threads(2);
   const Picture source = Random(1).noise(400, 600);
   const ResizeOptions options{.schedule = {ScheduleKind::parallel}};

@@ -56,7 +56,9 @@ GuardedMemory::GuardedMemory(size_t size, Flush flush) {
   mapped_size_ = usable + 2 * page;
   void* mapping = mmap(nullptr, mapped_size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mapping_ = static_cast<uint8_t*>(mapping);
-  if (mapping == MAP_FAILED || mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE) != 0) {
+  // qemu refuses an empty range.
+  if (mapping == MAP_FAILED ||
+      (usable > 0 && mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE) != 0)) {
     throw std::bad_alloc();
   }
   data_ = mapping_ + page + (flush == Flush::end ? usable - size : 0);

@@ -16,6 +16,7 @@ namespace {
 
 /// The developer's own profile must not decide what `auto` does here.
 class Untuned : public testing::EmptyTestEventListener {
+ public:
   void OnTestProgramStart(const testing::UnitTest& /*tests*/) override {
     for (int count = 1; count <= std::max(usable_cpus(), 16); ++count) {
       Profile empty;

@@ -16,6 +16,9 @@ namespace calotype::test {
 
 using Bytes = std::vector<uint8_t>;
 
+/// Whether the tests were built to run under qemu.
+inline constexpr bool is_emulated = CALOTYPE_EMULATED != 0;
+
 struct Picture {
   Picture(int columns, int rows, int depth = 1)
       : width(columns), height(rows), channels(depth), pixels(size_t{1} * columns * rows * depth) {}

@@ -58,7 +58,7 @@ TEST(Factories, VectorsAreCopiedAndKeepTheirType) {
 TEST(Factories, FillEveryType) {
   for (const DType dtype : dtypes_from(DType::boolean, DType::f64)) {
     EXPECT_THAT(zeros({3, 5}, dtype).to_vector<int>(), Each(0));
-    EXPECT_THAT(ones({300'000}, dtype).to_vector<int>(), Each(1));
+    EXPECT_EQ(ones({300'000}, dtype).to_vector<int>(), std::vector(300'000, 1));
     EXPECT_EQ(full({}, 1, dtype).dtype(), dtype);
   }
   EXPECT_EQ(full({1}, -128, DType::i8).item<int>(), -128);
@@ -137,8 +137,8 @@ TEST(Random, RefusesWhatTheTypeCannotHold) {
 }
 
 TEST(Factories, LargeTensorsAskForHugePages) {
-  if (!std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) {
-    GTEST_SKIP() << "skipped: this system has no transparent huge pages";
+  if (is_emulated || !std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) {
+    GTEST_SKIP() << "skipped: no transparent huge pages on this system, or under qemu";
   }
   const Tensor large = empty({1 << 22});
   const auto address = reinterpret_cast<uintptr_t>(large.data_ptr());
