@@ -26,7 +26,7 @@ struct Array {
   Array(const void* data, DType dtype, int64_t rows, int64_t columns = 1)
       : start(static_cast<const std::byte*>(data)), size(size_of(dtype)) {
     require(rows >= 0 && columns >= 0, "a size is negative");
-    require(columns == 0 || rows <= PTRDIFF_MAX / 8 / columns, "an array is too large");
+    require(columns == 0 || rows <= PTRDIFF_MAX / size / columns, "an array is too large");
     bytes = rows * columns * size;
     require(data != nullptr || bytes == 0, "an array is NULL");
     require(reinterpret_cast<uintptr_t>(data) % size == 0,
@@ -116,6 +116,8 @@ void gather(const char* type, const void* matrix, int64_t rows, int64_t columns,
   require(!variant->is_for_gpu() || rows * columns <= INT32_MAX,
           "on a GPU a matrix has under 2^31 elements");
   check_length(count);
+  require(CALOTYPE_LENGTH == 0 || count * run <= most_per_call,
+          "with a baked length, the output has at most 2^30 elements");
   check_indices(i, count, rows, "i");
   if (pairs) {
     check_indices(j, count, columns, "j");

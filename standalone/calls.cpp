@@ -4,6 +4,7 @@
 #include <HalideRuntimeOpenCL.h>
 
 #include <algorithm>
+#include <cstdio>
 
 #include "calotype_config.h"
 
@@ -172,6 +173,14 @@ void Operands::call(void** arguments) {
 }
 
 }  // namespace calotype::standalone
+
+// Halide's runtime refers to it, and musl no longer has it.
+#if defined(__linux__) && !defined(__GLIBC__)
+#undef fopen64
+extern "C" [[gnu::weak]] FILE* fopen64(const char* path, const char* mode) {
+  return std::fopen(path, mode);
+}
+#endif
 
 const char* calotype_last_error() {
   return calotype::standalone::last_error.data();

@@ -1,10 +1,13 @@
-/* Calls each of the four kernels, and checks what it gives. */
+/* Calls each of the four kernels, and checks what it gives: example [SCHEDULE]. It fails if none
+ * could run, as with other sizes baked in. */
 
 #include <stdio.h>
 #include <string.h>
 
+#include "calotype_config.h"
 #include "calotype_kernels.h"
 
+static int passes = 0;
 static int failures = 0;
 
 static void report(const char* kernel, calotype_status status, const void* result,
@@ -17,6 +20,7 @@ static void report(const char* kernel, calotype_status status, const void* resul
     ++failures;
   } else {
     printf("%s: ok\n", kernel);
+    ++passes;
   }
 }
 
@@ -41,12 +45,12 @@ int main(int argc, char** argv) {
 
   const uint8_t picture[2][4] = {{0, 10, 100, 200}, {20, 30, 100, 200}};
   uint8_t small[2];
+  const calotype_status if_none = CALOTYPE_FILTER[0] ? CALOTYPE_NOT_GENERATED : CALOTYPE_FAILED;
   calotype_resizer* resizer = calotype_resizer_new("linear", 4, 2, 2, 1);
   report("resize",
-         resizer ? calotype_resize(resizer, picture[0], 1, 4, small, 2, schedule)
-                 : CALOTYPE_NOT_GENERATED,
-         small, (uint8_t[]){15, 150}, sizeof small);
+         resizer ? calotype_resize(resizer, picture[0], 1, 4, small, 2, schedule) : if_none, small,
+         (uint8_t[]){15, 150}, sizeof small);
   calotype_resizer_free(resizer);
 
-  return failures > 0;
+  return failures > 0 || passes == 0;
 }

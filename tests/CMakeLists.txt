@@ -20,7 +20,8 @@ add_library(calotype_test_support STATIC
   support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
   calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
-target_compile_options(calotype_test_support PUBLIC -O1)
+# UBSan would double the time to compile the tests' own code.
+target_compile_options(calotype_test_support PUBLIC -O1 -fno-sanitize=undefined)
 target_compile_definitions(calotype_test_support PUBLIC
   CALOTYPE_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADERS} <gmock/gmock.h>)

@@ -65,6 +65,8 @@ def generate(arguments: argparse.Namespace) -> None:
     variants = of_schedules(variants, arguments.schedule, target)
     kernels = list(dict.fromkeys(variant.kernel for variant in variants))
     constants = parse_constants(arguments.param, kernels)
+    if constants.vector_bytes and target.vector_bits:
+        raise WrongUsage("on RISC-V the target sets the vectors' width, as in -vector_bits_256")
     variants = with_constants(variants, constants)
     for listing in arguments.emit:
         check_choice(listing, LISTINGS, "listing")
@@ -84,7 +86,8 @@ def generate(arguments: argparse.Namespace) -> None:
 def main() -> int:
     # So that the staging folder is removed.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         generate(parse_arguments())
     except Failure as failure:

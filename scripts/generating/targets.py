@@ -38,7 +38,7 @@ class Platform:
 
 INTEL = "(x86_64|amd64)"
 ARM64 = "(aarch64|arm64)"
-LINUX = "(-(pc|unknown|none|redhat|suse|alpine|poky|buildroot|conda|linux))?-linux"
+LINUX = r"(-\w+)?-linux"
 MACOS = r"-apple-(darwin|macosx?)[\d.]*"
 PLATFORMS = (
     Platform(
@@ -56,7 +56,7 @@ PLATFORMS = (
     Platform(
         "riscv-64-linux",
         "riscv64-linux-gnu",
-        f"riscv64(gc)?{LINUX}(-gnu|-musl)?",
+        f"riscv64(gcv?)?{LINUX}(-gnu|-musl)?",
         ("rvv", *VECTOR_BITS),
     ),
     Platform("arm-64-osx", "arm64-apple-darwin", ARM64 + MACOS, ARM),
@@ -70,7 +70,7 @@ PLATFORMS = (
     Platform(
         "wasm-32-wasmrt",
         "wasm32-unknown-emscripten",
-        "wasm32(-unknown)?-(emscripten|wasi(p1)?|unknown)",
+        "wasm32(-unknown)?-emscripten",
         ("wasm_simd128", "wasm_threads"),
     ),
 )
@@ -138,7 +138,8 @@ def parse_target(text: str) -> Target:
     features: set[str] = set()
     for name in names:
         check_choice(name, platform.features, f"{platform.halide} feature")
-        features |= with_implied(name)
+        # LLVM crashes on bytes in the first AVX-512, which only the Xeon Phi had.
+        features |= with_implied("avx512_skylake" if name == "avx512" else name)
     capability = only_one(features, CAPABILITIES)
     if capability:
         features.add("cuda")

@@ -21,12 +21,12 @@ def tree(folder):
     ("spellings", "target"),
     [
         ("x86_64-pc-linux-gnu x86_64-unknown-linux-musl x86_64-redhat-linux", "x86-64-linux"),
-        ("aarch64-linux-gnu aarch64-none-linux-gnu arm64-linux arm-64-linux", "arm-64-linux"),
+        ("aarch64-linux-gnu aarch64-amazon-linux arm64-linux arm-64-linux", "arm-64-linux"),
         ("armv7l-unknown-linux-gnueabihf armv7-linux-musleabihf", "arm-32-linux"),
         ("riscv64gc-unknown-linux-gnu riscv-64-linux-rvv", "riscv-64-linux-rvv-vector_bits_128"),
         ("arm64-apple-darwin23.1.0 aarch64-apple-macosx14.0", "arm-64-osx"),
         ("x86_64-pc-windows-msvc19.38.0 x86-64-windows", "x86-64-windows"),
-        ("wasm32-wasi wasm32-unknown-emscripten", "wasm-32-wasmrt-wasm_simd128"),
+        ("wasm32-emscripten wasm32-unknown-emscripten", "wasm-32-wasmrt-wasm_simd128"),
         (
             "x86-64-linux-avx2-cuda x86_64-linux-gnu-cuda_capability_80-avx2",
             "x86-64-linux-avx-avx2-f16c-fma-sse41-cuda",
@@ -42,7 +42,7 @@ def test_triples_as_compilers_print_them(spellings, target):
     [
         ("arm64-apple-darwin", "a", b"\xcf\xfa\xed\xfe\x0c\0\0\x01"),
         ("x86_64-apple-darwin", "a", b"\xcf\xfa\xed\xfe\x07\0\0\x01"),
-        ("x86_64-pc-windows-msvc-avx2", "lib", b"`\n\x64\x86"),
+        ("x86_64-pc-windows-msvc-avx512", "lib", b"`\n\x64\x86"),
         ("wasm32-unknown-emscripten", "a", b"\0asm"),
     ],
 )
@@ -65,6 +65,8 @@ def test_targets_that_are_only_compiled(tmp_path, target, library, magic):
         ("aarch64-linux-android", "", "feature 'android'"),
         ("arm-64-linux-avx2", "", "arm_dot_prod"),
         ("x86-64-linux-cuda_capability_70-cuda_capability_80", "", "exclude each other"),
+        ("wasm32-wasi", "", "wasm32-unknown-emscripten"),
+        ("riscv64gcv-linux-gnu", "--param vector_bytes=64", "-vector_bits_256"),
         ("host", "--kernel blur", "average, gather, resize, square"),
         ("host", "--kernel resize --dtype f32", "resize takes only u8"),
         ("host", "--dtype f16", "f32, f64"),

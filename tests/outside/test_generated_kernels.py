@@ -77,9 +77,9 @@ def test_aarch64_with_all_the_defaults(tmp_path):
         "resize_u8_area": r"fmul\s+v\d+\.4s",
     }.items():
         assembly = (kernels.folder / f"listings/calotype_{variant}_simd.s").read_text()
-        # From a label to the branch back to it.
-        loops = re.findall(r"^(\.LBB\w+):((?:\n\t.*)*?)\s\1$", assembly, re.MULTILINE)
-        assert any(re.search(instruction, body) for _, body in loops), variant
+        blocks = [block.partition(":") for block in assembly.split("\n.LBB")]
+        loops = [body for label, _, body in blocks if f".LBB{label}\n" in body + "\n"]
+        assert any(re.search(instruction, body) for body in loops), variant
 
 
 def test_32_bit_arm(tmp_path):
@@ -141,5 +141,6 @@ def test_baked_constants_give_the_same_bytes_and_refuse_other_sizes(tmp_path):
         with pytest.raises(ValueError, match=words):
             call()
     kernels.schedule = "parallel"
+    assert kernels.example(status=1).count("skipped") == 4
     with pytest.raises(ValueError, match="not generated for the schedule parallel"):
         kernels.square(bits(1003, np.uint8))
