@@ -243,7 +243,7 @@ void add_request(CLI::App& command, measure::Request& request) {
                constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
                request.cold = position_of(text, names, "state") == 1;
              });
-  add_option(command, "--seconds", "S", "Time to sample for, in all [2.5 a case, up to 90]",
+  add_option(command, "--seconds", "S", "Time to sample for, in all [2.5 a case, up to 60]",
              [&](auto text) { request.seconds = parse_seconds(text); });
 }
 

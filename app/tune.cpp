@@ -39,7 +39,7 @@ Section picks_in(const Profile& profile) {
 Exit run(const TuneCommand& command) {
   const Stopwatch watch;
   const measure::Tuned tuned = [&] {
-    ProgressBar bar(!command.quiet, "kernels");
+    ProgressBar bar(!command.quiet, "steps");
     return measure::tune(command.seconds,
                          [&](size_t done, size_t total) { bar.update(done, total); });
   }();

@@ -8,7 +8,7 @@ namespace calotype::measure {
 namespace {
 
 constexpr double seconds_per_case = 2.5;
-constexpr double most_seconds = 90;
+constexpr double most_seconds = 60;
 
 Machine describe_machine(const Field& field) {
   Machine machine{current_profile_key(), cpu_name(), measure_bandwidth(),

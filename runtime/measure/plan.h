@@ -28,7 +28,7 @@ struct Request {
   std::filesystem::path images = {};
   std::vector<Schedule> schedules = {};
   bool cold = false;
-  /// For all the cases together; 0 means a few seconds for each, up to a minute and a half.
+  /// For all the cases together; 0 means a few seconds for each, up to a minute.
   double seconds = 0;
 };
 

@@ -163,6 +163,17 @@ std::vector<Measurement> measure_series(const Series& series, std::vector<Schedu
   }
 }
 
+void confirm_series(Profile& profile, std::span<const Measurement> sweep, double seconds) {
+  std::vector<TunedSize>& sizes = profile.sizes(sweep.back().work.group);
+  JobMaker maker;
+  for (size_t k = 0; k < sweep.size(); ++k) {
+    confirm(sizes[k], sweep[k].work, threads() > 1, [&](std::span<const Schedule> schedules) {
+      return measure(maker.make(sweep[k].what), schedules,
+                     {.seconds = seconds / usual_sizes, .verify = false});
+    });
+  }
+}
+
 }  // namespace
 
 Tuned tune(double seconds, const Progress& progress) {
@@ -181,19 +192,27 @@ Tuned tune(double seconds, const Progress& progress) {
 
   profile.gpu = find_gpu();
   const std::vector<Series> all = all_series();
+  // The time for step k, of those that are to end by `end`.
+  const auto start_step = [&](size_t pass, size_t k, double end) {
+    if (progress) {
+      progress(pass * all.size() + k, 2 * all.size());
+    }
+    return (end - watch.seconds()) / static_cast<double>(all.size() - k);
+  };
+  std::vector<std::vector<Measurement>> sweeps;
   std::vector<Measurement> measurements;
   for (size_t k = 0; k < all.size(); ++k) {
-    if (progress) {
-      progress(k, all.size());
-    }
-    const double share = (seconds - watch.seconds()) / static_cast<double>(all.size() - k);
-    std::vector<Measurement> sweep = measure_series(all[k], candidates(profile.gpu), share);
+    std::vector<Measurement>& sweep = sweeps.emplace_back(
+        measure_series(all[k], candidates(profile.gpu), start_step(0, k, 0.7 * seconds)));
     const Variants group = sweep.back().work.group;
     // The smallest pictures may go by another method.
     std::erase_if(sweep,
                   [&](const Measurement& each) { return each.work.group.data() != group.data(); });
     profile.sizes(group) = tuned_sizes(sweep);
     measurements.insert(measurements.end(), sweep.begin(), sweep.end());
+  }
+  for (size_t k = 0; k < all.size(); ++k) {
+    confirm_series(profile, sweeps[k], start_step(1, k, seconds));
   }
   if (profile.gpu && !fit_copies(*profile.gpu, measurements)) {
     profile.gpu.reset();

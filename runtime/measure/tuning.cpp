@@ -63,6 +63,35 @@ std::vector<TunedSize> tuned_sizes(std::span<const Measurement> sweep) {
   return sizes;
 }
 
+void confirm(TunedSize& size, const Work& work, bool may_spread,
+             const std::function<Measurement(std::span<const Schedule>)>& measure_again) {
+  const auto by_rule = [&](bool spreads) {
+    return Schedule{pick_automatically(work, {.may_spread = spreads}).schedule.kind, widest_isa()};
+  };
+  const std::array duels = {std::pair(&size.best, by_rule(may_spread)),
+                            std::pair(&size.alone, by_rule(false))};
+  std::vector<Schedule> schedules;
+  for (const auto& [picked, usual] : duels) {
+    for (const Schedule& each : {*picked, usual}) {
+      if (*picked != usual && std::ranges::count(schedules, each) == 0) {
+        schedules.push_back(each);
+      }
+    }
+  }
+  if (schedules.empty()) {
+    return;
+  }
+  const Measurement again = measure_again(schedules);
+  for (const auto& [picked, usual] : duels) {
+    if (cost_of(again, *picked) + cost_of_a_change > cost_of(again, usual)) {
+      *picked = usual;
+    }
+  }
+  if (const Result* best = again.find(size.best)) {
+    size.seconds = std::min(size.seconds, best->total.median);
+  }
+}
+
 bool fit_copies(TunedGpu& gpu, std::span<const Measurement> measurements) {
   struct Trip {
     double bytes;

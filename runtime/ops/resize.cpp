@@ -99,7 +99,7 @@ Work detail::resize_work(const ImageView& source, const ImageView& output, Filte
           static_cast<int64_t>(source.row_bytes() * tables.source_rows.size() + written),
           static_cast<int64_t>(source.row_bytes() * source.height + written), DeviceKind::cpu,
           // It computes more for each byte than the other kernels do.
-          least_parallel_bytes / 4};
+          least_parallel_bytes / 8};
 }
 
 Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& output,

@@ -155,6 +155,25 @@ TEST(Tuning, OneUnluckySizeLeavesNoMarkButARealWinDoes) {
   }
 }
 
+TEST(Tuning, APickThatDepartsFromTheRuleMustWinTwice) {
+  const Schedule usual_pick{ScheduleKind::parallel, widest_isa()};
+  const Schedule usual_alone{ScheduleKind::simd, widest_isa()};
+  const Work work{squares(), 8 << 20};
+  for (const double scalar_seconds : {0.5, 0.99, 2.0}) {
+    TunedSize size{work.bytes, scalar, 9, scalar};
+    confirm(size, work, true, [&](std::span<const Schedule> schedules) {
+      const Model model = [&](const Schedule& each, double) {
+        return each == scalar ? scalar_seconds : 1;
+      };
+      return measured(1 << 20, model, {schedules.begin(), schedules.end()});
+    });
+    EXPECT_EQ(size.best, scalar_seconds < 0.9 ? scalar : usual_pick);
+    EXPECT_EQ(size.alone, scalar_seconds < 0.9 ? scalar : usual_alone);
+  }
+  TunedSize size{work.bytes, usual_pick, 9, usual_alone};
+  EXPECT_NO_THROW(confirm(size, work, true, nullptr));
+}
+
 TEST(Tuning, FitsTheCostOfATripToTheGpu) {
   std::vector<Measurement> sweep = sweep_of(usual);
   TunedGpu gpu;
