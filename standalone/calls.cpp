@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "calotype/core/scratch.h"
 #include "calotype_config.h"
 
 #if CALOTYPE_RISCV_VECTOR_BITS
@@ -32,14 +33,17 @@ void keep_error(std::string_view message) noexcept {
   last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
 }
 
-/// The user context of all our calls, which tells their errors from those of other pipelines.
-char our_context = 0;
+/// The user contexts that tell our calls from those of other pipelines on the same runtime.
+char cpu_context = 0;
+char gpu_context = 0;
 thread_local bool has_halide_error = false;
 halide_error_handler_t earlier_handler = nullptr;
+halide_malloc_t earlier_malloc = halide_default_malloc;
+halide_free_t earlier_free = halide_default_free;
 
 /// Halide's own handler would abort.
 void on_halide_error(void* context, const char* message) {
-  if (context != &our_context) {
+  if (context != &cpu_context && context != &gpu_context) {
     earlier_handler(context, message);
   } else if (!has_halide_error) {
     has_halide_error = true;
@@ -47,10 +51,23 @@ void on_halide_error(void* context, const char* message) {
   }
 }
 
+void install_hooks() {
+  [[maybe_unused]] static const bool installed = [] {
+    earlier_handler = halide_set_error_handler(on_halide_error);
+    earlier_malloc = halide_set_custom_malloc([](void* context, size_t bytes) {
+      return context == &cpu_context ? detail::allocate_scratch(bytes)
+                                     : earlier_malloc(context, bytes);
+    });
+    earlier_free = halide_set_custom_free([](void* context, void* memory) {
+      context == &cpu_context ? detail::release_scratch(memory) : earlier_free(context, memory);
+    });
+    return true;
+  }();
+}
+
 template <typename Step>
 void checked(const Step& step) {
-  [[maybe_unused]] static const auto installed = earlier_handler =
-      halide_set_error_handler(on_halide_error);
+  install_hooks();
   has_halide_error = false;
   if (const int code = step(); code != 0) {
     throw Failure{CALOTYPE_FAILED,
@@ -135,7 +152,7 @@ void fail_as_missing(const std::string& what, const char* schedule) {
 
 Operands::~Operands() {
   for (size_t k = 0; k < count_; ++k) {
-    halide_device_free(&our_context, on_device_[k]);
+    halide_device_free(&gpu_context, on_device_[k]);
   }
 }
 
@@ -143,7 +160,7 @@ const halide_buffer_t* Operands::input(const Buffer& buffer) {
   if (variant_.is_for_gpu()) {
     halide_buffer_t* raw = on_device_.at(count_++) = changeable(buffer);
     raw->set_host_dirty();
-    checked([&] { return halide_copy_to_device(&our_context, raw, interface_for(variant_)); });
+    checked([&] { return halide_copy_to_device(&gpu_context, raw, interface_for(variant_)); });
   }
   return buffer.raw();
 }
@@ -164,7 +181,7 @@ const halide_buffer_t* Operands::output(const Buffer& buffer) {
 
 void Operands::call(void** arguments) {
   check_vector_width();
-  void* context = &our_context;
+  void* context = variant_.is_for_gpu() ? &gpu_context : &cpu_context;
   arguments[0] = static_cast<void*>(&context);
   checked([&] { return variant_.entry(arguments); });
   if (output_ != nullptr) {

@@ -1,7 +1,6 @@
 #include "calotype/core/scratch.h"
 
 #include <array>
-#include <cstdlib>
 #include <memory>
 #include <new>
 
@@ -17,7 +16,7 @@ struct alignas(alignment) Block {
 };
 
 struct FreeBlock {
-  void operator()(Block* block) const { std::free(block); }
+  void operator()(Block* block) const { operator delete(block, std::align_val_t{alignment}); }
 };
 using OwnedBlock = std::unique_ptr<Block, FreeBlock>;
 
@@ -41,7 +40,7 @@ void* allocate_scratch(size_t bytes) noexcept {
     return tightest->release() + 1;
   }
   const size_t capacity = (bytes + alignment - 1) / alignment * alignment;
-  void* memory = std::aligned_alloc(alignment, sizeof(Block) + capacity);
+  void* memory = operator new(sizeof(Block) + capacity, std::align_val_t{alignment}, std::nothrow);
   return memory == nullptr ? nullptr : new (memory) Block{capacity} + 1;
 }
 

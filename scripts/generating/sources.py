@@ -14,7 +14,10 @@ from variants import Variant
 STANDALONE = ROOT / "standalone"
 HALIDE_HEADERS = ("HalideRuntime.h", "HalideRuntimeCuda.h", "HalideRuntimeOpenCL.h")
 # The same files that the library compiles.
-TABLE_SOURCES = ("tables", "taps_opencv", "taps_pillow", "batch_table")
+LIBRARY_SOURCES = (
+    "core/scratch.cpp",
+    *(f"ops/resize_{part}.cpp" for part in ("tables", "taps_opencv", "taps_pillow", "batch_table")),
+)
 
 
 def copy(source: Path, place: Path) -> None:
@@ -57,7 +60,7 @@ def write_sources(
     copy(ROOT / "LICENSE", folder / "LICENSE")
     for file in (*STANDALONE.glob("*.cpp"), STANDALONE / "calls.h"):
         copy_with_headers(file, src / file.name, src)
-    for name in (f"ops/resize_{part}.cpp" for part in TABLE_SOURCES):
+    for name in LIBRARY_SOURCES:
         copy_with_headers(ROOT / "runtime" / name, src / "calotype" / name, src)
     (src / "variant_rows.inc").write_text(
         "".join(
