@@ -125,10 +125,11 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
   const auto noisy = std::ranges::count_if(comparison.measurements, is_noisy);
   // Among hundreds of sizes a few are always noisy, and their neighbours make up for them.
   if (10 * noisy > std::ssize(comparison.measurements)) {
+    const size_t cases = comparison.measurements.size();
     complain(
-        fmt::format("the machine was too noisy to tell the fastest apart in {} of {}; stop other "
-                    "work, or raise --seconds",
-                    noisy, counted(comparison.measurements.size(), "case")));
+        fmt::format("the machine was too noisy to tell the fastest apart{}; stop other work, or "
+                    "raise --seconds",
+                    cases == 1 ? "" : fmt::format(" in {} of {} cases", noisy, cases)));
   }
   if (comparison.photos) {
     for (const auto& [path, reason] : comparison.photos->skipped) {

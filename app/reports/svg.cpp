@@ -109,7 +109,7 @@ class Plots {
 
   void add_sweep(Measurements sweep) {
     constexpr double left = 60;
-    constexpr double right = width - 215;
+    constexpr double right = width - 235;
     constexpr double height = 340;
     const std::vector<Curve> curves = curves_of(sweep, comparison_.machine);
     add_heading(kind_of(sweep[0].what) + ": GB/s read and written; higher is faster");
