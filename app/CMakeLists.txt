@@ -5,7 +5,7 @@ target_include_directories(calotype_reports PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(calotype_reports PUBLIC calotype_measure)
 
 add_executable(calotype_command command_line.cpp compare.cpp info.cpp kernel.cpp list.cpp main.cpp
-  prep.cpp tune.cpp values.cpp)
+  prep.cpp recipe_options.cpp tune.cpp values.cpp)
 set_target_properties(calotype_command PROPERTIES OUTPUT_NAME calotype)
 target_link_libraries(calotype_command PRIVATE calotype::calotype calotype_reports CLI11::CLI11)
 target_precompile_headers(calotype_reports PRIVATE ${CALOTYPE_COMMON_HEADERS})

@@ -66,43 +66,60 @@ void add_schedule(CLI::App& command, Schedule& schedule, bool& verbose) {
   command.add_flag("--verbose", verbose, "Say which schedule ran, and why");
 }
 
-void add_paths(CLI::App& command, const std::string& name, const std::string& help,
-               std::vector<std::filesystem::path>& paths) {
+CLI::Option* add_path(CLI::App& command, const std::string& flag, const std::string& value_name,
+                      const std::string& help, std::filesystem::path& path) {
+  return add_option(command, flag, value_name, help, [&path](auto text) {
+    if (text.empty() || text.starts_with("--")) {
+      refuse_value("a name", text);
+    }
+    path = text;
+  });
+}
+
+CLI::Option* add_paths(CLI::App& command, const std::string& name, const std::string& help,
+                       std::vector<std::filesystem::path>& paths) {
   const auto store = [&paths](const CLI::results_t& names) {
     std::ranges::transform(names, std::back_inserter(paths), unshield);
     return true;
   };
-  command.add_option(name, store, help)->expected(1, -1)->allow_extra_args()->required();
+  return command.add_option(name, store, help)->expected(1, -1)->allow_extra_args();
 }
 
-void add_recipe(CLI::App& command, Recipe& recipe) {
-  add_option(command, "--size", "WxH", "Output size; one number means a square [512x512]",
-             [&](auto text) {
-               const Size size = parse_sides(text);
-               recipe.width = static_cast<int>(size.width);
-               recipe.height = static_cast<int>(size.height);
-             });
-  add_option(command, "--filter", "NAME",
-             "OpenCV's linear, nearest, cubic, area, lanczos4;\n"
-             "Pillow's pil-nearest, pil-box, pil-bilinear,\n"
-             "pil-hamming, pil-bicubic, pil-lanczos [linear]",
-             [&](auto text) { recipe.filter = parse_filter(text); });
-  add_option(
-      command, "--luma", "NAME",
-      "How colour becomes gray: bt601, opencv (as\nimread), pillow (as convert(\"L\")) [bt601]",
-      [&](auto text) { recipe.luma = static_cast<Luma>(position_of(text, luma_names, "rule")); });
-  command.add_flag_callback(
-      "--no-exif", [&] { recipe.apply_exif = false; }, "Ignore the EXIF orientation");
+void add_recipe(CLI::App& command, PrepCommand& prep) {
+  CLI::Option* preset = add_option(
+      command, "--preset", "NAME", "Start from the input of torchvision, blob or yolo",
+      [&](auto text) {
+        const size_t chosen = position_of(text, std::span(preset_names).subspan(1), "preset");
+        prep.options.recipe = recipe_of(static_cast<Preset>(chosen + 1));
+      });
+  add_path(command, "--recipe", "OTHER.npy", "Start from its options and class numbers",
+           prep.other_dataset)
+      ->excludes(preset);
+  for (const RecipeOption& option : recipe_options()) {
+    const auto choose = [&prep, &option](std::string_view text) {
+      prep.choices.choose(option.flag, text);
+    };
+    const std::string flag(option.flag);
+    const std::string help(option.help);
+    if (option.value_name.empty()) {
+      command.add_flag_callback(flag, [choose] { choose(""); }, help);
+    } else {
+      add_option(command, flag, std::string(option.value_name), help, choose);
+    }
+  }
 }
 
 CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
-  CLI::App& command = *app.add_subcommand("prep", "Turn folders of images into one gray tensor");
+  CLI::App& command = *app.add_subcommand("prep", "Turn folders of images into one tensor");
   PrepOptions& options = prep.options;
   add_paths(command, "SOURCE", "Folders, read recursively, or image files", prep.sources);
   add_option(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
              [&](auto text) { prep.output = text; })
       ->required();
-  add_recipe(command, options.recipe);
+  add_path(command, "--list", "FILE", "Also the paths in this file, one a line", options.list);
+  add_option(command, "--shard", "K/N", "Only part K, from 0, of N",
+             [&](auto text) { options.shard = parse_shard(text); });
+  add_recipe(command, prep);
   const CLI::Option* format =
       add_option(command, "--format", "NAME", "For a folder: png or jpeg [png]", [&](auto text) {
         constexpr std::array<std::string_view, 2> names = {"png", "jpeg"};
@@ -119,9 +136,13 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
       ->excludes(strict);
   add_threads(command);
   add_schedule(command, options.schedule, prep.verbose);
+  command.add_flag("--dry-run", options.dry_run, "Print the count and the size; write nothing");
   command.add_flag("--quiet", prep.quiet, "Print no progress and no summary");
   command.add_flag("--json", prep.json, "Print the summary as JSON");
   command.callback([&prep, format, quality] {
+    if (prep.sources.empty() && prep.options.list.empty()) {
+      throw CLI::RequiredError("SOURCE or --list");
+    }
     if (*format && is_array_path(prep.output)) {
       throw CLI::ValidationError("--format", "is for a folder, but the output ends in .npy");
     }
@@ -199,16 +220,6 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, const std::str
       ->multi_option_policy(CLI::MultiOptionPolicy::Join);
 }
 
-void add_path(CLI::App& command, const std::string& flag, const std::string& value_name,
-              const std::string& help, std::filesystem::path& path) {
-  add_option(command, flag, value_name, help, [&path](auto text) {
-    if (text.empty() || text.starts_with("--")) {
-      refuse_value("a name", text);
-    }
-    path = text;
-  });
-}
-
 void add_request(CLI::App& command, measure::Request& request) {
   const auto store_kernels = [&request](const CLI::results_t& names) {
     for (const std::string& given : names) {
@@ -275,6 +286,22 @@ CLI::App* add_tune(CLI::App& app, TuneCommand& tune) {
   return &command;
 }
 
+CLI::App* add_info(CLI::App& app, InfoCommand& info) {
+  CLI::App& command = *app.add_subcommand("info", "Describe images, folders and .npy files");
+  add_paths(command, "PATH", "Images, folders, .npy files or datasets", info.paths)->required();
+  command.add_flag("--json", info.json, "Print a JSON array, with one object for each path");
+  add_path(command, "--sheet", "FILE.png", "Draw some rows of a dataset, with labels", info.sheet);
+  add_threads(command);
+  command.callback([&info] {
+    constexpr std::array<std::string_view, 1> png = {"png"};
+    if (!info.sheet.empty() &&
+        (info.paths.size() != 1 || !has_extension(info.sheet.native(), png))) {
+      throw CLI::ValidationError("--sheet", "takes one dataset, and a name that ends in .png");
+    }
+  });
+  return &command;
+}
+
 void check_command_name(const CLI::App& app, std::string_view given) {
   std::vector<std::string_view> names;
   for (const CLI::App* command : app.get_subcommands({})) {
@@ -308,11 +335,7 @@ Command parse_command_line(int argc, const char* const* argv) {
   const CLI::App* tune_parser = add_tune(app, tune);
 
   InfoCommand info;
-  CLI::App* info_parser =
-      app.add_subcommand("info", "Describe images, folders and .npy files from their headers");
-  add_paths(*info_parser, "PATH", "Images, folders, .npy files or datasets", info.paths);
-  info_parser->add_flag("--json", info.json, "Print a JSON array, with one object for each path");
-  add_threads(*info_parser);
+  const CLI::App* info_parser = add_info(app, info);
 
   ListCommand list;
   CLI::App* list_parser = app.add_subcommand("list", "List the devices and the kernels' variants");

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "app/recipe_options.h"
 #include "calotype/dataset/prep.h"
 #include "calotype/measure/tune.h"
 
@@ -19,7 +20,10 @@ enum class Exit {
 struct PrepCommand {
   std::vector<std::filesystem::path> sources;
   std::filesystem::path output;
+  /// Its recipe is the preset's, before these two change it.
   PrepOptions options;
+  std::filesystem::path other_dataset;
+  RecipeChoices choices;
   bool allow_skips = false;
   bool verbose = false;
   bool quiet = false;
@@ -58,6 +62,7 @@ struct TuneCommand {
 
 struct InfoCommand {
   std::vector<std::filesystem::path> paths;
+  std::filesystem::path sheet;
   bool json = false;
 };
 

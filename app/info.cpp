@@ -2,10 +2,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "app/commands.h"
 #include "app/wording.h"
 #include "calotype/core/text.h"
+#include "calotype/dataset/contact_sheet.h"
+#include "calotype/dataset/recipe_rules.h"
 #include "calotype/dataset/survey.h"
 
 namespace calotype::app {
@@ -24,8 +27,17 @@ void print_row(std::string_view label, Items items, size_t most_shown = 6) {
     items.resize(most_shown);
     items.push_back(fmt::format("and {} more", hidden));
   }
-  if (!items.empty()) {
-    fmt::print("  {:<9}{}\n", label, fmt::join(items, ", "));
+  constexpr size_t room = 68;
+  std::string line;
+  for (size_t k = 0; k < items.size(); ++k) {
+    line += items[k];
+    const bool is_last = k + 1 == items.size();
+    if (is_last || line.size() + 2 + items[k + 1].size() > room) {
+      fmt::print("  {:<9}{}{}\n", std::exchange(label, ""), std::exchange(line, ""),
+                 is_last ? "" : ",");
+    } else {
+      line += ", ";
+    }
   }
 }
 
@@ -61,14 +73,44 @@ void print_image(const Json& image) {
   fmt::print(", {}\n", readable_bytes(image.at("bytes")));
 }
 
+void print_classes(const Json& description, size_t most_shown) {
+  Items classes = texts_of(description.at("classes"));
+  for (size_t i = 0; i < classes.size(); ++i) {
+    classes[i] += fmt::format(" ({})", text_of(description.at("class_counts").at(i)));
+  }
+  print_row("classes", classes, most_shown);
+}
+
+/// The basic options, and of the others those that are not the default.
+void print_recipe(Json recipe) {
+  const Json usual = recipe_to_json({.color = recipe_from_json(recipe).color});
+  for (const char* key :
+       {"fit", "pad_value", "dtype", "layout", "scale", "mean", "std", "fast_decode", "preset"}) {
+    if (recipe[key] == usual[key]) {
+      recipe.erase(key);
+    }
+  }
+  print_row("recipe", pairs_of(recipe, "{} {}"), recipe.size());
+}
+
 void print_array(const Json& array) {
   fmt::print("{} {} ({}){}, {}\n", text_of(array.at("dtype")), text_of(array.at("kind")),
              fmt::join(texts_of(array.at("shape")), ", "),
              array.at("order") == "F" ? ", Fortran order" : "", readable_bytes(array.at("bytes")));
   if (array.at("kind") == "dataset") {
-    print_row("recipe", pairs_of(array.at("recipe"), "{} {}"), array.at("recipe").size());
+    print_recipe(array.at("recipe"));
     print_row("sources", texts_of(array.at("sources")));
-    print_row("classes", texts_of(array.at("classes")));
+    if (array.contains("shard")) {
+      print_row("shard", {fmt::format("{}", fmt::join(texts_of(array.at("shard")), "/"))});
+    }
+    print_classes(array, 30);
+    for (const char* key : {"mean", "std"}) {
+      Items values;
+      for (const double value : array.at(key)) {
+        values.push_back(fmt::format("{:.5g}", value));
+      }
+      print_row(key, values);
+    }
     if (!array.at("skipped").empty()) {
       print_row("skipped", {counted(array.at("skipped").size(), "image")});
     }
@@ -84,11 +126,7 @@ void print_folder(const Json& folder) {
     sizes.push_back(fmt::format("{} ({})", size_of(size), text_of(size.at("count"))));
   }
   print_row("sizes", sizes, 3);
-  Items classes = texts_of(folder.at("classes"));
-  for (size_t i = 0; i < classes.size(); ++i) {
-    classes[i] += fmt::format(" ({})", text_of(folder.at("class_counts").at(i)));
-  }
-  print_row("classes", classes);
+  print_classes(folder, 6);
   if (folder.at("rotated") != 0) {
     print_row("rotated", {counted(folder.at("rotated"), "image") + " with an EXIF orientation"});
   }
@@ -121,7 +159,13 @@ Exit run(const InfoCommand& command) {
     try {
       const Json description = survey(path);
       skipped |= description.at("kind") == "folder" && !description.at("skipped").empty();
+      if (description.value("index_was_edited", false)) {
+        complain(printable(path.native()) + ": its index is damaged or was edited");
+      }
       command.json ? descriptions.push_back(description) : print_text(description);
+      if (!command.sheet.empty()) {
+        write_contact_sheet(path, command.sheet);
+      }
     } catch (const Error& error) {
       complain(error.what());
       failed = true;

@@ -1,6 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "app/commands.h"
 #include "app/progress_bar.h"
@@ -31,6 +33,17 @@ void catch_interruptions() {
   }
 }
 
+PrepOptions options_of(const PrepCommand& command) {
+  PrepOptions options = command.options;
+  if (!command.other_dataset.empty()) {
+    PrepOptions other = options_like(command.other_dataset, complain);
+    options.recipe = other.recipe;
+    options.classes = std::move(other.classes);
+  }
+  options.recipe = command.choices.applied_to(options.recipe);
+  return options;
+}
+
 PrepSummary prep_with_progress(const PrepCommand& command) {
   ProgressBar bar(!command.quiet, "images");
   PrepOptions options = command.options;
@@ -44,6 +57,15 @@ PrepSummary prep_with_progress(const PrepCommand& command) {
     bar.erase();
     complain(warning);
   };
+  if (!command.quiet) {
+    options.on_note = options.on_warning;
+  }
+  if (!command.quiet && !command.json && !options.dry_run) {
+    options.on_start = [](const std::string& size) {
+      std::printf("%s\n", size.c_str());
+      std::fflush(stdout);
+    };
+  }
   return prep(command.sources, command.output, options);
 }
 
@@ -54,13 +76,23 @@ double rate_of(const PrepSummary& summary) {
 void print_json(const PrepCommand& command, const PrepSummary& summary) {
   const Recipe& recipe = command.options.recipe;
   const StageTimes& times = summary.times;
+  const Oddities& odd = summary.oddities;
+  const Dims shape = recipe.shape(static_cast<int64_t>(summary.rows));
   const Json report = {{"output", name_to_json(command.output.native())},
-                       {"shape", {summary.rows, recipe.height, recipe.width}},
+                       {"shape", std::vector(shape.begin(), shape.end())},
+                       {"dtype", long_name(recipe.dtype)},
+                       {"bytes", summary.bytes},
+                       {"up_to_date", summary.up_to_date},
+                       {"dry_run", command.options.dry_run},
                        {"rows", summary.rows},
-                       {"decoded", summary.rows},
-                       {"reused", 0},
+                       {"decoded", summary.decoded},
+                       {"reused", summary.reused},
                        {"skipped", summary.skipped.size()},
                        {"ignored", summary.ignored},
+                       {"rotated", odd.rotated},
+                       {"sixteen_bit", odd.sixteen_bit},
+                       {"cmyk", odd.cmyk},
+                       {"misnamed", odd.misnamed},
                        {"classes", names_to_json(summary.classes)},
                        {"schedule", name(summary.schedule)},
                        {"threads", summary.threads},
@@ -74,23 +106,65 @@ void print_json(const PrepCommand& command, const PrepSummary& summary) {
   fmt::print("{}\n", dump_json(report, 2));
 }
 
-void print_text(const PrepCommand& command, const PrepSummary& summary) {
+void print_contents(const PrepCommand& command, const PrepSummary& summary) {
   const Recipe& recipe = command.options.recipe;
   const std::string noun = is_array_path(command.output)
                                ? "image"
                                : fmt::format("{} file", name(command.options.format));
-  fmt::print("{}: {}, {}x{} gray, {}", printable(command.output.native()),
-             counted(summary.rows, noun), recipe.width, recipe.height, name(recipe.filter));
+  fmt::print("{}: {}{}, {}x{} {}", printable(command.output.native()),
+             summary.up_to_date ? "up to date, " : "", counted(summary.rows, noun), recipe.width,
+             recipe.height, color_names[static_cast<size_t>(recipe.color)]);
+  if (recipe.dtype != DType::u8) {
+    fmt::print(" {}", name(recipe.dtype));
+  }
+  fmt::print(", {}", name(recipe.filter));
   if (!summary.classes.empty()) {
     fmt::print(", {}", counted(summary.classes.size(), "class", "classes"));
   }
-  fmt::print("\n  {}, {:.{}f} images/s, schedule {} on {}\n", readable_seconds(summary.seconds),
+  fmt::print(", {}{}\n", readable_bytes(summary.bytes),
+             is_array_path(command.output) ? "" : " of pixels");
+}
+
+void print_work(const PrepSummary& summary) {
+  if (summary.reused > 0) {
+    fmt::print("  {} decoded and {} reused, in {}\n", summary.decoded, summary.reused,
+               readable_seconds(summary.seconds));
+    return;
+  }
+  fmt::print("  {}, {:.{}f} images/s, schedule {} on {}\n", readable_seconds(summary.seconds),
              rate_of(summary), rate_of(summary) < 10 ? 1 : 0, name(summary.schedule),
              counted(summary.threads, "thread"));
   const auto [reading, decoding, resizing, writing] = summary.times;
   const double percent = (reading + decoding + resizing + writing) / 100;
   fmt::print("  reading {:.0f}%, decoding {:.0f}%, resizing {:.0f}%, writing {:.0f}%\n",
              reading / percent, decoding / percent, resizing / percent, writing / percent);
+}
+
+void print_oddities(const Oddities& odd) {
+  std::vector<std::string> kinds;
+  for (const auto& [count, kind] : {std::pair(odd.rotated, "rotated"),
+                                    {odd.sixteen_bit, "16-bit"},
+                                    {odd.cmyk, "CMYK"},
+                                    {odd.misnamed, "misnamed"}}) {
+    if (count > 0) {
+      kinds.push_back(fmt::format("{} {}", count, kind));
+    }
+  }
+  if (!kinds.empty()) {
+    fmt::print("  other loaders may get wrong: {}\n", fmt::join(kinds, ", "));
+  }
+}
+
+void print_text(const PrepCommand& command, const PrepSummary& summary) {
+  print_contents(command, summary);
+  if (command.options.dry_run) {
+    fmt::print("  a dry run, so nothing was written\n");
+    return;
+  }
+  if (!summary.up_to_date && summary.rows > 0) {
+    print_work(summary);
+  }
+  print_oddities(summary.oddities);
   if (!summary.skipped.empty()) {
     fmt::print("  {} skipped, listed with the cause in the index\n",
                counted(summary.skipped.size(), "image"));
@@ -102,7 +176,9 @@ void print_text(const PrepCommand& command, const PrepSummary& summary) {
 
 }  // namespace
 
-Exit run(const PrepCommand& command) {
+Exit run(const PrepCommand& given) {
+  PrepCommand command = given;
+  command.options = options_of(given);
   catch_interruptions();
   PrepSummary summary;
   try {
@@ -111,12 +187,13 @@ Exit run(const PrepCommand& command) {
     if (error.code() != ErrorCode::interrupted) {
       throw;
     }
-    complain(error.what());
+    complain(fmt::format("{}{}", error.what(),
+                         is_array_path(command.output) ? ", and the same command resumes" : ""));
     // Ending by the signal tells a calling script to stop as well.
     std::raise(interrupting_signal);
     return Exit::failed;
   }
-  if (command.verbose) {
+  if (command.verbose && !command.options.dry_run) {
     say_why(summary.schedule, summary.reason);
   }
   if (command.json) {
@@ -124,7 +201,9 @@ Exit run(const PrepCommand& command) {
   } else if (!command.quiet) {
     print_text(command, summary);
   }
-  return summary.skipped.empty() || command.allow_skips ? Exit::done : Exit::done_with_skips;
+  return summary.skipped.empty() || command.allow_skips || command.options.dry_run
+             ? Exit::done
+             : Exit::done_with_skips;
 }
 
 }  // namespace calotype::app

@@ -13,11 +13,11 @@
 namespace calotype::app {
 
 std::string progress_line(size_t done, size_t total, std::string_view unit, double seconds,
-                          size_t columns) {
+                          size_t columns, size_t before) {
   std::string text = fmt::format("{}/{}", done, total);
   // An earlier estimate would be noise.
-  if (done > 0 && seconds >= 0.1) {
-    const double rate = static_cast<double>(done) / seconds;
+  if (done > before && seconds >= 0.1) {
+    const double rate = static_cast<double>(done - before) / seconds;
     text += fmt::format("  {:.{}f} {}/s  {} left", rate, rate < 9.95 ? 1 : 0, unit,
                         readable_seconds(std::ceil(static_cast<double>(total - done) / rate)));
   }
@@ -34,7 +34,8 @@ ProgressBar::ProgressBar(bool wanted, std::string_view unit)
 
 void ProgressBar::update(size_t done, size_t total) {
   // The time spent finding the files says nothing about the rate.
-  if (!std::exchange(started_, true)) {
+  if (!done_at_start_) {
+    done_at_start_ = done;
     since_start_.restart();
   }
   if (!enabled_ || (drawn_ && done < total && since_drawn_.seconds() < 0.1)) {
@@ -43,7 +44,7 @@ void ProgressBar::update(size_t done, size_t total) {
   since_drawn_.restart();
   drawn_ = true;
   const std::string line = progress_line(done, total, unit_, since_start_.seconds(),
-                                         terminal_columns(STDERR_FILENO) - 1);
+                                         terminal_columns(STDERR_FILENO) - 1, *done_at_start_);
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
 }
 

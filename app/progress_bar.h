@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,8 +10,9 @@
 namespace calotype::app {
 
 /// One line of at most `columns` characters: the bar, the count, the rate and the time left.
+/// `before` were done when the seconds began.
 std::string progress_line(size_t done, size_t total, std::string_view unit, double seconds,
-                          size_t columns);
+                          size_t columns, size_t before = 0);
 
 /// Redraws that line on standard error, if that is a terminal.
 class ProgressBar {
@@ -28,7 +30,7 @@ class ProgressBar {
  private:
   bool enabled_;
   std::string_view unit_;
-  bool started_ = false;
+  std::optional<size_t> done_at_start_;
   bool drawn_ = false;
   Stopwatch since_start_;
   Stopwatch since_drawn_;

@@ -86,6 +86,30 @@ double parse_seconds(std::string_view text) {
   return seconds;
 }
 
+double parse_real(std::string_view text) {
+  const auto number = [](std::string_view part) {
+    part.remove_prefix(std::min(part.find_first_not_of(' '), part.size()));
+    return to_number<double>(part).value_or(NAN);
+  };
+  const size_t slash = text.find('/');
+  const double value = number(text.substr(0, slash)) /
+                       (slash == std::string_view::npos ? 1 : number(text.substr(slash + 1)));
+  if (!std::isfinite(value)) {
+    refuse_value("a number such as 0.5 or 1/255", text);
+  }
+  return value;
+}
+
+Shard parse_shard(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  const Shard shard{to_number<int>(parts[0]).value_or(-1),
+                    to_number<int>(parts.back()).value_or(0)};
+  if (parts.size() != 2 || shard.part < 0 || shard.part >= shard.parts) {
+    refuse_value("K/N with K from 0 to N - 1, such as 0/4", text);
+  }
+  return shard;
+}
+
 Filter parse_filter(std::string_view text) {
   return static_cast<Filter>(position_of(text, filter_names, "filter"));
 }

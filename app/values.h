@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "calotype/dataset/prep.h"
 #include "calotype/measure/plan.h"
 
 // The values of options. Each function throws ErrorCode::invalid_argument with what it expected.
@@ -24,6 +25,12 @@ measure::Extent parse_extent(std::string_view text);
 std::vector<measure::Extent> parse_sweep(std::string_view text);
 
 double parse_seconds(std::string_view text);
+
+/// "0.5", "1e-3" or "1/255".
+double parse_real(std::string_view text);
+
+/// "K/N".
+Shard parse_shard(std::string_view text);
 
 Filter parse_filter(std::string_view text);
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import array_kernels
 import baked
 import cv2
+import large_dataset
+import model_input
 import numba
 import numpy
 import PIL
@@ -18,7 +20,17 @@ import schedules
 import whole_folder
 from common import ROOT, calotype_json, print_table, verdict
 
-PARTS = ("arrays", "resize", "folder", "memory", "schedules", "baked", "build")
+PARTS = (
+    "arrays",
+    "resize",
+    "folder",
+    "memory",
+    "recipes",
+    "dataset",
+    "schedules",
+    "baked",
+    "build",
+)
 
 
 def find_photos(folder: Path | None) -> list[Path]:
@@ -62,7 +74,8 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     parts = arguments.only or PARTS
-    photos = find_photos(arguments.folder) if {"resize", "folder", "memory"} & {*parts} else []
+    needs_photos = {"resize", "folder", "memory", "recipes", "dataset"} & {*parts}
+    photos = find_photos(arguments.folder) if needs_photos else []
 
     cpu = calotype_json("list")["devices"][0]
     print(f"{cpu['name']}, {cpu['threads']} cores", end="; ")
@@ -80,6 +93,10 @@ def main() -> int:
             verdicts += whole_folder.run_speed(photos, work, cpu["threads"], arguments.rounds)
         if "memory" in parts:
             verdicts += whole_folder.run_memory(photos, work)
+        if "recipes" in parts:
+            verdicts += model_input.run(photos, work, cpu["threads"], arguments.rounds)
+        if "dataset" in parts:
+            verdicts += large_dataset.run(photos, work, arguments.rounds)
         if "schedules" in parts:
             verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:

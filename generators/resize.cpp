@@ -14,7 +14,8 @@ using namespace Halide;
 using namespace Halide::ConciseCasts;
 using Method = ResizeMethod;
 
-/// Resizes 8-bit gray or RGB to gray: horizontally, then vertically, as OpenCV and Pillow do.
+/// Resizes 8-bit gray, RGB or one channel of RGB to one plane: horizontally, then vertically, as
+/// OpenCV and Pillow do.
 /// runtime/ops/resize_tables.h describes the tables.
 class Resize : public Generator<Resize> {
  public:
@@ -49,8 +50,8 @@ class Resize : public Generator<Resize> {
       _halide_user_assert(
           !detail::goes_vertical_first(chosen, source_width, source_height, output_height))
           << "Pillow's filters take two resizes for so tall a source, which cannot be baked in";
-      baked = detail::make_resize_tables(chosen, source_width, source_height, output_width,
-                                         output_height);
+      baked = detail::make_resize_tables(
+          chosen, {source_width, source_height, output_width, output_height});
     }
     method = baked ? resize_method_names().at(std::string(baked->method)) : general_method;
     x_weights.set_type(method == Method::area ? Float(32) : Int(16));
@@ -220,7 +221,8 @@ class Resize : public Generator<Resize> {
     for (const int count : {1, 3}) {
       reader.specialize(channels() == count && source.dim(1).stride() == count);
     }
-    reader.specialize_fail("the source must be gray or interleaved RGB");
+    reader.specialize(channels() == 1 && source.dim(1).stride() == 3);
+    reader.specialize_fail("the source must be gray, interleaved RGB, or one channel of that");
   }
 
   /// Fixed offsets need no transpose.

@@ -35,24 +35,28 @@ add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp on_device.cpp overlap.
   printing.cpp scalar.cpp slabs.cpp tensor.cpp views.cpp)
 target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 
-add_layer(io atomic_file.cpp decoder.cpp exif.cpp file.cpp format.cpp hash.cpp input_file.cpp
-  jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp npy.cpp npy_file.cpp png_decoder.cpp
-  png_encoder.cpp staged_folder.cpp user_text.cpp wav.cpp wav_layout.cpp)
-target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
+add_layer(io atomic_file.cpp bmp_decoder.cpp decoder.cpp exif.cpp file.cpp format.cpp
+  gif_decoder.cpp hash.cpp input_file.cpp jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp
+  npy.cpp npy_file.cpp png_decoder.cpp png_encoder.cpp staged_folder.cpp tiff_decoder.cpp
+  user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp)
+target_include_directories(calotype_io SYSTEM PRIVATE
+  ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json
-  PRIVATE JPEG::JPEG PNG::PNG ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
+  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
-  resize.cpp resize_batch_table.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp
+  pack.cpp resize.cpp resize_batch_table.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp
   resize_taps_pillow.cpp resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
 target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
 
-add_layer(dataset array_writer.cpp folder_writer.cpp gpu_batches.cpp index.cpp loader.cpp prep.cpp
-  scan.cpp stored_array.cpp survey.cpp)
+add_layer(dataset array_plan.cpp array_writer.cpp contact_sheet.cpp folder_writer.cpp framing.cpp
+  gpu_batches.cpp index.cpp job.cpp journal.cpp lettering.cpp loader.cpp moments.cpp
+  ordered_rows.cpp path_list.cpp prep.cpp recall.cpp recipe.cpp recipe_rules.cpp record.cpp
+  renderer.cpp run.cpp scan.cpp store.cpp stored_array.cpp survey.cpp work_folder.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
 add_layer(measure case.cpp compare.cpp job.cpp kernels.cpp loop_nests.cpp measurement.cpp

@@ -167,6 +167,7 @@ calotype_status calotype_average(const char* dtype, const void* a, const void* b
   return standalone::report_failure();
 }
 
+// NOLINTBEGIN(misc-const-correctness): Halide writes to `out`
 calotype_status calotype_gather(const char* dtype, const void* matrix, int64_t rows,
                                 int64_t columns, const int64_t* i, const int64_t* j, void* out,
                                 int64_t count, const char* schedule) try {
@@ -175,3 +176,4 @@ calotype_status calotype_gather(const char* dtype, const void* matrix, int64_t r
 } catch (...) {
   return standalone::report_failure();
 }
+// NOLINTEND(misc-const-correctness)

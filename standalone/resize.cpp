@@ -18,9 +18,9 @@ class Pass {
  public:
   Pass(Filter filter, int source_width, int source_height, int width, int height)
       : filter_(filter),
-        tables_(detail::make_resize_tables(filter, source_width, source_height, width, height)) {
+        tables_(detail::make_resize_tables(filter, {source_width, source_height, width, height})) {
     if (CALOTYPE_HAS_CUDA || CALOTYPE_HAS_OPENCL) {
-      taps_ = detail::make_gpu_taps(filter, source_width, source_height, width, height);
+      taps_ = detail::make_gpu_taps(filter, {source_width, source_height, width, height});
     }
   }
 

@@ -89,5 +89,6 @@ target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINAR
 target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.
-add_library(calotype_npy_fuzz OBJECT fuzz/npy_fuzz.cpp)
-target_link_libraries(calotype_npy_fuzz PRIVATE calotype_io)
+add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/npy.cpp fuzz/targets.cpp)
+target_include_directories(calotype_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(calotype_fuzz PRIVATE calotype_dataset)

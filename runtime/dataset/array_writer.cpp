@@ -1,150 +1,166 @@
 #include "calotype/dataset/array_writer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
-#include <condition_variable>
-#include <map>
-#include <mutex>
+#include <cerrno>
 
 #include "calotype/core/stopwatch.h"
 #include "calotype/core/text.h"
+#include "calotype/dataset/array_plan.h"
+#include "calotype/dataset/ordered_rows.h"
 #include "calotype/dataset/stored_array.h"
-#include "calotype/io/npy.h"
+#include "calotype/io/hash.h"
 
 namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// How far the other threads may run ahead of one slow image.
-constexpr size_t most_held_bytes = 32 << 20;
-constexpr uint64_t write_back_bytes = 8 << 20;
+uint64_t bytes_held_by(const std::vector<Attempt>& attempts) {
+  uint64_t bytes = 0;
+  for (const Attempt& attempt : attempts) {
+    const std::optional<struct stat> status = status_of(attempt.rows);
+    bytes += status ? status->st_size : 0;
+  }
+  return bytes;
+}
 
-/// An image's row number depends on how many earlier entries are skipped, so an image that is
-/// finished early is held until they are all known.
 class ArrayWriter final : public Writer {
  public:
-  ArrayWriter(const fs::path& array, size_t entries, const Recipe& recipe)
-      : path_(array),
-        array_(array),
-        index_(pending_path(index_path(array))),
-        row_bytes_(static_cast<size_t>(recipe.width) * recipe.height),
-        window_(std::max<size_t>(most_held_bytes / row_bytes_, 1)),
-        row_hashes_(entries) {}
-
-  double add(size_t entry, const ImageView& image) override {
-    const std::span<const uint8_t> pixels(image.data, row_bytes_);
-    const Stopwatch watch;
-    std::unique_lock lock(mutex_);
-    advanced_.wait(lock, [&] { return entry <= next_entry_ + window_ || abandoned_; });
-    const double waited = watch.seconds();
-    if (abandoned_) {
-      return waited;
+  ArrayWriter(const fs::path& array, Job& job, Recall& recall)
+      : path_(array), job_(job), work_(array, job) {
+    if (work_.is_held()) {
+      settle_swap(array);
     }
-    if (entry == next_entry_) {
-      write_next_row(lock, pixels);
-    } else {
-      Pixels copy = take_spare();
-      lock.unlock();
-      copy.assign(pixels.begin(), pixels.end());
-      lock.lock();
-      held_.emplace(entry, std::move(copy));
+    plan_ = plan_array(array, work_, job, recall);
+  }
+  ArrayWriter(const ArrayWriter&) = delete;
+  ArrayWriter& operator=(const ArrayWriter&) = delete;
+
+  ~ArrayWriter() override {
+    // A strict run that fails at once is a check, and its moment of work is not worth a folder.
+    const bool was_check = job_.options.strict && age_.seconds() < 1;
+    if (attempt_ && !plan_.resumed && (!rows_ || rows_->journalled_rows() == 0 || was_check)) {
+      attempt_->remove();
     }
-    write_held_rows(lock);
-    return waited;
   }
 
-  void skip(size_t entry) override {
-    std::unique_lock lock(mutex_);
-    held_.emplace(entry, Pixels());
-    write_held_rows(lock);
+  [[nodiscard]] size_t settled() const override { return plan_.settled; }
+  [[nodiscard]] bool was_up_to_date() const override {
+    return plan_.finished != nullptr && has_same_rows(*plan_.finished, job_);
   }
 
-  void abandon() override {
-    const std::scoped_lock lock(mutex_);
-    abandoned_ = true;
-    advanced_.notify_all();
+  void begin() override {
+    if (plan_.finished != nullptr) {
+      return;
+    }
+    const size_t done = row_hashes(plan_.settled).size();
+    const size_t to_do = job_.outcomes.size() - plan_.settled;
+    const Recipe& recipe = job_.options.recipe;
+    job_.announce(fmt::format("{} {}: {} {}, {}", plan_.resumed ? "resuming" : "writing",
+                              printable(path_.native()), long_name(recipe.dtype),
+                              to_string(recipe.shape(static_cast<int64_t>(done + to_do))),
+                              readable_bytes((done + to_do) * recipe.row_bytes())));
+    work_.check_writable();
+    check_free_space(to_do);
+    if (!job_.options.dry_run) {
+      std::ranges::for_each(plan_.useless, &Attempt::remove);
+      attempt_ = plan_.resumed.value_or(work_.next_attempt());
+      const OrderedRows::Start start{plan_.settled, done, plan_.resumed ? plan_.journal_bytes : 0};
+      rows_ = std::make_unique<OrderedRows>(*attempt_, start, path_, job_);
+    }
   }
 
-  std::vector<std::string> commit(const IndexContents& contents) override {
-    const std::array<uint64_t, 3> shape = {rows_, static_cast<uint64_t>(contents.recipe.height),
-                                           static_cast<uint64_t>(contents.recipe.width)};
-    array_.write_at(0, bytes_of(make_npy_header("|u1", shape)));
-    write_index(index_, contents,
-                {{"array", array_identity(shape, std::span(row_hashes_).first(rows_))}});
-    publish_array(path_, array_, index_);
-    return {};
+  double add(size_t entry, std::span<const uint8_t> row) override {
+    job_.outcomes[entry].row_hash = hash_of(row);
+    return rows_->add(entry, row);
+  }
+
+  bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& scratch) override {
+    scratch.resize(job_.options.recipe.row_bytes());
+    if (!known.store->read(known.place, scratch) ||
+        job_.outcomes[entry].row_hash != hash_of(scratch)) {
+      return false;
+    }
+    rows_->add(entry, scratch);
+    return true;
+  }
+
+  void skip(size_t entry) override { rows_->add(entry, {}); }
+  void abandon() override { rows_->abandon(); }
+
+  void commit() override {
+    const Json output = {
+        {"array", array_identity(job_.options.recipe, row_hashes(job_.outcomes.size()))}};
+    if (plan_.finished == nullptr || !is_current(*plan_.finished, job_, output)) {
+      publish(output);
+    } else if (!times_agree(path_)) {
+      make_times_agree(path_);
+    }
+    if (work_.is_held()) {
+      std::ranges::for_each(work_.attempts(), &Attempt::remove);
+    }
   }
 
  private:
-  using Pixels = std::vector<uint8_t>;
-
-  Pixels take_spare() {
-    if (spares_.empty()) {
-      return {};
-    }
-    Pixels spare = std::move(spares_.back());
-    spares_.pop_back();
-    return spare;
-  }
-
-  /// Takes the row's number under the lock, and writes without it.
-  void write_next_row(std::unique_lock<std::mutex>& lock, std::span<const uint8_t> pixels) {
-    const size_t row = rows_++;
-    advance();
-    lock.unlock();
-    row_hashes_[row] = hash_of(pixels);
-    const uint64_t offset = npy_header_size + row * row_bytes_;
-    array_.write_at(offset, pixels);
-    const uint64_t begin = offset / write_back_bytes * write_back_bytes;
-    const uint64_t end = (offset + row_bytes_) / write_back_bytes * write_back_bytes;
-    if (end > begin) {
-      array_.start_write_back(begin, end - begin);
-    }
-    lock.lock();
-  }
-
-  void write_held_rows(std::unique_lock<std::mutex>& lock) {
-    while (const auto next = held_.extract(next_entry_)) {
-      if (next.mapped().empty()) {
-        advance();
-      } else {
-        write_next_row(lock, next.mapped());
-        spares_.push_back(std::move(next.mapped()));
+  /// Of the rows among the first `entries`.
+  [[nodiscard]] std::vector<uint64_t> row_hashes(size_t entries) const {
+    std::vector<uint64_t> hashes;
+    for (const Outcome& outcome : std::span(job_.outcomes).first(entries)) {
+      if (outcome.row_hash) {
+        hashes.push_back(*outcome.row_hash);
       }
     }
+    return hashes;
   }
 
-  void advance() {
-    ++next_entry_;
-    advanced_.notify_all();
+  void check_free_space(size_t rows) const {
+    // A file's line in the index and in the journal.
+    constexpr uint64_t line_bytes = 300;
+    const uint64_t needed =
+        rows * (job_.options.recipe.row_bytes() + line_bytes) + job_.outcomes.size() * line_bytes;
+    const std::optional<uint64_t> free = free_bytes_at(follow_links(path_));
+    const uint64_t to_be_freed = bytes_held_by(plan_.useless);
+    if (!free || *free + to_be_freed >= needed) {
+      return;
+    }
+    std::string message =
+        fmt::format("cannot write {}, which needs {} more where {} is free",
+                    printable(path_.native()), readable_bytes(needed), readable_bytes(*free));
+    if (const uint64_t held = bytes_held_by(work_.attempts()); held > 0 && !plan_.resumed) {
+      message += fmt::format(" ({} holds {} of unfinished work)",
+                             printable(WorkFolder::path_for(path_).native()), readable_bytes(held));
+    }
+    throw system_failure(message, ENOSPC);
+  }
+
+  void publish(const Json& output) {
+    work_.check_writable();
+    AtomicFile index(pending_path(index_path(path_)));
+    write_index(index, job_, output);
+    if (rows_) {
+      rows_->finish();
+    }
+    publish_array(path_, attempt_ ? std::optional(attempt_->rows) : std::nullopt, index);
   }
 
   fs::path path_;
-  AtomicFile array_;
-  AtomicFile index_;
-  size_t row_bytes_;
-  size_t window_;
-  std::vector<uint64_t> row_hashes_;
-
-  std::mutex mutex_;
-  std::condition_variable advanced_;
-  /// Entries that came before their turn. A skipped one has no pixels.
-  std::map<size_t, Pixels> held_;
-  std::vector<Pixels> spares_;
-  size_t next_entry_ = 0;
-  size_t rows_ = 0;
-  bool abandoned_ = false;
+  Job& job_;
+  Stopwatch age_;
+  WorkFolder work_;
+  ArrayPlan plan_;
+  std::optional<Attempt> attempt_;
+  std::unique_ptr<OrderedRows> rows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Writer> make_array_writer(const fs::path& array, const Listing& listing,
-                                          const Recipe& recipe) {
+std::unique_ptr<Writer> make_array_writer(const fs::path& array, Job& job, Recall& recall) {
   for (const fs::path& output : {array, index_path(array)}) {
     check_regular_or_absent(output);
     const std::optional<FileId> id = id_of(output);
-    if (id && std::ranges::count(listing.entries, *id, &Entry::id) > 0) {
+    if (id && std::ranges::count(job.listing.entries, *id, &Entry::id) > 0) {
       throw would_overwrite_source(output);
     }
   }
@@ -156,8 +172,15 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, const Listing& 
                     printable(target.native()))
         .about(array.native());
   }
-  make_folders(folder_of(array));
-  return std::make_unique<ArrayWriter>(array, listing.entries.size(), recipe);
+  if (!job.options.dry_run) {
+    make_folders(folder_of(array));
+  }
+  // Finding out after the last image would be late.
+  if (const fs::path longest = pending_path(index_path(array));
+      !status_of(longest) && errno != ENOENT) {
+    throw file_failure("write", longest, errno);
+  }
+  return std::make_unique<ArrayWriter>(array, job, recall);
 }
 
 }  // namespace calotype

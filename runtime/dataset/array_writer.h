@@ -7,8 +7,9 @@
 
 namespace calotype {
 
-/// Writes one .npy array and its index, in the listing's order whatever the threads do.
-std::unique_ptr<Writer> make_array_writer(const std::filesystem::path& array,
-                                          const Listing& listing, const Recipe& recipe);
+/// Writes one .npy array and its index. If it is destroyed without a commit, its rows stay in the
+/// work folder for the next run.
+std::unique_ptr<Writer> make_array_writer(const std::filesystem::path& array, Job& job,
+                                          Recall& recall);
 
 }  // namespace calotype

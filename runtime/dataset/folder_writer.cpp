@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <map>
 
 #include "calotype/core/text.h"
+#include "calotype/io/decoder.h"
 #include "calotype/io/jpeg.h"
 #include "calotype/io/png.h"
 #include "calotype/io/staged_folder.h"
@@ -23,9 +25,15 @@ std::string output_name(const std::string& path, Format format) {
   return stem + (format == Format::png ? ".png" : ".jpg");
 }
 
-/// Phones keep a.HEIC beside a.jpg. Only a file that gets written needs its name.
+/// Cameras keep a.HEIC or a.NEF beside a.jpg. Only a file that gets written needs its name.
 bool may_decode(const fs::path& path) {
-  return is_decodable(format_of_file(path));
+  try {
+    InputFile file(64 << 10);
+    file.open(path);
+    return open_image(file, Luma::bt601) != nullptr;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 void check_distinct_names(const Listing& listing, Format format) {
@@ -62,13 +70,25 @@ void check_distinct_names(const Listing& listing, Format format) {
   }
 }
 
+Error not_ours(const fs::path& path) {
+  return Error(ErrorCode::conflict,
+               "would be overwritten, and Calotype did not write it; move it, or choose "
+               "another output")
+      .about(path.native());
+}
+
 /// The files that earlier runs wrote in a folder, by its index. After a crash there are two
 /// indexes, and a file may be as either says.
 class EarlierFiles {
  public:
-  explicit EarlierFiles(const fs::path& folder) : folder_(folder) {
-    read(folder / folder_index_name);
-    read(pending_path(folder / folder_index_name));
+  EarlierFiles(fs::path folder, const std::optional<Index>& index,
+               const std::optional<Index>& pending)
+      : folder_(std::move(folder)) {
+    for (const std::optional<Index>* each : {&index, &pending}) {
+      if (*each) {
+        add(**each);
+      }
+    }
   }
 
   /// Empty if we did not write the file, or someone has changed it since.
@@ -102,10 +122,10 @@ class EarlierFiles {
   }
 
  private:
-  void read(const fs::path& index) {
-    if (id_of(index)) {
-      for (WrittenFile& file : read_written_files(index)) {
-        files_.emplace(std::move(file.path), file.fingerprint);
+  void add(const Index& index) {
+    for (const FileList* list : {&index.files.of_rows, &index.files.of_earlier_runs}) {
+      for (const WrittenFile& file : *list) {
+        files_.emplace(file.path, file.fingerprint);
       }
     }
   }
@@ -120,35 +140,149 @@ class EarlierFiles {
 
 class FolderWriter final : public Writer {
  public:
-  FolderWriter(const fs::path& folder, const Listing& listing, Format format, int quality)
+  FolderWriter(const fs::path& folder, const Job& job, Recall& recall)
       : folder_(folder),
-        listing_(listing),
-        format_(format),
-        quality_(quality),
-        staged_(folder),
-        earlier_(folder),
-        files_(listing.entries.size()) {
+        job_(job),
+        staged_(job.options.dry_run ? nullptr : std::make_unique<StagedFolder>(folder)),
+        index_(index_if_readable(folder / folder_index_name)),
+        earlier_(folder, index_, index_if_readable(pending_path(folder / folder_index_name))),
+        files_(job.outcomes.size()),
+        is_staged_(job.outcomes.size()) {
+    const Listing& listing = job.listing;
     std::vector<FileId> sources(listing.entries.size());
     std::ranges::transform(listing.entries, sources.begin(), &Entry::id);
     std::ranges::sort(sources);
-    for (const Entry& entry : listing.entries) {
+    for (size_t entry = 0; entry < listing.entries.size(); ++entry) {
       try {
-        check_writable(output_name(entry.path, format), sources);
+        check_writable(name_of(entry), sources);
       } catch (const Error&) {
-        if (may_decode(listing.path_of(entry))) {
+        if (may_decode(listing.path_of(listing.entries[entry]))) {
           throw;
         }
       }
     }
+    const std::optional<struct stat> status = status_of(folder / folder_index_name);
+    if (index_ && status && is_usable(*index_)) {
+      recalled_ = &recall.add({std::move(*index_), changed_ns(*status)}).index;
+    }
   }
 
-  double add(size_t entry, const ImageView& image) override {
-    const std::string name = output_name(listing_.entries[entry].path, format_);
-    const std::vector<uint8_t> bytes =
-        format_ == Format::png ? encode_png(image) : encode_jpeg(image, quality_);
-    const fs::path staged = staged_.path_of(name);
+  [[nodiscard]] bool was_up_to_date() const override { return was_up_to_date_; }
+
+  void begin() override {
+    const size_t count = job_.outcomes.size();
+    if (recalled_ == nullptr) {
+      job_.announce(fmt::format("writing {}: {}, {} before compression",
+                                printable(folder_.native()), counted(count, "file"),
+                                readable_bytes(count * job_.options.recipe.row_bytes())));
+    }
+  }
+
+  double add(size_t entry, std::span<const uint8_t> row) override {
+    const PrepOptions& options = job_.options;
+    const Recipe& recipe = options.recipe;
+    const ImageView image{row.data(), recipe.width, recipe.height, recipe.channels()};
+    stage(entry,
+          options.format == Format::png ? encode_png(image) : encode_jpeg(image, options.quality));
+    return 0;
+  }
+
+  bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& /*scratch*/) override {
+    const WrittenFile& made = known.store->index.files.of_rows[known.place];
+    const auto as_made = [&](const std::string& name) {
+      const std::optional<Fingerprint> there = earlier_.unchanged(name);
+      return there && there->hash == made.fingerprint.hash ? there : std::nullopt;
+    };
+    if (const std::optional<Fingerprint> in_place = as_made(name_of(entry))) {
+      files_[entry] = {name_of(entry), *in_place};
+      return true;
+    }
+    if (!as_made(made.path)) {
+      return false;
+    }
+    stage(entry, bytes_of(read_text(folder_ / made.path)));
+    return true;
+  }
+
+  void skip(size_t /*entry*/) override {}
+  void abandon() override {}
+
+  void commit() override {
+    // The index goes first under its pending name, so that after a crash every file is accounted
+    // for.
+    const std::string pending = pending_path(folder_index_name);
+    std::vector<std::string> names = {pending};
+    FolderFiles files;
+    for (size_t entry = 0; entry < files_.size(); ++entry) {
+      if (is_staged_[entry]) {
+        names.push_back(files_[entry].path);
+      }
+      if (!files_[entry].path.empty()) {
+        earlier_.forget(files_[entry].path);
+        files.of_rows.push_back(std::move(files_[entry]));
+      }
+    }
+    was_up_to_date_ = names.size() == 1 && recalled_ != nullptr && has_same_rows(*recalled_, job_);
+    files.of_earlier_runs = earlier_.still_there();
+    AtomicFile index(staged_->path_of(pending));
+    write_index(index, job_, encoding(), files);
+    index.commit();
+    staged_->publish(names);
+    rename_file(folder_ / pending, folder_ / folder_index_name);
+    if (const FileList& remaining = files.of_earlier_runs; !remaining.empty()) {
+      job_.warn(fmt::format("{} still holds images of earlier runs ({} in all), such as {}",
+                            printable(folder_.native()), remaining.size(),
+                            printable(remaining.front().path)));
+    }
+  }
+
+ private:
+  std::optional<Index> index_if_readable(const fs::path& path) {
+    std::optional<Index> index;
+    try {
+      index = id_of(path) ? std::optional(read_index(path)) : std::nullopt;
+      has_lost_track_ |= index && !index->is_untouched;
+    } catch (const Error& error) {
+      job_.warn(fmt::format("{}; rebuilding {}", error.what(), printable(folder_.native())));
+      has_lost_track_ = true;
+    }
+    return index;
+  }
+
+  [[nodiscard]] std::string name_of(size_t entry) const {
+    return output_name(job_.listing.entries[entry].path, job_.options.format);
+  }
+
+  [[nodiscard]] Json encoding() const {
+    const PrepOptions& options = job_.options;
+    return options.format == Format::png ? Json{{"format", "png"}}
+                                         : Json{{"format", "jpeg"}, {"quality", options.quality}};
+  }
+
+  [[nodiscard]] bool is_usable(const Index& index) const {
+    std::string reason = why_unusable(index.head, job_);
+    const Json wanted = encoding();
+    for (const auto& [key, value] : wanted.items()) {
+      reason = index.head.value(key, Json()) == value ? reason : "the format has changed";
+    }
+    if (!index.is_untouched || index.files.of_rows.size() != index.rows.size()) {
+      reason = "damaged or edited index";
+    }
+    if (!reason.empty()) {
+      job_.note(fmt::format("rebuilding {}: {}", printable(folder_.native()), reason));
+    }
+    return reason.empty();
+  }
+
+  void stage(size_t entry, std::span<const uint8_t> bytes) {
+    const std::string name = name_of(entry);
+    if (has_lost_track_ && id_of(folder_ / name) && !earlier_.unchanged(name) &&
+        !std::ranges::equal(bytes_of(read_text(folder_ / name)), bytes)) {
+      throw not_ours(folder_ / name);
+    }
+    const fs::path staged = staged_->path_of(name);
     make_folders(staged.parent_path());
-    const Descriptor file(open(staged.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    const Descriptor file(open(staged.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC | O_EXCL, 0666));
     if (!file) {
       throw file_failure("write", folder_ / name, errno);
     }
@@ -156,41 +290,9 @@ class FolderWriter final : public Writer {
     struct stat status{};
     fstat(file.get(), &status);
     files_[entry] = {name, {bytes.size(), modified_ns(status), hash_of(bytes)}};
-    return 0;
+    is_staged_[entry] = true;
   }
 
-  void skip(size_t /*entry*/) override {}
-  void abandon() override {}
-
-  std::vector<std::string> commit(const IndexContents& contents) override {
-    std::erase_if(files_, [](const WrittenFile& file) { return file.path.empty(); });
-    // The index goes first under its pending name, so that after a crash every file is accounted
-    // for.
-    const std::string pending = pending_path(folder_index_name);
-    std::vector<std::string> names = {pending};
-    for (const WrittenFile& file : files_) {
-      earlier_.forget(file.path);
-      names.push_back(file.path);
-    }
-    const FileList remaining = earlier_.still_there();
-    Json output = {{"format", format_ == Format::png ? "png" : "jpeg"}};
-    if (format_ == Format::jpeg) {
-      output["quality"] = quality_;
-    }
-    AtomicFile index(staged_.path_of(pending));
-    write_index(index, contents, output, {files_, remaining});
-    index.commit();
-    staged_.publish(names);
-    rename_file(folder_ / pending, folder_ / folder_index_name);
-    if (remaining.empty()) {
-      return {};
-    }
-    return {fmt::format("{} still holds images of earlier runs ({} in all), such as {}",
-                        printable(folder_.native()), remaining.size(),
-                        printable(remaining.front().path))};
-  }
-
- private:
   void check_writable(const std::string& name, const std::vector<FileId>& sources) const {
     const fs::path path = folder_ / name;
     if (path.filename().native().size() > NAME_MAX) {
@@ -206,28 +308,29 @@ class FolderWriter final : public Writer {
     if (std::ranges::binary_search(sources, id_of(status))) {
       throw would_overwrite_source(path);
     }
-    if (!earlier_.unchanged(name)) {
-      throw Error(ErrorCode::conflict,
-                  "would be overwritten, and Calotype did not write it; move it, or choose "
-                  "another output")
-          .about(path.native());
+    if (!has_lost_track_ && !earlier_.unchanged(name)) {
+      throw not_ours(path);
     }
   }
 
   fs::path folder_;
-  const Listing& listing_;
-  Format format_;
-  int quality_;
-  StagedFolder staged_;
+  const Job& job_;
+  std::unique_ptr<StagedFolder> staged_;
+  /// With a damaged index, a file in the way may be ours. It is if we make the same bytes.
+  bool has_lost_track_ = false;
+  std::optional<Index> index_;
   EarlierFiles earlier_;
+  /// That index, once the Recall has it.
+  const Index* recalled_ = nullptr;
   /// One for each entry, without a name until it is written.
   FileList files_;
+  std::vector<std::atomic<bool>> is_staged_;
+  bool was_up_to_date_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Listing& listing,
-                                           Format format, int quality) {
+std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Job& job, Recall& recall) {
   fs::path target = folder;
   while (target.has_parent_path() && target != target.root_path() &&
          (!target.has_filename() || target.filename() == ".")) {
@@ -240,8 +343,8 @@ std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Listing
                 "is a file, but an output that does not end in .npy is a folder")
         .about(target.native());
   }
-  check_distinct_names(listing, format);
-  return std::make_unique<FolderWriter>(target, listing, format, quality);
+  check_distinct_names(job.listing, job.options.format);
+  return std::make_unique<FolderWriter>(target, job, recall);
 }
 
 }  // namespace calotype

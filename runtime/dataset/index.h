@@ -3,23 +3,13 @@
 #include <filesystem>
 #include <span>
 
-#include "calotype/dataset/loader.h"
-#include "calotype/dataset/recipe.h"
-#include "calotype/dataset/scan.h"
+#include "calotype/dataset/job.h"
 #include "calotype/io/atomic_file.h"
-#include "calotype/io/json.h"
 
 // The JSON index of a prepared dataset. docs/formats.md describes it.
 namespace calotype {
 
 inline constexpr int index_version = 1;
-
-struct IndexContents {
-  const Recipe& recipe;
-  const Listing& listing;
-  /// One for each entry of the listing.
-  std::span<const Outcome> outcomes;
-};
 
 /// An image in an output folder.
 struct WrittenFile {
@@ -29,21 +19,39 @@ struct WrittenFile {
 using FileList = std::vector<WrittenFile>;
 
 struct FolderFiles {
-  std::span<const WrittenFile> of_rows;
-  std::span<const WrittenFile> of_earlier_runs;
+  /// One for each row.
+  FileList of_rows;
+  FileList of_earlier_runs;
+};
+
+struct Index {
+  /// Every member but the lists below and the checksum.
+  Json head;
+  std::vector<Record> rows = {};
+  std::vector<Record> skipped = {};
+  FolderFiles files = {};
+  /// False if it is not what Calotype wrote: someone has edited it, or it is damaged.
+  bool is_untouched = true;
 };
 
 /// The members of `output` describe what the index belongs to, and go at its top level.
-void write_index(AtomicFile& file, const IndexContents& contents, const Json& output,
+void write_index(AtomicFile& file, const Job& job, const Json& output,
                  const FolderFiles& files = {});
 
-/// Everything but the rows. Refuses a damaged index, and one of a later version.
-Json read_index(const std::filesystem::path& path);
+/// Whether `index` lists the job's files with the same content, names, order and labels.
+bool has_same_rows(const Index& index, const Job& job);
 
-/// Every image that a folder's index lists, of its own run or an earlier one.
-FileList read_written_files(const std::filesystem::path& path);
+/// Whether an array's index is what write_index() would give.
+bool is_current(const Index& index, const Job& job, const Json& output);
 
-Error damaged_index(const std::filesystem::path& path);
+/// Throws ErrorCode::bad_data for one that makes no sense, or is of a later version.
+Index parse_index(std::string_view text);
+/// Its errors name the file.
+Index read_index(const std::filesystem::path& path);
+
+/// These throw ErrorCode::bad_data.
+Recipe recipe_in(const Index& index);
+std::vector<std::string> classes_in(const Index& index);
 
 /// Where an index waits while its output is being put in place.
 std::filesystem::path pending_path(const std::filesystem::path& index);

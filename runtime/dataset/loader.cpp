@@ -6,18 +6,20 @@
 #include <new>
 
 #include "calotype/core/stopwatch.h"
-#include "calotype/io/decoder.h"
+#include "calotype/core/thread_pool.h"
 #include "calotype/ops/orient.h"
 #include "calotype/ops/resize.h"
 
 namespace calotype {
 namespace {
 
-/// Buffers up to this size stay for the next image; a 24-megapixel gray photo fits.
-constexpr size_t kept_buffer_bytes = 24 << 20;
+/// Buffers up to this size stay for the next image. They are outside the budget, so the more
+/// threads, the smaller.
+size_t kept_buffer_bytes() {
+  return std::min<size_t>((256 << 20) / threads(), 64 << 20);
+}
 
-/// The bytes of the decoded image.
-size_t checked_size(const ImageHeader& header, int64_t max_pixels) {
+void check_size(const ImageHeader& header, int64_t max_pixels) {
   const int64_t pixels = int64_t{header.width} * header.height;
   if (pixels > max_pixels) {
     throw Error(ErrorCode::too_large,
@@ -30,7 +32,6 @@ size_t checked_size(const ImageHeader& header, int64_t max_pixels) {
                 fmt::format("{}x{} is over 2 GiB when decoded, or over {} pixels a side",
                             header.width, header.height, max_image_side));
   }
-  return pixels * header.decoded_channels;
 }
 
 std::optional<Fingerprint> fingerprint_if_readable(InputFile& file) {
@@ -47,12 +48,19 @@ struct BufferTrimmer {
   ImageBuffer& upright;
 
   ~BufferTrimmer() {
-    decoded.trim(kept_buffer_bytes);
-    upright.trim(kept_buffer_bytes);
+    decoded.trim(kept_buffer_bytes());
+    upright.trim(kept_buffer_bytes());
   }
 };
 
 }  // namespace
+
+void describe(Outcome& outcome, const ImageHeader& header) {
+  outcome.format = header.format;
+  outcome.rotated = header.orientation != 1;
+  outcome.sixteen_bit = header.bit_depth == 16;
+  outcome.cmyk = header.color == "CMYK" || header.color == "YCCK";
+}
 
 Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
   const Stopwatch watch;
@@ -66,12 +74,12 @@ Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
     if (error.code() == ErrorCode::internal) {
       throw error.about(path.native());
     }
-    outcome.problem = error.what();
+    outcome = {error.what()};
     if (error.code() == ErrorCode::bad_data || error.code() == ErrorCode::too_large) {
       outcome.fingerprint = fingerprint_if_readable(file_);
     }
   } catch (const std::bad_alloc&) {
-    outcome.problem = "not enough memory to decode it";
+    outcome = {"not enough memory to decode it"};
   }
   // The decoders read as they go, so decoding is whatever the other two stages leave.
   times_.reading += file_.seconds();
@@ -80,26 +88,40 @@ Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
 }
 
 void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
-  std::unique_ptr<Decoder> decoder = open_image(file_, recipe_.luma);
+  std::unique_ptr<Decoder> decoder =
+      open_image(file_, recipe_.luma, recipe_.color == Color::gray ? Wanted::gray : Wanted::color);
   ImageHeader header = decoder->header();
+  check_size(header, max_pixels_);
+  const auto orientation = [&] { return recipe_.apply_exif ? header.orientation : 1; };
+  const auto frame_upright = [&] {
+    const bool turned = orientation() >= 5;
+    return frame(recipe_, turned ? header.height : header.width,
+                 turned ? header.width : header.height);
+  };
+  const int wanted = recipe_.fast_decode ? most_reduction(frame_upright()) : 1;
+  const int reduction = decoder->reduce(wanted) ? wanted : 1;
+  const int width = (header.width + reduction - 1) / reduction;
+  const int height = (header.height + reduction - 1) / reduction;
+
   const size_t copies = header.orientation == 1 ? 1 : 2;
   // The resize's strips and tables, which outweigh the pixels of a very thin image.
-  const size_t resize_bytes = size_t{128} * (size_t{1} * header.width + header.height);
-  const MemoryBudget::Share share(
-      budget_, copies * checked_size(header, max_pixels_) + header.working_bytes + resize_bytes);
+  const size_t resize_bytes = size_t{128} * (size_t{1} * width + height);
+  const MemoryBudget::Share share(budget_, copies * width * height * header.decoded_channels +
+                                               header.working_bytes + resize_bytes);
   const BufferTrimmer trimmer{decoded_, upright_};
 
-  const MutableImageView stored =
-      decoded_.reshape(header.width, header.height, header.decoded_channels);
+  const MutableImageView stored = decoded_.reshape(width, height, header.decoded_channels);
   decoder->decode(stored);
   header = decoder->header();
   decoder.reset();
-  const ImageView upright = orient(stored, recipe_.apply_exif ? header.orientation : 1, upright_);
-  outcome.width = upright.width;
-  outcome.height = upright.height;
+  const ImageView upright = orient(stored, orientation(), upright_);
+  const Framing framing = frame_upright();
+  outcome.width = framing.shape.x.source;
+  outcome.height = framing.shape.y.source;
+  describe(outcome, header);
 
   const Stopwatch watch;
-  resize(upright, header.luma);
+  resize({upright, header.luma, after_reduction(framing, reduction, orientation())});
   times_.resizing += watch.seconds();
 }
 

@@ -2,31 +2,30 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
-#include <string>
 
 #include "calotype/core/function_ref.h"
 #include "calotype/core/image.h"
 #include "calotype/core/memory_budget.h"
-#include "calotype/dataset/recipe.h"
+#include "calotype/dataset/framing.h"
+#include "calotype/dataset/record.h"
 #include "calotype/dataset/stage_times.h"
-#include "calotype/io/input_file.h"
+#include "calotype/io/decoder.h"
 
 namespace calotype {
 
-/// What became of one source file.
-struct Outcome {
-  /// Why it was skipped; empty if it was loaded.
-  std::string problem = {};
-  /// The upright picture's size before the resize.
-  int width = 0;
-  int height = 0;
-  /// Missing if the file could not be read.
-  std::optional<Fingerprint> fingerprint = std::nullopt;
+/// A decoded picture, and how it becomes a row.
+struct Picture {
+  /// Upright, and gray or RGB.
+  ImageView pixels;
+  LumaWeights luma;
+  Framing framing;
 };
 
-/// Takes an upright picture, which lasts only for the call, and how it becomes gray.
-using PictureSink = FunctionRef<void(const ImageView& picture, const LumaWeights& luma)>;
+/// The pixels last only for the call.
+using PictureSink = FunctionRef<void(const Picture&)>;
+
+/// Copies the format, and what is unusual about the file.
+void describe(Outcome& outcome, const ImageHeader& header);
 
 /// Decodes one file after another, reusing its buffers. One per thread.
 class Loader {

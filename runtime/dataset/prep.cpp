@@ -4,16 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "calotype/core/stopwatch.h"
 #include "calotype/core/text.h"
-#include "calotype/core/thread_pool.h"
 #include "calotype/dataset/array_writer.h"
 #include "calotype/dataset/folder_writer.h"
-#include "calotype/dataset/gpu_batches.h"
-#include "calotype/dispatch/pick.h"
+#include "calotype/dataset/recipe_rules.h"
+#include "calotype/dataset/run.h"
+#include "calotype/dataset/stored_array.h"
+#include "calotype/dataset/work_folder.h"
 #include "calotype/io/jpeg.h"
+#include "calotype/io/user_text.h"
 #include "calotype/ops/resize.h"
 
 namespace calotype {
@@ -21,49 +22,51 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// For the images being decoded at once. Sixty-four 12-megapixel photos fit.
-constexpr size_t decoding_budget = size_t{1} << 30;
-
 void check_arguments(std::span<const fs::path> sources, const fs::path& output,
                      const PrepOptions& options) {
   const auto require = [](bool condition, const std::string& message) {
     if (!condition) {
-      throw Error(ErrorCode::invalid_argument, message);
+      detail::refuse(message);
     }
   };
-  const int width = options.recipe.width;
-  const int height = options.recipe.height;
-  const bool jpeg = !is_array_path(output) && options.format == Format::jpeg;
-  const int longest = jpeg ? max_jpeg_side : max_image_side;
-  require(std::min(width, height) >= 1 && std::max(width, height) <= longest,
-          fmt::format("the size must be 1 to {} pixels a side, not {}x{}", longest, width, height));
-  require(int64_t{width} * height <= max_image_bytes,
-          fmt::format("one image of {}x{} would be over 2 GiB", width, height));
+  const Recipe& recipe = options.recipe;
+  require(!sources.empty() || !options.list.empty(), "no source was given");
+  require(std::ranges::none_of(sources, &fs::path::empty), "a source has no name");
+  require(!output.empty(), "the output has no name");
+  if (!is_array_path(output)) {
+    require(
+        options.format != Format::jpeg || std::max(recipe.width, recipe.height) <= max_jpeg_side,
+        fmt::format("the size must be 1 to {} pixels a side, not {}x{}", max_jpeg_side,
+                    recipe.width, recipe.height));
+    require(recipe.color != Color::bgr && recipe.dtype == DType::u8 && recipe.layout == Layout::hwc,
+            "image files hold gray or RGB bytes; write a .npy, or use --dtype u8 --layout hwc and "
+            "--color gray or rgb");
+  }
+  check_recipe(recipe);
   require(options.format == Format::png || options.format == Format::jpeg,
           "the format must be PNG or JPEG");
   require(options.quality >= 1 && options.quality <= 100, "the quality must be 1 to 100");
   require(options.max_pixels >= 1, "the pixel limit must be at least 1");
-  require(!sources.empty(), "no source was given");
-  require(std::ranges::none_of(sources, &fs::path::empty), "a source has no name");
-  require(!output.empty(), "the output has no name");
+  require(options.shard.part >= 0 && options.shard.part < options.shard.parts,
+          "a shard K/N needs a K from 0 to N - 1");
   check_resize_schedule(options.schedule);
 }
 
-void stop_if_interrupted(const PrepOptions& options) {
-  if (options.interrupt != nullptr && *options.interrupt) {
-    throw Error(ErrorCode::interrupted, "interrupted; nothing was written");
+std::vector<FileId> files_of_array(const fs::path& array) {
+  std::vector<FileId> ids;
+  for (const fs::path& path :
+       {array, index_path(array), pending_path(index_path(array)), WorkFolder::path_for(array)}) {
+    if (const std::optional<FileId> id = id_of(path)) {
+      ids.push_back(*id);
+    }
   }
+  return ids;
 }
 
-void pass_on(const std::vector<std::string>& warnings, const PrepOptions& options) {
-  if (options.on_warning) {
-    std::ranges::for_each(warnings, std::cref(options.on_warning));
-  }
-}
-
-Listing find_images(std::span<const fs::path> sources, const fs::path& output,
-                    const PrepOptions& options) {
-  const std::optional<FileId> folder = is_array_path(output) ? std::nullopt : id_of(output);
+Listing find_images(std::span<const fs::path> sources, const fs::path& output, const Job& job) {
+  const PrepOptions& options = job.options;
+  const bool is_array = is_array_path(output);
+  const std::optional<FileId> folder = is_array ? std::nullopt : id_of(output);
   std::vector<std::string> names;
   for (const fs::path& source : sources) {
     if (folder && id_of(source) == folder) {
@@ -71,172 +74,40 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output,
     }
     names.push_back(printable(source.native()));
   }
-  Listing listing = scan(sources, {folder, [&] { stop_if_interrupted(options); }});
-  pass_on(listing.warnings, options);
-  if (listing.entries.empty()) {
+  if (!options.list.empty()) {
+    names.push_back(printable(options.list.native()));
+  }
+  Listing listing = scan(sources, {folder, [&] { job.stop_if_interrupted(); },
+                                   is_array ? files_of_array(output) : std::vector<FileId>(),
+                                   options.list, options.classes});
+  for (const std::string& warning : listing.warnings) {
+    job.warn(warning);
+  }
+  std::vector<Entry>& entries = listing.entries;
+  if (entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   fmt::join(names, ", "), listing.ignored));
   }
+  const auto start_of = [count = std::ssize(entries), &options](int part) {
+    return count * part / options.shard.parts;
+  };
+  entries.erase(entries.begin() + start_of(options.shard.part + 1), entries.end());
+  entries.erase(entries.begin(), entries.begin() + start_of(options.shard.part));
   return listing;
 }
 
-/// One pass over the listing, with the files spread over the threads.
-class Run {
- public:
-  Run(const Listing& listing, const PrepOptions& options, Writer& writer)
-      : listing_(listing),
-        options_(options),
-        writer_(writer),
-        workers_(std::min<size_t>(threads(), listing.entries.size())),
-        outcomes_(listing.entries.size()),
-        finished_(listing.entries.size()) {}
-
-  PrepSummary finish() {
-    const Device device = device_for(options_.schedule.kind);
-    device.is_cpu() ? resize_on_cpu() : resize_on_gpu(device);
-    stop_if_interrupted(options_);
-    if (summary_.rows == 0) {
-      throw Error(ErrorCode::bad_data,
-                  fmt::format("no image could be read ({} skipped), so nothing "
-                              "was written",
-                              summary_.skipped.size()));
-    }
-    const Stopwatch watch;
-    pass_on(writer_.commit({options_.recipe, listing_, outcomes_}), options_);
-    summary_.times.writing = watch.seconds();
-    add_up_workers();
-    summary_.ignored = listing_.ignored;
-    summary_.classes = listing_.classes;
-    return summary_;
-  }
-
- private:
-  struct Worker {
-    std::optional<Loader> loader;
-    ImageBuffer image;
-    /// Of its latest resize.
-    std::optional<Schedule> schedule;
-    Pick pick;
-    double writing_seconds = 0;
-  };
-
-  void resize_on_cpu() {
-    const Recipe& recipe = options_.recipe;
-    parallel_for(outcomes_.size(), static_cast<int>(workers_.size()), [&](size_t entry, int slot) {
-      Worker& worker = workers_[slot];
-      abandon_on_failure([&] {
-        const MutableImageView image = worker.image.reshape(recipe.width, recipe.height, 1);
-        decode(entry, worker, [&](const ImageView& picture, const LumaWeights& luma) {
-          worker.schedule = resize(picture, image, {recipe.filter, luma, options_.schedule});
-          worker.pick = last_pick();
-        });
-        store(entry, worker, image);
-      });
-    });
-  }
-
-  void resize_on_gpu(const Device& device) {
-    const auto decode_entry = [&](size_t entry, int slot, PictureSink sink) {
-      return decode(entry, workers_[slot], sink);
-    };
-    const auto store_entry = [&](size_t entry, int slot, const ImageView& image) {
-      abandon_on_failure([&] { store(entry, workers_[slot], image); });
-    };
-    summary_.schedule = options_.schedule;
-    summary_.reason = explain({.reason = Reason::asked});
-    summary_.times.resizing =
-        detail::resize_in_batches(outcomes_.size(), options_.recipe, device,
-                                  static_cast<int>(workers_.size()), {decode_entry, store_entry});
-  }
-
-  /// Other threads may be waiting for the entry that failed.
-  void abandon_on_failure(FunctionRef<void()> work) {
-    try {
-      work();
-    } catch (...) {
-      writer_.abandon();
-      throw;
-    }
-  }
-
-  /// False if the entry is to be skipped.
-  bool decode(size_t index, Worker& worker, PictureSink sink) {
-    stop_if_interrupted(options_);
-    if (!worker.loader) {
-      worker.loader.emplace(options_.recipe, options_.max_pixels, budget_);
-    }
-    const Entry& entry = listing_.entries[index];
-    outcomes_[index] = entry.problem.empty() ? worker.loader->load(listing_.path_of(entry), sink)
-                                             : Outcome{entry.problem};
-    return outcomes_[index].problem.empty();
-  }
-
-  void store(size_t index, Worker& worker, const ImageView& image) {
-    const Stopwatch watch;
-    if (outcomes_[index].problem.empty()) {
-      worker.writing_seconds -= writer_.add(index, image);
+/// Without the files that are already known to be unreadable.
+void count_without_running(const Job& job, PrepSummary& summary) {
+  for (size_t entry = 0; entry < job.outcomes.size(); ++entry) {
+    const Entry& file = job.listing.entries[entry];
+    const std::string& problem = file.problem.empty() ? job.outcomes[entry].problem : file.problem;
+    if (problem.empty()) {
+      ++summary.rows;
     } else {
-      writer_.skip(index);
-    }
-    worker.writing_seconds += watch.seconds();
-    report(index);
-  }
-
-  /// Reports in the listing's order, so that messages and failures do not depend on the threads.
-  void report(size_t index) {
-    const std::scoped_lock lock(report_mutex_);
-    finished_[index] = true;
-    for (; reported_ < finished_.size() && finished_[reported_]; ++reported_) {
-      const std::string& problem = outcomes_[reported_].problem;
-      if (problem.empty()) {
-        ++summary_.rows;
-        continue;
-      }
-      const SkippedFile file{listing_.path_of(listing_.entries[reported_]), problem};
-      if (options_.strict) {
-        throw Error(ErrorCode::bad_data, problem).about(file.path.native());
-      }
-      summary_.skipped.push_back(file);
-      if (options_.on_skip) {
-        options_.on_skip(file);
-      }
-    }
-    if (options_.on_progress) {
-      options_.on_progress(reported_, finished_.size());
+      summary.skipped.push_back({job.listing.path_of(file), problem});
     }
   }
-
-  void add_up_workers() {
-    for (const Worker& worker : workers_) {
-      if (worker.loader) {
-        const StageTimes& times = worker.loader->times();
-        summary_.times.reading += times.reading;
-        summary_.times.decoding += times.decoding;
-        summary_.times.resizing += times.resizing;
-      }
-      summary_.times.writing += worker.writing_seconds;
-      if (worker.schedule) {
-        summary_.schedule = *worker.schedule;
-        summary_.reason = explain(worker.pick);
-      }
-    }
-    const bool one_image_spread =
-        workers_.size() == 1 && summary_.schedule.kind == ScheduleKind::parallel;
-    summary_.threads = one_image_spread ? threads() : static_cast<int>(workers_.size());
-  }
-
-  const Listing& listing_;
-  const PrepOptions& options_;
-  Writer& writer_;
-  MemoryBudget budget_{decoding_budget};
-  std::vector<Worker> workers_;
-  std::vector<Outcome> outcomes_;
-
-  std::mutex report_mutex_;
-  std::vector<bool> finished_;
-  size_t reported_ = 0;
-  PrepSummary summary_;
-};
+}
 
 }  // namespace
 
@@ -244,15 +115,51 @@ bool is_array_path(const fs::path& output) {
   return output.native().ends_with(".npy");
 }
 
+PrepOptions options_like(const fs::path& dataset,
+                         const std::function<void(const std::string&)>& on_warning) {
+  fs::path path = dataset;
+  if (is_array_path(dataset)) {
+    settle_swap(dataset);
+    path = index_path(dataset);
+  } else if (std::error_code ignored; fs::is_directory(dataset, ignored)) {
+    path /= folder_index_name;
+  }
+  if (!id_of(path)) {
+    throw Error(ErrorCode::not_found,
+                fmt::format("{} is no prepared dataset: there is no {}",
+                            printable(dataset.native()), printable(path.native())));
+  }
+  const std::string text = read_user_text(path);
+  try {
+    const Index index = parse_index(text);
+    if (!index.is_untouched && on_warning) {
+      on_warning(printable(path.native()) + ": damaged or edited index; taking it as it stands");
+    }
+    return {.recipe = recipe_in(index), .classes = classes_in(index)};
+  } catch (const Error& error) {
+    throw error.about(path.native());
+  }
+}
+
 PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
                  const PrepOptions& options) {
   const Stopwatch watch;
   check_arguments(sources, output, options);
-  const Listing listing = find_images(sources, output, options);
-  const std::unique_ptr<Writer> writer =
-      is_array_path(output) ? make_array_writer(output, listing, options.recipe)
-                            : make_folder_writer(output, listing, options.format, options.quality);
-  PrepSummary summary = Run(listing, options, *writer).finish();
+  Job job{options};
+  job.listing = find_images(sources, output, job);
+  job.outcomes.resize(job.listing.entries.size());
+  Recall recall(job);
+  const std::unique_ptr<Writer> writer = is_array_path(output)
+                                             ? make_array_writer(output, job, recall)
+                                             : make_folder_writer(output, job, recall);
+  writer->begin();
+  PrepSummary summary;
+  options.dry_run ? count_without_running(job, summary) : run_job(job, recall, *writer, summary);
+  summary.up_to_date = summary.decoded == 0 && writer->was_up_to_date();
+  summary.bytes =
+      summary.rows * options.recipe.row_bytes() + (is_array_path(output) ? npy_header_size : 0);
+  summary.ignored = job.listing.ignored;
+  summary.classes = job.listing.classes;
   summary.seconds = watch.seconds();
   return summary;
 }

@@ -21,6 +21,12 @@ struct SkippedFile {
   std::string reason;
 };
 
+/// Part `part`, from 0, of `parts`. The parts in order make the whole.
+struct Shard {
+  int part = 0;
+  int parts = 1;
+};
+
 struct PrepOptions {
   Recipe recipe = {};
   Schedule schedule = {};
@@ -39,9 +45,31 @@ struct PrepOptions {
   std::function<void(const std::string&)> on_warning = {};
   /// Setting it stops the run with ErrorCode::interrupted. A signal handler may do so.
   const std::atomic<bool>* interrupt = nullptr;
+
+  /// A text file of paths, whose rows follow those of the sources.
+  std::filesystem::path list = {};
+  /// Classes that keep these numbers. Others follow them, with a warning.
+  std::vector<std::string> classes = {};
+  Shard shard = {};
+  /// Stop once the output's size is known and checked.
+  bool dry_run = false;
+  /// For why earlier work is not used, where that is no surprise.
+  std::function<void(const std::string&)> on_note = {};
+  /// For the output's size, before the first image is decoded.
+  std::function<void(const std::string&)> on_start = {};
+};
+
+/// Of the rows, how many come from files that other loaders tend to get wrong.
+struct Oddities {
+  size_t rotated = 0;
+  size_t sixteen_bit = 0;
+  size_t cmyk = 0;
+  /// With another format's extension.
+  size_t misnamed = 0;
 };
 
 struct PrepSummary {
+  /// In a dry run, all the images found, unless the output is up to date.
   size_t rows = 0;
   size_t ignored = 0;
   std::vector<SkippedFile> skipped;
@@ -52,13 +80,25 @@ struct PrepSummary {
   StageTimes times;
   /// Why that schedule ran.
   std::string reason;
+  /// Together they are the rows.
+  size_t decoded = 0;
+  size_t reused = 0;
+  bool up_to_date = false;
+  /// Of the array; for a folder, of the pixels before compression.
+  uint64_t bytes = 0;
+  Oddities oddities = {};
 };
+
+/// Options with the recipe and the classes of a prepared array, its index, or a prepared folder.
+CALOTYPE_API PrepOptions
+options_like(const std::filesystem::path& dataset,
+             const std::function<void(const std::string&)>& on_warning = {});
 
 /// Whether prep() takes `output` for an array, and not for a folder.
 CALOTYPE_API bool is_array_path(const std::filesystem::path& output);
 
 /// Decodes and resizes every image in `sources`, which are folders or files, on threads() threads.
-/// If it throws, an earlier output is untouched.
+/// What an earlier run made for `output` is reused. If it throws, an earlier output is untouched.
 CALOTYPE_API PrepSummary prep(std::span<const std::filesystem::path> sources,
                               const std::filesystem::path& output, const PrepOptions& options = {});
 

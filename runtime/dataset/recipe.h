@@ -1,20 +1,71 @@
 #pragma once
 
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "calotype/core/api.h"
 #include "calotype/core/luma.h"
 #include "calotype/ops/filter.h"
+#include "calotype/tensor/dims.h"
+#include "calotype/tensor/dtype.h"
 
 namespace calotype {
 
 /// Rises whenever the same recipe would give other pixels, so stored ones can be told apart.
 inline constexpr int pixel_version = 1;
 
-/// Every option that decides the pixels.
+enum class Color { gray, rgb, bgr };
+/// `crop` keeps the proportions and covers the size; `pad` keeps them and fits inside it.
+enum class Fit { stretch, crop, pad };
+enum class Layout { hwc, chw };
+enum class Preset { none, torchvision, blob, yolo };
+
+/// In the order of the enumerators.
+inline constexpr std::array<std::string_view, 3> color_names = {"gray", "rgb", "bgr"};
+inline constexpr std::array<std::string_view, 3> fit_names = {"stretch", "crop", "pad"};
+inline constexpr std::array<std::string_view, 2> layout_names = {"hwc", "chw"};
+inline constexpr std::array<std::string_view, 4> preset_names = {"none", "torchvision", "blob",
+                                                                 "yolo"};
+
+/// In the order of the output's channels. Gray has three equal ones.
+using PerChannel = std::array<double, 3>;
+
+/// Every option that decides the pixels. docs/pixels.md has the arithmetic.
 struct Recipe {
   int width = 512;
   int height = 512;
   Filter filter = Filter::linear;
   Luma luma = Luma::bt601;
   bool apply_exif = true;
+  Color color = Color::gray;
+  Fit fit = Fit::stretch;
+  int pad_value = 0;
+  /// u8, f16 or f32. Floats are (pixel * scale - mean) / std.
+  DType dtype = DType::u8;
+  Layout layout = Layout::hwc;
+  double scale = 1;
+  PerChannel mean = {0, 0, 0};
+  PerChannel std = {1, 1, 1};
+  /// Shrinks large JPEGs while decoding, which changes pixels slightly. For antialiased filters.
+  bool fast_decode = false;
+  /// Whose geometry and rounding to follow. recipe_of() also gives that library's usual options.
+  Preset preset = Preset::none;
+
+  [[nodiscard]] int channels() const { return color == Color::gray ? 1 : 3; }
+  [[nodiscard]] int64_t row_bytes() const {
+    return int64_t{width} * height * channels() * size_of(dtype);
+  }
+  /// Of an array with that many images.
+  [[nodiscard]] CALOTYPE_API Dims shape(int64_t rows) const;
+
+  bool operator==(const Recipe&) const = default;
 };
+
+CALOTYPE_API Recipe recipe_of(Preset preset);
+
+/// `recipe` for another colour or type, with the scale, mean and deviation brought along: reversed
+/// between RGB and BGR, averaged for gray, and dropped for bytes.
+CALOTYPE_API Recipe adapt(Recipe recipe, std::optional<Color> color, std::optional<DType> dtype);
 
 }  // namespace calotype

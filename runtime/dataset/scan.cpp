@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 #include <set>
 
 #include "calotype/core/text.h"
+#include "calotype/dataset/path_list.h"
 #include "calotype/io/format.h"
+#include "calotype/io/input_file.h"
 
 namespace calotype {
 namespace {
@@ -31,7 +34,7 @@ class Scanner {
     }
     if (!S_ISDIR(status.st_mode)) {
       listing_.sources.push_back(folder_of(source));
-      add(source.filename(), id_of(status));
+      add(source.filename(), status);
       return;
     }
     listing_.sources.push_back(source);
@@ -42,10 +45,28 @@ class Scanner {
     std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
   }
 
+  void add_list(const fs::path& file) {
+    const PathList list = read_path_list(file);
+    const int first_source = static_cast<int>(listing_.sources.size());
+    listing_.sources.insert(listing_.sources.end(), list.folders.begin(), list.folders.end());
+    for (const auto& [folder, path] : list.files) {
+      const std::optional<struct stat> status = status_of(list.folders[folder] / path);
+      status ? add(path, *status) : add_unreadable(path, system_failure("cannot open", errno));
+      listing_.entries.back().source = first_source + folder;
+      listing_.entries.back().is_missing = !status || S_ISDIR(status->st_mode);
+    }
+  }
+
  private:
-  void add(std::string path, FileId id, std::string problem = {}) {
-    const int source = static_cast<int>(listing_.sources.size()) - 1;
-    listing_.entries.push_back({source, std::move(path), std::nullopt, id, std::move(problem)});
+  [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
+
+  void add(std::string path, const struct stat& status) {
+    listing_.entries.push_back({source(), std::move(path), std::nullopt, id_of(status), "",
+                                stamp_of(status), changed_ns(status)});
+  }
+
+  void add_unreadable(std::string path, const Error& problem) {
+    listing_.entries.push_back({source(), std::move(path), std::nullopt, {}, problem.what()});
   }
 
   std::error_code walk(const std::string& prefix, FileId folder) {
@@ -76,7 +97,7 @@ class Scanner {
     struct stat status{};
     if (stat(full.c_str(), &status) != 0) {
       if (const int cause = errno; named_as_image || (cause != ENOENT && cause != ELOOP)) {
-        add(path, {}, system_failure("cannot open", cause).what());
+        add_unreadable(path, system_failure("cannot open", cause));
       } else {
         ++listing_.ignored;
         warn(full, "is a link to nothing");
@@ -84,12 +105,13 @@ class Scanner {
       return;
     }
     const FileId id = id_of(status);
-    if (S_ISDIR(status.st_mode)) {
+    const bool counts = std::ranges::count(options_.uncounted, id) == 0;
+    if (S_ISDIR(status.st_mode) && counts) {
       visit_folder(path + '/', id);
     } else if (named_as_image ||
                (S_ISREG(status.st_mode) && format_of_file(full) != Format::unknown)) {
-      add(path, id);
-    } else {
+      add(path, status);
+    } else if (counts) {
       ++listing_.ignored;
     }
   }
@@ -110,7 +132,7 @@ class Scanner {
       warn(full, "was written by `calotype prep`, and is read as input");
     }
     if (const std::error_code error = walk(path, id)) {
-      add(path, id, system_failure("cannot read this folder", error.value()).what());
+      add_unreadable(path, system_failure("cannot read this folder", error.value()));
     }
   }
 
@@ -127,19 +149,35 @@ class Scanner {
 /// Empty for a file outside the first-level folders.
 std::string class_of(const Entry& entry) {
   const size_t slash = entry.path.find('/');
-  return slash == std::string::npos ? "" : entry.path.substr(0, slash);
+  return slash == std::string::npos || entry.is_missing ? "" : entry.path.substr(0, slash);
 }
 
-void assign_labels(Listing& listing) {
-  std::set<std::string> classes;
+void assign_labels(Listing& listing, const std::vector<std::string>& given) {
+  std::set<std::string> found;
   for (const Entry& entry : listing.entries) {
-    classes.insert(class_of(entry));
+    found.insert(class_of(entry));
   }
-  classes.erase("");
-  listing.classes.assign(classes.begin(), classes.end());
+  found.erase("");
+  std::map<std::string, int> labels;
+  const auto add_class = [&](const std::string& name) {
+    labels.emplace(name, listing.classes.size());
+    listing.classes.push_back(name);
+  };
+  std::ranges::for_each(given, add_class);
+  for (const std::string& name : found) {
+    if (labels.contains(name)) {
+      continue;
+    }
+    if (!given.empty()) {
+      listing.warnings.push_back("the class " + printable(name) +
+                                 " is not in the other dataset, and gets the new number " +
+                                 std::to_string(listing.classes.size()));
+    }
+    add_class(name);
+  }
   for (Entry& entry : listing.entries) {
     if (const std::string folder = class_of(entry); !folder.empty()) {
-      entry.label = std::ranges::lower_bound(listing.classes, folder) - listing.classes.begin();
+      entry.label = labels.at(folder);
     }
   }
 }
@@ -152,7 +190,10 @@ Listing scan(std::span<const fs::path> sources, const ScanOptions& options) {
   for (const fs::path& source : sources) {
     scanner.add_source(source);
   }
-  assign_labels(listing);
+  if (!options.list.empty()) {
+    scanner.add_list(options.list);
+  }
+  assign_labels(listing, options.classes);
   return listing;
 }
 

@@ -23,12 +23,17 @@ struct Entry {
   FileId id = {};
   /// Why it is already known to be unreadable; usually empty.
   std::string problem = {};
+  /// stamp_of() and changed_ns() when it was found.
+  uint64_t stamp = 0;
+  int64_t changed_ns = 0;
+  /// A line of a list that names no file. It makes no class.
+  bool is_missing = false;
 };
 
 struct Listing {
   /// Folders. A source that is a single file stands here as the folder that holds it.
   std::vector<std::filesystem::path> sources;
-  /// The first-level folders that hold images, sorted and merged across sources.
+  /// The first-level folders that hold images, sorted and merged across sources, after any given.
   std::vector<std::string> classes;
   /// In the order of the sources, then of the bytes of the path.
   std::vector<Entry> entries;
@@ -47,6 +52,11 @@ struct ScanOptions {
   std::optional<FileId> excluded = std::nullopt;
   /// Called for each name. It may throw, to stop the scan.
   std::function<void()> checkpoint = {};
+  /// The output's own files and folders, which do not count as ignored.
+  std::vector<FileId> uncounted = {};
+  /// As in PrepOptions.
+  std::filesystem::path list = {};
+  std::vector<std::string> classes = {};
 };
 
 /// Finds the images in files and folders. It follows links, but not in circles.

@@ -1,13 +1,12 @@
 #include "calotype/dataset/stored_array.h"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <bit>
 #include <cerrno>
-#include <fstream>
+#include <ctime>
 
-#include "calotype/dataset/index.h"
 #include "calotype/io/hash.h"
 #include "calotype/io/npy_file.h"
 
@@ -24,50 +23,55 @@ Descriptor lock_folder_of(const fs::path& array) {
   return folder;
 }
 
-/// Reads the whole array. Null if it does not have the shape.
-Json identity_on_disk(const fs::path& array, const Json& shape) {
-  const NpyHeader header = read_npy_header(array);
-  if (header.descr != "|u1" || header.shape.size() != 3 || Json(header.shape) != shape) {
-    return nullptr;
-  }
-  std::ifstream file(array, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(header.data_offset));
-  std::string row(header.shape[1] * header.shape[2], '\0');
-  std::vector<uint64_t> hashes;
-  while (hashes.size() < header.shape[0]) {
-    if (!file.read(row.data(), std::ssize(row))) {
-      throw file_failure("read", array, EIO);
-    }
-    hashes.push_back(hash_of(bytes_of(row)));
-  }
-  return array_identity(header.shape, hashes);
+void set_time(const fs::path& path, const timespec& time) {
+  const std::array times = {timespec{0, UTIME_OMIT}, time};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
 }
 
+void copy_time(const fs::path& from, const fs::path& to) {
+  if (const std::optional<struct stat> status = status_of(from)) {
+    set_time(to, status->st_mtim);
+  }
+}
+
+Store open_pair(const fs::path& array, const fs::path& index) {
+  const std::optional<struct stat> status = status_of(index);
+  Store store{read_index(index), status ? changed_ns(*status) : 0};
+  NpyHeader header;
+  try {
+    header = read_npy_header(array);
+    store.file = open_regular_file(array).descriptor;
+  } catch (const Error& error) {
+    throw error.about(array.native());
+  }
+  store.data_offset = header.data_offset;
+  try {
+    const Recipe recipe = recipe_in(store.index);
+    const Dims shape = recipe.shape(std::ssize(store.index.rows));
+    if (!std::ranges::equal(shape, header.shape, std::cmp_equal<int64_t, uint64_t>) ||
+        header.fortran_order || header.descr.starts_with('>') ||
+        dtype_name(header.descr) != long_name(recipe.dtype)) {
+      throw Error(ErrorCode::bad_data, "describes another array");
+    }
+  } catch (const Error& error) {
+    throw error.about(index.native());
+  }
+  return store;
+}
+
+/// Reads the whole array.
 bool belongs_to(const fs::path& index, const fs::path& array) {
   try {
-    const Json identity = read_index(index).at("array");
-    return identity == identity_on_disk(array, identity.at("shape"));
-  } catch (const Json::exception&) {
-    return false;
+    const Store store = open_pair(array, index);
+    const Recipe recipe = recipe_in(store.index);
+    return store.index.head.value("array", Json()) ==
+           array_identity(recipe,
+                          store.hash_rows(store.index.rows.size(), recipe.row_bytes(), [] {}));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::io) {
       throw;
     }
     return false;
-  }
-}
-
-/// The caller holds the lock.
-void settle_swap(const fs::path& array) {
-  const fs::path index = index_path(array);
-  const fs::path pending = pending_path(index);
-  if (!id_of(pending)) {
-    return;
-  }
-  if (belongs_to(pending, array)) {
-    rename_file(pending, index);
-  } else {
-    unlink(pending.c_str());
   }
 }
 
@@ -77,49 +81,90 @@ fs::path index_path(const fs::path& array) {
   return fs::path(array).replace_extension(".index.json");
 }
 
-Json array_identity(std::span<const uint64_t> shape, std::span<const uint64_t> row_hashes) {
-  static_assert(std::endian::native == std::endian::little,
-                "the format hashes little-endian words");
-  const auto* bytes = reinterpret_cast<const uint8_t*>(row_hashes.data());
+Json array_identity(const Recipe& recipe, std::span<const uint64_t> row_hashes) {
+  const Dims shape = recipe.shape(std::ssize(row_hashes));
   return {{"shape", std::vector(shape.begin(), shape.end())},
-          {"dtype", "uint8"},
-          {"hash", to_hex(hash_of({bytes, row_hashes.size_bytes()}))}};
+          {"dtype", long_name(recipe.dtype)},
+          {"hash", to_hex(hash_of_words(row_hashes))}};
 }
 
-void publish_array(const fs::path& path, AtomicFile& array, AtomicFile& pending_index) {
-  array.sync();
+void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
+                   AtomicFile& pending_index) {
   const Descriptor folder = lock_folder_of(path);
-  settle_swap(path);
   const fs::path index = index_path(path);
+  const fs::path pending = pending_path(index);
+  if (timespec now{}; rows && clock_gettime(CLOCK_REALTIME, &now) == 0) {
+    // Finer than the clock that times writes, so that the next write shows however soon it comes.
+    set_time(*rows, now);
+  }
   pending_index.commit();
+  copy_time(rows.value_or(path), pending);
+  fsync(folder.get());
   try {
-    fsync(folder.get());
-    array.commit();
+    if (rows) {
+      rename_file(*rows, follow_links(path));
+    }
   } catch (const Error&) {
-    unlink(pending_path(index).c_str());
+    unlink(pending.c_str());
     throw;
   }
-  rename_file(pending_path(index), index);
+  rename_file(pending, index);
   fsync(folder.get());
 }
 
-std::optional<Json> open_index_of(const fs::path& array) {
-  const fs::path path = index_path(array);
-  if (!id_of(path) && !id_of(pending_path(path))) {
+void settle_swap(const fs::path& array) {
+  const fs::path index = index_path(array);
+  const fs::path pending = pending_path(index);
+  if (!id_of(pending)) {
+    return;
+  }
+  const Descriptor folder = lock_folder_of(array);
+  if (belongs_to(pending, array)) {
+    rename_file(pending, index);
+  } else {
+    unlink(pending.c_str());
+  }
+}
+
+std::optional<Store> open_stored_array(const fs::path& array) {
+  if (!id_of(index_path(array))) {
     return std::nullopt;
   }
   const Descriptor folder = lock_folder_of(array);
+  return open_pair(array, index_path(array));
+}
+
+std::optional<StoredDataset> open_dataset(const fs::path& array) {
   settle_swap(array);
-  if (!id_of(path)) {
-    return std::nullopt;
+  try {
+    std::optional<Store> store = open_stored_array(array);
+    if (!store) {
+      return std::nullopt;
+    }
+    const Recipe recipe = recipe_in(store->index);
+    std::vector<std::string> classes = classes_in(store->index);
+    for (const Record& row : store->index.rows) {
+      if (row.label && (*row.label < 0 || *row.label >= std::ssize(classes))) {
+        throw Error(ErrorCode::bad_data, "damaged index").about(index_path(array).native());
+      }
+    }
+    return StoredDataset{array, std::move(*store), recipe, std::move(classes)};
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_data) {
+      throw;
+    }
+    throw Error(error.code(), std::string(error.what()) + "; run `calotype prep` again");
   }
-  Json index = read_index(path);
-  const Json::json_pointer shape("/array/shape");
-  if (!index.contains(shape) || index[shape] != Json(read_npy_header(array).shape)) {
-    throw Error(ErrorCode::bad_data, "describes another array; run `calotype prep` again")
-        .about(path.native());
-  }
-  return index;
+}
+
+bool times_agree(const fs::path& array) {
+  const std::optional<struct stat> of_array = status_of(array);
+  const std::optional<struct stat> of_index = status_of(index_path(array));
+  return of_array && of_index && modified_ns(*of_array) == modified_ns(*of_index);
+}
+
+void make_times_agree(const fs::path& array) {
+  copy_time(array, index_path(array));
 }
 
 }  // namespace calotype

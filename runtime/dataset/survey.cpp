@@ -4,9 +4,9 @@
 #include <map>
 
 #include "calotype/core/thread_pool.h"
-#include "calotype/dataset/index.h"
+#include "calotype/dataset/moments.h"
+#include "calotype/dataset/recipe_rules.h"
 #include "calotype/dataset/scan.h"
-#include "calotype/dataset/stored_array.h"
 #include "calotype/io/decoder.h"
 #include "calotype/io/npy_file.h"
 
@@ -55,17 +55,33 @@ Json describe_file(const fs::path& path) {
 }
 
 void add_index(Json& description, const fs::path& array) {
-  const std::optional<Json> index = open_index_of(array);
-  if (!index) {
+  const std::optional<StoredDataset> dataset = open_dataset(array);
+  if (!dataset) {
     return;
   }
+  const Index& index = dataset->store.index;
   description["kind"] = "dataset";
-  for (const char* key : {"recipe", "sources", "classes", "skipped"}) {
-    if (!index->contains(key)) {
-      throw damaged_index(index_path(array));
+  description["recipe"] = recipe_to_json(dataset->recipe);
+  description["sources"] = index.head.value("sources", Json::array());
+  description["classes"] = names_to_json(dataset->classes);
+  std::vector<size_t> class_counts(dataset->classes.size());
+  for (const Record& row : index.rows) {
+    if (row.label) {
+      ++class_counts[*row.label];
     }
-    description[key] = index->at(key);
   }
+  description["class_counts"] = class_counts;
+  description["skipped"] = Json::array();
+  for (const Record& file : index.skipped) {
+    description["skipped"].push_back(record_to_json(file));
+  }
+  if (index.head.contains("shard")) {
+    description["shard"] = index.head["shard"];
+  }
+  description["index_was_edited"] = !index.is_untouched;
+  const Moments moments = moments_of(*dataset);
+  description["mean"] = moments.means;
+  description["std"] = moments.deviations;
 }
 
 struct Probe {

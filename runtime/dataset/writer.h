@@ -2,12 +2,11 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "calotype/core/error.h"
-#include "calotype/core/image.h"
-#include "calotype/dataset/index.h"
+#include "calotype/dataset/recall.h"
 
 namespace calotype {
 
@@ -15,10 +14,11 @@ inline Error would_overwrite_source(const std::filesystem::path& output) {
   return Error(ErrorCode::conflict, "is a source, and would be overwritten").about(output.native());
 }
 
-/// Stores a run's images. Nothing shows under the output's name before commit(), and a writer that
-/// is destroyed without one leaves nothing behind.
+/// Stores a job's images. Nothing shows under the output's name before commit().
 ///
-/// Each entry of the listing gets one add() or skip(), from any thread, in roughly rising order.
+/// Making one plans the work, and tells the Recall what earlier runs left. After begin(), each
+/// entry past the settled ones gets one add(), reuse() or skip(), from any thread, in roughly
+/// rising order.
 class Writer {
  public:
   Writer() = default;
@@ -26,13 +26,21 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
   virtual ~Writer() = default;
 
-  /// `image` has no gaps between its rows. Returns the seconds spent waiting for earlier entries.
-  virtual double add(size_t entry, const ImageView& image) = 0;
+  /// The entries, from the first, that need no more work.
+  [[nodiscard]] virtual size_t settled() const { return 0; }
+  /// Whether the output already had just these rows. A folder knows only after commit().
+  [[nodiscard]] virtual bool was_up_to_date() const = 0;
+
+  /// States the output's size, and checks the free space. In a dry run it writes nothing.
+  virtual void begin() = 0;
+  /// Returns the seconds spent waiting for earlier entries.
+  virtual double add(size_t entry, std::span<const uint8_t> row) = 0;
+  /// False if the stored row turns out to be damaged or gone. `scratch` is the calling thread's.
+  virtual bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& scratch) = 0;
   virtual void skip(size_t entry) = 0;
   /// Releases the threads that wait for an entry that will now never come.
   virtual void abandon() = 0;
-  /// Returns warnings.
-  virtual std::vector<std::string> commit(const IndexContents& contents) = 0;
+  virtual void commit() = 0;
 };
 
 }  // namespace calotype

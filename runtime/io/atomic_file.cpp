@@ -32,9 +32,7 @@ void check_regular_or_absent(const fs::path& path) {
 }
 
 AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
-  struct stat existing{};
-  const bool replaces = stat(path_.c_str(), &existing) == 0;
-  if (!replaces && errno != ENOENT) {
+  if (!status_of(path_) && errno != ENOENT) {
     throw file_failure("write", path, errno);
   }
   check_regular_or_absent(path);
@@ -46,11 +44,7 @@ AtomicFile::AtomicFile(const fs::path& path) : path_(follow_links(path)) {
       throw file_failure("write", path, errno);
     }
   }
-  if (replaces) {
-    // Only root may give a file away; for others this changes at most the group.
-    [[maybe_unused]] const int ignored = fchown(file_.get(), existing.st_uid, existing.st_gid);
-    fchmod(file_.get(), existing.st_mode & 0777);
-  }
+  inherit_permissions(file_, path_);
 }
 
 AtomicFile::~AtomicFile() {
@@ -74,24 +68,26 @@ void AtomicFile::write_at(uint64_t offset, std::span<const uint8_t> bytes) {
 }
 
 void AtomicFile::start_write_back(uint64_t offset, uint64_t size) {
-  // Only a hint: sync() reports any failure.
-  sync_file_range(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
-                  SYNC_FILE_RANGE_WRITE);
+  calotype::start_write_back(file_, offset, size);
 }
 
 void AtomicFile::sync() {
-  if (fdatasync(file_.get()) != 0 && errno != EINVAL) {
-    throw file_failure("write", path_, errno);
-  }
+  sync_file(file_, path_);
 }
 
 void AtomicFile::commit() {
   sync();
   if (temporary_.empty()) {
+    const auto link_as = [&](const fs::path& name) {
+      return linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(),
+                    AT_SYMLINK_FOLLOW) == 0;
+    };
+    if (link_as(path_)) {
+      return;
+    }
     // A link cannot replace a file, so it takes a rename as well.
     const fs::path name = temporary_name(path_);
-    if (linkat(AT_FDCWD, proc_path(file_).c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) !=
-        0) {
+    if (!link_as(name)) {
       throw file_failure("write", path_, errno);
     }
     temporary_ = name;

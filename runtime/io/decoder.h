@@ -11,6 +11,9 @@
 
 namespace calotype {
 
+/// Rises whenever a file that was skipped may now be read, so that stored skips are tried again.
+inline constexpr int reader_version = 2;
+
 struct ImageHeader {
   Format format = Format::unknown;
   /// As stored, before the orientation is applied.
@@ -19,7 +22,7 @@ struct ImageHeader {
   /// As stored, such as "gray", "YCbCr" or "palette".
   std::string_view color;
   int bit_depth = 8;
-  /// A progressive JPEG or an interlaced PNG.
+  /// A progressive JPEG, or an interlaced PNG or GIF.
   bool progressive = false;
   /// EXIF's 1 to 8. Decoding can change it: a PNG may keep its EXIF after the pixels.
   int orientation = 1;
@@ -41,14 +44,25 @@ class Decoder {
 
   [[nodiscard]] const ImageHeader& header() const { return header_; }
 
-  /// Fills `pixels`, which has the header's size and decoded channels. Call it once.
+  /// Asks for sides that are 2, 4 or 8 times shorter, rounded up. False if the format has no way.
+  virtual bool reduce(int /*factor*/) { return false; }
+
+  /// Fills `pixels`, which has that size, the decoded channels and no gaps. Call it once.
   virtual void decode(const MutableImageView& pixels) = 0;
 
  protected:
+  /// For the formats that OpenCV turns gray while it reads them.
+  static LumaWeights weights_for(Luma luma) {
+    return std::array{cvtcolor_weights, imread_weights, pillow_weights}[static_cast<size_t>(luma)];
+  }
+
   ImageHeader header_;
 };
 
+/// For `gray`, a decoder may leave the colour out.
+enum class Wanted { gray, color };
+
 /// Reads the header of a file that was just opened. The content decides the format.
-std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma);
+std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma, Wanted wanted = Wanted::gray);
 
 }  // namespace calotype

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,9 +21,14 @@ Descriptor::~Descriptor() {
   }
 }
 
-std::optional<FileId> id_of(const fs::path& path) {
+std::optional<struct stat> status_of(const fs::path& path) {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 ? std::optional(id_of(status)) : std::nullopt;
+  return stat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+std::optional<FileId> id_of(const fs::path& path) {
+  const std::optional<struct stat> status = status_of(path);
+  return status ? std::optional(id_of(*status)) : std::nullopt;
 }
 
 Error file_failure(std::string_view verb, const fs::path& path, int error_number) {
@@ -98,6 +104,50 @@ std::string read_text(const fs::path& path) {
     }
   }
   return text;
+}
+
+size_t read_at(const Descriptor& file, uint64_t offset, std::span<uint8_t> bytes) noexcept {
+  size_t done = 0;
+  while (done < bytes.size()) {
+    errno = 0;
+    const ssize_t count = pread(file.get(), bytes.data() + done, bytes.size() - done,
+                                static_cast<off_t>(offset + done));
+    if (count > 0) {
+      done += count;
+    } else if (errno != EINTR) {
+      break;
+    }
+  }
+  return done;
+}
+
+void inherit_permissions(const Descriptor& file, const fs::path& path, mode_t extra) {
+  if (const std::optional<struct stat> existing = status_of(path)) {
+    // Only root may give a file away; for others this changes at most the group.
+    [[maybe_unused]] const int ignored = fchown(file.get(), existing->st_uid, existing->st_gid);
+    fchmod(file.get(), (existing->st_mode & 0777) | extra);
+  }
+}
+
+std::optional<uint64_t> free_bytes_at(const fs::path& path) {
+  struct statvfs disk{};
+  if (statvfs(path.c_str(), &disk) == 0) {
+    return disk.f_blocks > 0 ? std::optional(uint64_t{disk.f_bavail} * disk.f_frsize)
+                             : std::nullopt;
+  }
+  return folder_of(path) == path ? std::nullopt : free_bytes_at(folder_of(path));
+}
+
+void start_write_back(const Descriptor& file, uint64_t offset, uint64_t size) {
+  // Only a hint: sync_file() reports any failure.
+  sync_file_range(file.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
+                  SYNC_FILE_RANGE_WRITE);
+}
+
+void sync_file(const Descriptor& file, const fs::path& path) {
+  if (fdatasync(file.get()) != 0 && errno != EINVAL) {
+    throw file_failure("write", path, errno);
+  }
 }
 
 void write_at(const Descriptor& file, uint64_t offset, std::span<const uint8_t> bytes,

@@ -28,6 +28,8 @@ constexpr auto signatures = std::to_array<Signature>({
     {Format::webp, "RIFF", 8, "WEBP"},
     {Format::tiff, "II*\0"sv},
     {Format::tiff, "MM\0*"sv},
+    {Format::tiff, "II+\0"sv},
+    {Format::tiff, "MM\0+"sv},
     {Format::bmp, "BM", 15, "\0\0\0"sv},
     {Format::avif, "", 4, "ftypavif"},
     {Format::avif, "", 4, "ftypavis"},
@@ -39,10 +41,23 @@ constexpr auto signatures = std::to_array<Signature>({
     {Format::pnm, "P6\n"},
 });
 
-constexpr auto image_extensions = std::to_array<std::string_view>(
-    {"jpg",  "jpeg", "jpe",  "jfif", "mpo",  "png", "apng", "gif", "webp", "tif",
-     "tiff", "bmp",  "heic", "heif", "avif", "jxl", "jp2",  "pbm", "pgm",  "ppm",
-     "pnm",  "tga",  "arw",  "cr2",  "cr3",  "dng", "nef",  "orf", "raf",  "rw2"});
+constexpr auto decoded_extensions =
+    std::to_array<std::pair<Format, std::string_view>>({{Format::jpeg, "jpg"},
+                                                        {Format::jpeg, "jpeg"},
+                                                        {Format::jpeg, "jpe"},
+                                                        {Format::jpeg, "jfif"},
+                                                        {Format::jpeg, "mpo"},
+                                                        {Format::png, "png"},
+                                                        {Format::png, "apng"},
+                                                        {Format::gif, "gif"},
+                                                        {Format::webp, "webp"},
+                                                        {Format::tiff, "tif"},
+                                                        {Format::tiff, "tiff"},
+                                                        {Format::bmp, "bmp"}});
+
+constexpr auto other_extensions = std::to_array<std::string_view>(
+    {"heic", "heif", "avif", "jxl", "jp2", "pbm", "pgm", "ppm", "pnm", "tga", "arw", "cr2", "cr3",
+     "dng", "nef", "orf", "raf", "rw2"});
 
 }  // namespace
 
@@ -88,7 +103,18 @@ bool has_extension(std::string_view file_name, std::span<const std::string_view>
 }
 
 bool has_image_extension(std::string_view file_name) {
-  return has_extension(file_name, image_extensions);
+  const auto names_it = [&](const auto& pair) {
+    return has_extension(file_name, {&pair.second, 1});
+  };
+  return std::ranges::any_of(decoded_extensions, names_it) ||
+         has_extension(file_name, other_extensions);
+}
+
+bool is_misnamed(std::string_view file_name, Format format) {
+  const auto names_it = [&](const auto& pair) {
+    return pair.first == format && has_extension(file_name, {&pair.second, 1});
+  };
+  return has_image_extension(file_name) && std::ranges::none_of(decoded_extensions, names_it);
 }
 
 }  // namespace calotype

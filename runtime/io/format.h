@@ -9,14 +9,10 @@
 
 namespace calotype {
 
-/// Formats after `png` are recognised only to say that they are not supported.
+/// Formats after `bmp` are recognised only to say that they are not supported.
 enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_xl, jpeg_2000, pnm };
 
 CALOTYPE_API std::string_view name(Format format);
-
-inline bool is_decodable(Format format) {
-  return format == Format::jpeg || format == Format::png;
-}
 
 /// The format that a file's first bytes show.
 Format format_of(std::span<const uint8_t> head);
@@ -29,5 +25,8 @@ bool has_extension(std::string_view file_name, std::span<const std::string_view>
 
 /// Whether the name ends as image files do, in either case.
 bool has_image_extension(std::string_view file_name);
+
+/// Whether the name ends as images of another format do.
+bool is_misnamed(std::string_view file_name, Format format);
 
 }  // namespace calotype

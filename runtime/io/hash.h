@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -11,6 +12,12 @@ namespace calotype {
 
 /// XXH3 with 64 bits. Stored indexes hold these values, so the function never changes.
 uint64_t hash_of(std::span<const uint8_t> bytes);
+
+template <typename Word, size_t extent>
+uint64_t hash_of_words(std::span<Word, extent> words) {
+  static_assert(std::endian::native == std::endian::little, "stored hashes are of such words");
+  return hash_of({reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()});
+}
 
 /// The same hash, a piece at a time.
 class Hasher {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 
@@ -9,10 +11,18 @@
 
 namespace calotype {
 
+uint64_t stamp_of(const struct stat& status) {
+  // Without the device, whose number may change at each boot.
+  const auto words = std::to_array<int64_t>({static_cast<int64_t>(status.st_ino), status.st_size,
+                                             modified_ns(status), changed_ns(status)});
+  return hash_of_words(std::span(words));
+}
+
 void InputFile::open(const std::filesystem::path& path) {
   const Stopwatch watch;
   seconds_ = 0;
   filled_ = 0;
+  uncopied_ = {};
   read_error_ = 0;
   at_end_ = false;
   hasher_.reset();
@@ -21,6 +31,7 @@ void InputFile::open(const std::filesystem::path& path) {
   file_ = std::move(opened.descriptor);
   fingerprint_.size = opened.status.st_size;
   fingerprint_.modified_ns = modified_ns(opened.status);
+  fingerprint_.stamp = stamp_of(opened.status);
   seconds_ = watch.seconds();
 
   fill();
@@ -32,11 +43,11 @@ void InputFile::fill() noexcept {
   const Stopwatch watch;
   filled_ = 0;
   while (filled_ < buffer_.size() && !at_end_) {
-    const ssize_t count = read(file_.get(), &buffer_[filled_], buffer_.size() - filled_);
+    const ssize_t count = ::read(file_.get(), &buffer_[filled_], buffer_.size() - filled_);
     if (count > 0) {
       filled_ += count;
     } else if (count == 0 || errno != EINTR) {
-      read_error_ = count == 0 ? 0 : errno;
+      read_error_ = count == 0 ? read_error_ : errno;
       at_end_ = true;
     }
   }
@@ -51,6 +62,38 @@ std::span<const uint8_t> InputFile::next() noexcept {
   return head();
 }
 
+size_t InputFile::read(std::span<uint8_t> bytes) noexcept {
+  size_t copied = 0;
+  while (copied < bytes.size()) {
+    uncopied_ = uncopied_.empty() ? next() : uncopied_;
+    if (uncopied_.empty()) {
+      break;
+    }
+    const size_t step = std::min(bytes.size() - copied, uncopied_.size());
+    std::copy_n(uncopied_.data(), step, bytes.data() + copied);
+    uncopied_ = uncopied_.subspan(step);
+    copied += step;
+  }
+  return copied;
+}
+
+size_t InputFile::read_at(uint64_t offset, std::span<uint8_t> bytes) noexcept {
+  if (offset >= size()) {
+    return 0;
+  }
+  const Stopwatch watch;
+  const size_t count = calotype::read_at(file_, offset, bytes);
+  read_error_ = count < bytes.size() && errno != 0 ? errno : read_error_;
+  seconds_ += watch.seconds();
+  return count;
+}
+
+std::vector<uint8_t> InputFile::read_part(uint64_t offset, uint64_t size) {
+  std::vector<uint8_t> bytes(std::min(size, this->size() - std::min(offset, this->size())));
+  bytes.resize(read_at(offset, bytes));
+  return bytes;
+}
+
 void InputFile::check() const {
   if (read_error_ != 0) {
     throw system_failure("cannot read", read_error_);
@@ -62,6 +105,11 @@ Fingerprint InputFile::fingerprint() {
     fill();
   }
   check();
+  if (struct stat now{};
+      fstat(file_.get(), &now) == 0 && (std::cmp_not_equal(now.st_size, fingerprint_.size) ||
+                                        modified_ns(now) != fingerprint_.modified_ns)) {
+    throw Error(ErrorCode::io, "changed while it was being read");
+  }
   fingerprint_.hash = hasher_.value();
   return fingerprint_;
 }

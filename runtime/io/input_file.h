@@ -15,7 +15,15 @@ struct Fingerprint {
   uint64_t size = 0;
   int64_t modified_ns = 0;
   uint64_t hash = 0;
+  /// stamp_of() the file when it was opened.
+  uint64_t stamp = 0;
+
+  bool operator==(const Fingerprint&) const = default;
 };
+
+/// Changes when a file is written or replaced. Size and time alone would not: files from one
+/// archive may share both.
+uint64_t stamp_of(const struct stat& status);
 
 /// Reads one file after another through the same buffer. Its errors give the cause and leave the
 /// file's name to the caller.
@@ -36,10 +44,17 @@ class InputFile {
   /// throw, so a C library's callback can use it.
   std::span<const uint8_t> next() noexcept;
 
+  /// In place of next(): copies the next bytes. Returns how many there were.
+  size_t read(std::span<uint8_t> bytes) noexcept;
+
+  /// These read anywhere, without disturbing the others, and stop at the file's end.
+  size_t read_at(uint64_t offset, std::span<uint8_t> bytes) noexcept;
+  std::vector<uint8_t> read_part(uint64_t offset, uint64_t size);
+
   /// Throws if a read has failed.
   void check() const;
 
-  /// Reads whatever is left.
+  /// Reads whatever is left. Throws if the file has been written since it was opened.
   Fingerprint fingerprint();
 
   [[nodiscard]] uint64_t size() const { return fingerprint_.size; }
@@ -54,6 +69,7 @@ class InputFile {
   Hasher hasher_;
   Fingerprint fingerprint_;
   size_t filled_ = 0;
+  std::span<const uint8_t> uncopied_;
   bool head_unread_ = false;
   bool at_end_ = false;
   int read_error_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <new>
 
 #include "calotype/io/exif.h"
 #include "calotype/io/jpeg.h"
@@ -40,7 +41,8 @@ bool looks_compressed(std::span<const uint8_t> bytes) {
 
 class JpegDecoder final : public Decoder {
  public:
-  JpegDecoder(InputFile& file, Luma luma) : file_(file), luma_(luma) {
+  JpegDecoder(InputFile& file, Luma luma, Wanted wanted)
+      : file_(file), luma_(luma), wanted_(wanted) {
     codec_.err = &errors_;
     codec_.client_data = this;
     errors_.emit_message = on_message;
@@ -86,6 +88,12 @@ class JpegDecoder final : public Decoder {
         break;
       }
     }
+  }
+
+  bool reduce(int factor) override {
+    codec_.scale_num = 1;
+    codec_.scale_denom = factor;
+    return true;
   }
 
   void decode(const MutableImageView& pixels) override {
@@ -195,7 +203,7 @@ class JpegDecoder final : public Decoder {
       case JCS_YCbCr:
         header_.color = "YCbCr";
         // For gray output libjpeg skips the chroma's inverse DCT and upsampling.
-        output = luma_ == Luma::pillow ? JCS_RGB : JCS_GRAYSCALE;
+        output = luma_ == Luma::pillow || wanted_ == Wanted::color ? JCS_RGB : JCS_GRAYSCALE;
         header_.luma = pillow_weights;
         break;
       case JCS_RGB:
@@ -257,7 +265,7 @@ class JpegDecoder final : public Decoder {
     }
     switch (errors_.msg_code) {
       case JERR_OUT_OF_MEMORY:
-        return {ErrorCode::too_large, "not enough memory to decode it"};
+        throw std::bad_alloc();
       case JERR_SOF_UNSUPPORTED:
         return {ErrorCode::bad_data, "lossless and hierarchical JPEG are not supported"};
       default:
@@ -267,6 +275,7 @@ class JpegDecoder final : public Decoder {
 
   InputFile& file_;
   Luma luma_;
+  Wanted wanted_;
   JpegErrors errors_;
   jpeg_source_mgr source_{};
   jpeg_progress_mgr monitor_{};
@@ -279,8 +288,8 @@ class JpegDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_jpeg(InputFile& file, Luma luma) {
-  auto decoder = std::make_unique<JpegDecoder>(file, luma);
+std::unique_ptr<Decoder> open_jpeg(InputFile& file, Luma luma, Wanted wanted) {
+  auto decoder = std::make_unique<JpegDecoder>(file, luma, wanted);
   decoder->read_header();
   return decoder;
 }

@@ -50,8 +50,8 @@ std::vector<uint8_t> encode_jpeg(const ImageView& image, int quality) {
     codec.dest = &destination;
     codec.image_width = image.width;
     codec.image_height = image.height;
-    codec.input_components = 1;
-    codec.in_color_space = JCS_GRAYSCALE;
+    codec.input_components = image.channels;
+    codec.in_color_space = image.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(&codec);
     jpeg_set_quality(&codec, quality, TRUE);
     jpeg_start_compress(&codec, TRUE);

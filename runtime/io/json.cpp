@@ -64,11 +64,17 @@ std::string dump_json(const Json& value, int indent) {
   return replace_escapes(value.dump(indent), "\\u0000", "\\udc");
 }
 
-Json parse_json(std::string_view text, std::string_view omit) {
-  const auto keep = [omit](int depth, Json::parse_event_t event, const Json& value) {
+Json parse_json(std::string_view text, const JsonItemSink& take_item) {
+  std::string member;
+  const auto keep = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth == 1 && event == Json::parse_event_t::key) {
+      member = value;
+    } else if (depth == 2 && event == Json::parse_event_t::object_end && take_item) {
+      return !take_item(member, value);
+    }
     // Nothing of ours nests so deep, and copying it would overflow the stack.
     constexpr int deepest = 64;
-    return depth <= deepest && (depth != 1 || event != Json::parse_event_t::key || value != omit);
+    return depth <= deepest;
   };
   return Json::parse(replace_escapes(text, "\\udc", "\\u0000"), keep);
 }

@@ -1,8 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstring>
-
 #include "calotype/core/text.h"
 #include "calotype/io/exif.h"
 #include "calotype/io/png.h"
@@ -93,19 +90,9 @@ class PngDecoder final : public Decoder {
  private:
   static void read_bytes(png_structp codec, png_bytep bytes, size_t count) {
     PngDecoder& self = *static_cast<PngDecoder*>(png_get_io_ptr(codec));
-    while (count > 0) {
-      if (self.unread_.empty()) {
-        self.unread_ = self.file_.next();
-      }
-      if (self.unread_.empty()) {
-        self.hit_end_ = true;
-        self.trap_.fail("truncated");
-      }
-      const size_t step = std::min(count, self.unread_.size());
-      std::memcpy(bytes, self.unread_.data(), step);
-      self.unread_ = self.unread_.subspan(step);
-      bytes += step;
-      count -= step;
+    if (self.file_.read({bytes, count}) < count) {
+      self.hit_end_ = true;
+      self.trap_.fail("truncated");
     }
   }
 
@@ -148,7 +135,6 @@ class PngDecoder final : public Decoder {
   ErrorTrap trap_;
   png_structp codec_ = nullptr;
   png_infop info_ = nullptr;
-  std::span<const uint8_t> unread_;
   bool hit_end_ = false;
 };
 

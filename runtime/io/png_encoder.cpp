@@ -41,7 +41,8 @@ std::vector<uint8_t> encode_png(const ImageView& image) {
     }
     png_set_write_fn(codec, &file, append, [](png_structp /*codec*/) {});
     png_set_user_limits(codec, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
-    png_set_IHDR(codec, info, image.width, image.height, 8, PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE,
+    png_set_IHDR(codec, info, image.width, image.height, 8,
+                 image.channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB, PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     // Photos have few repeats, so searching for them would cost much and save little.
     png_set_filter(codec, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);

@@ -11,32 +11,36 @@
 namespace calotype {
 namespace {
 
-std::string from_utf16(std::string_view bytes) {
-  std::string text(2 * bytes.size(), '\0');
+std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
+  std::string text(3 * bytes.size(), '\0');
   char* from = const_cast<char*>(bytes.data());
   char* to = text.data();
   size_t unread = bytes.size();
   size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) {
-    throw system_failure("cannot convert from UTF-16", errno);
+    throw system_failure(std::string("cannot convert from ") + encoding, errno);
   }
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
-  if (unread > 0) {
-    throw Error(ErrorCode::bad_data, "starts as UTF-16 text, but is cut off or damaged");
-  }
   text.resize(text.size() - room);
-  return text;
+  return unread == 0 ? std::optional(text) : std::nullopt;
 }
 
 }  // namespace
 
 std::string decode_user_text(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    return from_utf16(bytes);
+  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) {
+    return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
   }
-  return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
+  if (std::optional<std::string> text = to_utf8(bytes, "UTF-16")) {
+    return *text;
+  }
+  throw Error(ErrorCode::bad_data, "starts as UTF-16 text, but is cut off or damaged");
+}
+
+std::string from_windows_1252(std::string_view bytes) {
+  return to_utf8(bytes, "WINDOWS-1252").value_or("");
 }
 
 std::string read_user_text(const std::filesystem::path& path) {

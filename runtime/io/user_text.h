@@ -10,6 +10,9 @@ namespace calotype {
 /// UTF-16's mark it passes through, valid or not. Throws ErrorCode::bad_data for broken UTF-16.
 std::string decode_user_text(std::string_view bytes);
 
+/// In UTF-8. Empty if the bytes are not such text.
+std::string from_windows_1252(std::string_view bytes);
+
 /// From a file or a pipe. Its errors name the file.
 std::string read_user_text(const std::filesystem::path& path);
 

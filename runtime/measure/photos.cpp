@@ -48,8 +48,8 @@ Photos load_photos(const std::filesystem::path& folder) {
     }
     const Entry& entry = listing.entries[index];
     Tensor picture;
-    const auto keep = [&](const ImageView& upright, const LumaWeights& /*luma*/) {
-      picture = detail::tensor_of(upright).clone();
+    const auto keep = [&](const Picture& loaded) {
+      picture = detail::tensor_of(loaded.pixels).clone();
     };
     const std::string problem =
         entry.problem.empty() ? loader.load(listing.path_of(entry), keep).problem : entry.problem;
@@ -77,8 +77,7 @@ void time_decoding(Photos& photos, double seconds) {
   }
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {
-      const Outcome outcome =
-          loaders[slot].load(photos.paths[k], [](const ImageView&, const LumaWeights&) {});
+      const Outcome outcome = loaders[slot].load(photos.paths[k], [](const Picture&) {});
       if (!outcome.problem.empty()) {
         throw Error(ErrorCode::conflict, outcome.problem).about(photos.paths[k].native());
       }

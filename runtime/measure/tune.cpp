@@ -72,7 +72,7 @@ std::vector<Series> all_series() {
     const Series series{
         .kernel = Kernel::resize, .filter = static_cast<Filter>(k / 2), .halves = k % 2 == 1};
     const int height = series.halves ? 512 : 384;
-    if (methods.insert(detail::make_resize_tables(series.filter, 512, height, 256, 256).method)
+    if (methods.insert(detail::make_resize_tables(series.filter, {512, height, 256, 256}).method)
             .second) {
       all.push_back(series);
     }

@@ -30,4 +30,9 @@ constexpr std::string_view name(Filter filter) {
   return filter_names[static_cast<size_t>(filter)];
 }
 
+/// Whether it averages over all the pixels that an output covers when it shrinks.
+constexpr bool is_antialiased(Filter filter) {
+  return filter == Filter::area || filter >= Filter::pil_box;
+}
+
 }  // namespace calotype

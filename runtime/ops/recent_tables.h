@@ -3,30 +3,30 @@
 #include <algorithm>
 #include <list>
 #include <memory>
-#include <tuple>
+#include <utility>
 
 #include "calotype/ops/filter.h"
+#include "calotype/ops/resize_shape.h"
 
 namespace calotype::detail {
 
-/// `Make(filter, source_width, source_height, width, height)`, remembered by each thread: photos
-/// come in few sizes, and building tables can take as long as the resize itself.
+/// `Make(filter, shape)`, remembered by each thread: photos come in few sizes, and building tables
+/// can take as long as the resize itself.
 template <auto Make>
-const auto& recent_tables(Filter filter, int source_width, int source_height, int width,
-                          int height) {
+const auto& recent_tables(Filter filter, const ResizeShape& shape) {
   constexpr size_t most_entries = 16;
   constexpr size_t most_weights = 1 << 20;
-  using Key = std::tuple<Filter, int, int, int, int>;
-  using Tables = decltype(std::apply(Make, Key()));
+  using Key = std::pair<Filter, ResizeShape>;
+  using Tables = decltype(Make(filter, shape));
   using Entry = std::pair<Key, std::shared_ptr<const Tables>>;
   thread_local std::list<Entry> recent;
 
-  const Key key{filter, source_width, source_height, width, height};
+  const Key key{filter, shape};
   if (const auto found = std::ranges::find(recent, key, &Entry::first); found != recent.end()) {
     recent.splice(recent.begin(), recent, found);
   } else {
     std::erase_if(recent, [](const Entry& entry) { return entry.second->size() > most_weights; });
-    recent.emplace_front(key, std::make_shared<const Tables>(std::apply(Make, key)));
+    recent.emplace_front(key, std::make_shared<const Tables>(Make(filter, shape)));
     if (recent.size() > most_entries) {
       recent.pop_back();
     }

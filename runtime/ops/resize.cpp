@@ -17,6 +17,7 @@
 namespace calotype {
 namespace {
 
+using detail::ResizeShape;
 using detail::ResizeTables;
 
 void check_view(const ImageView& view, std::string_view role) {
@@ -53,27 +54,27 @@ void check_apart(const ImageView& source, const ImageView& output) {
   }
 }
 
-const ResizeTables& tables_for(const ImageView& source, const ImageView& output, Filter filter) {
-  return *detail::recent_tables<detail::make_resize_tables>(filter, source.width, source.height,
-                                                            output.width, output.height);
+const ResizeTables& tables_for(const ResizeShape& shape, Filter filter) {
+  return *detail::recent_tables<detail::make_resize_tables>(filter, shape);
 }
 
 Variants variants_for(const ResizeTables& tables) {
   return variants_of("resize", "u8", tables.method);
 }
 
-Schedule resize_horizontal_first(const ImageView& source, const MutableImageView& output,
+Schedule resize_horizontal_first(const ImageView& source, std::optional<int> channel,
+                                 const MutableImageView& output, const ResizeShape& shape,
                                  const ResizeOptions& options) {
-  const ResizeTables& tables = tables_for(source, output, options.filter);
+  const ResizeTables& tables = tables_for(shape, options.filter);
   const Variant& variant = choose_variant(variants_for(tables), options.schedule);
   detail::with_resize_arguments(
       tables, source, output, options.luma,
-      [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); });
+      [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); }, channel);
   return schedule_of(variant);
 }
 
-bool is_turned_round(const ImageView& source, const ImageView& output, Filter filter) {
-  return detail::goes_vertical_first(filter, source.width, source.height, output.height);
+bool is_turned_round(const ResizeShape& shape, Filter filter) {
+  return detail::goes_vertical_first(filter, shape.x.source, shape.y.source, shape.y.scaled);
 }
 
 }  // namespace
@@ -88,13 +89,10 @@ void detail::check_resize_views(const ImageView& source, const ImageView& output
   check_view(output, "output");
 }
 
-Work detail::resize_work(const ImageView& source, const ImageView& output, Filter filter) {
-  ImageView first_output = output;
-  if (is_turned_round(source, output, filter)) {
-    first_output.width = source.width;
-  }
-  const ResizeTables& tables = tables_for(source, first_output, filter);
-  const size_t written = output.row_bytes() * output.height;
+Work detail::resize_work(const ImageView& source, const ResizeShape& shape, Filter filter) {
+  const ResizeTables& tables =
+      tables_for(is_turned_round(shape, filter) ? shape.only_down() : shape, filter);
+  const size_t written = size_t{1} * shape.x.count * shape.y.count;
   return {variants_for(tables),
           static_cast<int64_t>(source.row_bytes() * tables.source_rows.size() + written),
           static_cast<int64_t>(source.row_bytes() * source.height + written), DeviceKind::cpu,
@@ -103,30 +101,31 @@ Work detail::resize_work(const ImageView& source, const ImageView& output, Filte
 }
 
 Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& output,
-                               const ResizeOptions& options) {
-  if (!is_turned_round(source, output, options.filter)) {
-    return resize_horizontal_first(source, output, options);
+                               const ResizeShape& shape, const ResizeOptions& options,
+                               std::optional<int> channel) {
+  if (!is_turned_round(shape, options.filter)) {
+    return resize_horizontal_first(source, channel, output, shape, options);
   }
   ImageBuffer buffer;
   const MutableImageView shortened = buffer.reshape(source.width, output.height, 1);
-  resize_horizontal_first(source, shortened, options);
-  return resize_horizontal_first(shortened, output, options);
+  resize_horizontal_first(source, channel, shortened, shape.only_down(), options);
+  return resize_horizontal_first(shortened, std::nullopt, output, shape.only_across(), options);
 }
 
 Schedule resize(const ImageView& source, const MutableImageView& output,
                 const ResizeOptions& options) {
   detail::check_resize_views(source, output);
   check_apart(source, output);
-  const Work work = detail::resize_work(source, output, options.filter);
+  const ResizeShape shape = detail::shape_between(source, output);
+  const Work work = detail::resize_work(source, shape, options.filter);
   return run_picked(work, options.schedule, [&](const Schedule& picked) {
     const Device device = detail::place_resize({}, picked).device;
     if (device.is_cpu()) {
-      return detail::resize_on_cpu(source, output, {options.filter, options.luma, picked});
+      return detail::resize_on_cpu(source, output, shape, {options.filter, options.luma, picked});
     }
-    const Size size{output.width, output.height};
     return detail::resize_on_gpu(
         detail::tensor_of(output).select(-1, 0).unsqueeze(0),
-        std::array{detail::make_gpu_image(detail::tensor_of(source), size, options, device)});
+        std::array{detail::make_gpu_image(detail::tensor_of(source), shape, options, device)});
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
 #include "calotype/ops/resize_tables.h"
@@ -8,12 +10,14 @@
 namespace calotype::detail {
 
 /// Calls `call` with a pointer to each input and output of the generator `resize`, in order.
+/// With a `channel`, that one of the source is resized, and not its gray.
 template <typename Call>
 void with_resize_arguments(const ResizeTables& tables, const ImageView& source,
-                           const ImageView& output, const LumaWeights& luma, const Call& call) {
-  const Buffer in(
-      source.data,
-      {{source.channels, 1}, {source.width, source.channels}, {source.height, source.stride}});
+                           const ImageView& output, const LumaWeights& luma, const Call& call,
+                           std::optional<int> channel = std::nullopt) {
+  const Buffer in(source.data + channel.value_or(0), {{channel ? 1 : source.channels, 1},
+                                                      {source.width, source.channels},
+                                                      {source.height, source.stride}});
   const Buffer out(output.data, {{output.width, 1}, {output.height, output.stride}});
 
   const int64_t columns = std::ssize(tables.x_first);

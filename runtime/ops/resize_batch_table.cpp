@@ -79,9 +79,8 @@ int64_t address_of(const uint8_t* byte) {
 
 }  // namespace
 
-GpuTaps make_gpu_taps(Filter filter, int source_width, int source_height, int width, int height) {
-  const ResizeTables tables =
-      make_filter_tables(filter, source_width, source_height, width, height);
+GpuTaps make_gpu_taps(Filter filter, const ResizeShape& shape) {
+  const ResizeTables tables = make_filter_tables(filter, shape);
   const bool is_linear = tables.method == "linear" || tables.method == "halve";
   GpuTaps taps;
   taps.method = is_linear ? "linear" : tables.method;
@@ -92,8 +91,8 @@ GpuTaps make_gpu_taps(Filter filter, int source_width, int source_height, int wi
   taps.fields[ties_to_even_field] = tables.ties_to_even ? 1 : 0;
   taps.fields[area_scale_field] = std::bit_cast<int32_t>(tables.area_scale);
   taps.fields[is_linear_field] = is_linear ? 1 : 0;
-  add_columns(taps, tables, width);
-  add_rows(taps, tables, height);
+  add_columns(taps, tables, shape.x.count);
+  add_rows(taps, tables, shape.y.count);
   return taps;
 }
 

@@ -11,6 +11,7 @@
 #include "calotype/core/luma.h"
 #include "calotype/ops/filter.h"
 #include "calotype/ops/resize_batch_layout.h"
+#include "calotype/ops/resize_shape.h"
 
 // Builds the table that the generator resize_batch reads.
 namespace calotype::detail {
@@ -33,7 +34,7 @@ struct GpuTaps {
 };
 
 /// One launch has one method, so each filter keeps to its own whatever the sizes.
-GpuTaps make_gpu_taps(Filter filter, int source_width, int source_height, int width, int height);
+GpuTaps make_gpu_taps(Filter filter, const ResizeShape& shape);
 
 struct BatchImage {
   /// Only its address is used, which may be one on a device.

@@ -55,29 +55,24 @@ BatchTable table_for(std::span<const GpuImage> images) {
   return batch;
 }
 
-GpuImage with_taps(const Tensor& pixels, Size size, const ResizeOptions& options) {
-  return {pixels, options.luma,
-          recent_tables<make_gpu_taps>(
-              options.filter, static_cast<int>(pixels.size(1)), static_cast<int>(pixels.size(0)),
-              static_cast<int>(size.width), static_cast<int>(size.height))};
+GpuImage with_taps(const Tensor& pixels, const ResizeShape& shape, const ResizeOptions& options) {
+  return {pixels, options.luma, recent_tables<make_gpu_taps>(options.filter, shape)};
 }
 
 }  // namespace
 
-GpuImage make_gpu_image(const Tensor& image, Size size, const ResizeOptions& options,
+GpuImage make_gpu_image(const Tensor& image, const ResizeShape& shape, const ResizeOptions& options,
                         const Device& device) {
   Tensor pixels = image;
   if (image.device() != device || !image[0].is_contiguous()) {
     pixels = empty(image.shape(), {DType::u8, device}).copy_(image);
   }
-  const int64_t width = image.size(1);
-  if (goes_vertical_first(options.filter, static_cast<int>(width), static_cast<int>(image.size(0)),
-                          static_cast<int>(size.height))) {
-    const Tensor shortened = empty({1, size.height, width}, {DType::u8, device});
-    resize_on_gpu(shortened, std::array{with_taps(pixels, {width, size.height}, options)});
-    pixels = shortened[0].unsqueeze(-1);
+  if (!goes_vertical_first(options.filter, shape.x.source, shape.y.source, shape.y.scaled)) {
+    return with_taps(pixels, shape, options);
   }
-  return with_taps(pixels, size, options);
+  const Tensor shortened = empty({1, shape.y.count, shape.x.source}, {DType::u8, device});
+  resize_on_gpu(shortened, std::array{with_taps(pixels, shape.only_down(), options)});
+  return with_taps(shortened[0].unsqueeze(-1), shape.only_across(), options);
 }
 
 Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {

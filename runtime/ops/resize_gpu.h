@@ -4,6 +4,7 @@
 #include <span>
 
 #include "calotype/ops/resize.h"
+#include "calotype/ops/resize_shape.h"
 
 namespace calotype::detail {
 
@@ -18,7 +19,7 @@ struct GpuImage {
 };
 
 /// `image` is (H, W, C), on the host or on `device`, and has passed resize's checks.
-GpuImage make_gpu_image(const Tensor& image, Size size, const ResizeOptions& options,
+GpuImage make_gpu_image(const Tensor& image, const ResizeShape& shape, const ResizeOptions& options,
                         const Device& device);
 
 /// Resizes images of one filter and output size in one launch. `out` is (N, height, width), on the

@@ -112,87 +112,77 @@ void set_rows(ResizeTables& tables, const Taps& taps, int source_height) {
   bound_rows(tables);
 }
 
-struct Geometry {
-  int source_width;
-  int source_height;
-  int width;
-  int height;
-
-  /// `taps_of(n, m, axis)` gives the taps along one axis.
-  template <typename TapsOf>
-  [[nodiscard]] ResizeTables tables(std::string_view method, TapsOf taps_of) const {
-    ResizeTables result;
-    result.method = method;
-    set_columns(result, taps_of(source_width, width, Axis::x), source_width);
-    set_rows(result, taps_of(source_height, height, Axis::y), source_height);
-    return result;
-  }
-};
-
-auto on_either_axis(Taps (*taps_of)(int, int)) {
-  return [taps_of](int n, int m, Axis /*axis*/) { return taps_of(n, m); };
+/// `taps_of(map, axis)` gives the taps along one axis.
+template <typename TapsOf>
+ResizeTables tables_of(const ResizeShape& shape, std::string_view method, TapsOf taps_of) {
+  ResizeTables result;
+  result.method = method;
+  set_columns(result, taps_of(shape.x, Axis::x), shape.x.source);
+  set_rows(result, taps_of(shape.y, Axis::y), shape.y.source);
+  return result;
 }
 
-ResizeTables linear_tables(const Geometry& geometry) {
-  ResizeTables tables = geometry.tables("linear", opencv_linear_taps);
-  if (geometry.source_width == 2 * geometry.width &&
-      geometry.source_height == 2 * geometry.height && geometry.width >= column_padding) {
+auto on_either_axis(Taps (*taps_of)(const AxisMap&)) {
+  return [taps_of](const AxisMap& map, Axis /*axis*/) { return taps_of(map); };
+}
+
+ResizeTables linear_tables(const ResizeShape& shape) {
+  ResizeTables tables = tables_of(shape, "linear", opencv_linear_taps);
+  const auto halves = [](const AxisMap& map) {
+    return map.is_plain() && map.source == 2 * map.scaled;
+  };
+  if (halves(shape.x) && halves(shape.y) && shape.x.count >= column_padding) {
     tables.method = "halve";
   }
   return tables;
 }
 
-ResizeTables area_tables(const Geometry& geometry) {
-  if (geometry.width > geometry.source_width || geometry.height > geometry.source_height) {
-    return geometry.tables("linear", opencv_area_growing_taps);
+ResizeTables area_tables(const ResizeShape& shape) {
+  if (shape.x.scaled > shape.x.source || shape.y.scaled > shape.y.source) {
+    return tables_of(shape, "linear", opencv_area_growing_taps);
   }
-  const int64_t block = int64_t{opencv_whole_factor(geometry.source_width, geometry.width)} *
-                        opencv_whole_factor(geometry.source_height, geometry.height);
+  const int64_t block = int64_t{opencv_whole_factor(shape.x)} * opencv_whole_factor(shape.y);
   if (block == 0) {
-    return geometry.tables("area", on_either_axis(opencv_area_shrinking_taps));
+    return tables_of(shape, "area", on_either_axis(opencv_area_shrinking_taps));
   }
-  if (geometry.source_width == 2 * geometry.width && block == 4) {
+  if (shape.x.source == 2 * shape.x.scaled && block == 4) {
     // OpenCV rounds the ties of 2x2 blocks up, which is just what its linear arithmetic does.
-    return linear_tables(geometry);
+    return linear_tables(shape);
   }
-  ResizeTables tables =
-      geometry.tables("area", [](int n, int m, Axis /*axis*/) { return block_taps(m, n / m); });
+  ResizeTables tables = tables_of(shape, "area", on_either_axis(block_taps));
   tables.area_scale = 1.0F / static_cast<float>(block);
   return tables;
 }
 
 }  // namespace
 
-ResizeTables make_resize_tables(Filter filter, int source_width, int source_height, int width,
-                                int height) {
-  const bool same = source_width == width && source_height == height;
-  return make_filter_tables(same ? Filter::nearest : filter, source_width, source_height, width,
-                            height);
+ResizeTables make_resize_tables(Filter filter, const ResizeShape& shape) {
+  const bool same = shape.x.source == shape.x.scaled && shape.y.source == shape.y.scaled;
+  return make_filter_tables(same ? Filter::nearest : filter, shape);
 }
 
-ResizeTables make_filter_tables(Filter filter, int source_width, int source_height, int width,
-                                int height) {
-  const Geometry geometry{source_width, source_height, width, height};
+ResizeTables make_filter_tables(Filter filter, const ResizeShape& shape) {
   switch (filter) {
     case Filter::nearest:
-      return geometry.tables("nearest", on_either_axis(opencv_nearest_taps));
+      return tables_of(shape, "nearest", on_either_axis(opencv_nearest_taps));
     case Filter::pil_nearest:
-      return geometry.tables("nearest", on_either_axis(pillow_nearest_taps));
+      return tables_of(shape, "nearest", on_either_axis(pillow_nearest_taps));
     case Filter::linear:
-      return linear_tables(geometry);
+      return linear_tables(shape);
     case Filter::area:
-      return area_tables(geometry);
+      return area_tables(shape);
     case Filter::lanczos4:
-      return geometry.tables("wide", on_either_axis(opencv_lanczos4_taps));
+      return tables_of(shape, "wide", on_either_axis(opencv_lanczos4_taps));
     case Filter::cubic: {
-      ResizeTables tables = geometry.tables("wide", on_either_axis(opencv_cubic_taps));
+      ResizeTables tables = tables_of(shape, "wide", on_either_axis(opencv_cubic_taps));
       tables.between_shift = 14 + 14 - 22;
       tables.ties_to_even = true;
       return tables;
     }
     default: {
-      ResizeTables tables = geometry.tables(
-          "pillow", [filter](int n, int m, Axis /*axis*/) { return pillow_taps(filter, n, m); });
+      ResizeTables tables = tables_of(shape, "pillow", [filter](const AxisMap& map, Axis /*axis*/) {
+        return pillow_taps(filter, map);
+      });
       tables.between_shift = 22;
       return tables;
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "calotype/ops/filter.h"
+#include "calotype/ops/resize_shape.h"
 
 namespace calotype::detail {
 
@@ -57,10 +58,8 @@ inline bool goes_vertical_first(Filter filter, int source_width, int source_heig
 }
 
 /// Without the short cut for equal sizes, which gives the same pixels by the method `nearest`.
-ResizeTables make_filter_tables(Filter filter, int source_width, int source_height, int width,
-                                int height);
+ResizeTables make_filter_tables(Filter filter, const ResizeShape& shape);
 
-ResizeTables make_resize_tables(Filter filter, int source_width, int source_height, int width,
-                                int height);
+ResizeTables make_resize_tables(Filter filter, const ResizeShape& shape);
 
 }  // namespace calotype::detail

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "calotype/ops/filter.h"
+#include "calotype/ops/resize_shape.h"
 
-// Each filter's taps along one axis, from `n` source samples to `m`. Every rounding here is part
-// of the result: compile without fast math and without floating-point contraction.
+// Each filter's taps along one axis. Every rounding here is part of the result:
+// compile without fast math and without floating-point contraction.
 namespace calotype::detail {
 
 struct Taps {
@@ -38,24 +39,24 @@ inline double keys_cubic(double distance, double a) {
   return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
 }
 
-Taps opencv_nearest_taps(int n, int m);
+Taps opencv_nearest_taps(const AxisMap& map);
 /// 11-bit weights.
-Taps opencv_linear_taps(int n, int m, Axis axis);
+Taps opencv_linear_taps(const AxisMap& map, Axis axis);
 /// 14-bit weights.
-Taps opencv_cubic_taps(int n, int m);
+Taps opencv_cubic_taps(const AxisMap& map);
 /// 11-bit weights.
-Taps opencv_lanczos4_taps(int n, int m);
+Taps opencv_lanczos4_taps(const AxisMap& map);
 
-/// n / m if OpenCV takes that for a whole number, else 0.
-int opencv_whole_factor(int n, int m);
+/// The step if OpenCV takes that for a whole number, else 0.
+int opencv_whole_factor(const AxisMap& map);
 /// A weight of 1 for each sample of a block.
-Taps block_taps(int m, int factor);
-Taps opencv_area_shrinking_taps(int n, int m);
+Taps block_taps(const AxisMap& map);
+Taps opencv_area_shrinking_taps(const AxisMap& map);
 /// 11-bit weights for the linear arithmetic, which OpenCV uses once either axis grows.
-Taps opencv_area_growing_taps(int n, int m, Axis axis);
+Taps opencv_area_growing_taps(const AxisMap& map, Axis axis);
 
-Taps pillow_nearest_taps(int n, int m);
+Taps pillow_nearest_taps(const AxisMap& map);
 /// 22-bit weights for the other five Pillow filters.
-Taps pillow_taps(Filter filter, int n, int m);
+Taps pillow_taps(Filter filter, const AxisMap& map);
 
 }  // namespace calotype::detail

@@ -9,9 +9,9 @@
 namespace calotype::detail {
 namespace {
 
-/// Not always the same double as n / m.
-double step_of(int n, int m) {
-  return 1.0 / (static_cast<double>(m) / n);
+/// Not always the same double as source / scaled.
+double step_of(const AxisMap& map) {
+  return map.step > 0 ? map.step : 1.0 / (static_cast<double>(map.scaled) / map.source);
 }
 
 struct Position {
@@ -30,12 +30,12 @@ double to_11_bits(float weight) {
 }
 
 template <typename PositionOf>
-Taps two_taps(int n, int m, Axis axis, PositionOf position_of) {
-  Taps taps(m, 2);
-  for (int x = 0; x < m; ++x) {
-    Position at = position_of(x);
-    if (axis == Axis::x && (at.index < 0 || at.index >= n - 1)) {
-      at = {std::clamp(at.index, 0, n - 1), 0.0F};
+Taps two_taps(const AxisMap& map, Axis axis, PositionOf position_of) {
+  Taps taps(map.count, 2);
+  for (int x = 0; x < map.count; ++x) {
+    Position at = position_of(map.first + x);
+    if (axis == Axis::x && (at.index < 0 || at.index >= map.source - 1)) {
+      at = {std::clamp(at.index, 0, map.source - 1), 0.0F};
     }
     taps.first[x] = at.index;
     taps.of(x)[0] = to_11_bits(1.0F - at.fraction);
@@ -66,28 +66,28 @@ std::array<float, 8> lanczos4_weights(float fraction) {
 
 }  // namespace
 
-Taps opencv_nearest_taps(int n, int m) {
-  const double step = step_of(n, m);
-  Taps taps(m, 1);
-  for (int x = 0; x < m; ++x) {
-    taps.first[x] = std::min(static_cast<int>(x * step), n - 1);
+Taps opencv_nearest_taps(const AxisMap& map) {
+  const double step = step_of(map);
+  Taps taps(map.count, 1);
+  for (int x = 0; x < map.count; ++x) {
+    taps.first[x] = std::min(static_cast<int>((map.first + x) * step), map.source - 1);
     taps.of(x)[0] = 1;
   }
   return taps;
 }
 
-Taps opencv_linear_taps(int n, int m, Axis axis) {
-  const double step = step_of(n, m);
-  return two_taps(n, m, axis, [&](int x) { return centre_of(x, step); });
+Taps opencv_linear_taps(const AxisMap& map, Axis axis) {
+  const double step = step_of(map);
+  return two_taps(map, axis, [&](int x) { return centre_of(x, step); });
 }
 
 // OpenCV has two cubics: 11-bit weights, and unquantised ones where it is built with Intel IPP,
 // as its x86 wheels are. These weights are close to the second and within 1 of both.
-Taps opencv_cubic_taps(int n, int m) {
-  const double step = step_of(n, m);
-  Taps taps(m, 4);
-  for (int x = 0; x < m; ++x) {
-    const Position at = centre_of(x, step);
+Taps opencv_cubic_taps(const AxisMap& map) {
+  const double step = step_of(map);
+  Taps taps(map.count, 4);
+  for (int x = 0; x < map.count; ++x) {
+    const Position at = centre_of(map.first + x, step);
     taps.first[x] = at.index - 1;
     // Rounding the running sum keeps the total at exactly 2^14, so flat areas stay flat.
     double sum = 0;
@@ -101,42 +101,43 @@ Taps opencv_cubic_taps(int n, int m) {
   return taps;
 }
 
-Taps opencv_lanczos4_taps(int n, int m) {
-  const double step = step_of(n, m);
-  Taps taps(m, 8);
-  for (int x = 0; x < m; ++x) {
-    const Position at = centre_of(x, step);
+Taps opencv_lanczos4_taps(const AxisMap& map) {
+  const double step = step_of(map);
+  Taps taps(map.count, 8);
+  for (int x = 0; x < map.count; ++x) {
+    const Position at = centre_of(map.first + x, step);
     taps.first[x] = at.index - 3;
     std::ranges::transform(lanczos4_weights(at.fraction), taps.of(x), to_11_bits);
   }
   return taps;
 }
 
-int opencv_whole_factor(int n, int m) {
-  const double step = step_of(n, m);
+int opencv_whole_factor(const AxisMap& map) {
+  const double step = step_of(map);
   const double whole = std::rint(step);
-  return std::abs(step - whole) < DBL_EPSILON ? static_cast<int>(whole) : 0;
+  return map.step == 0 && std::abs(step - whole) < DBL_EPSILON ? static_cast<int>(whole) : 0;
 }
 
-Taps block_taps(int m, int factor) {
-  Taps taps(m, factor);
+Taps block_taps(const AxisMap& map) {
+  const int factor = map.source / map.scaled;
+  Taps taps(map.count, factor);
   std::ranges::fill(taps.weights, 1);
-  for (int x = 0; x < m; ++x) {
-    taps.first[x] = x * factor;
+  for (int x = 0; x < map.count; ++x) {
+    taps.first[x] = (map.first + x) * factor;
   }
   return taps;
 }
 
-Taps opencv_area_shrinking_taps(int n, int m) {
+Taps opencv_area_shrinking_taps(const AxisMap& map) {
   constexpr double least_overlap = 1e-3;
-  const double step = step_of(n, m);
-  Taps taps(m, static_cast<int>(step) + 2);
-  for (int x = 0; x < m; ++x) {
-    const double begin = x * step;
+  const double step = step_of(map);
+  Taps taps(map.count, static_cast<int>(step) + 2);
+  for (int x = 0; x < map.count; ++x) {
+    const double begin = map.origin + (map.first + x) * step;
     const double end = begin + step;
-    const double cell = std::min(step, n - begin);
+    const double cell = std::min(step, map.source - begin);
     taps.first[x] = static_cast<int>(begin);
-    for (int k = 0; k < taps.count && taps.first[x] + k < n; ++k) {
+    for (int k = 0; k < taps.count && taps.first[x] + k < map.source; ++k) {
       const double left = taps.first[x] + k;
       const double overlap = std::min(left + 1, end) - std::max(left, begin);
       if (overlap > least_overlap) {
@@ -147,10 +148,10 @@ Taps opencv_area_shrinking_taps(int n, int m) {
   return taps;
 }
 
-Taps opencv_area_growing_taps(int n, int m, Axis axis) {
-  const double ratio = static_cast<double>(m) / n;
-  const double step = step_of(n, m);
-  return two_taps(n, m, axis, [&](int x) {
+Taps opencv_area_growing_taps(const AxisMap& map, Axis axis) {
+  const double ratio = static_cast<double>(map.scaled) / map.source;
+  const double step = step_of(map);
+  return two_taps(map, axis, [&](int x) {
     const auto index = static_cast<int>(x * step);
     const auto spill = static_cast<float>((x + 1) - (index + 1) * ratio);
     return Position{index, spill <= 0 ? 0.0F : spill - std::floor(spill)};

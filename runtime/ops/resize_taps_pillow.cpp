@@ -60,39 +60,42 @@ Kernel kernel_of(Filter filter) {
 
 }  // namespace
 
-Taps pillow_nearest_taps(int n, int m) {
-  const double step = static_cast<double>(n) / m;
-  Taps taps(m, 1);
+Taps pillow_nearest_taps(const AxisMap& map) {
+  const double step = static_cast<double>(map.source) / map.scaled;
+  Taps taps(map.count, 1);
   // Accumulated: the closed form picks other pixels for some sizes.
   double position = step / 2;
-  for (int x = 0; x < m; ++x) {
-    taps.first[x] = std::min(static_cast<int>(position), n - 1);
+  for (int x = 0; x < map.first; ++x) {
+    position += step;
+  }
+  for (int x = 0; x < map.count; ++x) {
+    taps.first[x] = std::min(static_cast<int>(position), map.source - 1);
     taps.of(x)[0] = 1;
     position += step;
   }
   return taps;
 }
 
-Taps pillow_taps(Filter filter, int n, int m) {
-  if (n == m) {
-    Taps unchanged = block_taps(m, 1);
+Taps pillow_taps(Filter filter, const AxisMap& map) {
+  if (map.source == map.scaled) {
+    Taps unchanged = block_taps(map);
     std::ranges::fill(unchanged.weights, unit_weight);
     return unchanged;
   }
   const Kernel kernel = kernel_of(filter);
-  const double step = static_cast<double>(n) / m;
+  const double step = map.step > 0 ? map.step : static_cast<double>(map.source) / map.scaled;
   const double stretch = std::max(step, 1.0);
   const double support = kernel.radius * stretch;
   const int window = 2 * static_cast<int>(std::ceil(support)) + 1;
-  Taps taps(m, std::min(window, n));
-  for (int x = 0; x < m; ++x) {
-    const double centre = (x + 0.5) * step;
+  Taps taps(map.count, std::min(window, map.source));
+  for (int x = 0; x < map.count; ++x) {
+    const double centre = map.origin + (map.first + x + 0.5) * step;
     const auto unclipped = static_cast<int>(std::floor(centre - support + 0.5));
     // The window is cut at the image's edges, and what is left is normalised.
     const int begin = std::max(unclipped, 0);
-    const int first = window > n ? 0 : unclipped;
+    const int first = window > map.source ? 0 : unclipped;
     const auto unclipped_end = static_cast<int>(std::floor(centre + support + 0.5));
-    const int end = std::min({unclipped_end, n, first + taps.count});
+    const int end = std::min({unclipped_end, map.source, first + taps.count});
     double* weights = taps.of(x);
     double sum = 0;
     for (int j = begin; j < end; ++j) {

@@ -72,7 +72,8 @@ Schedule resize_one(const Tensor& out, const Tensor& image, const ResizeOptions&
     return resize_one(out, image.clone(), options);
   }
   if (const std::optional<MutableImageView> output = view_of(out)) {
-    return detail::resize_on_cpu(*source, *output, options);
+    return detail::resize_on_cpu(*source, *output, detail::shape_between(*source, *output),
+                                 options);
   }
   const Tensor dense = empty(out.shape(), DType::u8);
   const Schedule schedule = resize_one(dense, image, options);
@@ -88,7 +89,10 @@ Schedule resize_checked(const Tensor& out, ImageAt image_at, const ResizeOptions
     std::vector<detail::GpuImage> images;
     images.reserve(count);
     for (int64_t k = 0; k < count; ++k) {
-      images.push_back(detail::make_gpu_image(image_at(k), size_of_output(out), options, device));
+      const Tensor image = image_at(k);
+      const detail::ResizeShape shape =
+          detail::shape_between(dense_view_of(image), dense_view_of(out[k].unsqueeze(-1)));
+      images.push_back(detail::make_gpu_image(image, shape, options, device));
     }
     return detail::resize_on_gpu(out, images);
   }
@@ -115,7 +119,7 @@ Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& op
     detail::check_resize_views(source, output);
     // The first image stands for all: its tables are built for this, and others' may not be kept.
     if (k == 0 && out.device().is_cpu()) {
-      work = detail::resize_work(source, output, options.filter);
+      work = detail::resize_work(source, detail::shape_between(source, output), options.filter);
       share = static_cast<double>(work.bytes) / static_cast<double>(work.copied_bytes);
     } else {
       const int64_t bytes = image.nbytes() + out.nbytes() / out.size(0);

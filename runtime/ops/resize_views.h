@@ -3,6 +3,7 @@
 #include "calotype/dispatch/pick.h"
 #include "calotype/ops/operands.h"
 #include "calotype/ops/resize.h"
+#include "calotype/ops/resize_shape.h"
 
 // The steps of resize() on image views, for its other forms.
 namespace calotype::detail {
@@ -10,16 +11,21 @@ namespace calotype::detail {
 /// Throws unless the channels and sizes are ones that the kernels take. It reads no pixel.
 void check_resize_views(const ImageView& source, const ImageView& output);
 
+inline ResizeShape shape_between(const ImageView& source, const ImageView& output) {
+  return {source.width, source.height, output.width, output.height};
+}
+
 /// For images on the host that have passed check_resize_views().
-Work resize_work(const ImageView& source, const ImageView& output, Filter filter);
+Work resize_work(const ImageView& source, const ResizeShape& shape, Filter filter);
 
 /// As place(), with the instruction set filled in. Throws if the schedule cannot run.
 Placement place_resize(const Device& data, const Schedule& schedule);
 
 /// Trusts that the checks have passed, that the two do not overlap, and that `auto` has been
-/// picked.
+/// picked. With a `channel`, that one of the source is resized, and not its gray.
 Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
-                       const ResizeOptions& options);
+                       const ResizeShape& shape, const ResizeOptions& options,
+                       std::optional<int> channel = std::nullopt);
 
 /// As (H, W, C).
 template <typename Byte>

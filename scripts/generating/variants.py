@@ -39,7 +39,8 @@ def read_variants(recipes: Path) -> list[Variant]:
         label, generator, target, *parameters = line.split()
         kernel, dtype, method, schedule, isa = label.split(",")
         needs = frozenset(name for name in target.split("-")[3:] if not name.startswith("tune_"))
-        if isa == "baseline" and method != "check" and "autoscheduler" not in line:
+        is_helper = method == "check" or kernel == "pack"
+        if isa == "baseline" and not is_helper and "autoscheduler" not in line:
             variants.append(
                 Variant(kernel, dtype, method, schedule, generator, needs, tuple(parameters))
             )

@@ -52,7 +52,9 @@ def peak_megabytes(*arguments):
 
 
 def prep(*arguments, **options):
-    """Prepares out.npy in the working folder; returns the array and its index."""
+    """Prepares out.npy in the working folder, reusing nothing; returns the array and its index."""
+    if not Path("out.npy").is_symlink():
+        Path("out.npy").unlink(missing_ok=True)
     calotype("prep", *arguments, "-o", "out.npy", **options)
     return np.load("out.npy"), json.loads(Path("out.index.json").read_bytes())
 

@@ -12,6 +12,7 @@ import subprocess
 import numpy as np
 import pytest
 from helpers import COMMAND, calotype, encode, exif_block, noise, prep, raw_png, with_segment, write
+from PIL import Image
 
 PREP = ["prep", "in", "-o", "out.npy"]
 
@@ -45,6 +46,21 @@ def photos(in_an_empty_folder):
         ([*PREP, "--strict", "--allow-skips"], "excludes"),
         ([*PREP, "--format", "png"], "folder"),
         (["prep", "in", "-o", "out", "--quality", "80"], "--format jpeg"),
+        ([*PREP, "--color", "cmyk"], "bgr"),
+        ([*PREP, "--preset", "none"], "torchvision, blob, yolo"),
+        ([*PREP, "--preset", "yolo", "--recipe", "a.npy"], "excludes"),
+        ([*PREP, "--dtype", "f64"], "u8, f32 or f16"),
+        ([*PREP, "--mean", "0.5"], "--dtype f32"),
+        ([*PREP, "--dtype", "f32", "--mean", "1,2,3"], "--color rgb"),
+        ([*PREP, "--dtype", "f32", "--mean", "0,5"], "three"),
+        ([*PREP, "--dtype", "f32", "--std", "0"], "does not fit"),
+        ([*PREP, "--dtype", "f16", "--scale", "300"], "does not fit the type f16"),
+        *[([*PREP, "--scale", text], "such as 0.5") for text in ("nan", "1/0", "", "1/")],
+        *[([*PREP, "--shard", text], "K/N") for text in ("2/2", "1", "0/0", "1/2/3")],
+        ([*PREP, "--pad-value", "256"], "0 to 255"),
+        ([*PREP, "--fast-decode"], "antialiased"),
+        (["prep", "in", "-o", "out", "--preset", "yolo"], "write a .npy"),
+        (["info", "in", "--sheet", "a.npy"], ".png"),
         ([*PREP, "--frobnicate"], "--frobnicate"),
     ],
 )
@@ -63,6 +79,7 @@ def test_a_source_may_have_any_name(name):
 def test_the_summary():
     result = calotype(*PREP, "--threads", 2, "--schedule", "scalar")
     assert result.stderr == ""
+    assert result.stdout.startswith("writing out.npy: uint8 (3, 512, 512), 786 kB\n")
     assert "3 images, 512x512" in result.stdout
     assert "images/s, schedule scalar.baseline on 2 threads" in result.stdout
     shares = re.search(
@@ -70,6 +87,14 @@ def test_the_summary():
     )
     assert sum(map(int, shares.groups())) == pytest.approx(100, abs=2)
     assert calotype(*PREP, "--quiet").stdout == ""
+
+
+def test_the_summary_counts_what_other_loaders_get_wrong():
+    write("in/deep.jpg", encode(np.zeros((2, 2), np.uint16)))
+    write("in/ink.JPEG", encode(Image.new("CMYK", (8, 8)), "JPEG"))
+    write("in/no extension", encode(noise(2, 2), "GIF"))
+    for _ in range(2):
+        assert "wrong: 1 rotated, 1 16-bit, 1 CMYK, 1 misnamed\n" in calotype(*PREP).stdout
 
 
 def terminal_output(*arguments):
@@ -102,6 +127,7 @@ def test_every_listed_schedule_runs_or_says_why_not():
         if name.startswith(("adams", "mulla"))
     }
     for schedule, reason in reasons.items():
+        write("out.index.json", b"")
         result = calotype(*PREP, "--schedule", schedule, "--json", status=1 if reason else 0)
         if reason:
             assert reason in result.stderr
@@ -121,7 +147,9 @@ def test_an_old_cpu_gives_the_same_bytes(cpu, isa):
     emulator = ["qemu-x86_64", "-cpu", cpu]
     for name in ("nearest", "linear", "lanczos4", "area", "pil-bicubic"):
         options = ["--size", "67x50", "--filter", name]
+        options += ["--color", "rgb", "--dtype", "f16"] if name == "linear" else []
         expected, _ = prep("in", *options)
+        os.remove("out.npy")
         summary = json.loads(calotype(*PREP, *options, "--json", prefix=emulator).stdout)
         assert summary["schedule"] == f"simd.{isa}"
         np.testing.assert_array_equal(np.load("out.npy"), expected)
@@ -171,3 +199,32 @@ def test_info_on_a_dataset_and_past_a_missing_path():
     assert (dataset["kind"], dataset["shape"]) == ("dataset", [3, 4, 8])
     assert dataset["classes"] == ["cat", "dog"]
     assert "uint8 dataset (3, 4, 8)" in calotype("info", "out.npy").stdout
+    assert "cat (1), dog (2)" in calotype("info", "out.npy").stdout
+
+
+@pytest.mark.parametrize("dtype", ["u8", "f16", "f32"])
+@pytest.mark.parametrize("layout", ["hwc", "chw"])
+def test_info_gives_each_channels_mean_and_deviation(dtype, layout):
+    write("in/white.png", encode(Image.new("RGB", (1, 1), (255, 255, 0))))
+    array, _ = prep("in", "--size", 300, "--color", "bgr", "--dtype", dtype, "--layout", layout)
+    values = np.moveaxis(array, 1 if layout == "chw" else 3, 0).reshape(3, -1).astype(float)
+    (dataset,) = info("out.npy")
+    assert dataset["mean"] == pytest.approx(values.mean(1), 1e-9)
+    assert dataset["std"] == pytest.approx(values.std(1), 1e-9)
+    assert dataset["class_counts"] == [1, 2]
+
+
+def test_a_sheet_shows_the_pictures_whatever_the_recipe():
+    sheets = []
+    floats = ["--dtype", "f32", "--layout", "chw", "--mean", "1,2,3", "--std", 9, "--scale", 0.1]
+    for options in (["--color", "rgb"], ["--color", "bgr", *floats]):
+        array, _ = prep("in", "--size", 144, *options)
+        calotype("info", "out.npy", "--sheet", "sheet.png")
+        sheets.append((array, np.asarray(Image.open("sheet.png"))))
+    (array, sheet), (_, other) = sheets
+    np.testing.assert_array_equal(sheet, other)
+    np.testing.assert_array_equal(sheet[8:152, 160:304], array[1])
+    cat, dog, same_dog = (sheet[156:163, left : left + 144] for left in (8, 160, 312))
+    assert (dog == same_dog).all()
+    assert (cat != dog).any()
+    assert "needs a .npy" in calotype("info", "in", "--sheet", "a.png", status=1).stderr

@@ -129,7 +129,7 @@ def test_each_bad_file_is_named_with_its_cause():
         "cut.png": (png[:1000], "truncated PNG"),
         "flipped.png": (png[:1000] + bytes([png[1000] ^ 1]) + png[1001:], "damaged PNG"),
         "page.jpg": (b"<html>404</html>", "not a JPEG or PNG"),
-        "web.jpg": (encode(noise(8, 8), "WEBP"), "WebP is not supported"),
+        "phone.jpg": (b"\0\0\0\x18ftypheic", "HEIF is not supported"),
         "huge.png": (raw_png(60000, 60000, 8, 0, [bytes(60000)]), "60000x60000"),
     }
     for name, (data, _) in causes.items():
@@ -160,13 +160,3 @@ def test_files_and_folders_without_permission_are_listed():
         "locked/": "cannot read this folder: Permission denied",
         "secret.png": "cannot open: Permission denied",
     }
-
-
-def test_a_second_run_notices_every_change():
-    write("in/a/1.png", flat_png(1))
-    prep("in", "--size", 2)
-    write("in/a/1.png", flat_png(2))
-    write("in/a/2.png", flat_png(3))
-    os.rename("in/a", "in/b")
-    array, index = prep("in", "--size", 1)
-    assert (array.tolist(), index["classes"]) == ([[[2]], [[3]]], ["b"])

@@ -49,6 +49,17 @@ def test_prep_stores_what_the_cpu_does(gpu, name):
         assert same_index == index
 
 
+def test_prep_reuses_earlier_rows_and_mends_damaged_ones(gpu):
+    mixed_folder()
+    options = ("in", "--size", 20, "--color", "rgb")
+    prep(*options, status=3)
+    np.load("out.npy", "r+")[40] ^= 1
+    write("in/1/new.png", encode(noise(9, 9, 3)))
+    result = calotype("prep", *options, "-o", "out.npy", "--schedule", gpu, "--json", status=3)
+    assert json.loads(result.stdout)["decoded"] == 2
+    np.testing.assert_array_equal(np.load("out.npy"), prep(*options, status=3)[0])
+
+
 def test_prep_to_a_folder_and_strictly(gpu):
     mixed_folder()
     calotype("prep", "in", "-o", "cpu", "--size", 20, status=3)

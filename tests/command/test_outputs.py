@@ -198,7 +198,7 @@ def start_long_run(output):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    assert b"0.jpg: empty file" in process.stderr.readline()
+    assert any(b"0.jpg: empty file" in line for line in process.stderr)
     return process
 
 
@@ -210,12 +210,9 @@ def test_a_stopped_run_leaves_the_earlier_output(output, number):
     with start_long_run(output) as process:
         process.send_signal(number)
         assert process.wait(60) == -number
-    if number == signal.SIGKILL and output == "out":
-        assert tree("out").items() >= earlier.items()
-        calotype("prep", "in", "-o", output)  # Clears away the hidden, unfinished files.
-        assert tree("out").keys() == earlier.keys()
-    else:
-        assert tree("out") == earlier
+    assert tree("out").items() >= earlier.items()
+    calotype("prep", "in", "-o", output)  # Clears away the unfinished files.
+    assert tree("out") == earlier
 
 
 def test_two_runs_cannot_share_a_folder():

@@ -53,6 +53,7 @@ TEST_F(Prep, RowsAndReportsKeepTheirOrderOnAnyNumberOfThreads) {
     options.on_progress = [&](size_t done, size_t /*total*/) {
       EXPECT_GE(done, std::exchange(last_done, done));
     };
+    fs::remove(folder / "out.npy");
     const PrepSummary summary = prep(sources, folder / "out.npy", options);
     EXPECT_EQ(read_text(folder / "out.npy").substr(npy_header_size), rows);
     EXPECT_EQ(summary.rows, 171);
@@ -69,6 +70,7 @@ TEST_F(Prep, ThreadsThatWaitForTheirTurnFinishOrFailWithTheRest) {
   write_sources(9, options.recipe);
   options.recipe = {.width = 5000, .height = 4000, .filter = Filter::nearest};
   EXPECT_EQ(prep(sources, folder / "out.npy", options).rows, 8);
+  fs::remove(folder / "out.npy");
   options.on_progress = [](size_t, size_t) { throw Error(ErrorCode::io, "gave up"); };
   EXPECT_THAT([&] { prep(sources, folder / "out.npy", options); },
               fails_with(ErrorCode::io, "gave up"));
@@ -85,8 +87,8 @@ TEST_F(Prep, StrictNamesTheFirstBadFileAndLeavesNothing) {
   }
 }
 
-TEST_F(Prep, AnInterruptionKeepsTheEarlierOutput) {
-  write_sources(50, options.recipe);
+TEST_F(Prep, AnInterruptionKeepsTheEarlierOutputAndTheWorkDone) {
+  const std::string rows = write_sources(50, {.width = 21, .height = 10});
   prep(sources, folder / "out.npy", options);
   const std::string earlier = read_text(folder / "out.npy") + read_text(folder / "out.index.json");
   std::atomic<bool> interrupt = false;
@@ -96,6 +98,9 @@ TEST_F(Prep, AnInterruptionKeepsTheEarlierOutput) {
   EXPECT_THAT([&] { prep(sources, folder / "out.npy", options); },
               fails_with(ErrorCode::interrupted, "interrupted"));
   EXPECT_EQ(read_text(folder / "out.npy") + read_text(folder / "out.index.json"), earlier);
+  options.interrupt = nullptr;
+  EXPECT_GT(prep(sources, folder / "out.npy", options).reused, 0);
+  EXPECT_EQ(read_text(folder / "out.npy").substr(npy_header_size), rows);
   EXPECT_EQ(folder_contents().size(), 3);
 }
 

@@ -18,8 +18,8 @@ class StoredArray : public testing::Test {
     prep({&source, 1}, folder / "new.npy", {.recipe = {8, 8, Filter::area}});
   }
 
-  [[nodiscard]] std::string filter_in_index() const {
-    return open_index_of(array).value_or(Json()).at("recipe").at("filter");
+  [[nodiscard]] Filter filter_in_index() const {
+    return open_dataset(array).value_or(StoredDataset()).recipe.filter;
   }
 
   TemporaryFolder folder;
@@ -29,23 +29,24 @@ class StoredArray : public testing::Test {
 
 TEST_F(StoredArray, ACrashBeforeTheArrayMovedKeepsTheOldPair) {
   fs::rename(folder / "new.index.json", pending);
-  EXPECT_EQ(filter_in_index(), "nearest");
+  EXPECT_EQ(filter_in_index(), Filter::nearest);
   EXPECT_FALSE(fs::exists(pending));
 }
 
 TEST_F(StoredArray, ACrashAfterTheArrayMovedIsFinished) {
   fs::rename(folder / "new.index.json", pending);
   fs::rename(folder / "new.npy", array);
-  EXPECT_EQ(filter_in_index(), "area");
+  EXPECT_EQ(filter_in_index(), Filter::area);
   EXPECT_FALSE(fs::exists(pending));
 }
 
 TEST_F(StoredArray, RefusesAnIndexThatIsNotItsOwn) {
   const auto expect_refused = [&](std::string_view text, const char* cause) {
     folder.write("out.index.json", text);
-    EXPECT_THAT([&] { open_index_of(array); }, fails_with(ErrorCode::bad_data, cause));
+    EXPECT_THAT([&] { open_dataset(array); }, fails_with(ErrorCode::bad_data, cause));
   };
-  expect_refused(R"({"version": 1, "array": {"shape": [2, 8, 8]}})", "describes another array");
+  expect_refused(R"({"version": 1, "recipe": {"size": [8, 8], "exif": true}, "rows": []})",
+                 "describes another array");
   expect_refused(R"({"version": 2})", "index version 2");
   expect_refused(R"({"version": 1, "arr)", "out.index.json: damaged index");
 }

@@ -27,9 +27,17 @@ TEST(Json, AnyNameComesBack) {
   }
 }
 
-TEST(Json, OmitsOnlyTheTopLevelMember) {
-  EXPECT_EQ(dump_json(parse_json(R"({"rows": [{"a": 1}], "b": {"rows": 2}})", "rows")),
-            R"({"b":{"rows":2}})");
+TEST(Json, LeavesOutTheItemsThatAreTaken) {
+  Json taken;
+  const auto take = [&](const std::string& member, const Json& item) {
+    if (member == "rows") {
+      taken.push_back(item);
+    }
+    return member == "rows";
+  };
+  const Json rest = parse_json(R"({"rows": [{"a": {}}, {"a": 2}], "b": {"rows": {}}})", take);
+  EXPECT_EQ(dump_json(rest), R"({"rows":[],"b":{"rows":{}}})");
+  EXPECT_EQ(dump_json(taken), R"([{"a":{}},{"a":2}])");
 }
 
 }  // namespace

@@ -149,9 +149,10 @@ INSTANTIATE_TEST_SUITE_P(Resize, EachFilter, testing::Range(size_t{0}, filter_na
 TEST(Resize, TheFiltersReachEveryCompiledMethod) {
   std::set<std::string_view> reached;
   for (size_t filter = 0; filter < filter_names.size(); ++filter) {
-    reached.insert(detail::make_resize_tables(static_cast<Filter>(filter), 343, 343, 7, 7).method);
     reached.insert(
-        detail::make_resize_tables(static_cast<Filter>(filter), 256, 200, 128, 100).method);
+        detail::make_resize_tables(static_cast<Filter>(filter), {343, 343, 7, 7}).method);
+    reached.insert(
+        detail::make_resize_tables(static_cast<Filter>(filter), {256, 200, 128, 100}).method);
   }
   for (const Variant& variant : variants()) {
     EXPECT_TRUE(variant.kernel != "resize" || reached.contains(variant.method)) << variant.method;

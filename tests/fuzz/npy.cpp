@@ -1,25 +1,13 @@
-// A libFuzzer target for the .npy reader. scripts/fuzz builds and runs it.
-
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
 #include <string>
 #include <utility>
 
 #include "calotype/io/file.h"
 #include "calotype/io/npy_file.h"
 #include "calotype/tensor/overlap.h"
+#include "tests/fuzz/fuzz.h"
 
+namespace calotype::fuzz {
 namespace {
-
-using namespace calotype;
-
-void require(bool holds) {
-  if (!holds) {
-    std::abort();
-  }
-}
 
 /// No sanitizer watches a mapping, so check that a view of it stays within the array's bytes.
 void check_view(const NpyFile& npy, const Tensor& view) {
@@ -49,22 +37,14 @@ void check_rewriting(const NpyHeader& header) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const Descriptor file(memfd_create("input", 0));
-  static const std::string path = "/proc/self/fd/" + std::to_string(file.get());
-  require(ftruncate(file.get(), 0) == 0);
-  write_at(file, 0, {data, size}, path);
-  try {
-    // First on the fuzzer's own copy, where ASan sees a read past the end.
-    parse_npy_header({data, size}, size);
-    const NpyFile npy{MappedFile(path)};
-    check_view(npy, npy.words());
-    check_rewriting(npy.header());
-    check_view(npy, npy.stored());
-    to_string(in_native_order(npy.stored(), npy.swapped()));
-  } catch (const Error& error) {
-    require(error.code() == ErrorCode::bad_data || error.code() == ErrorCode::too_large);
-  }
-  return 0;
+void npy(std::string_view input) {
+  // First on the fuzzer's own copy, where ASan sees a read past the end.
+  parse_npy_header(bytes_of(input), input.size());
+  const NpyFile file{MappedFile(as_file(input))};
+  check_view(file, file.words());
+  check_rewriting(file.header());
+  check_view(file, file.stored());
+  to_string(in_native_order(file.stored(), file.swapped()));
 }
+
+}  // namespace calotype::fuzz

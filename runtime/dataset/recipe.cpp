@@ -1,0 +1,63 @@
+#include "calotype/dataset/recipe.h"
+
+#include <algorithm>
+
+namespace calotype {
+
+Dims Recipe::shape(int64_t rows) const {
+  if (layout == Layout::chw) {
+    return {rows, channels(), height, width};
+  }
+  return color == Color::gray ? Dims{rows, height, width} : Dims{rows, height, width, 3};
+}
+
+Recipe recipe_of(Preset preset) {
+  if (preset == Preset::none) {
+    return {};
+  }
+  Recipe recipe{.width = 224,
+                .height = 224,
+                .luma = Luma::opencv,
+                .color = Color::rgb,
+                .dtype = DType::f32,
+                .layout = Layout::chw,
+                .scale = 1.0 / 255,
+                .preset = preset};
+  if (preset == Preset::torchvision) {
+    recipe.filter = Filter::pil_bilinear;
+    recipe.luma = Luma::pillow;
+    recipe.fit = Fit::crop;
+    recipe.mean = {0.485, 0.456, 0.406};
+    recipe.std = {0.229, 0.224, 0.225};
+  } else if (preset == Preset::blob) {
+    recipe.color = Color::bgr;
+    recipe.scale = 1;
+  } else {
+    recipe.width = recipe.height = 640;
+    recipe.fit = Fit::pad;
+    recipe.pad_value = 114;
+  }
+  return recipe;
+}
+
+Recipe adapt(Recipe recipe, std::optional<Color> color, std::optional<DType> dtype) {
+  if (color && color != recipe.color) {
+    for (PerChannel* values : {&recipe.mean, &recipe.std}) {
+      const auto [first, second, third] = *values;
+      std::ranges::reverse(*values);
+      if (color == Color::gray && (first != second || first != third)) {
+        values->fill((first + second + third) / 3);
+      }
+    }
+    recipe.color = *color;
+  }
+  recipe.dtype = dtype.value_or(recipe.dtype);
+  if (dtype == DType::u8) {
+    recipe.scale = 1;
+    recipe.mean = Recipe().mean;
+    recipe.std = Recipe().std;
+  }
+  return recipe;
+}
+
+}  // namespace calotype

@@ -1,0 +1,66 @@
+#include "calotype/dataset/renderer.h"
+
+#include "calotype/dataset/recipe_rules.h"
+#include "calotype/ops/pack.h"
+#include "calotype/ops/resize_views.h"
+
+namespace calotype {
+
+Packer::Packer(const Recipe& recipe, const Device& device) : recipe_(recipe) {
+  std::vector<float> values;
+  for (int c = 0; c < recipe.channels(); ++c) {
+    for (int byte = 0; byte < 256; ++byte) {
+      values.push_back(value_of(recipe, c, byte));
+    }
+  }
+  table_ = wrap(values.data(), {recipe.channels(), 256}).clone().to(recipe.dtype).to(device);
+}
+
+Tensor Packer::pack(const Tensor& planes, const Schedule& schedule) {
+  const int64_t count = planes.size(0);
+  const int64_t channels = planes.size(1);
+  const bool interleaved = recipe_.layout == Layout::hwc && channels > 1;
+  if (recipe_.dtype == DType::u8 && !interleaved) {
+    return planes;
+  }
+  if (rows_.size(0) != count) {
+    rows_ = empty(recipe_.shape(count), {recipe_.dtype, planes.device()});
+  }
+  detail::pack(interleaved ? rows_.view({count, -1, channels}).transpose(1, 2)
+                           : rows_.view({count, channels, -1}),
+               planes.view({count, channels, -1}), table_, schedule);
+  return rows_;
+}
+
+std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane) {
+  if (recipe.color == Color::gray || picture.pixels.channels == 1) {
+    return std::nullopt;
+  }
+  return recipe.color == Color::bgr ? 2 - plane : plane;
+}
+
+Renderer::Renderer(const Recipe& recipe)
+    : recipe_(recipe),
+      planes_(empty({1, recipe.channels(), recipe.height, recipe.width}, DType::u8)),
+      packer_(recipe, {}) {}
+
+std::span<const uint8_t> Renderer::render(const Picture& picture, const Schedule& schedule) {
+  const auto& [shape, left, top] = picture.framing;
+  auto* const planes = planes_.data<uint8_t>();
+  if (recipe_.fit == Fit::pad) {
+    std::fill_n(planes, planes_.numel(), recipe_.pad_value);
+  }
+  Work work = detail::resize_work(picture.pixels, shape, recipe_.filter);
+  // One picture's trip to a GPU would hold up the decoding.
+  work.copied_bytes = 0;
+  pick_ = calotype::pick(work, schedule);
+  for (int plane = 0; plane < recipe_.channels(); ++plane) {
+    uint8_t* corner = planes + (int64_t{plane} * recipe_.height + top) * recipe_.width + left;
+    schedule_ = detail::resize_on_cpu(
+        picture.pixels, {corner, shape.x.count, shape.y.count, 1, recipe_.width}, shape,
+        {recipe_.filter, picture.luma, pick_.schedule}, channel_for(recipe_, picture, plane));
+  }
+  return bytes_of(packer_.pack(planes_, schedule_));
+}
+
+}  // namespace calotype

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "calotype/dataset/loader.h"
+#include "calotype/dispatch/pick.h"
+#include "calotype/tensor/tensor.h"
+
+// From a decoded picture to its row: each channel is resized into a plane, and the planes are
+// packed.
+namespace calotype {
+
+/// The last step, on one device.
+class Packer {
+ public:
+  Packer(const Recipe& recipe, const Device& device);
+
+  /// `planes` is (N, C, H, W) and dense. The result has the rows, and lasts until the next call.
+  Tensor pack(const Tensor& planes, const Schedule& schedule);
+
+ private:
+  Recipe recipe_;
+  Tensor table_;
+  Tensor rows_;
+};
+
+/// The channel of `picture` that a plane is made from; none if it is the picture's gray.
+std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane);
+
+/// Works on the CPU, reusing its buffers. One per thread.
+class Renderer {
+ public:
+  explicit Renderer(const Recipe& recipe);
+
+  /// The result lasts until the next call.
+  std::span<const uint8_t> render(const Picture& picture, const Schedule& schedule);
+
+  /// Of the latest resize.
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const Pick& pick() const { return pick_; }
+
+ private:
+  Recipe recipe_;
+  Tensor planes_;
+  Packer packer_;
+  Schedule schedule_;
+  Pick pick_;
+};
+
+/// Of a dense tensor on the host.
+inline std::span<const uint8_t> bytes_of(const Tensor& tensor) {
+  return {static_cast<const uint8_t*>(tensor.data_ptr()), static_cast<size_t>(tensor.nbytes())};
+}
+
+}  // namespace calotype

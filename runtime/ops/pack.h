@@ -1,0 +1,14 @@
+#pragma once
+
+#include "calotype/dispatch/schedule.h"
+#include "calotype/tensor/tensor.h"
+
+namespace calotype::detail {
+
+/// out[n, c, k] = table[c, planes[n, c, k]], or just the byte if `out` is uint8.
+///
+/// `planes` is (images, channels, pixels) uint8 and dense. `out` has that shape with any strides,
+/// and the type of `table`, which is (channels, 256). All are on one device. It checks nothing.
+void pack(const Tensor& out, const Tensor& planes, const Tensor& table, const Schedule& schedule);
+
+}  // namespace calotype::detail

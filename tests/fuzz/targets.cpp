@@ -1,0 +1,106 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "calotype/dataset/journal.h"
+#include "calotype/dataset/path_list.h"
+#include "calotype/dataset/recipe_rules.h"
+#include "calotype/io/decoder.h"
+#include "calotype/io/exif.h"
+#include "calotype/io/hash.h"
+#include "calotype/io/user_text.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace calotype::fuzz {
+
+std::string as_file(std::string_view input) {
+  static const Descriptor file(memfd_create("input", 0));
+  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  require(ftruncate(file.get(), 0) == 0);
+  write_at(file, 0, bytes_of(input), path);
+  return path;
+}
+
+namespace {
+
+void exif(std::string_view input) {
+  const int orientation = exif_orientation(bytes_of(input)).value_or(1);
+  require(orientation >= 1 && orientation <= 8);
+}
+
+/// A decoder that succeeds has written every pixel, whatever was there before.
+void image(std::string_view input) {
+  const auto decode = [path = as_file(input)](uint8_t before) {
+    InputFile file(InputFile::header_chunk);
+    file.open(path);
+    const std::unique_ptr<Decoder> decoder = open_image(file, Luma::bt601, Wanted::color);
+    const ImageHeader& header = decoder->header();
+    require(header.width > 0 && header.height > 0);
+    if (int64_t{header.width} * header.height > 1 << 16 || header.working_bytes > 1 << 22) {
+      throw Error(ErrorCode::too_large, "too slow to fuzz");
+    }
+    std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * header.decoded_channels,
+                                before);
+    decoder->decode({pixels.data(), header.width, header.height, header.decoded_channels});
+    return pixels;
+  };
+  const std::vector<uint8_t> first = decode(0);
+  require(first == decode(255));
+}
+
+void index(std::string_view input) {
+  const Index parsed = parse_index(input);
+  for (const Record& record : parsed.rows) {
+    dump_json(record_to_json(record));
+  }
+  classes_in(parsed);
+  const Recipe recipe = recipe_in(parsed);
+  require(recipe.row_bytes() > 0);
+  require(recipe_from_json(parse_json(dump_json(recipe_to_json(recipe)))) == recipe);
+}
+
+/// As it is, and with right checksums, which a fuzzer would never hit on.
+void journal(std::string_view input) {
+  std::string checked;
+  for (std::string_view rest = input; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    checked += to_hex(hash_of(bytes_of(line))) + ' ' + std::string(line) + '\n';
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  }
+  for (const std::string_view text : {input, std::string_view(checked)}) {
+    const Journal whole = parse_journal(text);
+    const Journal good_part = parse_journal(text.substr(0, whole.good_bytes));
+    require(good_part.good_bytes == whole.good_bytes && good_part.index.rows == whole.index.rows);
+  }
+}
+
+void list(std::string_view input) {
+  for (const std::string& line : lines_of_list(decode_user_text(input))) {
+    require(spellings_of(line).front() == line);
+    for (const std::string& spelling : spellings_of(line)) {
+      require(!spelling.empty() && spelling.find('\0') == std::string::npos);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace calotype::fuzz
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace calotype;
+  static const auto target = [] {
+    const std::map<std::string, void (*)(std::string_view)> targets = {
+        {"exif", fuzz::exif},       {"image", fuzz::image}, {"index", fuzz::index},
+        {"journal", fuzz::journal}, {"list", fuzz::list},   {"npy", fuzz::npy}};
+    const char* name = std::getenv("CALOTYPE_FUZZ");
+    return targets.at(name == nullptr ? "" : name);
+  }();
+  try {
+    target({reinterpret_cast<const char*>(data), size});
+  } catch (const Error& error) {
+    fuzz::require(error.code() == ErrorCode::bad_data || error.code() == ErrorCode::too_large);
+  }
+  return 0;
+}
