@@ -1,12 +1,14 @@
 // For LD_PRELOAD. Counts the calls that change files. At number FAIL_AT it kills the process, or
 // with FAIL_AS_FULL makes that call and all later ones that take space fail as on a full disk.
 
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+
+// RTLD_NEXT, without the _GNU_SOURCE that would declare the functions below with other types.
+#define NEXT_LIBRARY ((void*)-1L)
 
 static atomic_int calls;
 
@@ -21,13 +23,13 @@ static int fails(int takes_space) {
 }
 
 // Every argument of these is a word, so five words pass any of them on.
-#define INTERCEPT(name, takes_space)                                                         \
-  long name(long a, long b, long c, long d, long e) {                                        \
-    if (fails(takes_space)) {                                                                \
-      errno = ENOSPC;                                                                        \
-      return -1;                                                                             \
-    }                                                                                        \
-    return ((long (*)(long, long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d, e); \
+#define INTERCEPT(name, takes_space)                                                            \
+  long name(long a, long b, long c, long d, long e) {                                           \
+    if (fails(takes_space)) {                                                                   \
+      errno = ENOSPC;                                                                           \
+      return -1;                                                                                \
+    }                                                                                           \
+    return ((long (*)(long, long, long, long, long))dlsym(NEXT_LIBRARY, #name))(a, b, c, d, e); \
   }
 
 INTERCEPT(mkdir, 1)

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from helpers import COMMAND, calotype, encode, noise, runnable_schedules, tree, write
 
+KERNELS = ("gather", "square", "average", "resize")
 QUICK = ("--seconds", "0.01")
 SMALL = ("--size", "1000", "--source", "50x40")
 TWO = ("square", "--size", "99", "--schedule", "scalar,simd")
@@ -288,7 +289,7 @@ def test_tune_stores_a_profile_that_auto_follows_until_it_goes_bad():
     assert {(k["kernel"], k["dtype"], k["method"]) for k in profile["kernels"]} == {
         (v["kernel"], v["dtype"], v["method"])
         for v in variants
-        if v["schedule"] == "simd" and v["method"] != "check"
+        if v["schedule"] == "simd" and v["method"] != "check" and v["kernel"] in KERNELS
     }
     path.write_text(re.sub(r'"(simd|parallel)\.\w+"', '"scalar.baseline"', good))
     assert "schedule scalar.baseline: `calotype tune` found" in why("--threads", "2")

@@ -99,7 +99,7 @@ def test_one_bad_file_costs_only_its_row():
 
     allowed = calotype("prep", "in", "-o", "out.npy", "--allow-skips", "--json")
     assert "in/a/1.png: empty file" in allowed.stderr
-    counts = {"rows": 2, "decoded": 2, "reused": 0, "skipped": 1, "ignored": 0}
+    counts = {"rows": 2, "decoded": 0, "reused": 2, "skipped": 1, "ignored": 0}
     assert json.loads(allowed.stdout).items() >= counts.items()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import SHARED, encode, exif_block, load, needs_shared, noise, prep, write
+from helpers import SHARED, calotype, encode, exif_block, load, needs_shared, noise, prep, write
 from PIL import Image, ImageOps
 
 pytestmark = pytest.mark.filterwarnings("ignore:Palette images")

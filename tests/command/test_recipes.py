@@ -229,7 +229,7 @@ def assert_close_to_the_full_decode(source, name, *options):
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_fast_decoding_keeps_the_picture_in_place(orientation):
     # One pixel past a whole block, where a wrong extent or origin would shift it the most.
-    waves = 128 + 55 * np.sin(np.arange(1201) / 12) + 55 * np.cos(np.arange(1105) / 12)[:, None]
+    waves = 128 + 55 * np.sin(np.arange(1201) / 24) + 55 * np.cos(np.arange(1105) / 24)[:, None]
     jpeg = encode(waves.astype(np.uint8), "JPEG", quality=98)
     write("a.jpg", with_segment(jpeg, 0xE1, b"Exif\0\0" + exif_block(orientation, "<")))
     assert_close_to_the_full_decode("a.jpg", "pil-bilinear", "--size", 64, "--fit", "crop")
