@@ -121,11 +121,8 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
              [&](auto text) { options.shard = parse_shard(text); });
   add_recipe(command, prep);
   const CLI::Option* format =
-      add_option(command, "--format", "NAME", "For a folder: png or jpeg [png]", [&](auto text) {
-        constexpr std::array<std::string_view, 2> names = {"png", "jpeg"};
-        const bool png = text != "jpg" && position_of(text, names, "format") == 0;
-        options.format = png ? Format::png : Format::jpeg;
-      });
+      add_option(command, "--format", "NAME", "For a folder: png or jpeg [png]",
+                 [&](auto text) { options.format = parse_output_format(text); });
   const CLI::Option* quality =
       add_option(command, "--quality", "N", "For --format jpeg: 1 to 100 [95]",
                  [&](auto text) { options.quality = static_cast<int>(parse_whole(text, 1, 100)); });

@@ -94,14 +94,7 @@ void explain_lone_number(const Request& request) {
 void print(const Report& report) {
   const char* no_colour = std::getenv("NO_COLOR");
   const bool bold = isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
-  const size_t columns = terminal_columns(STDOUT_FILENO);
-  std::string text = to_text(report.machine, columns, bold);
-  for (const Chapter& chapter : report.chapters) {
-    for (const Section& section : chapter.sections) {
-      text += '\n' + to_text(section, columns, bold);
-    }
-  }
-  fmt::print("{}\n{}", text, to_text(report.remarks, columns, bold));
+  fmt::print("{}", to_text(report, terminal_columns(STDOUT_FILENO), bold));
   std::fflush(stdout);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "app/commands.h"
+#include "app/prep_summary.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
 #include "calotype/core/text.h"
@@ -67,43 +68,6 @@ PrepSummary prep_with_progress(const PrepCommand& command) {
     };
   }
   return prep(command.sources, command.output, options);
-}
-
-double rate_of(const PrepSummary& summary) {
-  return static_cast<double>(summary.rows) / summary.seconds;
-}
-
-void print_json(const PrepCommand& command, const PrepSummary& summary) {
-  const Recipe& recipe = command.options.recipe;
-  const StageTimes& times = summary.times;
-  const Oddities& odd = summary.oddities;
-  const Dims shape = recipe.shape(static_cast<int64_t>(summary.rows));
-  const Json report = {{"output", name_to_json(command.output.native())},
-                       {"shape", std::vector(shape.begin(), shape.end())},
-                       {"dtype", long_name(recipe.dtype)},
-                       {"bytes", summary.bytes},
-                       {"up_to_date", summary.up_to_date},
-                       {"dry_run", command.options.dry_run},
-                       {"rows", summary.rows},
-                       {"decoded", summary.decoded},
-                       {"reused", summary.reused},
-                       {"skipped", summary.skipped.size()},
-                       {"ignored", summary.ignored},
-                       {"rotated", odd.rotated},
-                       {"sixteen_bit", odd.sixteen_bit},
-                       {"cmyk", odd.cmyk},
-                       {"misnamed", odd.misnamed},
-                       {"classes", names_to_json(summary.classes)},
-                       {"schedule", name(summary.schedule)},
-                       {"threads", summary.threads},
-                       {"seconds", summary.seconds},
-                       {"images_per_second", rate_of(summary)},
-                       {"stage_seconds",
-                        {{"reading", times.reading},
-                         {"decoding", times.decoding},
-                         {"resizing", times.resizing},
-                         {"writing", times.writing}}}};
-  fmt::print("{}\n", dump_json(report, 2));
 }
 
 void print_contents(const PrepCommand& command, const PrepSummary& summary) {
@@ -197,7 +161,7 @@ Exit run(const PrepCommand& given) {
     say_why(summary.schedule, summary.reason);
   }
   if (command.json) {
-    print_json(command, summary);
+    fmt::print("{}\n", dump_json(summary_to_json(command.output, command.options, summary), 2));
   } else if (!command.quiet) {
     print_text(command, summary);
   }

@@ -37,6 +37,8 @@ constexpr auto all_recipe_options = std::to_array<RecipeOption>({
      [](Recipe& recipe, std::string_view text) { recipe.filter = parse_filter(text); }},
     {"--fit", "NAME", "stretch, crop to cover, or pad to fit [stretch]",
      [](Recipe& recipe, std::string_view text) { set_choice(recipe.fit, text, fit_names, "fit"); }},
+    {"--crop-pct", "X", "For --fit crop: the share of the side to keep\n[1; torchvision's 0.875]",
+     [](Recipe& recipe, std::string_view text) { recipe.crop_pct = parse_real(text); }},
     {"--pad-value", "N", "For --fit pad: 0 to 255 [0]",
      [](Recipe& recipe, std::string_view text) {
        recipe.pad_value = static_cast<int>(parse_whole(text, 0, 255));

@@ -110,6 +110,11 @@ Shard parse_shard(std::string_view text) {
   return shard;
 }
 
+Format parse_output_format(std::string_view text) {
+  constexpr std::array<std::string_view, 2> names = {"png", "jpeg"};
+  return text != "jpg" && position_of(text, names, "format") == 0 ? Format::png : Format::jpeg;
+}
+
 Filter parse_filter(std::string_view text) {
   return static_cast<Filter>(position_of(text, filter_names, "filter"));
 }

@@ -34,6 +34,9 @@ Shard parse_shard(std::string_view text);
 
 Filter parse_filter(std::string_view text);
 
+/// "png", "jpeg" or "jpg".
+Format parse_output_format(std::string_view text);
+
 /// "f32" or "float32".
 DType parse_dtype(std::string_view text);
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import array_kernels
 import baked
 import cv2
+import from_python
 import large_dataset
 import model_input
 import numba
@@ -27,6 +28,7 @@ PARTS = (
     "memory",
     "recipes",
     "dataset",
+    "python",
     "schedules",
     "baked",
     "build",
@@ -74,7 +76,7 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     parts = arguments.only or PARTS
-    needs_photos = {"resize", "folder", "memory", "recipes", "dataset"} & {*parts}
+    needs_photos = {"resize", "folder", "memory", "recipes", "dataset", "python"} & {*parts}
     photos = find_photos(arguments.folder) if needs_photos else []
 
     cpu = calotype_json("list")["devices"][0]
@@ -97,6 +99,8 @@ def main() -> int:
             verdicts += model_input.run(photos, work, cpu["threads"], arguments.rounds)
         if "dataset" in parts:
             verdicts += large_dataset.run(photos, work, arguments.rounds)
+        if "python" in parts:
+            verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
         if "schedules" in parts:
             verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:

@@ -5,7 +5,8 @@ include(GNUInstallDirs)
 
 set(public_headers calotype.h
   core/api.h core/error.h core/function_ref.h core/image.h core/luma.h core/thread_pool.h
-  dataset/prep.h dataset/recipe.h dataset/stage_times.h dispatch/schedule.h files/arrays.h
+  dataset/blob.h dataset/load.h dataset/prep.h dataset/recipe.h dataset/stage_times.h
+  dispatch/schedule.h files/arrays.h
   gpu/device.h io/format.h ops/elementwise.h ops/filter.h ops/gather.h ops/resize.h
   tensor/dims.h tensor/dtype.h tensor/factories.h tensor/half.h tensor/scalar.h tensor/tensor.h)
 

@@ -23,6 +23,9 @@ add_kernel(average TYPES ${words} i8 i16 i32 i64 f32 f64 ${everywhere} FEATURES 
 # prep's last step, which only moves bits.
 add_kernel(pack TYPES u8 u16 u32 ${everywhere} FEATURES large_buffers)
 
+# A training batch, from a dataset's mapped rows. The caller spreads the rows over the threads.
+add_kernel(batch TYPES u8 u16 u32 CPU scalar simd FEATURES large_buffers)
+
 # What a Tensor on a GPU is made of. convert's method is the width that it converts from.
 add_kernel(fill TYPES ${words} GPU cuda opencl)
 add_kernel(copy TYPES ${words} GPU cuda opencl)

@@ -46,17 +46,18 @@ target_link_libraries(calotype_io
   PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
-  pack.cpp resize.cpp resize_batch_table.cpp resize_gpu.cpp resize_tables.cpp resize_taps_opencv.cpp
-  resize_taps_pillow.cpp resize_tensor.cpp)
+  pack.cpp resize.cpp resize_batch_table.cpp resize_channels.cpp resize_gpu.cpp resize_planes.cpp
+  resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
 target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
 
-add_layer(dataset array_plan.cpp array_writer.cpp contact_sheet.cpp folder_writer.cpp framing.cpp
-  gpu_batches.cpp index.cpp job.cpp journal.cpp lettering.cpp loader.cpp moments.cpp
-  ordered_rows.cpp path_list.cpp prep.cpp recall.cpp recipe.cpp recipe_rules.cpp record.cpp
-  renderer.cpp run.cpp scan.cpp store.cpp stored_array.cpp survey.cpp work_folder.cpp)
+add_layer(dataset array_plan.cpp array_writer.cpp batch_maker.cpp blob.cpp contact_sheet.cpp
+  folder_writer.cpp framing.cpp gpu_batches.cpp index.cpp job.cpp journal.cpp lettering.cpp load.cpp
+  loader.cpp moments.cpp ordered_rows.cpp path_list.cpp prep.cpp reader.cpp recall.cpp recipe.cpp
+  recipe_rules.cpp record.cpp renderer.cpp run.cpp scan.cpp store.cpp stored_array.cpp survey.cpp
+  work_folder.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
 
 add_layer(measure case.cpp compare.cpp job.cpp kernels.cpp loop_nests.cpp measurement.cpp

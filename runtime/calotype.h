@@ -4,6 +4,8 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/dataset/blob.h"
+#include "calotype/dataset/load.h"
 #include "calotype/dataset/prep.h"
 #include "calotype/files/arrays.h"
 #include "calotype/gpu/device.h"

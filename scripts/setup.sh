@@ -98,7 +98,7 @@ set_up() (
   mkdir -p "$build"
   exec 9>"$build/setup.lock"
   flock 9
-  need_debian_packages g++ python3-venv "${libraries[@]}"
+  need_debian_packages g++ python3-venv python3-dev "${libraries[@]}"
   need_python_packages "$venv" build --no-deps
   build_targets default "$build" "$@"
 )

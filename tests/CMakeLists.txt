@@ -19,7 +19,7 @@ extract_examples(tensors)
 add_library(calotype_test_support STATIC
   support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
-  calotype::calotype calotype_reports GTest::gtest_main GTest::gmock)
+  calotype::calotype calotype_front GTest::gtest_main GTest::gmock)
 # UBSan would double the time to compile the tests' own code.
 target_compile_options(calotype_test_support PUBLIC -O1 -fno-sanitize=undefined)
 target_compile_definitions(calotype_test_support PUBLIC

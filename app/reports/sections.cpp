@@ -410,4 +410,14 @@ Report make_report(const Comparison& comparison, const Baseline* baseline) {
   return Writer(comparison, baseline).report();
 }
 
+std::string to_text(const Report& report, size_t columns, bool may_use_bold) {
+  std::string text = to_text(report.machine, columns, may_use_bold);
+  for (const Chapter& chapter : report.chapters) {
+    for (const Section& section : chapter.sections) {
+      text += '\n' + to_text(section, columns, may_use_bold);
+    }
+  }
+  return text + '\n' + to_text(report.remarks, columns, may_use_bold);
+}
+
 }  // namespace calotype::app

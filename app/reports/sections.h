@@ -26,6 +26,8 @@ struct Report {
 /// The report points into the comparison. `baseline` may be null.
 Report make_report(const measure::Comparison& comparison, const measure::Baseline* baseline);
 
+std::string to_text(const Report& report, size_t columns, bool may_use_bold);
+
 /// "simd.avx2", "auto: simd.avx2", "opencl (a CPU)".
 std::string label_of(const measure::Result& result, const measure::Machine& machine);
 

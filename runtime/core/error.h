@@ -26,15 +26,19 @@ enum class ErrorCode {
 /// The only exception that Calotype throws, std::bad_alloc aside.
 class CALOTYPE_API Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  Error(ErrorCode code, const std::string& message, int error_number = 0)
+      : std::runtime_error(message), code_(code), error_number_(error_number) {}
 
   [[nodiscard]] ErrorCode code() const { return code_; }
+  /// The system's errno, or 0.
+  [[nodiscard]] int error_number() const { return error_number_; }
 
   /// The same error as "path: message".
   [[nodiscard]] Error about(std::string_view path) const;
 
  private:
   ErrorCode code_;
+  int error_number_;
 };
 
 namespace detail {

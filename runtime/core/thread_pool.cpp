@@ -21,6 +21,7 @@ namespace calotype {
 namespace {
 
 thread_local bool in_loop = false;
+thread_local int own_limit = 0;
 std::atomic<int> chosen_threads = 0;
 
 struct Job {
@@ -139,18 +140,31 @@ Pool& pool() {
   return current_pool.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
 }
 
-}  // namespace
-
-void set_threads(int count) {
+void check_thread_count(int count) {
   if (count < 0 || count > max_threads) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("the thread count must be 0 to {}, not {}", max_threads, count));
   }
+}
+
+}  // namespace
+
+void set_threads(int count) {
+  check_thread_count(count);
   chosen_threads = count;
 }
 
+ThreadLimit::ThreadLimit(int count) : outer_(own_limit) {
+  check_thread_count(count);
+  own_limit = count > 0 ? count : outer_;
+}
+
+ThreadLimit::~ThreadLimit() {
+  own_limit = outer_;
+}
+
 int threads() {
-  int count = chosen_threads;
+  int count = own_limit > 0 ? own_limit : chosen_threads.load();
   if (count == 0) {
     const int usable = std::min(usable_cpus(), max_threads);
     return chosen_threads.compare_exchange_strong(count, usable) ? usable : count;

@@ -18,6 +18,18 @@ inline constexpr int64_t least_parallel_bytes = 1 << 20;
 CALOTYPE_API void set_threads(int count);
 CALOTYPE_API int threads();
 
+/// While it lives, it stands in for set_threads() on this thread. 0 changes nothing.
+class CALOTYPE_API ThreadLimit {
+ public:
+  explicit ThreadLimit(int count);
+  ~ThreadLimit();
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+
+ private:
+  int outer_;
+};
+
 /// Calls `task(index, slot)` for each index below `count`, starting them in rising order. `slot`
 /// is below `thread_limit`, and no two tasks that run at once have the same.
 ///

@@ -37,15 +37,21 @@ Size times(Size picture, double ratio) {
           nearest_even(static_cast<double>(picture.height) * ratio)};
 }
 
+Size with_margin(const Recipe& recipe) {
+  const auto widen = [&](int64_t side) {
+    if (recipe.crop_pct > 0) {
+      return static_cast<int64_t>(static_cast<double>(side) / recipe.crop_pct);
+    }
+    return recipe.preset == Preset::torchvision ? (side * 256 + 112) / 224 : side;
+  };
+  return {widen(recipe.width), widen(recipe.height)};
+}
+
 Size to_cover(Preset preset, Size picture, Size box) {
   if (preset == Preset::blob) {
     return times(picture, least_and_most_ratio<float>(picture, box).second);
   }
-  if (preset == Preset::torchvision) {
-    const auto with_margin = [](int64_t side) { return (side * 256 + 112) / 224; };
-    return in_proportion(picture, {with_margin(box.width), with_margin(box.height)}, true, false);
-  }
-  return in_proportion(picture, box, true, true);
+  return in_proportion(picture, box, true, preset != Preset::torchvision);
 }
 
 Size to_fit(Preset preset, Size picture, Size box) {
@@ -61,14 +67,15 @@ Size to_fit(Preset preset, Size picture, Size box) {
 }
 
 Framing cropped(const Recipe& recipe, Size picture, Size box) {
-  const Size scaled = to_cover(recipe.preset, picture, box);
+  const Size covered = with_margin(recipe);
+  const Size scaled = to_cover(recipe.preset, picture, covered);
   if (std::max(scaled.width, scaled.height) > max_image_side) {
     throw Error(ErrorCode::too_large,
                 fmt::format("{}x{} is too thin to crop", picture.width, picture.height));
   }
   // blobFromImage resizes by its ratio, and not by that of the rounded sizes.
   const double step = recipe.preset == Preset::blob && recipe.filter == Filter::linear
-                          ? 1.0 / least_and_most_ratio<float>(picture, box).second
+                          ? 1.0 / least_and_most_ratio<float>(picture, covered).second
                           : 0;
   const auto axis = [&](int64_t source, int64_t whole, int64_t wanted) {
     const int64_t slack = std::max<int64_t>(whole - wanted, 0);

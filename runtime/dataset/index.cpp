@@ -107,6 +107,7 @@ Json head_of(const Job& job, const Json& output) {
   head["ignored"] = job.listing.ignored;
   if (const auto [part, parts] = job.options.shard; parts > 1) {
     head["shard"] = {part, parts};
+    head["listing"] = to_hex(job.listing_hash);
   }
   head.update(output);
   return head;

@@ -15,6 +15,8 @@ struct Job {
   Listing listing = {};
   /// One for each entry of the listing.
   std::vector<Outcome> outcomes = {};
+  /// Of the paths that all the shards share out.
+  uint64_t listing_hash = 0;
 
   [[nodiscard]] Record record_of(size_t entry) const;
   /// The members of an index or a journal that say when its records hold.

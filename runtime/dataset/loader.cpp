@@ -87,6 +87,16 @@ Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
   return outcome;
 }
 
+void Loader::load_or_throw(const std::filesystem::path& path, PictureSink resize) {
+  try {
+    file_.open(path);
+    Outcome unused;
+    decode_and_resize(resize, unused);
+  } catch (const Error& error) {
+    throw error.about(path.native());
+  }
+}
+
 void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
   std::unique_ptr<Decoder> decoder =
       open_image(file_, recipe_.luma, recipe_.color == Color::gray ? Wanted::gray : Wanted::color);

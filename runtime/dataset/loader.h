@@ -13,6 +13,9 @@
 
 namespace calotype {
 
+/// For the images being decoded at once. Sixty-four gray 12-megapixel photos fit.
+inline constexpr size_t decoding_budget = size_t{1} << 30;
+
 /// A decoded picture, and how it becomes a row.
 struct Picture {
   /// Upright, and gray or RGB.
@@ -35,6 +38,9 @@ class Loader {
 
   /// A fault of the file is an outcome, not an exception. The time in `resize` counts as resizing.
   Outcome load(const std::filesystem::path& path, PictureSink resize);
+
+  /// Throws an error that names the file.
+  void load_or_throw(const std::filesystem::path& path, PictureSink resize);
 
   [[nodiscard]] const StageTimes& times() const { return times_; }
 

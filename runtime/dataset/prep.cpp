@@ -83,17 +83,26 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output, c
   for (const std::string& warning : listing.warnings) {
     job.warn(warning);
   }
-  std::vector<Entry>& entries = listing.entries;
-  if (entries.empty()) {
+  if (listing.entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   fmt::join(names, ", "), listing.ignored));
   }
-  const auto start_of = [count = std::ssize(entries), &options](int part) {
-    return count * part / options.shard.parts;
-  };
-  entries.erase(entries.begin() + start_of(options.shard.part + 1), entries.end());
-  entries.erase(entries.begin(), entries.begin() + start_of(options.shard.part));
   return listing;
+}
+
+void keep_only_the_shard(Job& job) {
+  std::vector<Entry>& entries = job.listing.entries;
+  const Shard shard = job.options.shard;
+  Hasher paths;
+  for (const Entry& entry : entries) {
+    paths.add(bytes_of(entry.path + '\0'));
+  }
+  job.listing_hash = paths.value();
+  const auto start_of = [count = std::ssize(entries), shard](int part) {
+    return count * part / shard.parts;
+  };
+  entries.erase(entries.begin() + start_of(shard.part + 1), entries.end());
+  entries.erase(entries.begin(), entries.begin() + start_of(shard.part));
 }
 
 /// Without the files that are already known to be unreadable.
@@ -147,6 +156,7 @@ PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
   check_arguments(sources, output, options);
   Job job{options};
   job.listing = find_images(sources, output, job);
+  keep_only_the_shard(job);
   job.outcomes.resize(job.listing.entries.size());
   Recall recall(job);
   const std::unique_ptr<Writer> writer = is_array_path(output)

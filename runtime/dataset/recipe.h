@@ -51,6 +51,8 @@ struct Recipe {
   bool fast_decode = false;
   /// Whose geometry and rounding to follow. recipe_of() also gives that library's usual options.
   Preset preset = Preset::none;
+  /// For Fit::crop, the share of the scaled picture's side that is kept; 0 leaves it to the preset.
+  double crop_pct = 0;
 
   [[nodiscard]] int channels() const { return color == Color::gray ? 1 : 3; }
   [[nodiscard]] int64_t row_bytes() const {

@@ -57,6 +57,10 @@ void check_recipe(const Recipe& recipe) {
   if (recipe.pad_value < 0 || recipe.pad_value > 255) {
     detail::refuse("the pad value must be 0 to 255");
   }
+  if (recipe.crop_pct != 0 &&
+      !(recipe.crop_pct >= 0.1 && recipe.crop_pct <= 1 && recipe.fit == Fit::crop)) {
+    detail::refuse("--crop-pct must be 0.1 to 1, and needs --fit crop");
+  }
   if (recipe.fast_decode && !is_antialiased(recipe.filter)) {
     detail::refuse(fmt::format(
         "--fast-decode needs an antialiased --filter, such as area or pil-bilinear; with {} the "
@@ -92,6 +96,7 @@ Json recipe_to_json(const Recipe& recipe) {
           {"exif", recipe.apply_exif},
           {"color", among(color_names, recipe.color)},
           {"fit", among(fit_names, recipe.fit)},
+          {"crop_pct", recipe.crop_pct},
           {"pad_value", recipe.pad_value},
           {"dtype", name(recipe.dtype)},
           {"layout", among(layout_names, recipe.layout)},
@@ -124,6 +129,7 @@ Recipe recipe_from_json(const Json& stored) {
     recipe.dtype = stored_dtypes[dtype];
     recipe.apply_exif = stored.at("exif");
     recipe.pad_value = whole_from_json<int>(stored.value("pad_value", Json(0)));
+    recipe.crop_pct = stored.value("crop_pct", 0.0);
     recipe.scale = stored.value("scale", 1.0);
     recipe.fast_decode = stored.value("fast_decode", false);
     for (int c = 0; c < 3 && stored.contains("mean"); ++c) {

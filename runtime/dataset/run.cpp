@@ -14,9 +14,6 @@
 namespace calotype {
 namespace {
 
-/// For the images being decoded at once. Sixty-four gray 12-megapixel photos fit.
-constexpr size_t decoding_budget = size_t{1} << 30;
-
 class Run {
  public:
   Run(Job& job, Recall& recall, Writer& writer, PrepSummary& summary)

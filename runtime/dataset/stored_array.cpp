@@ -16,12 +16,22 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Keeps the renames of two processes apart. Some file systems have no locks; go on without.
-Descriptor lock_folder_of(const fs::path& array) {
-  Descriptor folder = open_folder(folder_of(array));
-  while (flock(folder.get(), LOCK_EX) != 0 && errno == EINTR) {
+class FolderLock {
+ public:
+  explicit FolderLock(const fs::path& array) : folder_(open_folder(folder_of(array))) {
+    while (flock(folder_.get(), LOCK_EX) != 0 && errno == EINTR) {
+    }
   }
-  return folder;
-}
+  // Closing would not unlock it if another thread has forked meanwhile.
+  ~FolderLock() { flock(folder_.get(), LOCK_UN); }
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+  void sync() const { fsync(folder_.get()); }
+
+ private:
+  Descriptor folder_;
+};
 
 void set_time(const fs::path& path, const timespec& time) {
   const std::array times = {timespec{0, UTIME_OMIT}, time};
@@ -90,7 +100,7 @@ Json array_identity(const Recipe& recipe, std::span<const uint64_t> row_hashes) 
 
 void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
                    AtomicFile& pending_index) {
-  const Descriptor folder = lock_folder_of(path);
+  const FolderLock folder(path);
   const fs::path index = index_path(path);
   const fs::path pending = pending_path(index);
   if (timespec now{}; rows && clock_gettime(CLOCK_REALTIME, &now) == 0) {
@@ -99,7 +109,7 @@ void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
   }
   pending_index.commit();
   copy_time(rows.value_or(path), pending);
-  fsync(folder.get());
+  folder.sync();
   try {
     if (rows) {
       rename_file(*rows, follow_links(path));
@@ -109,7 +119,7 @@ void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
     throw;
   }
   rename_file(pending, index);
-  fsync(folder.get());
+  folder.sync();
 }
 
 void settle_swap(const fs::path& array) {
@@ -118,7 +128,7 @@ void settle_swap(const fs::path& array) {
   if (!id_of(pending)) {
     return;
   }
-  const Descriptor folder = lock_folder_of(array);
+  const FolderLock folder(array);
   if (belongs_to(pending, array)) {
     rename_file(pending, index);
   } else {
@@ -130,7 +140,7 @@ std::optional<Store> open_stored_array(const fs::path& array) {
   if (!id_of(index_path(array))) {
     return std::nullopt;
   }
-  const Descriptor folder = lock_folder_of(array);
+  const FolderLock folder(array);
   return open_pair(array, index_path(array));
 }
 

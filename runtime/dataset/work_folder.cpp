@@ -61,6 +61,8 @@ WorkFolder::~WorkFolder() {
   if (lock_) {
     unlink((path_ / "lock").c_str());
     rmdir(path_.c_str());
+    // A child that was forked meanwhile has it open too.
+    flock(lock_.get(), LOCK_UN);
   }
 }
 

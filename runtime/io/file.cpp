@@ -67,6 +67,11 @@ RegularFile open_regular_file(const fs::path& path) {
   return file;
 }
 
+uint64_t size_of_file(const Descriptor& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 ? status.st_size : 0;
+}
+
 Descriptor open_folder(const fs::path& folder) {
   Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened) {

@@ -80,6 +80,9 @@ struct RegularFile {
 /// For reading. Errors give the cause and leave the file's name to the caller.
 RegularFile open_regular_file(const std::filesystem::path& path);
 
+/// 0 if the system does not say.
+uint64_t size_of_file(const Descriptor& file);
+
 Descriptor open_folder(const std::filesystem::path& folder);
 void make_folders(const std::filesystem::path& folder);
 void rename_file(const std::filesystem::path& from, const std::filesystem::path& to);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "calotype/io/file.h"
 #include "calotype/tensor/tensor.h"
 
 namespace calotype {
@@ -16,6 +17,9 @@ class MappedFile {
   /// Errors name the file.
   explicit MappedFile(const std::filesystem::path& path);
 
+  /// One that is open already.
+  MappedFile(std::filesystem::path path, const Descriptor& file);
+
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return {mapping_.get(), size_}; }
 
@@ -26,7 +30,12 @@ class MappedFile {
   /// holds little memory. Reading them again still works.
   void release(std::span<const uint8_t> part) const;
 
+  /// Asks the disk for the pages under `part`, without waiting.
+  void prefetch(std::span<const uint8_t> part) const;
+
  private:
+  void advise(std::span<const uint8_t> part, int advice) const;
+
   std::filesystem::path path_;
   std::shared_ptr<uint8_t> mapping_;
   size_t size_ = 0;

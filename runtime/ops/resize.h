@@ -49,6 +49,13 @@ CALOTYPE_API Schedule resize_out(const Tensor& out, const Tensor& images,
 CALOTYPE_API Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
                                        const ResizeOptions& options = {});
 
+/// Resizes each channel by itself, as OpenCV does: (H, W), (H, W, C) or (N, H, W, C) keeps its
+/// form.
+CALOTYPE_API Tensor resize_channels(const Tensor& images, Size size,
+                                    const ResizeOptions& options = {});
+CALOTYPE_API void resize_channels_out(const Tensor& out, const Tensor& images,
+                                      const ResizeOptions& options = {});
+
 /// Throws unless `schedule` can resize pictures of every size here.
 CALOTYPE_API void check_resize_schedule(const Schedule& schedule);
 

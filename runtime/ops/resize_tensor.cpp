@@ -11,6 +11,9 @@
 namespace calotype {
 namespace {
 
+using detail::dense_view_of;
+using detail::view_of;
+
 /// Gives image number k as (H, W, C).
 using ImageAt = FunctionRef<Tensor(int64_t)>;
 
@@ -43,27 +46,6 @@ Size size_of_output(const Tensor& out) {
 Dims output_shape(const Tensor& images, Size size) {
   return is_batch(images) ? Dims{images.size(0), size.height, size.width}
                           : Dims{size.height, size.width};
-}
-
-/// Of an (H, W, C) tensor as if it were dense.
-MutableImageView dense_view_of(const Tensor& image) {
-  if (std::max(image.size(0), image.size(1)) > max_image_side) {
-    throw Error(ErrorCode::too_large, fmt::format("resize: {}x{} exceeds {} pixels a side",
-                                                  image.size(1), image.size(0), max_image_side));
-  }
-  return {static_cast<uint8_t*>(image.data_ptr()), static_cast<int>(image.size(1)),
-          static_cast<int>(image.size(0)), static_cast<int>(image.size(2))};
-}
-
-/// Nothing if the kernel cannot take its strides.
-std::optional<MutableImageView> view_of(const Tensor& image) {
-  MutableImageView view = dense_view_of(image);
-  if (view.height > 1) {
-    view.stride = image.stride(0);
-  }
-  const int64_t stride = std::abs(view.stride);
-  const bool fits = stride >= image[0].numel() && stride <= max_image_bytes / view.height;
-  return fits && image[0].is_contiguous() ? std::optional(view) : std::nullopt;
 }
 
 Schedule resize_one(const Tensor& out, const Tensor& image, const ResizeOptions& options) {
@@ -133,6 +115,25 @@ Schedule resize_all(const Tensor& out, ImageAt image_at, const ResizeOptions& op
 }
 
 }  // namespace
+
+MutableImageView detail::dense_view_of(const Tensor& image) {
+  if (std::max(image.size(0), image.size(1)) > max_image_side) {
+    throw Error(ErrorCode::too_large, fmt::format("resize: {}x{} exceeds {} pixels a side",
+                                                  image.size(1), image.size(0), max_image_side));
+  }
+  return {static_cast<uint8_t*>(image.data_ptr()), static_cast<int>(image.size(1)),
+          static_cast<int>(image.size(0)), static_cast<int>(image.size(2))};
+}
+
+std::optional<MutableImageView> detail::view_of(const Tensor& image) {
+  MutableImageView view = dense_view_of(image);
+  if (view.height > 1) {
+    view.stride = image.stride(0);
+  }
+  const int64_t stride = std::abs(view.stride);
+  const bool fits = stride >= image[0].numel() && stride <= max_image_bytes / view.height;
+  return fits && image[0].is_contiguous() ? std::optional(view) : std::nullopt;
+}
 
 Tensor resize(const Tensor& images, Size size, const ResizeOptions& options) {
   const Tensor out = empty(output_shape(images, size), {DType::u8, images.device()});

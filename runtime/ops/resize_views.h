@@ -27,6 +27,11 @@ Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
                        const ResizeShape& shape, const ResizeOptions& options,
                        std::optional<int> channel = std::nullopt);
 
+/// Of an (H, W, C) tensor as if it were dense.
+MutableImageView dense_view_of(const Tensor& image);
+/// Nothing if the kernel cannot take its strides.
+std::optional<MutableImageView> view_of(const Tensor& image);
+
 /// As (H, W, C).
 template <typename Byte>
 Tensor tensor_of(const BasicImageView<Byte>& image) {

@@ -7,6 +7,8 @@ import json
 import os
 import struct
 import subprocess
+import sys
+import textwrap
 import zlib
 from pathlib import Path
 
@@ -19,6 +21,19 @@ COMMAND = Path(os.environ.get("CALOTYPE_COMMAND", ROOT / "build/bin/calotype")).
 SHARED = ROOT.parent / "shared/data"
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is not there")
+slow = pytest.mark.skipif(
+    "CALOTYPE_SLOW_TESTS" not in os.environ, reason="slow; scripts/test --all runs it"
+)
+
+
+def python(code, *, status=0, interpreter=sys.executable, timeout=120, **options):
+    """Runs a script of its own, for what could crash or hang an interpreter."""
+    script = write("script.py", textwrap.dedent(code).encode())
+    result = subprocess.run(
+        [interpreter, script], capture_output=True, text=True, timeout=timeout, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
 
 
 def calotype(*arguments, status=0, prefix=(), **options):

@@ -240,3 +240,13 @@ def test_fast_decoding_keeps_the_picture_in_place(orientation):
 @pytest.mark.parametrize("name", ["area", "pil-bilinear", "pil-lanczos"])
 def test_fast_decoding_of_camera_photos(name):
     assert_close_to_the_full_decode(SHARED / "photos/camera", name, "--size", 224)
+
+
+@pytest.mark.parametrize(("share", "short_side"), [(0.95, 235), (1, 224), (0.5, 448)])
+def test_crop_pct_as_timm(share, short_side):
+    image = noise(400, 301, 3)
+    scaled = Image.fromarray(image).resize((short_side * 400 // 301, short_side), Image.BILINEAR)
+    left, top = (round((side - 224) / 2) for side in scaled.size)
+    options = ["--preset", "torchvision", "--dtype", "u8", "--layout", "hwc", "--crop-pct", share]
+    expected = np.asarray(scaled)[top : top + 224, left : left + 224]
+    assert np.array_equal(load(encode(image), 224, *options), expected)

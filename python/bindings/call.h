@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+
+#include "python/bindings/common.h"
+
+namespace calotype::python {
+
+/// Views anything that is like an array. It copies only lists, and elements that are unaligned or
+/// byte-swapped.
+Tensor tensor_from(nb::handle object);
+
+/// One call of a kernel: its operands as tensors, the CUDA stream, and the result's kind.
+class Call {
+ public:
+  /// The result is of `lead`'s library, and a torch tensor's current stream is used.
+  explicit Call(nb::handle lead);
+
+  Tensor input(nb::handle object);
+  /// Lists and host arrays go to `device`.
+  Tensor indices(nb::handle object, const Device& device);
+  /// Nothing for None.
+  std::optional<Tensor> output(nb::handle object);
+
+  /// The output if there is one, and otherwise `made`.
+  nb::object finish(const Tensor& made);
+
+ private:
+  enum class Library : uint8_t { numpy, calotype, torch, other };
+
+  static Library library_of(nb::handle object);
+  void note(nb::handle object, const Tensor& tensor);
+
+  nb::handle lead_;
+  Library library_;
+  std::optional<StreamGuard> stream_;
+  /// Set if an operand's library does not order its work after our stream's.
+  std::optional<Device> to_wait_for_;
+  nb::handle out_;
+  /// Stands in for an output that cannot be viewed.
+  nb::object stand_in_;
+};
+
+}  // namespace calotype::python

@@ -1,0 +1,97 @@
+#include "python/bindings/common.h"
+
+#include <cxxabi.h>
+#include <nanobind/stl/string.h>
+#include <unistd.h>
+
+#include "app/values.h"
+#include "calotype/calotype.h"
+
+namespace calotype::python {
+namespace {
+
+/// A fork while another thread sets up a static variable would hang the child that needs it. A fork
+/// needs the GIL, so the first use happens with it held.
+void set_up_statics() {
+  static bool is_done = false;
+  if (std::exchange(is_done, true)) {
+    return;
+  }
+  const Tensor image = zeros({2, 2, 3}, DType::u8);
+  gather(average(square(image), image), zeros({1}, DType::i64));
+  gather(image[0], zeros({1}, DType::i64), zeros({1}, DType::i64));
+  blob({resize_channels(image, {3, 3})});
+}
+
+}  // namespace
+
+nb::object helper(const char* name) {
+  return nb::module_::import_("calotype._arrays").attr(name);
+}
+
+void run_without_gil(FunctionRef<void()> work) {
+  set_up_statics();
+  std::exception_ptr failure;
+  PyThreadState* const state = PyEval_SaveThread();
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  try {
+    PyEval_RestoreThread(state);
+  } catch (const abi::__forced_unwind&) {
+    // Python is ending, and stops this daemon thread. Unwinding would touch objects without the
+    // GIL.
+    while (true) {
+      pause();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+Dims dims_from(nb::handle sizes) {
+  Dims dims;
+  for (const nb::handle size : sizes) {
+    dims.push_back(PyNumber_AsSsize_t(size.ptr(), PyExc_ValueError));
+    if (PyErr_Occurred() != nullptr) {
+      throw nb::python_error();
+    }
+  }
+  return dims;
+}
+
+nb::tuple tuple_of(const Dims& dims) {
+  nb::list sizes;
+  for (const int64_t size : dims) {
+    sizes.append(size);
+  }
+  return nb::tuple(sizes);
+}
+
+Scalar scalar_from(nb::handle number) {
+  const nb::object plain = helper("plain_number")(number);
+  if (nb::isinstance<nb::bool_>(plain)) {
+    return nb::cast<bool>(plain);
+  }
+  if (nb::isinstance<nb::float_>(plain)) {
+    return nb::cast<double>(plain);
+  }
+  return plain < nb::int_(0) ? Scalar(nb::cast<int64_t>(plain)) : Scalar(nb::cast<uint64_t>(plain));
+}
+
+TensorOptions options_from(nb::handle dtype, nb::handle device) {
+  TensorOptions options;
+  if (!dtype.is_none()) {
+    const auto given = nb::cast<std::string>(helper("dtype_name")(dtype));
+    options.dtype = given == "bool" ? DType::boolean : app::parse_dtype(given);
+  }
+  if (!device.is_none()) {
+    options.device = Device(nb::str(device).c_str());
+  }
+  return options;
+}
+
+}  // namespace calotype::python

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "calotype/core/function_ref.h"
+#include "calotype/tensor/tensor.h"
+
+namespace calotype::python {
+
+namespace nb = nanobind;
+
+// One for each file of this folder that adds to the module.
+void add_comparing(nb::module_& module);
+void add_datasets(nb::module_& module);
+void add_factories(nb::module_& module);
+void add_kernels(nb::module_& module);
+void add_tensor(nb::module_& module);
+
+/// A function of calotype/_arrays.py, which knows the other libraries' ways.
+nb::object helper(const char* name);
+
+void run_without_gil(FunctionRef<void()> work);
+
+/// Lets other Python threads run if the work is large, or may wait for a GPU.
+template <typename Work>
+auto sized_for(const Tensor& touched, const Work& work) {
+  constexpr int64_t least_bytes = 64 << 10;
+  if (touched.device().is_cpu() && touched.nbytes() < least_bytes) {
+    return work();
+  }
+  decltype(work()) result{};
+  run_without_gil([&] { result = work(); });
+  return result;
+}
+
+/// How Python follows and stops work on another thread. That work never calls Python.
+class Watch {
+ public:
+  std::atomic<bool> interrupt = false;
+  std::atomic<size_t> done = 0;
+  std::atomic<size_t> total = 0;
+
+  void warn(const std::string& message) {
+    const std::scoped_lock lock(mutex_);
+    warnings_.push_back(message);
+  }
+  std::vector<std::string> take_warnings() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(warnings_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> warnings_;
+};
+
+Dims dims_from(nb::handle sizes);
+nb::tuple tuple_of(const Dims& dims);
+Scalar scalar_from(nb::handle number);
+/// Either may be None.
+TensorOptions options_from(nb::handle dtype, nb::handle device);
+
+}  // namespace calotype::python

@@ -1,0 +1,199 @@
+// What load(), prep() and Dataset are built on. Options come as the command's own text.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "app/prep_summary.h"
+#include "app/recipe_options.h"
+#include "app/values.h"
+#include "calotype/core/text.h"
+#include "calotype/core/thread_pool.h"
+#include "calotype/dataset/batch_maker.h"
+#include "calotype/dataset/load.h"
+#include "calotype/dataset/recipe_rules.h"
+#include "python/bindings/call.h"
+
+namespace calotype::python {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace nb::literals;
+using Paths = std::vector<fs::path>;
+
+struct Options {
+  PrepOptions prep;
+  int threads = 0;
+};
+
+void set_other_option(Options& options, std::string_view flag, const std::string& text) {
+  PrepOptions& prep = options.prep;
+  if (flag == "--schedule") {
+    prep.schedule = parse_schedule(text);
+  } else if (flag == "--threads") {
+    options.threads = static_cast<int>(app::parse_whole(text, 0, max_threads));
+  } else if (flag == "--max-pixels") {
+    prep.max_pixels = app::parse_whole(text, 1);
+  } else if (flag == "--shard") {
+    prep.shard = app::parse_shard(text);
+  } else if (flag == "--format") {
+    prep.format = app::parse_output_format(text);
+  } else if (flag == "--quality") {
+    prep.quality = static_cast<int>(app::parse_whole(text, 1, 100));
+  } else {
+    prep.strict |= flag == "--strict";
+    prep.dry_run |= flag == "--dry-run";
+  }
+}
+
+/// `given` maps flags to their text.
+Options with_choices(Options options, const nb::dict& given) {
+  app::RecipeChoices choices;
+  for (const auto [key, value] : given) {
+    const auto flag = nb::cast<std::string>(key);
+    const auto text = nb::cast<std::string>(value);
+    try {
+      if (flag == "--preset") {
+        options.prep.recipe =
+            recipe_of(static_cast<Preset>(position_of(text, preset_names, "preset")));
+      } else if (std::ranges::count(app::recipe_options(), flag, &app::RecipeOption::flag) > 0) {
+        choices.choose(flag, text);
+      } else {
+        set_other_option(options, flag, text);
+      }
+    } catch (const Error& error) {
+      throw error.about(flag);
+    }
+  }
+  options.prep.recipe = choices.applied_to(options.prep.recipe);
+  return options;
+}
+
+Tensor load_rows(const Paths& paths, const Options& options, Watch* watch) {
+  PrepOptions given = options.prep;
+  given.interrupt = watch == nullptr ? nullptr : &watch->interrupt;
+  Tensor rows;
+  run_without_gil([&] {
+    const ThreadLimit limit(options.threads);
+    rows = load(paths, given);
+  });
+  return rows;
+}
+
+/// Returns the summary as JSON.
+std::string prep_watched(const Paths& sources, const std::optional<fs::path>& list,
+                         const fs::path& output, const Options& options, Watch& watch) {
+  PrepOptions given = options.prep;
+  given.list = list.value_or(fs::path());
+  given.interrupt = &watch.interrupt;
+  given.on_warning = [&](const std::string& message) { watch.warn(message); };
+  given.on_progress = [&](size_t done, size_t total) {
+    watch.total = total;
+    watch.done = done;
+  };
+  PrepSummary summary;
+  std::vector<std::string> notes;
+  given.on_note = [&](const std::string& note) { notes.push_back(note); };
+  run_without_gil([&] {
+    const ThreadLimit limit(options.threads);
+    summary = prep(sources, output, given);
+  });
+  Json report = app::summary_to_json(output, given, summary);
+  report["notes"] = notes;
+  report["skipped_files"] = Json::array();
+  for (const auto& [path, reason] : summary.skipped) {
+    report["skipped_files"].push_back(
+        Json::array({name_to_json(path.native()), name_to_json(reason)}));
+  }
+  return dump_json(report);
+}
+
+nb::object decoded_name(const std::string& name) {
+  return nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), std::ssize(name)));
+}
+
+Tensor labels_of(const DatasetReader& reader) {
+  const Tensor labels = empty({reader.size()}, DType::i64);
+  auto* next = labels.data<int64_t>();
+  for (const DatasetReader::Part& part : reader.parts()) {
+    for (const Record& row : part.stored.store.index.rows) {
+      *next++ = row.label.value_or(-1);
+    }
+  }
+  return labels;
+}
+
+/// For each part: its path, its index's head as JSON, whether that is untouched, and its rows.
+nb::list parts_of(const DatasetReader& reader) {
+  nb::list parts;
+  for (const DatasetReader::Part& part : reader.parts()) {
+    const Index& index = part.stored.store.index;
+    parts.append(nb::make_tuple(part.stored.path, dump_json(index.head), index.is_untouched,
+                                Tensor(part.rows)));
+  }
+  return parts;
+}
+
+/// Each row's source number and its path there.
+nb::list files_of(const DatasetReader& reader, size_t part) {
+  nb::list files;
+  for (const Record& row : reader.parts().at(part).stored.store.index.rows) {
+    files.append(nb::make_tuple(row.source, decoded_name(row.path)));
+  }
+  return files;
+}
+
+std::vector<int64_t> rows_from(nb::handle rows) {
+  return tensor_from(rows).to_vector<int64_t>();
+}
+
+void add_reading(nb::module_& module) {
+  nb::class_<DatasetReader>(module, "Reader")
+      .def("__len__", &DatasetReader::size)
+      .def("parts", parts_of)
+      .def("labels", labels_of)
+      .def("files", files_of)
+      .def("recipe",
+           [](const DatasetReader& reader) { return dump_json(recipe_to_json(reader.recipe())); })
+      .def("prefetch", [](const DatasetReader& reader, nb::handle rows) {
+        run_without_gil([&, wanted = rows_from(rows)] { reader.prefetch(wanted); });
+      });
+  module.def("open_reader", [](const Paths& arrays, bool partial) {
+    std::shared_ptr<DatasetReader> reader;
+    run_without_gil([&] { reader = std::make_shared<DatasetReader>(arrays, partial); });
+    return reader;
+  });
+  nb::class_<BatchMaker>(module, "BatchMaker")
+      .def("__init__",
+           [](BatchMaker* self, const std::shared_ptr<DatasetReader>& reader,
+              const nb::dict& given) {
+             const PrepOptions options = with_choices({{.recipe = reader->recipe()}}, given).prep;
+             new (self) BatchMaker(reader, options.recipe, options.schedule);
+           })
+      .def("make", [](const BatchMaker& maker, nb::handle rows) {
+        Tensor batch;
+        run_without_gil([&, wanted = rows_from(rows)] { batch = maker.make(wanted); });
+        return batch;
+      });
+}
+
+}  // namespace
+
+void add_datasets(nb::module_& module) {
+  const nb::class_<Options> options_type(module, "Options");
+  module.def(
+      "parse_options",
+      [](const nb::dict& given, const std::optional<fs::path>& like, Watch& watch) {
+        const auto warn = [&](const std::string& message) { watch.warn(message); };
+        return with_choices({like ? options_like(*like, warn) : PrepOptions()}, given);
+      },
+      "given"_a, "like"_a.none(), "watch"_a);
+  module.def("load", load_rows, "paths"_a, "options"_a, "watch"_a.none());
+  module.def("prep", prep_watched, "sources"_a, "list"_a.none(), "output"_a, "options"_a,
+             "watch"_a);
+  add_reading(module);
+}
+
+}  // namespace calotype::python

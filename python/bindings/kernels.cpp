@@ -1,0 +1,134 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "app/values.h"
+#include "calotype/calotype.h"
+#include "calotype/ops/operands.h"
+#include "calotype/ops/resize_planes.h"
+#include "calotype/tensor/overlap.h"
+#include "python/bindings/call.h"
+
+namespace calotype::python {
+namespace {
+
+using namespace nb::literals;
+using Name = std::optional<std::string_view>;
+using Sides = std::array<int64_t, 2>;
+
+Schedule schedule_from(const Name& name) {
+  return name ? parse_schedule(*name) : Schedule();
+}
+
+/// As in NumPy, an input may overlap the output in any way.
+Tensor apart_from(const Tensor& out, const Tensor& input) {
+  return detail::overlaps(out, input) ? input.clone() : input;
+}
+
+Tensor apart_or_same(const Tensor& out, const Tensor& input) {
+  return detail::is_same_view(out, input) ? input : apart_from(out, input);
+}
+
+nb::object call_square(nb::handle array, nb::handle output, const Name& name) {
+  Call call(array);
+  const Tensor x = call.input(array);
+  const std::optional<Tensor> out = call.output(output);
+  const Schedule schedule = schedule_from(name);
+  return call.finish(sized_for(x, [&] {
+    if (!out) {
+      return square(x, schedule);
+    }
+    square_out(*out, apart_or_same(*out, x), schedule);
+    return *out;
+  }));
+}
+
+nb::object call_average(nb::handle first, nb::handle second, nb::handle output, const Name& name) {
+  Call call(first);
+  const Tensor a = call.input(first);
+  const Tensor b = call.input(second);
+  const std::optional<Tensor> out = call.output(output);
+  const Schedule schedule = schedule_from(name);
+  return call.finish(sized_for(a, [&] {
+    if (!out) {
+      return average(a, b, schedule);
+    }
+    average_out(*out, apart_or_same(*out, a), apart_or_same(*out, b), schedule);
+    return *out;
+  }));
+}
+
+nb::object call_gather(nb::handle array, nb::handle rows, nb::handle columns, nb::handle output,
+                       const Name& name) {
+  Call call(array);
+  const Tensor a = call.input(array);
+  const Tensor i = call.indices(rows, a.device());
+  const std::optional<Tensor> j =
+      columns.is_none() ? std::nullopt : std::optional(call.indices(columns, a.device()));
+  const std::optional<Tensor> out = call.output(output);
+  const Schedule schedule = schedule_from(name);
+  return call.finish(sized_for(i.nbytes() > a.nbytes() ? i : a, [&] {
+    if (!out) {
+      return j ? gather(a, i, *j, schedule) : gather(a, i, schedule);
+    }
+    const auto apart = [&](const Tensor& input) { return apart_from(*out, input); };
+    j ? gather_out(*out, apart(a), apart(i), apart(*j), schedule)
+      : gather_out(*out, apart(a), apart(i), schedule);
+    return *out;
+  }));
+}
+
+nb::object call_resize(nb::handle array, Sides sides, std::string_view filter, nb::handle output,
+                       const Name& name) {
+  Call call(array);
+  const Tensor images = call.input(array);
+  const std::optional<Tensor> out = call.output(output);
+  const ResizeOptions options{.filter = app::parse_filter(filter), .schedule = schedule_from(name)};
+  const Size size{sides[0], sides[1]};
+  Tensor made;
+  run_without_gil([&] {
+    if (!out) {
+      made = resize_channels(images, size, options);
+      return;
+    }
+    detail::check_output("resize", *out, detail::resized_shape(images, size), DType::u8);
+    resize_channels_out(*out, apart_from(*out, images), options);
+  });
+  return call.finish(made);
+}
+
+nb::object call_blob(nb::handle lead, const nb::list& arrays, double scale,
+                     std::optional<Sides> sides, std::array<double, 4> mean, bool swap_rb,
+                     bool crop, const Name& name) {
+  Call call(lead);
+  std::vector<Tensor> images;
+  for (const nb::handle array : arrays) {
+    images.push_back(call.input(array));
+  }
+  const std::optional<Size> size =
+      sides ? std::optional(Size{(*sides)[0], (*sides)[1]}) : std::nullopt;
+  const BlobOptions options{scale, size, mean, swap_rb, crop, schedule_from(name)};
+  Tensor made;
+  run_without_gil([&] { made = blob(images, options); });
+  return call.finish(made);
+}
+
+}  // namespace
+
+void add_kernels(nb::module_& module) {
+  const auto out = "out"_a = nb::none();
+  const auto schedule = "schedule"_a = nb::none();
+  module.def("square", call_square, "x"_a.none(), out, nb::kw_only(), schedule,
+             "x * x, bit for bit as NumPy: integers wrap. out=x squares in place.");
+  module.def(
+      "average", call_average, "a"_a.none(), "b"_a.none(), out, nb::kw_only(), schedule,
+      "(a + b) / 2 for arrays of one shape and type. Integers round down, and never overflow.");
+  module.def("gather", call_gather, "a"_a.none(), "i"_a.none(), "j"_a = nb::none(), out,
+             nb::kw_only(), schedule,
+             "NumPy's a[i, j], or a[i]. An index out of range raises before anything is written.");
+  module.def("resize", call_resize, "image"_a.none(), "size"_a, "filter"_a, out, schedule);
+  module.def("blob", call_blob, "lead"_a.none(), "images"_a, "scale"_a, "size"_a.none(), "mean"_a,
+             "swap_rb"_a, "crop"_a, schedule);
+}
+
+}  // namespace calotype::python

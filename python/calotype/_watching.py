@@ -1,0 +1,67 @@
+"""Runs long work on a thread, so that this one can draw its progress and take Ctrl-C."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from calotype import _core
+from calotype.errors import warn
+
+Result = TypeVar("Result")
+
+
+class ProgressBar:
+    """One line that redraws itself, in a terminal or a notebook."""
+
+    def __init__(self, noun: str, shown: bool | None) -> None:
+        in_notebook = type(sys.stdout).__module__.startswith(("ipykernel.", "marimo."))
+        # A notebook shows standard error as an alarm.
+        self._file = sys.stdout if in_notebook else sys.stderr
+        in_terminal = getattr(self._file, "isatty", bool)()
+        self._shown = self._file is not None and (
+            in_notebook or in_terminal if shown is None else shown
+        )
+        self._noun = noun
+        self._start = time.monotonic()
+        self._first: int | None = None
+        self._width = 0
+
+    def draw(self, done: int, total: int) -> None:
+        if not self._shown or total == 0:
+            return
+        # What an earlier run did says nothing of the speed.
+        if self._first is None:
+            self._first, self._start = done, time.monotonic()
+        line = f"[{'#' * (30 * done // total):<30}] {done}/{total} {self._noun}"
+        if self._first < done < total:
+            seconds = (time.monotonic() - self._start) * (total - done) / (done - self._first)
+            line += f", {seconds:.0f} s left"
+        print(f"\r{line:<{self._width}}", end="", file=self._file, flush=True)
+        self._width = len(line)
+
+    def end_line(self) -> None:
+        if self._width:
+            print(file=self._file, flush=True)
+        self._width = 0
+
+
+def watched(work: Callable[[_core.Watch], Result], bar: ProgressBar) -> Result:
+    """Whatever interrupts it, the work has stopped by the time this returns or raises."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    watch = _core.Watch()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            future = pool.submit(work, watch)
+            is_done = False
+            while not is_done:
+                is_done = bool(wait([future], 0.1).done)
+                bar.draw(*watch.progress())
+                for message in watch.take_warnings():
+                    bar.end_line()
+                    warn(message)
+            return future.result()
+        finally:
+            watch.interrupt()
+            bar.end_line()

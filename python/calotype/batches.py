@@ -1,0 +1,97 @@
+"""The order of an epoch, and its batches."""
+
+import operator
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from calotype import _core
+from calotype._arrays import Array
+from calotype._options import as_flags
+
+# How far ahead of the batches the disk is asked to read.
+_READ_AHEAD_BYTES = 64 << 20
+# Handing a smaller batch to a thread takes longer than making it.
+_LEAST_THREADED_BYTES = 1 << 20
+
+
+def epoch_rows(
+    count: int, seeds: tuple[int, int] | None, rank: int, world_size: int, drop_last: bool
+) -> Array:
+    """One rank's rows. Without seeds they are in order."""
+    if not 0 <= operator.index(rank) < operator.index(world_size):
+        raise ValueError(f"rank must be from 0 to world_size - 1, not {rank} of {world_size}")
+    rows: Array = np.arange(count)
+    if seeds is not None:
+        words = np.array([operator.index(each) % 2**64 for each in seeds], "<u8").view("<u4")
+        # NumPy promises this generator's numbers for good, so ranks agree whatever their versions.
+        rows = np.random.RandomState(words).permutation(count)
+    each = count // world_size if drop_last else -(-count // world_size)
+    return np.resize(rows, each * world_size)[rank::world_size].copy()
+
+
+class Batches:
+    """One epoch of Dataset.batches(). It has a length, and may be gone through again."""
+
+    def __init__(
+        self,
+        reader: _core.Reader,
+        labels: Array,
+        rows: Array,
+        batch_size: int,
+        drop_last: bool,
+        options: Mapping[str, Any],
+    ) -> None:
+        self._size = operator.index(batch_size)
+        if self._size < 1:
+            raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+        self._reader = reader
+        self._labels = labels
+        self._maker = _core.BatchMaker(reader, as_flags(options))
+        self.rows = rows[: len(rows) - len(rows) % self._size] if drop_last else rows
+        """The dataset's row numbers, in the order in which they come."""
+        stored = reader.parts()[0][3]
+        self._row_bytes = int(np.prod(stored.shape[1:])) * stored.dtype.itemsize
+        self._cursor: Iterator[tuple[Array, Array]] | None = None
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self._size)
+
+    def _make(self, number: int) -> tuple[Array, Array]:
+        start, end = number * self._size, (number + 1) * self._size
+        # A call for each small row would cost more than the disk's own read-ahead saves.
+        if self._row_bytes >= 16 << 10:
+            ahead = max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
+            self._reader.prefetch(self.rows[start + ahead if number else 0 : end + ahead])
+        rows = self.rows[start:end]
+        return np.asarray(self._maker.make(rows)), self._labels[rows]
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        if len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES:
+            return map(self._make, range(len(self)))
+        return self._made_ahead()
+
+    def __next__(self) -> tuple[Array, Array]:
+        self._cursor = self._cursor or iter(self)
+        return next(self._cursor)
+
+    def _made_ahead(self) -> Iterator[tuple[Array, Array]]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        process, pool = os.getpid(), ThreadPoolExecutor(1)
+        try:
+            coming = pool.submit(self._make, 0)
+            for number in range(len(self)):
+                # A forked child has no such thread.
+                if os.getpid() != process:
+                    yield self._make(number)
+                    continue
+                batch = coming.result()
+                if number + 1 < len(self):
+                    coming = pool.submit(self._make, number + 1)
+                yield batch
+        finally:
+            if os.getpid() == process:
+                pool.shutdown(wait=False)

@@ -1,0 +1,197 @@
+"""Reads a prepared dataset, by rows or in batches."""
+
+import json
+import operator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calotype import _core
+from calotype._arrays import Array
+from calotype._options import Path, is_path, path_text
+from calotype.batches import Batches, epoch_rows
+from calotype.errors import warn
+
+
+def _arrays_at(where: str | list[str]) -> list[str]:
+    if isinstance(where, list):
+        return where
+    if os.path.exists(where):
+        return [where]
+    import glob
+
+    return sorted(name for name in glob.glob(where) if name.endswith(".npy")) or [where]
+
+
+def _absolute(path: Path) -> str:
+    # Not abspath, which would read "link/.." wrongly.
+    text = path_text(path)
+    return text if os.path.isabs(text) else os.path.join(os.getcwd(), text)
+
+
+class Dataset:
+    """A prepared array, mapped into memory. It works in PyTorch's DataLoader, and pickles as its path.
+
+    `path` may also be a list of arrays, or a pattern such as "train-*.npy". Shards go in their own
+    order, and several must be a whole set unless `partial` is true. `transform` is applied to each
+    image that `[k]` gives.
+    """
+
+    summary: dict[str, Any] | None = None
+    """What prep() did, if that made this object."""
+
+    def __init__(
+        self,
+        path: Path | Iterable[Path],
+        transform: Callable[[Array], Any] | None = None,
+        *,
+        partial: bool = False,
+    ) -> None:
+        given: Any = path
+        self.transform = transform
+        self._where = _absolute(given) if is_path(given) else [_absolute(each) for each in given]
+        if isinstance(self._where, str) and not os.path.exists(self._where):
+            import glob
+
+            self._where = os.path.join(glob.escape(os.getcwd()), path_text(given))
+        self._partial = partial
+        self._open()
+
+    def _open(self) -> None:
+        arrays = _arrays_at(self._where)
+        self._reader = _core.open_reader(arrays, self._partial or arrays == [self._where])
+        self._maker = _core.BatchMaker(self._reader, {})
+        self._heads = []
+        for array, head, is_untouched, _ in self._reader.parts():
+            self._heads.append(json.loads(head))
+            if not is_untouched:
+                warn(f"{array}: its index is damaged or was edited")
+        self._identity = hash(tuple(int(head["array"]["hash"], 16) for head in self._heads))
+
+    def __getstate__(self) -> dict[str, Any]:
+        left_out = ("_reader", "_maker", "_heads", "labels", "paths", "summary")
+        return {key: value for key, value in vars(self).items() if key not in left_out}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+        if self._identity != state["_identity"]:
+            warn(f"{self.arrays[0]} has been prepared anew since this dataset was pickled")
+
+    @property
+    def arrays(self) -> list[str]:
+        """The paths of the .npy files, in the order of the rows."""
+        return [os.fspath(part[0]) for part in self._reader.parts()]
+
+    @property
+    def classes(self) -> list[str]:
+        """The names that the labels number."""
+        return list(self._heads[0]["classes"])
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The options that decided the pixels."""
+        return dict(json.loads(self._reader.recipe()))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of all the images as one array."""
+        return (len(self), *self._reader.parts()[0][3].shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The images' type."""
+        return self._reader.parts()[0][3].dtype
+
+    @property
+    def images(self) -> Array:
+        """The mapped array, read-only. Several shards have none."""
+        parts = self._reader.parts()
+        if len(parts) > 1:
+            raise ValueError("shards are not one array; use [...] or batches()")
+        return parts[0][3].numpy()
+
+    @cached_property
+    def labels(self) -> Array:
+        """Each row's class number, or -1."""
+        return self._reader.labels().numpy()
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Each row's file, as prep was given it."""
+        return [
+            os.path.join(head["sources"][source], path)
+            for part, head in enumerate(self._heads)
+            for source, path in self._reader.files(part)
+        ]
+
+    def __len__(self) -> int:
+        return len(self._reader)
+
+    def __repr__(self) -> str:
+        return f"<calotype.Dataset: {self.dtype} {self.shape}, {len(self.classes)} classes>"
+
+    def __getitem__(self, key: Any) -> tuple[Any, Any]:
+        """A copy of one image, and its label. A slice or a list of rows gives two arrays."""
+        if isinstance(key, slice):
+            key = np.arange(*key.indices(len(self)))
+        if isinstance(key, tuple):
+            raise IndexError("a dataset takes one index; several rows go in a list")
+        if isinstance(key, int) or np.ndim(key) == 0:
+            row = operator.index(key)
+            if not -len(self) <= row < len(self):
+                raise IndexError(f"index {row} is out of range for a dataset of {len(self)} rows")
+            image = np.asarray(self._maker.make(np.array([row])))[0]
+            return self.transform(image) if self.transform else image, int(self.labels[row])
+        rows = np.arange(len(self))[key if isinstance(key, list) else np.asarray(key)]
+        if rows.ndim != 1:
+            raise IndexError(f"rows go in a flat list, not one of shape {rows.shape}")
+        images = np.asarray(self._maker.make(rows))
+        return [self.transform(each) for each in images] if self.transform else images, self.labels[
+            rows
+        ]
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return (self[row] for row in range(len(self)))
+
+    def batches(
+        self,
+        batch_size: int,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        drop_last: bool = False,
+        scale: float | None = None,
+        mean: float | Sequence[float] | None = None,
+        std: float | Sequence[float] | None = None,
+        dtype: Any = None,
+        layout: str | None = None,
+        rank: int = 0,
+        world_size: int = 1,
+        schedule: str | None = None,
+    ) -> Batches:
+        """One epoch as pairs of NumPy arrays, images and labels, each made while the last is in use.
+
+        Floats are (pixel * scale - mean) / std, and float32 unless `dtype` says float16. `layout` is
+        "hwc" or "chw". The order depends on `seed` and `epoch` alone, so pass each epoch's number.
+        Every rank gets as many rows, as with DistributedSampler: the first ones are repeated to
+        fill up, or with `drop_last` the rest is left out, as is a short last batch. `transform` is
+        not applied.
+        """
+        if (
+            dtype is None
+            and self.dtype == np.uint8
+            and any(x is not None for x in (scale, mean, std))
+        ):
+            dtype = "f32"
+        options = {"scale": scale, "mean": mean, "std": std, "dtype": dtype, "layout": layout}
+        rows = epoch_rows(
+            len(self), (seed, epoch) if shuffle else None, rank, world_size, drop_last
+        )
+        return Batches(
+            self._reader, self.labels, rows, batch_size, drop_last, options | {"schedule": schedule}
+        )

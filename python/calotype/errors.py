@@ -1,0 +1,59 @@
+"""The library's errors as the exceptions that Python's users expect."""
+
+import os
+import re
+import sys
+import warnings
+
+_FLAG = re.compile(
+    r"(?:^|(?<= ))--(size|filter|fit|crop-pct|pad-value|color|luma|fast-decode|layout|dtype|scale"
+    r"|mean|std|preset|max-pixels|schedule|threads|shard|format|quality|seconds|images)(?=[ ,;:]|$)"
+)
+
+
+class BadDataError(ValueError, OSError):
+    """A file is damaged, cut off or not supported. NumPy raises the first kind, Pillow the other."""
+
+
+class TooLargeError(ValueError, MemoryError):
+    """Past a limit, such as max_pixels, or out of memory."""
+
+
+class IndexTypeError(IndexError, TypeError):
+    """The indices are not integers."""
+
+
+class CalotypeWarning(UserWarning):
+    """A skipped file, or something else that is no error but may be a surprise."""
+
+
+_KINDS: dict[str, type[Exception]] = {
+    "invalid_argument": ValueError,
+    "not_found": FileNotFoundError,
+    "io": OSError,
+    "bad_data": BadDataError,
+    "too_large": TooLargeError,
+    "conflict": FileExistsError,
+    "out_of_range": IndexError,
+    "wrong_type": TypeError,
+    "other": RuntimeError,
+}
+
+
+def in_python_words(message: str) -> str:
+    """With `max_pixels` where the command says `--max-pixels`."""
+    return _FLAG.sub(lambda flag: flag[1].replace("-", "_"), message)
+
+
+def exception_for(code: str, message: bytes, error_number: int) -> Exception:
+    """What the extension raises for an error of the library."""
+    text = in_python_words(message.decode(errors="backslashreplace"))
+    return OSError(error_number, text) if error_number else _KINDS[code](text)
+
+
+def warn(message: str) -> None:
+    """Warns at the first line outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(in_python_words(message), CalotypeWarning, level)

@@ -1,0 +1,73 @@
+"""Keeps a prepared array in step with a folder."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from calotype import _core
+from calotype._options import PREP_OPTIONS, Path, is_path, parse, path_text
+from calotype._watching import ProgressBar, watched
+from calotype.dataset import Dataset
+from calotype.errors import warn
+
+Sources = Path | Iterable[Path] | None
+Summary = dict[str, Any]
+
+
+def source_paths(source: Any) -> list[str]:
+    paths = [] if source is None else [source] if is_path(source) else source
+    return [path_text(path) for path in paths]
+
+
+def run_prep(
+    sources: list[str], output: str, progress: bool | None, options: dict[str, Any]
+) -> Summary:
+    options = dict(options)
+    listing = options.pop("list", None)
+    listing = None if listing is None else path_text(listing)
+    recipe = options.pop("recipe", None)
+    parsed = parse(options, PREP_OPTIONS | {"list", "recipe"}, recipe)
+    bar = ProgressBar("images", progress)
+    summary: Summary = json.loads(
+        watched(lambda watch: _core.prep(sources, listing, output, parsed, watch), bar)
+    )
+    return summary
+
+
+def warn_of_skips(files: list[list[str]]) -> None:
+    if files:
+        named = "".join(f"\n  {path!r}: {reason}" for path, reason in files[:10])
+        warn(f"skipped {len(files)} unreadable; allow_skips=True silences this:{named}")
+
+
+def prep(
+    source: Sources,
+    output: Path,
+    *,
+    allow_skips: bool = False,
+    quiet: bool = False,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
+    """Decodes and resizes the images of a folder, or of several, into `output`, and opens that.
+
+    A second call does only what is new, and an interrupted one resumes. The options are the
+    command's, with underscores: size, filter, fit, crop_pct, pad_value, color, luma, no_exif, dtype,
+    layout, scale, mean, std, fast_decode, preset, recipe, list, shard, max_pixels, strict, dry_run,
+    format, quality, schedule and threads.
+
+    It returns a Dataset, whose `summary` has the counts. For a dry run, or an output that does not
+    end in .npy and so is a folder of images, it returns just that summary.
+
+    Unreadable images are skipped with a warning. The progress bar shows in terminals and notebooks,
+    unless `progress` or `quiet` says otherwise.
+    """
+    path = path_text(output)
+    summary = run_prep(source_paths(source), path, False if quiet else progress, options)
+    if not allow_skips:
+        warn_of_skips(summary["skipped_files"])
+    if summary["dry_run"] or not path.endswith(".npy"):
+        return summary
+    dataset = Dataset([path], partial=True)
+    dataset.summary = summary
+    return dataset

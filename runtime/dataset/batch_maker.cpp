@@ -1,0 +1,163 @@
+#include "calotype/dataset/batch_maker.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "calotype/dataset/recipe_rules.h"
+#include "calotype/dispatch/pick.h"
+#include "calotype/ops/operands.h"
+#include "calotype/tensor/halide_buffer.h"
+
+namespace calotype {
+namespace {
+
+/// As (row, channel, pixel).
+Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
+  const int64_t count = rows.size(0);
+  return recipe.layout == Layout::chw ? rows.view({count, recipe.channels(), -1})
+                                      : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
+}
+
+/// Neighbours in a batch that come from one part.
+struct Stretch {
+  const DatasetReader::Part* part;
+  int64_t first;
+  int64_t end;
+};
+
+}  // namespace
+
+/// Batches that their users have let go of. New memory would cost more to clear than to fill.
+/// It has no lock, which a fork could leave held.
+class BatchMaker::Spares : public std::enable_shared_from_this<Spares> {
+ public:
+  Spares() = default;
+  Spares(const Spares&) = delete;
+  Spares& operator=(const Spares&) = delete;
+  ~Spares() {
+    for (std::atomic<Tensor*>& slot : slots_) {
+      delete slot.load();
+    }
+  }
+
+  Tensor take(const Dims& shape, DType dtype) {
+    std::unique_ptr<Tensor> block;
+    for (std::atomic<Tensor*>& slot : slots_) {
+      if (!block || block->shape() != shape) {
+        block.reset(slot.exchange(nullptr));
+      }
+    }
+    if (!block || block->shape() != shape) {
+      block = std::make_unique<Tensor>(empty(shape, dtype));
+    }
+    TensorMemory memory = block->memory();
+    memory.owner =
+        std::shared_ptr<Tensor>(block.release(), [home = weak_from_this()](Tensor* used) {
+          if (const std::shared_ptr<Spares> spares = home.lock()) {
+            for (std::atomic<Tensor*>& slot : spares->slots_) {
+              used = used == nullptr ? nullptr : slot.exchange(used);
+            }
+          }
+          delete used;
+        });
+    return Tensor(memory);
+  }
+
+ private:
+  std::array<std::atomic<Tensor*>, 2> slots_{};
+};
+
+BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe& wanted,
+                       const Schedule& schedule)
+    : reader_(std::move(reader)),
+      wanted_(wanted),
+      schedule_(schedule),
+      spares_(std::make_shared<Spares>()) {
+  const Recipe& stored = reader_->recipe();
+  if (stored.dtype != DType::u8 && (wanted.dtype == DType::u8 || wanted.scale != stored.scale ||
+                                    wanted.mean != stored.mean || wanted.std != stored.std)) {
+    detail::refuse(
+        "this dataset holds floats that are normalised already; prepare it with --dtype u8 "
+        "to choose --scale, --mean and --std for each batch");
+  }
+  wanted_.preset = Preset::none;
+  check_recipe(wanted_);
+  if (!device_for(schedule.kind).is_cpu() || is_autoscheduled(schedule.kind)) {
+    detail::refuse(
+        fmt::format("batches are made by auto, scalar, simd or parallel, not {}", name(schedule)));
+  }
+  static const detail::VariantsByType variants("batch");
+  const bool is_scalar = schedule.kind == ScheduleKind::scalar;
+  variant_ = &choose_variant(variants[detail::integer_dtype(size_of(wanted.dtype), false)],
+                             {is_scalar ? ScheduleKind::scalar : ScheduleKind::simd, schedule.isa});
+}
+
+Tensor BatchMaker::make(std::span<const int64_t> rows) const {
+  const int64_t rows_per_task = std::max<int64_t>((256 << 10) / wanted_.row_bytes(), 1);
+  std::vector<int32_t> order;
+  std::vector<Stretch> stretches;
+  for (const int64_t row : rows) {
+    const auto [part, within] = reader_->locate(row);
+    const bool is_new_part = stretches.empty() || stretches.back().part != part;
+    if (is_new_part) {
+      DatasetReader::check_whole(*part);
+    }
+    if (is_new_part || stretches.back().end - stretches.back().first == rows_per_task) {
+      stretches.push_back({part, std::ssize(order), std::ssize(order)});
+    }
+    ++stretches.back().end;
+    order.push_back(static_cast<int32_t>(within));
+  }
+  const Tensor out = spares_->take(wanted_.shape(std::ssize(rows)), wanted_.dtype);
+  const bool spreads = pick_by_rule(2 * out.nbytes(), schedule_).kind == ScheduleKind::parallel;
+  parallel_for(stretches.size(), spreads ? threads() : 1, [&](size_t k, int /*slot*/) {
+    const auto [part, first, end] = stretches[k];
+    fill(out.slice(0, first, end), part->rows, std::span(order).subspan(first, end - first));
+  });
+  return out;
+}
+
+void BatchMaker::fill(const Tensor& out, const Tensor& stored,
+                      std::span<const int32_t> order) const {
+  const Recipe& recipe = reader_->recipe();
+  const int64_t bytes = recipe.row_bytes();
+  if (wanted_.dtype == recipe.dtype &&
+      (wanted_.layout == recipe.layout || recipe.channels() == 1)) {
+    auto* to = static_cast<std::byte*>(out.data_ptr());
+    for (const int32_t row : order) {
+      std::memcpy(std::exchange(to, to + bytes),
+                  static_cast<const std::byte*>(stored.data_ptr()) + row * bytes, bytes);
+    }
+  } else if (recipe.dtype == DType::u8) {
+    normalise(by_channel(out, wanted_), by_channel(stored, recipe), order);
+  } else {
+    for (int64_t k = 0; k < std::ssize(order); ++k) {
+      by_channel(out, wanted_)[k].copy_(by_channel(stored, recipe)[order[k]]);
+    }
+  }
+}
+
+void BatchMaker::normalise(const Tensor& out, const Tensor& stored,
+                           std::span<const int32_t> order) const {
+  using detail::Buffer;
+  const auto buffer_of = [](const Tensor& tensor) {
+    const auto along = [&](int dim) {
+      return Buffer::Dimension{tensor.size(dim), tensor.size(dim) == 1 ? 1 : tensor.stride(dim)};
+    };
+    return Buffer(tensor.data_ptr(), detail::integer_dtype(tensor.element_size(), false),
+                  {along(2), along(1), along(0)});
+  };
+  std::array<float, 3> mean{};
+  std::array<float, 3> deviation{};
+  std::ranges::copy(wanted_.mean, mean.begin());
+  std::ranges::copy(wanted_.std, deviation.begin());
+  detail::run_variant(*variant_, {}, buffer_of(stored).raw(),
+                      Buffer(order.data(), {{std::ssize(order), 1}}).raw(), &wanted_.scale,
+                      Buffer(mean.data(), {{3, 1}}).raw(), Buffer(deviation.data(), {{3, 1}}).raw(),
+                      buffer_of(out).raw());
+}
+
+}  // namespace calotype
