@@ -7,6 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +123,7 @@ def epochs(folder: Path, cores: int, rounds: int) -> Iterator[Row]:
 
         for (ours, _), theirs in zip(our_epoch(data), their_epoch(), strict=True):
             check_agreement(ours, theirs, "an epoch")
-        times = race(lambda: drain(our_epoch(data)), [lambda: drain(their_epoch())], rounds)
+        times = race(partial(drain, our_epoch(data)), [lambda: drain(their_epoch())], rounds)
         yield f"An epoch of {len(rows)} gray 512x512; PNGs on a thread pool", *times, 50
         # Pages that are mapped cannot be evicted.
         del data
@@ -160,7 +161,7 @@ def floats(folder: Path, rounds: int) -> Iterator[Row]:
     from torch.utils.data import DataLoader
 
     array = folder.with_name("rgb.npy")
-    data = ct.prep(folder, array, size=224, color="rgb")
+    data: ct.Dataset = ct.prep(folder, array, size=224, color="rgb")
 
     def our_epoch() -> ct.Batches:
         return data.batches(BATCH, shuffle=True, scale=1 / 255, mean=MEAN, std=STD, layout="chw")
@@ -181,7 +182,7 @@ def floats(folder: Path, rounds: int) -> Iterator[Row]:
 
 
 def import_seconds() -> float:
-    code = "import numpy, time; t = time.perf_counter(); import calotype; print(time.perf_counter() - t)"
+    code = "import numpy; from time import time; t = time(); import calotype; print(time() - t)"
     return statistics.median(
         float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)
     )

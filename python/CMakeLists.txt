@@ -14,6 +14,7 @@ list(TRANSFORM sources PREPEND bindings/)
 # nanobind's own files do not compile as one.
 set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(calotype_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_compile_options(nanobind-static PRIVATE -Wno-shadow)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/calotype)
 set_target_properties(calotype_python PROPERTIES OUTPUT_NAME _core UNITY_BUILD ON

@@ -64,7 +64,7 @@ void add_machine(nb::module_& module) {
   module.def("set_gpu", set_gpu, "index"_a,
              "Sets the device of the schedules 'cuda' and 'opencl' for host data.");
   module.def(
-      "release_cached_memory", [] { run_without_gil(release_cached_memory); },
+      "release_cached_memory", [] { run_without_gil([] { release_cached_memory(); }); },
       "Gives back the device memory that is kept for reuse.");
   module.def(
       "synchronize",

@@ -11,7 +11,7 @@ from calotype import _core
 from calotype.errors import IndexTypeError
 
 Array = NDArray[Any]
-_SHORT_NAMES = frozenset(["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"])
+_SHORT_NAMES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64")
 
 numpy_dtype = np.dtype
 

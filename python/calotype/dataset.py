@@ -33,7 +33,7 @@ def _absolute(path: Path) -> str:
 
 
 class Dataset:
-    """A prepared array, mapped into memory. It works in PyTorch's DataLoader, and pickles as its path.
+    """A prepared array, mapped. It works in PyTorch's DataLoader, and pickles as its path.
 
     `path` may also be a list of arrays, or a pattern such as "train-*.npy". Shards go in their own
     order, and several must be a whole set unless `partial` is true. `transform` is applied to each
@@ -174,9 +174,9 @@ class Dataset:
         world_size: int = 1,
         schedule: str | None = None,
     ) -> Batches:
-        """One epoch as pairs of NumPy arrays, images and labels, each made while the last is in use.
+        """One epoch as NumPy arrays of images and labels, each made while the last is in use.
 
-        Floats are (pixel * scale - mean) / std, and float32 unless `dtype` says float16. `layout` is
+        Floats are (pixel * scale - mean) / std, as float32 unless `dtype` is float16. `layout` is
         "hwc" or "chw". The order depends on `seed` and `epoch` alone, so pass each epoch's number.
         Every rank gets as many rows, as with DistributedSampler: the first ones are repeated to
         fill up, or with `drop_last` the rest is left out, as is a short last batch. `transform` is

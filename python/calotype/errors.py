@@ -12,7 +12,7 @@ _FLAG = re.compile(
 
 
 class BadDataError(ValueError, OSError):
-    """A file is damaged, cut off or not supported. NumPy raises the first kind, Pillow the other."""
+    """A file is damaged or not supported. NumPy raises the first kind, Pillow the other."""
 
 
 class TooLargeError(ValueError, MemoryError):

@@ -48,7 +48,7 @@ def _check_mode(image: Any) -> None:
 def resize(
     image: Any, size: Size, filter: str = "linear", out: Any = None, *, schedule: str | None = None
 ) -> Any:
-    """Resizes uint8 (H, W), (H, W, C) or (N, H, W, C) to size = (width, height), keeping the channels.
+    """Resizes uint8 (H, W), (H, W, C) or (N, H, W, C) to (width, height), keeping the channels.
 
     The filters are OpenCV's linear, nearest, cubic, area and lanczos4, and Pillow's pil-nearest,
     pil-box, pil-bilinear, pil-hamming, pil-bicubic and pil-lanczos.

@@ -29,6 +29,8 @@ class DatasetReader {
   /// Shards go in their own order, and other arrays in the one given. All need one recipe and the
   /// same classes. Unless `partial`, shards must be a whole set.
   DatasetReader(std::span<const std::filesystem::path> arrays, bool partial);
+  DatasetReader(const DatasetReader&) = delete;
+  DatasetReader& operator=(const DatasetReader&) = delete;
 
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
   [[nodiscard]] const Recipe& recipe() const { return parts_[0].stored.recipe; }

@@ -8,6 +8,7 @@ from helpers import (
     calotype,
     encode,
     exif_block,
+    load,
     needs_shared,
     noise,
     prep,

@@ -40,7 +40,8 @@ def test_importing_starts_no_thread_and_loads_no_driver():
         import calotype
         assert os.listdir("/proc/self/task") == threads
         assert not {"torch", "ray", "PIL", "cv2", "concurrent"} & (set(sys.modules) - modules)
-        assert not any(name in open("/proc/self/maps").read() for name in ("libcuda", "OpenCL", "Halide"))
+        loaded = open("/proc/self/maps").read()
+        assert not any(name in loaded for name in ("libcuda", "OpenCL", "Halide"))
     """)
 
 

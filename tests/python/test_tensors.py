@@ -24,7 +24,7 @@ def test_factories():
     assert set(ct.randint(-1, 1, 99, seed=0).tolist()) == {-1, 0}
     assert abs(ct.randn(10_000, seed=0).numpy().std() - 1) < 0.05
     assert ct.ones_like(np.zeros((2, 1), np.int8)).numpy().tobytes() == b"\1\1"
-    assert repr(ct.tensor([1, 2])) == "tensor([1, 2])"
+    assert repr(ct.tensor([1, 2])) == "tensor([1, 2], dtype=int64)"
 
 
 def test_indexing_as_numpy():

@@ -79,7 +79,8 @@ def test_data_loaders():
             for rank, start in enumerate(["fork", "spawn"]):
                 sampler = DistributedSampler(data, 2, rank, seed=3)
                 rows = list(sampler)
-                loader = DataLoader(data, 2, sampler=sampler, num_workers=2, multiprocessing_context=start)
+                workers = {"num_workers": 2, "multiprocessing_context": start}
+                loader = DataLoader(data, 2, sampler=sampler, **workers)
                 images, labels = map(torch.cat, zip(*loader))
                 assert np.array_equal(images, -np.load("a.npy")[rows])
                 assert labels.tolist() == [row // 5 for row in rows]

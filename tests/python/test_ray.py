@@ -1,0 +1,79 @@
+"""On a real Ray cluster, on loopback."""
+
+import contextlib
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import encode, noise, slow, write
+
+import calotype as ct
+
+pytestmark = slow
+
+
+@contextlib.contextmanager
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Despite its name, this keeps any node on loopback.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Without this file, Ray asks the clouds' metadata services where it is, even with reports off.
+    config = write("home/ray_bootstrap_config.yaml", b"provider: {type: local}\n")
+    monkeypatch.setenv("HOME", str(config.parent.resolve()))
+    import ray
+
+    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
+    try:
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def kill_a_worker_midway(journal):
+    """Only a worker of this test's cluster can have that file open."""
+    deadline = time.monotonic() + 120
+    while not (journal.exists() and journal.stat().st_size > 2000):
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+    for link in Path("/proc").glob("[0-9]*/fd/*"):
+        with contextlib.suppress(OSError):
+            if link.readlink() == journal:
+                os.kill(int(link.parts[2]), signal.SIGKILL)
+                return
+    pytest.fail("the shard was done before its worker could be killed")
+
+
+def test_a_cluster_gives_one_machines_result(monkeypatch):
+    jpegs = [encode(noise(900, 700, 3, seed=k), "JPEG", quality=30) for k in range(7)]
+    files = [write(f"in/{k % 5}/{k}.jpg", jpegs[k % 7] * (k != 9)) for k in range(600)]
+    options = {"size": (16, 12), "color": "rgb"}
+    expected = ct.prep("in", "one.npy", allow_skips=True, **options)
+    journal = Path("many-00001-of-00003.npy.partial/1.journal").resolve()
+
+    with cluster(monkeypatch) as ray, ThreadPoolExecutor(1) as killer:
+        import calotype.ray
+
+        killed = killer.submit(kill_a_worker_midway, journal)
+        with pytest.warns(ct.CalotypeWarning, match=r"9\.jpg"):
+            data = calotype.ray.prep("in", "many.npy", shards=3, **options)
+        killed.result()
+        assert data.summary["reused"] > 0
+        assert (data.classes, len(data)) == (expected.classes, 599)
+        np.testing.assert_equal(ct.Dataset("many-*.npy")[:], expected[:])
+        again = calotype.ray.prep("in", "many.npy", shards=3, allow_skips=True, **options)
+        assert again.summary["up_to_date"]
+        with pytest.raises(FileNotFoundError, match="gone"):
+            calotype.ray.prep("gone", "other.npy")
+
+        paths = ray.data.from_items(
+            [{"path": str(file.resolve())} for file in files[:8]], override_num_blocks=2
+        )
+        rows = paths.map_batches(calotype.ray.Loader(**options)).take_all()
+        assert len(rows) == 8
+        for row in rows:
+            np.testing.assert_array_equal(row["image"], ct.load(row["path"], **options))
