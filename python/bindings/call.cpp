@@ -59,7 +59,7 @@ Tensor tensor_from(nb::handle object) {
   } else if (needs_dlpack(object)) {
     return view_dlpack(object);
   }
-  const std::optional<Tensor> view = view_buffer(helper("viewable")(object));
+  const std::optional<Tensor> view = view_buffer(Helper("viewable")(object));
   if (!view) {
     throw Error(ErrorCode::wrong_type, "NumPy cannot share this array");
   }
@@ -76,12 +76,12 @@ Call::Library Call::library_of(nb::handle object) {
   if (!needs_dlpack(object)) {
     return Library::numpy;
   }
-  return helper("is_torch")(object).is(Py_True) ? Library::torch : Library::other;
+  return Helper("is_torch")(object).is(Py_True) ? Library::torch : Library::other;
 }
 
 Call::Call(nb::handle lead) : lead_(lead), library_(library_of(lead)) {
   if (library_ == Library::torch) {
-    if (const nb::object current = helper("torch_stream")(lead); !current.is_none()) {
+    if (const nb::object current = Helper("torch_stream")(lead); !current.is_none()) {
       stream_.emplace(Device(DeviceKind::cuda, nb::cast<int>(current[0])),
                       PyLong_AsVoidPtr(nb::object(current[1]).ptr()));
     }
@@ -111,8 +111,11 @@ Tensor Call::input(nb::handle object) {
 Tensor Call::indices(nb::handle object, const Device& device) {
   const std::optional<Tensor> flat = is_plain_list(object) ? flat_indices(object) : std::nullopt;
   const Tensor tensor = flat ? *flat : input(object);
+  if (tensor.numel() == 0) {
+    return empty(tensor.shape(), {DType::i64, device});
+  }
   if (!is_integer(tensor.dtype())) {
-    helper("refuse_indices")(long_name(tensor.dtype()).data());
+    Helper("refuse_indices")(long_name(tensor.dtype()).data());
   }
   return tensor.device().is_cpu() ? tensor.to(device) : tensor;
 }
@@ -128,7 +131,7 @@ std::optional<Tensor> Call::output(nb::handle object) {
   if (std::optional<Tensor> view = is_plain_array(object) ? view_buffer(object) : std::nullopt) {
     return view;
   }
-  stand_in_ = helper("writable")(object);
+  stand_in_ = Helper("writable")(object);
   return tensor_from(stand_in_);
 }
 
@@ -138,10 +141,10 @@ nb::object Call::finish(const Tensor& made) {
   }
   if (!out_.is_valid()) {
     const nb::object result = nb::cast(made, nb::rv_policy::copy);
-    return library_ == Library::calotype ? result : helper("like")(lead_, result);
+    return library_ == Library::calotype ? result : Helper("like")(lead_, result);
   }
   if (stand_in_.is_valid() || !is_plain_array(out_)) {
-    helper("after_writing")(out_, stand_in_.is_valid() ? stand_in_ : nb::none());
+    Helper("after_writing")(out_, stand_in_.is_valid() ? stand_in_ : nb::none());
   }
   return nb::borrow(out_);
 }

@@ -23,10 +23,37 @@ void set_up_statics() {
   blob({resize_channels(image, {3, 3})});
 }
 
+/// When Python ends, it stops each daemon thread that asks for the GIL. Unwinding that thread would
+/// touch objects without the GIL, so it sleeps here instead.
+template <typename Call>
+auto surviving_the_end(const Call& call) {
+  try {
+    return call();
+  } catch (const abi::__forced_unwind&) {
+    while (true) {
+      pause();
+    }
+  }
+}
+
 }  // namespace
 
-nb::object helper(const char* name) {
-  return nb::module_::import_("calotype._arrays").attr(name);
+Helper::Helper(const char* name) {
+  // No guarded static: an import may hand the GIL to a thread that would wait for the guard.
+  static nb::handle module;
+  if (!module.is_valid()) {
+    module = nb::module_::import_("calotype._arrays").release();
+  }
+  function_ = module.attr(name);
+}
+
+nb::object Helper::apply(const nb::tuple& given, nb::handle named) const {
+  PyObject* result =
+      surviving_the_end([&] { return PyObject_Call(function_.ptr(), given.ptr(), named.ptr()); });
+  if (result == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal(result);
 }
 
 void run_without_gil(FunctionRef<void()> work) {
@@ -38,15 +65,7 @@ void run_without_gil(FunctionRef<void()> work) {
   } catch (...) {
     failure = std::current_exception();
   }
-  try {
-    PyEval_RestoreThread(state);
-  } catch (const abi::__forced_unwind&) {
-    // Python is ending, and stops this daemon thread. Unwinding would touch objects without the
-    // GIL.
-    while (true) {
-      pause();
-    }
-  }
+  surviving_the_end([state] { PyEval_RestoreThread(state); });
   if (failure) {
     std::rethrow_exception(failure);
   }
@@ -72,7 +91,7 @@ nb::tuple tuple_of(const Dims& dims) {
 }
 
 Scalar scalar_from(nb::handle number) {
-  const nb::object plain = helper("plain_number")(number);
+  const nb::object plain = Helper("plain_number")(number);
   if (nb::isinstance<nb::bool_>(plain)) {
     return nb::cast<bool>(plain);
   }
@@ -85,7 +104,7 @@ Scalar scalar_from(nb::handle number) {
 TensorOptions options_from(nb::handle dtype, nb::handle device) {
   TensorOptions options;
   if (!dtype.is_none()) {
-    const auto given = nb::cast<std::string>(helper("dtype_name")(dtype));
+    const auto given = nb::cast<std::string>(Helper("dtype_name")(dtype));
     options.dtype = given == "bool" ? DType::boolean : app::parse_dtype(given);
   }
   if (!device.is_none()) {

@@ -22,8 +22,22 @@ void add_factories(nb::module_& module);
 void add_kernels(nb::module_& module);
 void add_tensor(nb::module_& module);
 
-/// A function of calotype/_arrays.py, which knows the other libraries' ways.
-nb::object helper(const char* name);
+/// A function of calotype/_arrays.py, which knows the other libraries' ways. Python code is called
+/// only through this, which survives the interpreter ending meanwhile.
+class Helper {
+ public:
+  explicit Helper(const char* name);
+
+  template <typename... Arguments>
+  nb::object operator()(const Arguments&... arguments) const {
+    return apply(nb::make_tuple(arguments...), {});
+  }
+  /// `named` is a dict, or null.
+  [[nodiscard]] nb::object apply(const nb::tuple& given, nb::handle named) const;
+
+ private:
+  nb::object function_;
+};
 
 void run_without_gil(FunctionRef<void()> work);
 

@@ -190,6 +190,11 @@ void add_datasets(nb::module_& module) {
         return with_choices({like ? options_like(*like, warn) : PrepOptions()}, given);
       },
       "given"_a, "like"_a.none(), "watch"_a);
+  module.def("parse_options",
+             [](const nb::dict& given, const DatasetReader& like, Watch& /*watch*/) {
+               return with_choices(
+                   {{.recipe = like.recipe(), .classes = like.parts()[0].stored.classes}}, given);
+             });
   module.def("load", load_rows, "paths"_a, "options"_a, "watch"_a.none());
   module.def("prep", prep_watched, "sources"_a, "list"_a.none(), "output"_a, "options"_a,
              "watch"_a);

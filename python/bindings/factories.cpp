@@ -3,6 +3,7 @@
 #include "calotype/tensor/factories.h"
 
 #include "python/bindings/call.h"
+#include "python/bindings/sharing.h"
 
 namespace calotype::python {
 namespace {
@@ -21,7 +22,13 @@ void add_factories(nb::module_& module) {
   // A type and a device, parsed.
   const nb::class_<TensorOptions> options_type(module, "TensorOptions");
   module.def("options", options_from, "dtype"_a.none(), "device"_a.none());
-  module.def("view", tensor_from, "array"_a.none());
+  module.def(
+      "view",
+      [](nb::handle array) {
+        const Tensor view = tensor_from(array);
+        return nb::isinstance<Tensor>(array) ? view : waiting_when_dropped(view);
+      },
+      "array"_a.none());
   module.def("empty", [](nb::handle shape, const TensorOptions& options) {
     return empty(dims_from(shape), options);
   });

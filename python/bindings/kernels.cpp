@@ -67,15 +67,17 @@ nb::object call_gather(nb::handle array, nb::handle rows, nb::handle columns, nb
       columns.is_none() ? std::nullopt : std::optional(call.indices(columns, a.device()));
   const std::optional<Tensor> out = call.output(output);
   const Schedule schedule = schedule_from(name);
-  return call.finish(sized_for(i.nbytes() > a.nbytes() ? i : a, [&] {
+  Tensor made;
+  run_without_gil([&] {
     if (!out) {
-      return j ? gather(a, i, *j, schedule) : gather(a, i, schedule);
+      made = j ? gather(a, i, *j, schedule) : gather(a, i, schedule);
+      return;
     }
     const auto apart = [&](const Tensor& input) { return apart_from(*out, input); };
     j ? gather_out(*out, apart(a), apart(i), apart(*j), schedule)
       : gather_out(*out, apart(a), apart(i), schedule);
-    return *out;
-  }));
+  });
+  return call.finish(made);
 }
 
 nb::object call_resize(nb::handle array, Sides sides, std::string_view filter, nb::handle output,

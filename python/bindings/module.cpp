@@ -40,11 +40,9 @@ void translate(const std::exception_ptr& failure, void* /*payload*/) {
     std::rethrow_exception(failure);
   } catch (const Error& error) {
     try {
-      const nb::object exception =
-          nb::module_::import_("calotype.errors")
-              .attr("exception_for")(name_of(error.code()),
-                                     nb::bytes(error.what(), std::strlen(error.what())),
-                                     error.error_number());
+      const nb::object exception = Helper("exception_for")(
+          name_of(error.code()), nb::bytes(error.what(), std::strlen(error.what())),
+          error.error_number());
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
     } catch (nb::python_error& other) {
       other.restore();

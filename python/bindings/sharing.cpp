@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "calotype/core/error.h"
+#include "calotype/gpu/gpu.h"
 
 namespace calotype::python {
 namespace {
@@ -175,10 +176,9 @@ void release_buffer(PyObject* /*self*/, Py_buffer* buffer) noexcept {
 }
 
 Tensor view_dlpack(nb::handle producer) {
-  const nb::object place = producer.attr("__dlpack_device__")();
-  const Device device =
-      device_from(nb::cast<int>(nb::int_(place[0])), nb::cast<int>(nb::int_(place[1])));
-  const nb::object capsule = helper("capsule_of")(
+  const nb::object place = Helper("dlpack_device_of")(producer);
+  const Device device = device_from(nb::cast<int>(place[0]), nb::cast<int>(place[1]));
+  const nb::object capsule = Helper("capsule_of")(
       producer, device.is_cpu() ? nb::none() : nb::cast(dlpack_stream(device)));
   nb::ndarray<> writable;
   const bool is_writable = nb::try_cast(capsule, writable, false);
@@ -193,6 +193,20 @@ Tensor view_dlpack(nb::handle producer) {
                  is_writable,
                  array,
                  device});
+}
+
+Tensor waiting_when_dropped(const Tensor& tensor) {
+  if (tensor.device().is_cpu()) {
+    return tensor;
+  }
+  TensorMemory memory = tensor.memory();
+  memory.owner = {memory.data,
+                  [tensor, &gpu = detail::gpu_of(tensor.device())](const void* /*data*/) {
+                    if (!detail::lost_by_fork(tensor.device().kind)) {
+                      gpu.wait_for_every_stream();
+                    }
+                  }};
+  return Tensor(memory);
 }
 
 nb::tuple dlpack_device(const Tensor& tensor) {
@@ -223,6 +237,7 @@ nb::object export_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max
     if (consumer != -1 &&
         std::cmp_not_equal(std::max<intptr_t>(consumer, 1), dlpack_stream(shared.device()))) {
       run_without_gil([&] { synchronize(shared.device()); });
+      shared = waiting_when_dropped(shared);
     }
   }
   if (shared.is_writable()) {

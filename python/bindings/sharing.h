@@ -17,6 +17,10 @@ void release_buffer(PyObject* self, Py_buffer* buffer) noexcept;
 /// The producer orders its work before ours on this thread's stream.
 Tensor view_dlpack(nb::handle producer);
 
+/// For GPU memory that two streams use: its allocator, ours or theirs, would reuse it as soon as
+/// its own stream allows.
+Tensor waiting_when_dropped(const Tensor& tensor);
+
 /// __dlpack__ and __dlpack_device__.
 nb::object export_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max_version,
                          nb::handle device, nb::handle copy);

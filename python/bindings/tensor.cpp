@@ -15,7 +15,7 @@ using Class = nb::class_<Tensor>;
 
 /// `x.view(2, 3)` or `x.view((2, 3))`.
 Dims sizes_from(const nb::args& sizes) {
-  return dims_from(helper("sizes")(sizes));
+  return dims_from(Helper("sizes")(sizes));
 }
 
 Tensor sliced(const Tensor& tensor, int axis, nb::handle slice) {
@@ -52,8 +52,8 @@ Tensor view_at(Tensor tensor, nb::handle key) {
 
 nb::object get_item(nb::handle_t<Tensor> self, nb::handle key) {
   const auto& tensor = nb::cast<const Tensor&>(self);
-  const nb::object basic = helper("basic_key")(key, tensor.dim());
-  return basic.is_none() ? helper("gather_at")(self, key) : nb::cast(view_at(tensor, basic));
+  const nb::object basic = Helper("basic_key")(key, tensor.dim());
+  return basic.is_none() ? Helper("gather_at")(self, key) : nb::cast(view_at(tensor, basic));
 }
 
 Tensor assign(const Tensor& tensor, nb::handle value) {
@@ -73,7 +73,7 @@ Tensor assign(const Tensor& tensor, nb::handle value) {
 }
 
 void set_item(const Tensor& tensor, nb::handle key, nb::handle value) {
-  const nb::object basic = helper("basic_key")(key, tensor.dim());
+  const nb::object basic = Helper("basic_key")(key, tensor.dim());
   if (basic.is_none()) {
     throw nb::index_error("only integers, slices, ... and None can be assigned through");
   }
@@ -90,7 +90,7 @@ void add_properties(Class& type) {
       .def_prop_ro("nbytes", &Tensor::nbytes)
       .def_prop_ro(
           "dtype",
-          [](const Tensor& x) { return helper("numpy_dtype")(long_name(x.dtype()).data()); },
+          [](const Tensor& x) { return Helper("numpy_dtype")(long_name(x.dtype()).data()); },
           "As a NumPy dtype.")
       .def_prop_ro(
           "device", [](const Tensor& x) { return name(x.device()); }, "Such as 'cpu' or 'cuda:0'.")
@@ -156,7 +156,7 @@ void add_copies(Class& type) {
       .def(
           "to",
           [](const Tensor& x, const nb::args& given, const nb::kwargs& named) {
-            const nb::object both = helper("type_and_device")(*given, **named);
+            const nb::object both = Helper("type_and_device").apply(given, named);
             return converted(x, options_from(both[0], both[1]));
           },
           "Converts to a type, a device or both. It shares the memory if there is nothing to do.")
@@ -167,7 +167,7 @@ void add_copies(Class& type) {
 void add_exchange(Class& type) {
   const auto by_helper = [](const char* function) {
     return [function](nb::handle_t<Tensor> self, const nb::args& given, const nb::kwargs& named) {
-      return helper(function)(self, *given, **named);
+      return Helper(function).apply(nb::tuple(nb::make_tuple(self) + given), named);
     };
   };
   type.def("numpy", by_helper("to_numpy"), "A NumPy array on the same memory.")
@@ -175,6 +175,12 @@ void add_exchange(Class& type) {
       .def("item", by_helper("to_item"), "The only element, as a Python number.")
       .def("__array__", by_helper("to_array"))
       .def("__reduce__", by_helper("reduce"))
+      .def("__eq__", by_helper("equal"))
+      .def("__ne__", by_helper("unequal"))
+      .def("__hash__", [](nb::handle self) { return reinterpret_cast<uintptr_t>(self.ptr()) / 16; })
+      .def("__contains__", by_helper("contains"))
+      .def("__iter__", by_helper("rows_of"))
+      .def("__index__", by_helper("to_index"))
       .def("__bool__", [](nb::handle_t<Tensor> self) { return nb::bool_(self.attr("item")()); })
       .def("__int__", [](nb::handle_t<Tensor> self) { return nb::int_(self.attr("item")()); })
       .def("__float__", [](nb::handle_t<Tensor> self) { return nb::float_(self.attr("item")()); })

@@ -2,13 +2,14 @@
 
 import operator
 import sys
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calotype import _core
-from calotype.errors import IndexTypeError
+from calotype.errors import IndexTypeError, exception_for  # noqa: F401
 
 Array = NDArray[Any]
 _SHORT_NAMES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64")
@@ -26,12 +27,11 @@ def dtype_name(dtype: Any) -> str:
 
 
 def plain_number(number: Any) -> bool | int | float:
-    if isinstance(number, bool | np.bool_):
-        return bool(number)
-    if isinstance(number, int | np.integer):
-        if not -(2**63) <= int(number) < 2**64:
+    number = number.item() if hasattr(number, "item") else number
+    if isinstance(number, int):
+        if not -(2**63) <= number < 2**64:
             raise OverflowError(f"{number} does not fit 64 bits")
-        return int(number)
+        return number
     if not hasattr(number, "__float__"):
         raise TypeError(f"expected a number, not {type(number).__name__}")
     return float(number)
@@ -93,6 +93,11 @@ def torch_stream(tensor: Any) -> tuple[int, int] | None:
     if not tensor.is_cuda:
         return None
     return tensor.device.index, sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream
+
+
+def dlpack_device_of(producer: Any) -> tuple[int, int]:
+    kind, index = producer.__dlpack_device__()
+    return int(kind), int(index)
 
 
 def capsule_of(producer: Any, stream: int | None) -> Any:
@@ -159,7 +164,7 @@ def gather_at(tensor: _core.Tensor, key: Any) -> Any:
 def type_and_device(*given: Any, dtype: Any = None, device: Any = None) -> tuple[Any, Any]:
     """The arguments of Tensor.to()."""
     for item in given:
-        if isinstance(item, _core.Tensor):
+        if isinstance(item, _core.Tensor) or is_torch(item):
             dtype, device = item.dtype, item.device
         elif type(item).__name__ == "device" or (
             isinstance(item, str) and item.partition(":")[0] in ("cpu", "cuda", "opencl")
@@ -189,6 +194,30 @@ def to_item(tensor: _core.Tensor) -> Any:
     if tensor.numel() != 1:
         raise ValueError(f"expected one element, but the shape is {tensor.shape}")
     return to_numpy(tensor.cpu()).item()
+
+
+def to_index(tensor: _core.Tensor) -> int:
+    if tensor.ndim > 0 or tensor.dtype.kind not in "iu":
+        raise TypeError("only an integer tensor without dimensions is an index")
+    return int(to_item(tensor))
+
+
+def rows_of(tensor: _core.Tensor) -> Iterator[_core.Tensor]:
+    return (tensor[row] for row in range(len(tensor)))
+
+
+def equal(tensor: _core.Tensor, other: Any) -> _core.Tensor:
+    """NumPy compares, on the CPU."""
+    other = other.cpu() if isinstance(other, _core.Tensor) or is_torch(other) else other
+    return _core.view(np.equal(to_numpy(tensor.cpu()), other))
+
+
+def unequal(tensor: _core.Tensor, other: Any) -> _core.Tensor:
+    return _core.view(~to_numpy(equal(tensor, other)))
+
+
+def contains(tensor: _core.Tensor, value: Any) -> bool:
+    return bool(to_numpy(equal(tensor, value)).any())
 
 
 def reduce(tensor: _core.Tensor) -> tuple[Any, ...]:

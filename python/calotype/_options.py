@@ -25,6 +25,12 @@ def path_text(path: Path) -> str:
     return text
 
 
+def absolute(path: Path) -> str:
+    # Not abspath, which would read "link/.." wrongly.
+    text = path_text(path)
+    return text if os.path.isabs(text) else os.path.join(os.getcwd(), text)
+
+
 def sides(size: Any) -> tuple[int, int]:
     """Of (width, height), or of one side of a square."""
     pair = size if hasattr(size, "__len__") and not isinstance(size, str) else (size, size)
@@ -85,7 +91,7 @@ def parse(options: Mapping[str, Any], allowed: Collection[str], recipe: Any) -> 
     if recipe is not None:
         if options.get("preset") is not None:
             raise ValueError("give a preset or a recipe, not both")
-        recipe = path_text(getattr(recipe, "arrays", [recipe])[0])
+        recipe = recipe._reader if hasattr(recipe, "_reader") else path_text(recipe)
     watch = _core.Watch()
     parsed = _core.parse_options(as_flags(options, allowed), recipe, watch)
     for message in watch.take_warnings():

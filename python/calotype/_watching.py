@@ -3,12 +3,10 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from calotype import _core
+from calotype._background import Background, Result
 from calotype.errors import warn
-
-Result = TypeVar("Result")
 
 
 class ProgressBar:
@@ -48,20 +46,20 @@ class ProgressBar:
 
 def watched(work: Callable[[_core.Watch], Result], bar: ProgressBar) -> Result:
     """Whatever interrupts it, the work has stopped by the time this returns or raises."""
-    from concurrent.futures import ThreadPoolExecutor, wait
-
     watch = _core.Watch()
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            future = pool.submit(work, watch)
-            is_done = False
-            while not is_done:
-                is_done = bool(wait([future], 0.1).done)
-                bar.draw(*watch.progress())
-                for message in watch.take_warnings():
-                    bar.end_line()
-                    warn(message)
-            return future.result()
-        finally:
-            watch.interrupt()
-            bar.end_line()
+    running = None
+    try:
+        running = Background(lambda: work(watch))
+        is_done = False
+        while not is_done:
+            is_done = running.wait(0.1)
+            bar.draw(*watch.progress())
+            for message in watch.take_warnings():
+                bar.end_line()
+                warn(message)
+        return running.result()
+    finally:
+        watch.interrupt()
+        bar.end_line()
+        if running:
+            running.wait()

@@ -1,20 +1,21 @@
 """The order of an epoch, and its batches."""
 
 import operator
-import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
+from calotype._background import Background
 from calotype._options import as_flags
 
 # How far ahead of the batches the disk is asked to read.
 _READ_AHEAD_BYTES = 64 << 20
 # Handing a smaller batch to a thread takes longer than making it.
-_LEAST_THREADED_BYTES = 1 << 20
+_LEAST_THREADED_BYTES = 2 << 20
 
 
 def epoch_rows(
@@ -78,20 +79,9 @@ class Batches:
         return next(self._cursor)
 
     def _made_ahead(self) -> Iterator[tuple[Array, Array]]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        process, pool = os.getpid(), ThreadPoolExecutor(1)
-        try:
-            coming = pool.submit(self._make, 0)
-            for number in range(len(self)):
-                # A forked child has no such thread.
-                if os.getpid() != process:
-                    yield self._make(number)
-                    continue
-                batch = coming.result()
-                if number + 1 < len(self):
-                    coming = pool.submit(self._make, number + 1)
-                yield batch
-        finally:
-            if os.getpid() == process:
-                pool.shutdown(wait=False)
+        coming = Background(partial(self._make, 0))
+        for number in range(1, len(self)):
+            batch = coming.result()
+            coming = Background(partial(self._make, number))
+            yield batch
+        yield coming.result()

@@ -1,19 +1,20 @@
 """Reads a prepared dataset, by rows or in batches."""
 
+import glob
 import json
 import operator
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
-from calotype._options import Path, is_path, path_text
+from calotype._options import Path, absolute, is_path, path_text
 from calotype.batches import Batches, epoch_rows
-from calotype.errors import warn
+from calotype.errors import BadDataError, warn
 
 
 def _arrays_at(where: str | list[str]) -> list[str]:
@@ -21,15 +22,7 @@ def _arrays_at(where: str | list[str]) -> list[str]:
         return where
     if os.path.exists(where):
         return [where]
-    import glob
-
     return sorted(name for name in glob.glob(where) if name.endswith(".npy")) or [where]
-
-
-def _absolute(path: Path) -> str:
-    # Not abspath, which would read "link/.." wrongly.
-    text = path_text(path)
-    return text if os.path.isabs(text) else os.path.join(os.getcwd(), text)
 
 
 class Dataset:
@@ -52,10 +45,8 @@ class Dataset:
     ) -> None:
         given: Any = path
         self.transform = transform
-        self._where = _absolute(given) if is_path(given) else [_absolute(each) for each in given]
+        self._where = absolute(given) if is_path(given) else [absolute(each) for each in given]
         if isinstance(self._where, str) and not os.path.exists(self._where):
-            import glob
-
             self._where = os.path.join(glob.escape(os.getcwd()), path_text(given))
         self._partial = partial
         self._open()
@@ -64,22 +55,30 @@ class Dataset:
         arrays = _arrays_at(self._where)
         self._reader = _core.open_reader(arrays, self._partial or arrays == [self._where])
         self._maker = _core.BatchMaker(self._reader, {})
+        self._labels = self._reader.labels().numpy()
+        self._labels.flags.writeable = False
+        self._paths: list[str] = []
         self._heads = []
         for array, head, is_untouched, _ in self._reader.parts():
             self._heads.append(json.loads(head))
             if not is_untouched:
                 warn(f"{array}: its index is damaged or was edited")
-        self._identity = hash(tuple(int(head["array"]["hash"], 16) for head in self._heads))
+        self._identity = zlib.crc32(
+            self._labels.tobytes(),
+            zlib.crc32(repr([head["array"] for head in self._heads]).encode()),
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("_reader", "_maker", "_heads", "labels", "paths", "summary")
+        left_out = ("_reader", "_maker", "_heads", "_labels", "_paths", "summary")
         return {key: value for key, value in vars(self).items() if key not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._open()
         if self._identity != state["_identity"]:
-            warn(f"{self.arrays[0]} has been prepared anew since this dataset was pickled")
+            raise BadDataError(
+                f"{self.arrays[0]} was prepared anew after it was opened; open it again"
+            )
 
     @property
     def arrays(self) -> list[str]:
@@ -114,19 +113,20 @@ class Dataset:
             raise ValueError("shards are not one array; use [...] or batches()")
         return parts[0][3].numpy()
 
-    @cached_property
+    @property
     def labels(self) -> Array:
-        """Each row's class number, or -1."""
-        return self._reader.labels().numpy()
+        """Each row's class number, or -1. Read-only."""
+        return self._labels
 
-    @cached_property
+    @property
     def paths(self) -> list[str]:
         """Each row's file, as prep was given it."""
-        return [
+        self._paths = self._paths or [
             os.path.join(head["sources"][source], path)
             for part, head in enumerate(self._heads)
             for source, path in self._reader.files(part)
         ]
+        return self._paths
 
     def __len__(self) -> int:
         return len(self._reader)

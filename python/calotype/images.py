@@ -40,9 +40,12 @@ def load_batch(
     return np.asarray(watched(lambda watch: _core.load(names, parsed, watch), no_bar))
 
 
-def _check_mode(image: Any) -> None:
+def _check_form(image: Any) -> None:
     if getattr(image, "mode", None) in ("P", "PA"):
         raise TypeError("a palette image holds no colours to resize; call .convert() first")
+    shape = tuple(getattr(image, "shape", ()))
+    if len(shape) >= 3 and shape[-3] in (1, 3) and shape[-1] > 4:
+        warn(f"the shape {shape} looks channels-first, but channels are taken to come last")
 
 
 def resize(
@@ -53,7 +56,7 @@ def resize(
     The filters are OpenCV's linear, nearest, cubic, area and lanczos4, and Pillow's pil-nearest,
     pil-box, pil-bilinear, pil-hamming, pil-bicubic and pil-lanczos.
     """
-    _check_mode(image)
+    _check_form(image)
     if not isinstance(filter, str):
         raise TypeError(f"filter must be a name, such as 'area' or 'pil-bicubic', not {filter!r}")
     return _core.resize(image, sides(size), filter, out, schedule)
@@ -77,12 +80,12 @@ def blob(
     if isinstance(images, list | tuple):
         lead, items = images[0] if images else None, list(images)
     else:
-        _check_mode(images)
+        _check_form(images)
         lead = images if hasattr(images, "shape") else np.asarray(images)
         is_batch = len(lead.shape) == 4 or (len(lead.shape) == 3 and lead.shape[2] > 4)
         items = list(lead) if is_batch else [lead]
     for item in items:
-        _check_mode(item)
+        _check_form(item)
     means = [float(each) for each in np.ravel(mean)]
     if len(means) > 4:
         raise ValueError(f"mean takes up to four numbers, not {len(means)}")

@@ -1,11 +1,10 @@
 """Prepares a folder across a Ray cluster, and loads images inside Ray Data."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from calotype._arrays import Array
-from calotype._options import LOAD_OPTIONS, Path, parse, path_text
+from calotype._options import LOAD_OPTIONS, Path, absolute, parse
 from calotype.dataset import Dataset
 from calotype.images import load_batch
 from calotype.preparing import Sources, Summary, run_prep, source_paths, warn_of_skips
@@ -22,7 +21,7 @@ def _with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     """Workers have other working folders."""
     paths = {key: options[key] for key in ("list", "recipe") if options.get(key) is not None}
     firsts = {key: getattr(path, "arrays", [path])[0] for key, path in paths.items()}
-    return {**options, **{key: os.path.realpath(path_text(path)) for key, path in firsts.items()}}
+    return {**options, **{key: absolute(path) for key, path in firsts.items()}}
 
 
 def prep(
@@ -40,12 +39,12 @@ def prep(
     "train.npy" becomes "train-00000-of-00016.npy" and so on. If a worker dies, another resumes its
     shard. Keep `shards` the same between runs, since each shard reuses only its own rows.
     """
-    whole = os.path.abspath(path_text(output))
+    whole = absolute(output)
     if not whole.endswith(".npy") or options.keys() & {"shard", "dry_run"}:
         raise ValueError("the output must end in .npy, and shard and dry_run do not apply")
     if shards < 1 or cpus_per_shard < 1:
         raise ValueError("shards and cpus_per_shard must be at least 1")
-    sources = [os.path.abspath(path) for path in source_paths(source)]
+    sources = [absolute(path) for path in source_paths(source)]
     options = {"threads": cpus_per_shard, **_with_full_paths(options)}
     # The same refusals as on one machine, before any task starts.
     run_prep(

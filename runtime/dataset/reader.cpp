@@ -28,6 +28,9 @@ Part open_part(const fs::path& array) {
   if (!stored) {
     throw file_failure("open", id_of(array) ? index_path(array) : array, ENOENT);
   }
+  struct stat status{};
+  const auto id =
+      fstat(stored->store.file.get(), &status) == 0 ? std::optional(id_of(status)) : std::nullopt;
   const MappedFile file(array, stored->store.file);
   if (file.bytes().size() < end_of_rows(*stored)) {
     throw cut_off_array(array);
@@ -35,7 +38,9 @@ Part open_part(const fs::path& array) {
   const Recipe& recipe = stored->recipe;
   const Tensor rows = file.tensor(stored->store.data_offset,
                                   recipe.shape(std::ssize(stored->store.index.rows)), recipe.dtype);
-  return {std::move(*stored), file, rows};
+  // A thousand shards would use up the descriptors.
+  stored->store.file = Descriptor();
+  return {std::move(*stored), file, id, rows};
 }
 
 /// Part 0 of 1 for a whole dataset.
@@ -118,7 +123,9 @@ DatasetReader::Place DatasetReader::locate(int64_t row) const {
 }
 
 void DatasetReader::check_whole(const Part& part) {
-  if (size_of_file(part.stored.store.file) < end_of_rows(part.stored)) {
+  const std::optional<struct stat> status = status_of(part.stored.path);
+  if (status && id_of(*status) == part.id &&
+      std::cmp_less(status->st_size, end_of_rows(part.stored))) {
     throw cut_off_array(part.stored.path);
   }
 }

@@ -16,6 +16,7 @@ class DatasetReader {
   struct Part {
     StoredDataset stored;
     MappedFile file;
+    std::optional<FileId> id;
     /// Read-only, with the recipe's shape.
     Tensor rows;
     int64_t first = 0;

@@ -91,6 +91,12 @@ class CudaGpu final : public Gpu {
     check(api_->cuStreamSynchronize(stream()), "finish its work");
   }
 
+  void wait_for_every_stream() noexcept override {
+    if (is_started()) {
+      when_idle([] {});
+    }
+  }
+
   void release_cached_memory() noexcept override {
     Gpu::release_cached_memory();
     const std::scoped_lock lock(mutex_);

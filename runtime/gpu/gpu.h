@@ -66,6 +66,8 @@ class Gpu {
   virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void launch(const Launch& launch) = 0;
   virtual void synchronize() = 0;
+  /// Also for other libraries' work. Only CUDA memory is shared with them.
+  virtual void wait_for_every_stream() noexcept {}
 
  protected:
   void mark_started() { started_ = true; }

@@ -41,6 +41,7 @@ def test_prep_gives_the_commands_dataset():
     data[0][0].fill(0)
     np.testing.assert_array_equal(data.images, expected)
     assert not data.images.flags.writeable
+    assert not data.labels.flags.writeable
     assert ct.prep("in", "a.npy", recipe=data).summary["up_to_date"]
 
 
@@ -79,9 +80,10 @@ def test_it_pickles_as_its_path():
     os.chdir("in")
     assert len(pickled) < 1000
     np.testing.assert_array_equal(pickle.loads(pickled)[5][0], data[5][0])
-    ct.prep("b", "../a.npy")
-    with pytest.warns(ct.CalotypeWarning, match="anew"):
-        assert len(pickle.loads(pickled)) == 11
+    ct.prep("b", "../a.npy", size=9)
+    with pytest.raises(ct.BadDataError, match="anew"):
+        pickle.loads(pickled)
+    assert ct.load("loose.png", recipe=data).shape == (512, 512)
     assert data[22][0].max() == 0
 
 

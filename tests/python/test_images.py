@@ -115,6 +115,12 @@ def test_load_gives_preps_rows(options, flags):
     assert ct.load_batch([], **options).shape == (0, *expected.shape[1:])
 
 
+def test_channels_first_images_get_a_warning():
+    for call in (ct.blob, lambda image: ct.resize(image, 8)):
+        with pytest.warns(ct.CalotypeWarning, match="channels-first"):
+            call(np.zeros((3, 50, 60), np.uint8))
+
+
 def test_the_first_bad_file_is_named():
     good, cut = write("good.png", flat_png()), write(os.fsdecode(b"cut\xff.png"), flat_png()[:45])
     with pytest.raises(ct.BadDataError, match=r"cut\\xff.png: truncated") as caught:

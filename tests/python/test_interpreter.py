@@ -66,14 +66,30 @@ assert not wrong
     )
 
 
+def test_a_thread_works_on_after_the_main_one_has_ended(dataset):
+    result = python("""
+        import threading, calotype as ct
+        def train():
+            threading.main_thread().join()
+            print(len(list(ct.prep("in", "b.npy", size=1000).batches(3))))
+        threading.Thread(target=train).start()
+    """)
+    assert (result.stdout, result.stderr) == ("3\n", "")
+
+
 def test_ending_while_daemon_threads_work(dataset):
-    for _ in range(3):
+    for calls in (
+        'ct.resize(image, (300, 200)), ct.load("in/0.jpg")',
+        "ct.square(image[0])",
+        "ct.square([1.0]), ct.ones(2)[1].numpy()",
+        "work()",
+    ):
         result = python(
             WORK
-            + """
+            + f"""
 def again():
     while True:
-        ct.resize(image, (300, 200)), ct.load("in/0.jpg"), ct.square(image)
+        {calls}
 for _ in range(4):
     threading.Thread(target=again, daemon=True).start()
 time.sleep(0.05)

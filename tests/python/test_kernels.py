@@ -77,7 +77,7 @@ def test_lists_and_buffers():
     a = np.arange(12).reshape(3, 4)
     assert ct.gather(a, [-1, 0, -3], (-1, -4, 2)).tolist() == [11, 0, 2]
     assert ct.gather(a.tolist(), [[0], [np.int8(2)]], range(2)).tolist() == [[0, 1], [8, 9]]
-    assert ct.gather(a, [], []).shape == (0,)
+    assert ct.gather(a, [], range(0)).shape == (0,)
     assert ct.gather(a, 1, 2) == 6
     assert ct.square([1.5, 2]).tolist() == [2.25, 4]
     out = bytearray(2)

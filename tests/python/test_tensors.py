@@ -63,6 +63,12 @@ def test_views_and_conversions():
     assert (int(x[1, 1]), float(x[0, 1]), bool(x[0, 0])) == (4, 1.0, False)
     assert pickle.loads(pickle.dumps(x.T)).tolist() == copy.deepcopy(x.T).tolist() == x.T.tolist()
     assert isinstance(ct.square(x), ct.Tensor)
+    assert ((x == x[0]).tolist(), (x[0] != 1).tolist()) == (
+        [[True] * 3, [False] * 3],
+        [True, False, True],
+    )
+    assert (4 in x, 6 in x, "abc"[x[0, 2]], len({x, x})) == (True, False, "c", 1)
+    assert ct.full(1, np.array(2**53 + 1)).tolist() == [2**53 + 1]
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "u8", "i8", "f2", "f8"])
@@ -124,6 +130,7 @@ def test_a_producer_from_before_dlpack_1():
         (lambda: ct.zeros(2).view(3), ValueError),
         (lambda: ct.zeros(2)[2**70], IndexError),
         (lambda: ct.zeros(2)[::0], ValueError),
+        (lambda: list(ct.tensor(1)), TypeError),
         (lambda: len(ct.tensor(1)), TypeError),
         (lambda: ct.zeros(2).flip(0).__dlpack__(), BufferError),
     ],
