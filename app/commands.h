@@ -87,7 +87,7 @@ bool writes_files(const Parsed& command) {
          std::same_as<Parsed, TuneCommand>;
 }
 
-Exit run(const PrepCommand& command);
+Exit run(const PrepCommand& given);
 Exit run(const KernelCommand& command);
 Exit run(const CompareCommand& command);
 Exit run(const TuneCommand& command);

@@ -11,14 +11,13 @@ find_package(nanobind 3 CONFIG REQUIRED)
 set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp module.cpp
   sharing.cpp tensor.cpp)
 list(TRANSFORM sources PREPEND bindings/)
-# nanobind's own files do not compile as one.
-set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(calotype_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_options(nanobind-static PRIVATE -Wno-shadow)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/calotype)
-set_target_properties(calotype_python PROPERTIES OUTPUT_NAME _core UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 5 LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
+set_target_properties(calotype_python PROPERTIES OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
 target_compile_definitions(calotype_python PRIVATE CALOTYPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(calotype_python PRIVATE -O2)
 target_link_libraries(calotype_python PRIVATE calotype::calotype calotype_front)

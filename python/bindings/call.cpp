@@ -32,8 +32,8 @@ bool needs_dlpack(nb::handle object) {
 std::optional<Tensor> flat_indices(nb::handle list) {
   const int64_t count = PySequence_Fast_GET_SIZE(list.ptr());
   PyObject* const* items = PySequence_Fast_ITEMS(list.ptr());
-  const Tensor indices = empty({count}, DType::i64);
-  auto* values = indices.data<int64_t>();
+  std::optional indices = empty({count}, DType::i64);
+  auto* values = indices->data<int64_t>();
   for (int64_t k = 0; k < count; ++k) {
     if (!PyLong_CheckExact(items[k])) {
       return std::nullopt;

@@ -48,12 +48,12 @@ Helper::Helper(const char* name) {
 }
 
 nb::object Helper::apply(const nb::tuple& given, nb::handle named) const {
-  PyObject* result =
-      surviving_the_end([&] { return PyObject_Call(function_.ptr(), given.ptr(), named.ptr()); });
-  if (result == nullptr) {
+  nb::object result = nb::steal(
+      surviving_the_end([&] { return PyObject_Call(function_.ptr(), given.ptr(), named.ptr()); }));
+  if (!result.is_valid()) {
     throw nb::python_error();
   }
-  return nb::steal(result);
+  return result;
 }
 
 void run_without_gil(FunctionRef<void()> work) {

@@ -20,7 +20,7 @@ void add_comparing(nb::module_& module);
 void add_datasets(nb::module_& module);
 void add_factories(nb::module_& module);
 void add_kernels(nb::module_& module);
-void add_tensor(nb::module_& module);
+void add_tensor(const nb::module_& module);
 
 /// A function of calotype/_arrays.py, which knows the other libraries' ways. Python code is called
 /// only through this, which survives the interpreter ending meanwhile.

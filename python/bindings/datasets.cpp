@@ -116,11 +116,9 @@ nb::object decoded_name(const std::string& name) {
 
 Tensor labels_of(const DatasetReader& reader) {
   const Tensor labels = empty({reader.size()}, DType::i64);
-  auto* next = labels.data<int64_t>();
   for (const DatasetReader::Part& part : reader.parts()) {
-    for (const Record& row : part.stored.store.index.rows) {
-      *next++ = row.label.value_or(-1);
-    }
+    std::ranges::transform(part.stored.store.index.rows, labels.data<int64_t>() + part.first,
+                           [](const Record& row) { return row.label.value_or(-1); });
   }
   return labels;
 }

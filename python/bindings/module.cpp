@@ -72,7 +72,7 @@ void add_machine(nb::module_& module) {
       "device"_a = "cuda", "Waits for the work on a GPU.");
 }
 
-void add_watch(nb::module_& module) {
+void add_watch(const nb::module_& module) {
   nb::class_<Watch>(module, "Watch")
       .def(nb::init<>())
       .def("interrupt", [](Watch& watch) { watch.interrupt = true; })

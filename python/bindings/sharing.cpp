@@ -171,6 +171,7 @@ int export_buffer(PyObject* self, Py_buffer* buffer, int flags) noexcept {
   return 0;
 }
 
+// NOLINTNEXTLINE(misc-const-correctness): the slot's signature
 void release_buffer(PyObject* /*self*/, Py_buffer* buffer) noexcept {
   delete static_cast<BufferLayout*>(buffer->internal);
 }

@@ -191,7 +191,7 @@ void add_exchange(Class& type) {
 
 }  // namespace
 
-void add_tensor(nb::module_& module) {
+void add_tensor(const nb::module_& module) {
   const std::array<PyType_Slot, 3> slots = {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(export_buffer)},
        {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},

@@ -38,7 +38,7 @@ class BatchMaker::Spares : public std::enable_shared_from_this<Spares> {
   Spares(const Spares&) = delete;
   Spares& operator=(const Spares&) = delete;
   ~Spares() {
-    for (std::atomic<Tensor*>& slot : slots_) {
+    for (const std::atomic<Tensor*>& slot : slots_) {
       delete slot.load();
     }
   }

@@ -33,11 +33,11 @@ std::vector<detail::ShapedImage> with_channels(const std::vector<Tensor>& images
 
 Tensor blob_values(const BlobOptions& options, int64_t depth) {
   const Tensor table = empty({depth, 256}, DType::f32);
-  auto* value = table.data<float>();
-  for (const double mean : std::span(options.mean).first(depth)) {
+  auto* const values = table.data<float>();
+  for (int64_t c = 0; c < depth; ++c) {
     for (int byte = 0; byte < 256; ++byte) {
-      *value++ =
-          (static_cast<float>(byte) - static_cast<float>(mean)) * static_cast<float>(options.scale);
+      values[256 * c + byte] = (static_cast<float>(byte) - static_cast<float>(options.mean[c])) *
+                               static_cast<float>(options.scale);
     }
   }
   return table;

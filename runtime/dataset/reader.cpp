@@ -69,7 +69,7 @@ void check_same_kind(const Part& a, const Part& b) {
 }
 
 void sort_shards(std::vector<Part>& parts, bool partial) {
-  std::ranges::stable_sort(parts, {}, [](const Part& part) { return shard_of(part).part; });
+  std::ranges::sort(parts, {}, [](const Part& part) { return shard_of(part).part; });
   const auto listing_of = [](const Part& part) {
     return part.stored.store.index.head.value("listing", Json());
   };

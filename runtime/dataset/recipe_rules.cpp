@@ -57,8 +57,8 @@ void check_recipe(const Recipe& recipe) {
   if (recipe.pad_value < 0 || recipe.pad_value > 255) {
     detail::refuse("the pad value must be 0 to 255");
   }
-  if (recipe.crop_pct != 0 &&
-      !(recipe.crop_pct >= 0.1 && recipe.crop_pct <= 1 && recipe.fit == Fit::crop)) {
+  const bool is_share = recipe.crop_pct >= 0.1 && recipe.crop_pct <= 1;
+  if (recipe.crop_pct != 0 && (!is_share || recipe.fit != Fit::crop)) {
     detail::refuse("--crop-pct must be 0.1 to 1, and needs --fit crop");
   }
   if (recipe.fast_decode && !is_antialiased(recipe.filter)) {

@@ -38,8 +38,11 @@ void WorkFolder::take_lock(const fs::path& array, const Job& job) {
       return;
     }
     Descriptor lock(open(name.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0666));
-    // The run before may have removed the folder just now.
-    if (!lock && (errno != ENOENT || follow_links(path_) != path_)) {
+    if (!lock) {
+      // The run before may have removed the folder just now.
+      if (errno == ENOENT && follow_links(path_) == path_) {
+        continue;
+      }
       failure_ = file_failure("write", name, errno);
       return;
     }

@@ -112,8 +112,10 @@ class BmpDecoder final : public Decoder {
   void check_coding() const {
     const bool masked = coding_ == Coding::masks || coding_ == Coding::alpha_masks;
     const bool plain = bits_ == 24 || (bits_ <= 32 && std::has_single_bit<unsigned>(bits_));
-    if (!(coding_ == Coding::plain && plain) && !(coding_ == Coding::runs_of_8 && bits_ == 8) &&
-        !(coding_ == Coding::runs_of_4 && bits_ == 4) && !(masked && plain && bits_ >= 16)) {
+    const bool is_known =
+        (coding_ == Coding::plain && plain) || (coding_ == Coding::runs_of_8 && bits_ == 8) ||
+        (coding_ == Coding::runs_of_4 && bits_ == 4) || (masked && plain && bits_ >= 16);
+    if (!is_known) {
       throw Error(ErrorCode::bad_data,
                   fmt::format("BMP of {} bits with compression {} is not supported", bits_,
                               static_cast<uint32_t>(coding_)));
@@ -157,6 +159,11 @@ class BmpDecoder final : public Decoder {
     }
   }
 
+  /// Of a run's pixel `k`.
+  [[nodiscard]] uint8_t entry_in(uint32_t byte, uint32_t k) const {
+    return bits_ == 8 ? byte : (byte >> (k % 2 == 0 ? 4 : 0) & 15);
+  }
+
   /// Pixels that the runs pass over get the palette's first colour.
   void decode_runs(const MutableImageView& stored) {
     std::vector<uint8_t> entries(stored.width);
@@ -168,18 +175,16 @@ class BmpDecoder final : public Decoder {
         std::ranges::fill(entries, 0);
       }
     };
-    const auto put = [&](uint32_t byte, uint32_t k) {
-      if (x < entries.size()) {
-        entries[x++] = bits_ == 8 ? byte : (byte >> (k % 2 == 0 ? 4 : 0) & 15);
+    const auto put = [&](uint32_t count, const auto& byte_for) {
+      for (uint32_t k = 0; k < count && x < entries.size(); ++k) {
+        entries[x++] = entry_in(byte_for(k), k);
       }
     };
     while (y < stored.height - 1 || (y < stored.height && x < entries.size())) {
       const uint32_t count = take_number(1);
       const uint32_t code = take_number(1);
       if (count > 0) {
-        for (uint32_t k = 0; k < count; ++k) {
-          put(code, k);
-        }
+        put(count, [code](uint32_t /*k*/) { return code; });
       } else if (code <= 1) {
         finish_rows(code == 0 ? 1 : stored.height);
         x = 0;
@@ -189,9 +194,7 @@ class BmpDecoder final : public Decoder {
       } else {
         std::array<uint8_t, 256> bytes{};
         take(std::span(bytes).first((size_t{1} * code * bits_ + 15) / 16 * 2));
-        for (uint32_t k = 0; k < code; ++k) {
-          put(bytes[k * bits_ / 8], k);
-        }
+        put(code, [&](uint32_t k) { return bytes[k * bits_ / 8]; });
       }
     }
     finish_rows(1);

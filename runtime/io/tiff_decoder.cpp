@@ -26,7 +26,7 @@ class TiffDecoder final : public Decoder {
       throw failure();
     }
     // Raw files are TIFFs whose first picture is a preview.
-    if (uint8_t* version = nullptr;
+    if (const uint8_t* version = nullptr;
         is_canon_raw || TIFFGetField(codec_.get(), TIFFTAG_DNGVERSION, &version) != 0) {
       throw unsupported_tiff("a camera's raw file");
     }
@@ -212,10 +212,9 @@ class TiffDecoder final : public Decoder {
                                   header_.orientation, 1) == 0) {
       throw failure();
     }
-    uint8_t* to = pixels.data;
-    for (const uint32_t word : words) {
+    for (size_t k = 0; k < words.size(); ++k) {
       for (int c = 0; c < pixels.channels; ++c) {
-        *to++ = word >> (8 * c);
+        pixels.data[k * pixels.channels + c] = words[k] >> (8 * c);
       }
     }
   }
