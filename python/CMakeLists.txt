@@ -3,7 +3,7 @@
 if(CALOTYPE_PYTHON)
   set(Python_EXECUTABLE ${CALOTYPE_PYTHON})
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 3 CONFIG REQUIRED)
@@ -11,7 +11,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp module.cpp
   sharing.cpp tensor.cpp)
 list(TRANSFORM sources PREPEND bindings/)
-nanobind_add_module(calotype_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+nanobind_add_module(calotype_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_options(nanobind-static PRIVATE -Wno-shadow)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map)
@@ -20,7 +20,7 @@ set_target_properties(calotype_python PROPERTIES OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
 target_compile_definitions(calotype_python PRIVATE CALOTYPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(calotype_python PRIVATE -O2)
-target_link_libraries(calotype_python PRIVATE calotype::calotype calotype_front)
+target_link_libraries(calotype_python PRIVATE calotype::calotype calotype_front Python::NumPy)
 # Nothing but its entry point shows, so that it meets no other module's Halide or fmt.
 target_link_options(calotype_python PRIVATE "LINKER:SHELL:--version-script '${exports}'"
   LINKER:--gc-sections,--as-needed)

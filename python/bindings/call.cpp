@@ -103,6 +103,10 @@ void Call::note(nb::handle object, const Tensor& tensor) {
 }
 
 Tensor Call::input(nb::handle object) {
+  if (const std::optional<Tensor> view =
+          is_plain_array(object) ? borrow_array(object) : std::nullopt) {
+    return *view;
+  }
   const Tensor tensor = tensor_from(object);
   note(object, tensor);
   return tensor;
@@ -128,7 +132,7 @@ std::optional<Tensor> Call::output(nb::handle object) {
   if (!is_plain_array(object) && library_of(object) != Library::numpy) {
     return input(object);
   }
-  if (std::optional<Tensor> view = is_plain_array(object) ? view_buffer(object) : std::nullopt) {
+  if (std::optional<Tensor> view = is_plain_array(object) ? borrow_array(object) : std::nullopt) {
     return view;
   }
   stand_in_ = Helper("writable")(object);

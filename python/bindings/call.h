@@ -16,6 +16,7 @@ class Call {
   /// The result is of `lead`'s library, and a torch tensor's current stream is used.
   explicit Call(nb::handle lead);
 
+  /// The object must outlive these three's results.
   Tensor input(nb::handle object);
   /// Lists and host arrays go to `device`.
   Tensor indices(nb::handle object, const Device& device);

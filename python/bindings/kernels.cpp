@@ -25,8 +25,18 @@ Tensor apart_from(const Tensor& out, const Tensor& input) {
   return detail::overlaps(out, input) ? input.clone() : input;
 }
 
-Tensor apart_or_same(const Tensor& out, const Tensor& input) {
-  return detail::is_same_view(out, input) ? input : apart_from(out, input);
+/// Calls `kernel` with the inputs. It refuses a partial overlap before it writes, and then gets
+/// copies: looking first would cost every small call a tenth more.
+template <typename Kernel, typename... Inputs>
+void allowing_overlap(const Tensor& out, const Kernel& kernel, const Inputs&... inputs) {
+  try {
+    kernel(inputs...);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_argument || !(detail::overlaps(out, inputs) || ...)) {
+      throw;
+    }
+    kernel(apart_from(out, inputs)...);
+  }
 }
 
 nb::object call_square(nb::handle array, nb::handle output, const Name& name) {
@@ -34,13 +44,14 @@ nb::object call_square(nb::handle array, nb::handle output, const Name& name) {
   const Tensor x = call.input(array);
   const std::optional<Tensor> out = call.output(output);
   const Schedule schedule = schedule_from(name);
-  return call.finish(sized_for(x, [&] {
-    if (!out) {
-      return square(x, schedule);
-    }
-    square_out(*out, apart_or_same(*out, x), schedule);
-    return *out;
-  }));
+  if (!out) {
+    return call.finish(sized_for(x, [&] { return square(x, schedule); }));
+  }
+  sized_for(x, [&] {
+    allowing_overlap(*out, [&](const Tensor& input) { square_out(*out, input, schedule); }, x);
+    return true;
+  });
+  return call.finish(*out);
 }
 
 nb::object call_average(nb::handle first, nb::handle second, nb::handle output, const Name& name) {
@@ -49,13 +60,15 @@ nb::object call_average(nb::handle first, nb::handle second, nb::handle output, 
   const Tensor b = call.input(second);
   const std::optional<Tensor> out = call.output(output);
   const Schedule schedule = schedule_from(name);
-  return call.finish(sized_for(a, [&] {
-    if (!out) {
-      return average(a, b, schedule);
-    }
-    average_out(*out, apart_or_same(*out, a), apart_or_same(*out, b), schedule);
-    return *out;
-  }));
+  if (!out) {
+    return call.finish(sized_for(a, [&] { return average(a, b, schedule); }));
+  }
+  sized_for(a, [&] {
+    allowing_overlap(
+        *out, [&](const auto&... inputs) { average_out(*out, inputs..., schedule); }, a, b);
+    return true;
+  });
+  return call.finish(*out);
 }
 
 nb::object call_gather(nb::handle array, nb::handle rows, nb::handle columns, nb::handle output,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
+// Only its accessors, which need no call into NumPy.
+#include <numpy/ndarraytypes.h>
 
 #include <array>
 #include <bit>
@@ -16,20 +18,39 @@ namespace {
 constexpr std::array<const char*, dtype_count> format_letters = {"?", "B", "H", "I", "L", "b",
                                                                  "h", "i", "l", "e", "f", "d"};
 
+constexpr auto dtypes_by_letter = [] {
+  std::array<std::optional<DType>, 256> dtypes{};
+  for (size_t k = 0; k < dtype_count; ++k) {
+    dtypes[*format_letters[k]] = std::optional(static_cast<DType>(k));
+  }
+  dtypes['q'] = dtypes['l'];
+  dtypes['Q'] = dtypes['L'];
+  return dtypes;
+}();
+
+const std::optional<DType>& dtype_of_letter(char letter) {
+  return dtypes_by_letter[static_cast<uint8_t>(letter)];
+}
+
 std::optional<DType> dtype_of_buffer(const Py_buffer& buffer) {
   std::string_view format = buffer.format == nullptr ? "B" : buffer.format;
   if (format.size() == 2 && std::string_view("@=<").find(format[0]) != std::string_view::npos) {
     format.remove_prefix(1);
   }
-  if (format == "q" || format == "Q") {
-    format = format == "q" ? "l" : "L";
+  const std::optional<DType> dtype = format.size() == 1 ? dtype_of_letter(format[0]) : std::nullopt;
+  return dtype && buffer.itemsize == size_of(*dtype) ? dtype : std::nullopt;
+}
+
+/// Gives `memory` the shape, and the strides, which come in bytes. False if it is not aligned.
+bool lay_out(TensorMemory& memory, int dims, const Py_ssize_t* shape, const Py_ssize_t* strides) {
+  auto offsets = reinterpret_cast<uintptr_t>(memory.data);
+  const int size_bits = std::countr_zero<unsigned>(size_of(memory.dtype));
+  for (int k = 0; k < dims; ++k) {
+    memory.shape.push_back(shape[k]);
+    memory.strides.push_back(strides[k] >> size_bits);
+    offsets |= shape[k] > 1 ? strides[k] : 0;
   }
-  for (size_t k = 0; k < dtype_count; ++k) {
-    if (format == format_letters[k] && buffer.itemsize == size_of(static_cast<DType>(k))) {
-      return static_cast<DType>(k);
-    }
-  }
-  return std::nullopt;
+  return std::countr_zero(offsets) >= size_bits;
 }
 
 struct HeldBuffer {
@@ -112,17 +133,25 @@ std::optional<Tensor> view_buffer(nb::handle exporter) {
   }
   TensorMemory memory{
       .data = buffer.buf, .dtype = *dtype, .writable = buffer.readonly == 0, .owner = held};
-  auto offsets = reinterpret_cast<uintptr_t>(buffer.buf);
-  const int size_bits = std::countr_zero<size_t>(buffer.itemsize);
-  for (int k = 0; k < buffer.ndim; ++k) {
-    memory.shape.push_back(buffer.shape[k]);
-    memory.strides.push_back(buffer.strides[k] >> size_bits);
-    offsets |= buffer.shape[k] > 1 ? buffer.strides[k] : 0;
-  }
-  if (std::countr_zero(offsets) < size_bits) {
+  return lay_out(memory, buffer.ndim, buffer.shape, buffer.strides) ? std::optional(Tensor(memory))
+                                                                    : std::nullopt;
+}
+
+std::optional<Tensor> borrow_array(nb::handle array) {
+  const auto* fields = reinterpret_cast<const PyArrayObject*>(array.ptr());
+  const PyArray_Descr& type = *PyArray_DESCR(fields);
+  const std::optional<DType> dtype = dtype_of_letter(type.type);
+  if (!dtype || !PyArray_ISNBO(type.byteorder) || type.type_num >= NPY_NTYPES_LEGACY) {
     return std::nullopt;
   }
-  return Tensor(memory);
+  TensorMemory memory;
+  memory.data = PyArray_DATA(fields);
+  memory.dtype = *dtype;
+  memory.writable = PyArray_ISWRITEABLE(fields);
+  if (!lay_out(memory, PyArray_NDIM(fields), PyArray_DIMS(fields), PyArray_STRIDES(fields))) {
+    return std::nullopt;
+  }
+  return std::optional<Tensor>(std::in_place, memory);
 }
 
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags) noexcept {

@@ -10,6 +10,9 @@ namespace calotype::python {
 /// Nothing unless the elements are of one of our types, aligned, and in this machine's byte order.
 std::optional<Tensor> view_buffer(nb::handle exporter);
 
+/// The same for a NumPy array, and quicker. The view does not keep the array alive.
+std::optional<Tensor> borrow_array(nb::handle array);
+
 /// The slots of Tensor's buffer protocol.
 int export_buffer(PyObject* self, Py_buffer* buffer, int flags) noexcept;
 void release_buffer(PyObject* self, Py_buffer* buffer) noexcept;

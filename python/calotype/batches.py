@@ -1,6 +1,7 @@
 """The order of an epoch, and its batches."""
 
 import operator
+import resource
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -55,18 +56,27 @@ class Batches:
         """The dataset's row numbers, in the order in which they come."""
         stored = reader.parts()[0][3]
         self._row_bytes = int(np.prod(stored.shape[1:])) * stored.dtype.itemsize
+        self._reads = self._asked = 0
         self._cursor: Iterator[tuple[Array, Array]] | None = None
 
     def __len__(self) -> int:
         return -(-len(self.rows) // self._size)
 
+    def _read_ahead(self, start: int) -> None:
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        reads, self._reads = self._reads, usage.ru_inblock + usage.ru_majflt
+        # Asking for cached rows costs a tenth of their copy, so it stops while the disk is quiet.
+        if start == 0 or reads != self._reads:
+            end = start + self._size + max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
+            self._reader.prefetch(self.rows[max(start, self._asked) if start else 0 : end])
+            self._asked = end
+
     def _make(self, number: int) -> tuple[Array, Array]:
-        start, end = number * self._size, (number + 1) * self._size
+        start = number * self._size
         # A call for each small row would cost more than the disk's own read-ahead saves.
         if self._row_bytes >= 16 << 10:
-            ahead = max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
-            self._reader.prefetch(self.rows[start + ahead if number else 0 : end + ahead])
-        rows = self.rows[start:end]
+            self._read_ahead(start)
+        rows = self.rows[start : start + self._size]
         return np.asarray(self._maker.make(rows)), self._labels[rows]
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:

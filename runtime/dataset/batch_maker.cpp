@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <array>
 #include <atomic>
 #include <cstring>
@@ -19,6 +23,24 @@ Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
   const int64_t count = rows.size(0);
   return recipe.layout == Layout::chw ? rows.view({count, recipe.channels(), -1})
                                       : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
+}
+
+/// Writes past the caches, which saves reading the memory that it overwrites. Halide 21 cannot.
+void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
+  size_t done = 0;
+#ifdef __SSE2__
+  constexpr size_t line = 64;
+  done = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % line);
+  std::memcpy(to, from, done);
+  for (; done + line <= bytes; done += line) {
+    for (size_t at = done; at < done + line; at += sizeof(__m128i)) {
+      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
+                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
+    }
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
 }
 
 /// Neighbours in a batch that come from one part.
@@ -113,23 +135,27 @@ Tensor BatchMaker::make(std::span<const int64_t> rows) const {
   }
   const Tensor out = spares_->take(wanted_.shape(std::ssize(rows)), wanted_.dtype);
   const bool spreads = pick_by_rule(2 * out.nbytes(), schedule_).kind == ScheduleKind::parallel;
+  // A smaller batch is still in the cache when its user reads it.
+  const bool streams = out.nbytes() >= 8 << 20 && wanted_.row_bytes() >= 4096;
   parallel_for(stretches.size(), spreads ? threads() : 1, [&](size_t k, int /*slot*/) {
     const auto [part, first, end] = stretches[k];
-    fill(out.slice(0, first, end), part->rows, std::span(order).subspan(first, end - first));
+    fill(out.slice(0, first, end), part->rows, std::span(order).subspan(first, end - first),
+         streams);
   });
   return out;
 }
 
-void BatchMaker::fill(const Tensor& out, const Tensor& stored,
-                      std::span<const int32_t> order) const {
+void BatchMaker::fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order,
+                      bool streams) const {
   const Recipe& recipe = reader_->recipe();
   const int64_t bytes = recipe.row_bytes();
   if (wanted_.dtype == recipe.dtype &&
       (wanted_.layout == recipe.layout || recipe.channels() == 1)) {
     auto* to = static_cast<std::byte*>(out.data_ptr());
     for (const int32_t row : order) {
-      std::memcpy(std::exchange(to, to + bytes),
-                  static_cast<const std::byte*>(stored.data_ptr()) + row * bytes, bytes);
+      const std::byte* from = static_cast<const std::byte*>(stored.data_ptr()) + row * bytes;
+      streams ? stream_bytes(to, from, bytes) : static_cast<void>(std::memcpy(to, from, bytes));
+      to += bytes;
     }
   } else if (recipe.dtype == DType::u8) {
     normalise(by_channel(out, wanted_), by_channel(stored, recipe), order);

@@ -21,7 +21,8 @@ class BatchMaker {
  private:
   class Spares;
 
-  void fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order) const;
+  void fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order,
+            bool streams) const;
   void normalise(const Tensor& out, const Tensor& stored, std::span<const int32_t> order) const;
 
   std::shared_ptr<const DatasetReader> reader_;

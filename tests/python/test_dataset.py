@@ -178,6 +178,12 @@ def test_a_batch_that_is_kept_is_never_reused():
         np.testing.assert_equal(kept, expected)
 
 
+def test_a_large_batch_of_odd_rows():
+    data = ct.prep("in", "a.npy", size=(701, 699))
+    batches = data.batches(20, shuffle=True)
+    np.testing.assert_array_equal(whole(batches)[0], data.images[batches.rows])
+
+
 def test_bad_input():
     data = ct.prep("in", "a.npy")
     np.save("plain.npy", np.zeros(3))
