@@ -9,7 +9,7 @@ namespace {
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-enum class Method {
+enum class GatherMethod {
   elements,  ///< Each output element has indices of its own.
   rows,      ///< Each output row is a dense run of the source.
 };
@@ -24,8 +24,10 @@ class Gather : public Generator<Gather> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u64"};
-  GeneratorParam<Method> method{
-      "method", Method::elements, {{"elements", Method::elements}, {"rows", Method::rows}}};
+  GeneratorParam<GatherMethod> method{
+      "method",
+      GatherMethod::elements,
+      {{"elements", GatherMethod::elements}, {"rows", GatherMethod::rows}}};
   /// The number of pairs or of rows; see baking.h.
   GeneratorParam<int> length{"length", 0, 0, 1 << 30};
   VectorWidth vector;
@@ -51,7 +53,7 @@ class Gather : public Generator<Gather> {
   void generate() {
     offset(x, y) = origin + from_start(i(x, y), i_size) * i_stride +
                    from_start(j(x, y), j_size) * j_stride + x * x_stride + y * y_stride;
-    if (method == Method::rows) {
+    if (method == GatherMethod::rows) {
       row_start(y) = prefetching(offset(0, y), offset(0, min(y + rows_ahead, height() - 1)));
       output(x, y) = at_offset(source, row_start(y), x);
     } else {
@@ -68,7 +70,7 @@ class Gather : public Generator<Gather> {
     }
     const Expr dense_indices = allow_any_strides({i, j});
     allow_any_strides({output});
-    if (length > 0 && method == Method::rows) {
+    if (length > 0 && method == GatherMethod::rows) {
       output.dim(1).set_extent(length);
     } else if (length > 0) {
       fix_length({i, j, output}, length);
@@ -77,14 +79,14 @@ class Gather : public Generator<Gather> {
       schedule_gpu();
       return;
     }
-    if (method == Method::rows) {
+    if (method == GatherMethod::rows) {
       output.dim(0).set_stride(1);
       row_start.compute_at(output, y);
     }
     if (schedule_kind == ScheduleKind::scalar) {
       return;
     }
-    if (method == Method::rows) {
+    if (method == GatherMethod::rows) {
       schedule_rows();
     } else {
       schedule_elements(dense_indices);
@@ -115,7 +117,7 @@ class Gather : public Generator<Gather> {
     const int line = 64 / output.type().bytes();
     const Expr memory =
         Internal::Variable::make(Handle(), "source", ImageParam(source).parameter());
-    for (int k = method == Method::rows ? 4 : 0; k >= 0; --k) {
+    for (int k = method == GatherMethod::rows ? 4 : 0; k >= 0; --k) {
       const Expr address = k == 0 ? later : later + min(k * line, width() - 1);
       const Expr fetch =
           Call::make(output.type(), Call::prefetch, {memory, address, 1, 1}, Call::Intrinsic);
@@ -139,7 +141,7 @@ class Gather : public Generator<Gather> {
   }
 
   void schedule_gpu() {
-    if (method == Method::elements) {
+    if (method == GatherMethod::elements) {
       // With no guards between them, a thread's four loads are all in flight at once.
       spread_over_blocks(output.specialize(height() == 1 && width() >= block_elements), x,
                          TailStrategy::ShiftInwards);

@@ -11,7 +11,7 @@
 namespace calotype::standalone {
 namespace {
 
-constexpr int64_t least_parallel_bytes = 1 << 18;
+constexpr int64_t least_parallel_resize_bytes = 1 << 18;
 
 /// One run of the kernel.
 class Pass {
@@ -29,7 +29,7 @@ class Pass {
         source.row_bytes() * tables_.source_rows.size() + output.row_bytes() * output.height;
     const Variant* variant =
         find_variant("resize", "u8", CALOTYPE_WIDTH > 0 ? "baked" : tables_.method, schedule,
-                     bytes >= least_parallel_bytes);
+                     bytes >= least_parallel_resize_bytes);
     if (variant != nullptr && !variant->is_for_gpu()) {
       detail::with_resize_arguments(
           tables_, source, output, cvtcolor_weights,
@@ -51,7 +51,7 @@ class Pass {
         std::array{detail::BatchImage{source, cvtcolor_weights, &taps_}});
     const Buffer whole(batch.lowest, {{batch.last + 1, 1}});
     const Buffer windows = detail::windows_over(batch.lowest, DType::u8, batch.last);
-    const Buffer table(batch.table.data(), {{std::ssize(batch.table), 1}});
+    const Buffer described(batch.table.data(), {{std::ssize(batch.table), 1}});
     // Halide's GPU runtimes take no negative stride.
     std::vector<uint8_t> dense(output.row_bytes() * output.height);
     const Buffer to(dense.data(),

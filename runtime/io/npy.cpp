@@ -14,7 +14,7 @@
 namespace calotype {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view npy_magic = "\x93NUMPY";
 
 [[noreturn]] void damaged(std::string_view cause) {
   throw Error(ErrorCode::bad_data, fmt::format("damaged .npy header ({})", cause));
@@ -207,13 +207,13 @@ std::string make_npy_header(std::string_view descr, std::span<const uint64_t> sh
   const size_t dict_size =
       std::max(npy_header_size, (before_dict + dict.size() + alignment) / alignment * alignment) -
       before_dict;
-  std::string header(magic);
+  std::string header(npy_magic);
   header += {1, 0, static_cast<char>(dict_size), static_cast<char>(dict_size >> 8)};
   return header + fmt::format("{:<{}}\n", dict, dict_size - 1);
 }
 
 bool is_npy(std::span<const uint8_t> head) {
-  return text_of(head).starts_with(magic);
+  return text_of(head).starts_with(npy_magic);
 }
 
 NpyHeader parse_npy_header(std::span<const uint8_t> head, uint64_t file_size) {

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void require(bool holds, const char* fault) {
+void expect(bool holds, const char* fault) {
   if (!holds) {
     std::fprintf(stderr, "PTX emulator: %s\n", fault);
     std::abort();
@@ -28,9 +28,9 @@ struct Block : PtxThread {
 };
 
 void* reach(const Region& region, uint64_t address, int bytes) {
-  require(address % bytes == 0, "a misaligned access");
-  require(address >= region.start && address + bytes <= region.start + region.bytes,
-          "an access out of bounds");
+  expect(address % bytes == 0, "a misaligned access");
+  expect(address >= region.start && address + bytes <= region.start + region.bytes,
+         "an access out of bounds");
   return region.backing + (address - region.start);
 }
 
@@ -62,15 +62,15 @@ EmulatedKernel emulate(std::string_view ptx, const std::string& entry, const fs:
     setenv("PTX_WORK", work.c_str(), 1);
     setenv("PTX_TOOLS", translator.parent_path().c_str(), 1);
     // NOLINTNEXTLINE(bugprone-command-processor): a fixed text
-    require(std::system(R"(cd "$PTX_WORK" && python3 "$PTX_TOOLS/ptx_to_c.py" in.ptx out.c && )"
-                        R"(cc -w -O1 -ffp-contract=off -fno-strict-aliasing -shared -fPIC )"
-                        R"(-I "$PTX_TOOLS" out.c -o out.so -lm)") == 0,
-            "the translation failed");
+    expect(std::system(R"(cd "$PTX_WORK" && python3 "$PTX_TOOLS/ptx_to_c.py" in.ptx out.c && )"
+                       R"(cc -w -O1 -ffp-contract=off -fno-strict-aliasing -shared -fPIC )"
+                       R"(-I "$PTX_TOOLS" out.c -o out.so -lm)") == 0,
+           "the translation failed");
     fs::rename(work / "out.so", library);
     fs::remove_all(work);
   }
   void* kernel = dlsym(dlopen(library.c_str(), RTLD_NOW), entry.c_str());
-  require(kernel != nullptr, "the translation has no such kernel");
+  expect(kernel != nullptr, "the translation has no such kernel");
   return reinterpret_cast<EmulatedKernel>(kernel);
 }
 
@@ -89,8 +89,7 @@ void run(EmulatedKernel kernel, const EmulatedLaunch& launch,
           waiting += kernel(&block);
         }
       }
-      require(waiting == 0 || waiting == launch.threads_x * launch.threads_y,
-              "a divergent barrier");
+      expect(waiting == 0 || waiting == launch.threads_x * launch.threads_y, "a divergent barrier");
     }
   }
 }

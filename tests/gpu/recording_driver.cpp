@@ -117,7 +117,7 @@ Region region_at(Address address) {
 /// Null, with a fault, unless the range lies in one allocation of the current device.
 uint8_t* backing_of(Address address, uint64_t bytes) {
   const Region region = region_at(address);
-  const bool valid = address + bytes <= region.start + region.bytes;
+  const bool valid = region.backing != nullptr && address + bytes <= region.start + region.bytes;
   require(valid, "not this device's memory");
   return valid ? region.backing + (address - region.start) : nullptr;
 }

@@ -1,0 +1,57 @@
+"""Runs clang-tidy on C++ files, a folder at a time: parsing the headers is most of its work."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def group_commands(build: Path, files: set[Path]) -> dict[tuple[Path, str], list[Path]]:
+    """The files, by their folder and their compiler's flags."""
+    groups = defaultdict(list)
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        if file in files:
+            files.remove(file)
+            # Clang cannot read GCC's precompiled headers.
+            flags = re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"])
+            groups[file.parent, flags].append(file)
+    # The build does not compile these; clang-tidy borrows the flags of a neighbour.
+    groups.update({(file, ""): [file] for file in files})
+    return groups
+
+
+def main() -> int:
+    build, jobs = Path(sys.argv[1]), int(sys.argv[2])
+    groups = group_commands(build, {Path(name).resolve() for name in sys.argv[3:]})
+    work = build / "lint"
+    work.mkdir(exist_ok=True)
+    units, commands = [], []
+    for (_, flags), files in sorted(groups.items(), key=lambda group: -len(group[1])):
+        unit = files[0]
+        if len(files) > 1:
+            # The analyzer follows the includes of a file with this name alone.
+            unit = work / f"UnifiedSource{len(units)}.cpp"
+            line = '#include "{}"  // NOLINT(bugprone-suspicious-include)\n'
+            unit.write_text("".join(map(line.format, files)))
+        units.append(unit)
+        if flags:
+            commands.append(
+                {"directory": str(build), "file": str(unit), "command": f"{flags} -c '{unit}'"}
+            )
+    (work / "compile_commands.json").write_text(json.dumps(commands))
+    with ThreadPoolExecutor(jobs) as pool:
+        return any(
+            list(
+                pool.map(
+                    lambda unit: subprocess.call(["clang-tidy", "-p", work, "--quiet", unit]), units
+                )
+            )
+        )
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
