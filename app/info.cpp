@@ -84,8 +84,8 @@ void print_classes(const Json& description, size_t most_shown) {
 /// The basic options, and of the others those that are not the default.
 void print_recipe(Json recipe) {
   const Json usual = recipe_to_json({.color = recipe_from_json(recipe).color});
-  for (const char* key :
-       {"fit", "pad_value", "dtype", "layout", "scale", "mean", "std", "fast_decode", "preset"}) {
+  for (const char* key : {"fit", "crop_pct", "pad_value", "dtype", "layout", "scale", "mean", "std",
+                          "fast_decode", "preset"}) {
     if (recipe[key] == usual[key]) {
       recipe.erase(key);
     }

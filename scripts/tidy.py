@@ -29,7 +29,8 @@ def main() -> int:
     groups = group_commands(build, {Path(name).resolve() for name in sys.argv[3:]})
     work = build / "lint"
     work.mkdir(exist_ok=True)
-    units, commands = [], []
+    units: list[Path] = []
+    commands = []
     for (_, flags), files in sorted(groups.items(), key=lambda group: -len(group[1])):
         unit = files[0]
         if len(files) > 1:
