@@ -58,7 +58,7 @@ class Pass {
                     {{output.width, 1}, {output.height, output.width}, {1, std::ssize(dense)}});
     const int32_t zero = 0;
     Operands operands(variant);
-    operands.run(operands.input(windows, whole), operands.input(table), &batch.most_x_taps,
+    operands.run(operands.input(windows, whole), operands.input(described), &batch.most_x_taps,
                  &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
                  operands.output(to));
     for (int y = 0; y < output.height; ++y) {

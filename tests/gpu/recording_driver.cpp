@@ -144,7 +144,7 @@ void finish_copies(Condition is_due) {
 }
 
 Address allocate(uint64_t bytes, int device) {
-  void* backing = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+  void* backing = mmap(nullptr, std::max<uint64_t>(bytes, 1), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (state().record.fresh_byte != 0) {
     std::memset(backing, state().record.fresh_byte, bytes);
