@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "calotype/dispatch/pick.h"
 #include "calotype/measure/sampler.h"
 
@@ -10,7 +12,7 @@ int main() {
   std::vector<Work> works;
   for (int power = 10; power <= 30; ++power) {
     for (const Variants group : variant_groups()) {
-      if (group.front().schedule == ScheduleKind::scalar) {
+      if (std::ranges::count(group, ScheduleKind::parallel, &Variant::schedule) > 0) {
         works.push_back({group, int64_t{1} << power, int64_t{1} << power});
       }
     }

@@ -4,7 +4,11 @@ namespace calotype::generators {
 
 using namespace Halide;
 using namespace Halide::ConciseCasts;
+namespace {
+
 using Method = ResizeMethod;
+
+}  // namespace
 
 std::map<std::string, Method> resize_method_names() {
   return {{"nearest", Method::nearest}, {"linear", Method::linear}, {"halve", Method::halve},

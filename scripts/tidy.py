@@ -13,15 +13,21 @@ def group_commands(build: Path, files: set[Path]) -> dict[tuple[Path, str], list
     """The files, by their folder and their compiler's flags."""
     groups = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        if file in files:
+        source = Path(entry["file"])
+        is_unity = source.parent.name == "Unity"
+        members = re.findall(r'#include "(.+)"', source.read_text()) if is_unity else [source]
+        # Clang cannot read GCC's precompiled headers.
+        flags = re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"])
+        for file in sorted(files.intersection(map(Path, members))):
             files.remove(file)
-            # Clang cannot read GCC's precompiled headers.
-            flags = re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"])
             groups[file.parent, flags].append(file)
     # The build does not compile these; clang-tidy borrows the flags of a neighbour.
     groups.update({(file, ""): [file] for file in files})
     return groups
+
+
+def config_for(file: Path) -> Path:
+    return next(each / ".clang-tidy" for each in file.parents if (each / ".clang-tidy").exists())
 
 
 def main() -> int:
@@ -29,29 +35,25 @@ def main() -> int:
     groups = group_commands(build, {Path(name).resolve() for name in sys.argv[3:]})
     work = build / "lint"
     work.mkdir(exist_ok=True)
-    units: list[Path] = []
+    runs: list[list[str | Path]] = []
     commands = []
     for (_, flags), files in sorted(groups.items(), key=lambda group: -len(group[1])):
         unit = files[0]
         if len(files) > 1:
             # The analyzer follows the includes of a file with this name alone.
-            unit = work / f"UnifiedSource{len(units)}.cpp"
+            unit = work / f"UnifiedSource{len(runs)}.cpp"
             line = '#include "{}"  // NOLINT(bugprone-suspicious-include)\n'
             unit.write_text("".join(map(line.format, files)))
-        units.append(unit)
+        runs.append(
+            ["clang-tidy", "-p", work, "--quiet", "--config-file", config_for(files[0]), unit]
+        )
         if flags:
             commands.append(
                 {"directory": str(build), "file": str(unit), "command": f"{flags} -c '{unit}'"}
             )
     (work / "compile_commands.json").write_text(json.dumps(commands))
     with ThreadPoolExecutor(jobs) as pool:
-        return any(
-            list(
-                pool.map(
-                    lambda unit: subprocess.call(["clang-tidy", "-p", work, "--quiet", unit]), units
-                )
-            )
-        )
+        return any(list(pool.map(subprocess.call, runs)))
 
 
 if __name__ == "__main__":

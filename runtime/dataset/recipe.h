@@ -32,7 +32,7 @@ inline constexpr std::array<std::string_view, 4> preset_names = {"none", "torchv
 using PerChannel = std::array<double, 3>;
 
 /// Every option that decides the pixels. docs/pixels.md has the arithmetic.
-struct Recipe {
+struct CALOTYPE_API Recipe {
   int width = 512;
   int height = 512;
   Filter filter = Filter::linear;
@@ -59,7 +59,7 @@ struct Recipe {
     return int64_t{width} * height * channels() * size_of(dtype);
   }
   /// Of an array with that many images.
-  [[nodiscard]] CALOTYPE_API Dims shape(int64_t rows) const;
+  [[nodiscard]] Dims shape(int64_t rows) const;
 
   bool operator==(const Recipe&) const = default;
 };

@@ -30,7 +30,7 @@ def failing_writes(tmp_path_factory):
 def stop_at(failing_writes):
     def run(step, *options, full=False):
         environment = os.environ | {"LD_PRELOAD": str(failing_writes), "FAIL_AT": str(step)}
-        environment |= {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+        environment["ASAN_OPTIONS"] = os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
         environment |= {"FAIL_AS_FULL": "1"} if full else {}
         arguments = [COMMAND, *PREP, "out/a.npy", "--threads", "1", *options]
         return subprocess.run(arguments, env=environment, capture_output=True, timeout=60)

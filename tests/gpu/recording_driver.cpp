@@ -117,7 +117,7 @@ Region region_at(Address address) {
 /// Null, with a fault, unless the range lies in one allocation of the current device.
 uint8_t* backing_of(Address address, uint64_t bytes) {
   const Region region = region_at(address);
-  const bool valid = region.backing != nullptr && address + bytes <= region.start + region.bytes;
+  const bool valid = address + bytes <= region.start + region.bytes;
   require(valid, "not this device's memory");
   return valid ? region.backing + (address - region.start) : nullptr;
 }
@@ -144,7 +144,7 @@ void finish_copies(Condition is_due) {
 }
 
 Address allocate(uint64_t bytes, int device) {
-  void* backing = mmap(nullptr, std::max<uint64_t>(bytes, 1), PROT_READ | PROT_WRITE,
+  void* backing = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (state().record.fresh_byte != 0) {
     std::memset(backing, state().record.fresh_byte, bytes);

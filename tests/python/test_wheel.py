@@ -39,3 +39,19 @@ def test_the_wheel_works_alone_in_a_clean_environment(monkeypatch):
     for binary in (*site.glob("calotype/_core*.so"), *site.glob("calotype*scripts/calotype")):
         for line in subprocess.check_output(["ldd", binary], text=True).splitlines():
             assert "=>" not in line or "calotype.libs" in line or line.strip().startswith(SYSTEM)
+
+
+@slow
+def test_pip_finds_all_that_a_build_from_source_needs(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    # It configures in pip's own environment. The compiling would be the usual build's over again.
+    settings = [
+        "build.targets=edit_cache",
+        "install.components=none",
+        "build-dir=" + os.path.abspath("out"),
+    ]
+    options = [f"--config-settings={setting}" for setting in settings]
+    subprocess.check_call([sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, *options])
+    cache = Path("out/CMakeCache.txt").read_text().splitlines()
+    found = [line for line in cache if line.startswith(("Halide_DIR:", "nanobind_DIR:"))]
+    assert ["pip-build-env" in line for line in found] == [True, True]
