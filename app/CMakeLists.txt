@@ -12,10 +12,9 @@ target_link_libraries(calotype_command PRIVATE calotype::calotype calotype_front
 target_precompile_headers(calotype_front PRIVATE ${CALOTYPE_COMMON_HEADERS})
 reuse_headers(calotype_command calotype_front)
 # The command's own code only words what the library did; optimising it would only slow the build.
-# At -O0 the linker gives the whole program these slow copies of std::string's functions.
-set(level $<IF:$<BOOL:${CALOTYPE_SANITIZE}>,-O0,-O1>)
-target_compile_options(calotype_front PRIVATE ${level})
-target_compile_options(calotype_command PRIVATE ${level})
+# At -O0 the linker would give the whole program these slow copies of std::string's functions.
+target_compile_options(calotype_front PRIVATE -O1)
+target_compile_options(calotype_command PRIVATE -O1)
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS CALOTYPE_VERSION="${PROJECT_VERSION}"
   SKIP_PRECOMPILE_HEADERS ON)
