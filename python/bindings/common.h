@@ -41,6 +41,13 @@ class Helper {
 
 void run_without_gil(FunctionRef<void()> work);
 
+template <typename Work>
+auto made_without_gil(const Work& work) {
+  decltype(work()) result{};
+  run_without_gil([&] { result = work(); });
+  return result;
+}
+
 /// Lets other Python threads run if the work is large, or may wait for a GPU.
 template <typename Work>
 auto sized_for(const Tensor& touched, const Work& work) {
@@ -48,9 +55,7 @@ auto sized_for(const Tensor& touched, const Work& work) {
   if (touched.device().is_cpu() && touched.nbytes() < least_bytes) {
     return work();
   }
-  decltype(work()) result{};
-  run_without_gil([&] { result = work(); });
-  return result;
+  return made_without_gil(work);
 }
 
 /// How Python follows and stops work on another thread. That work never calls Python.

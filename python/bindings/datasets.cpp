@@ -74,12 +74,10 @@ Options with_choices(Options options, const nb::dict& given) {
 Tensor load_rows(const Paths& paths, const Options& options, Watch* watch) {
   PrepOptions given = options.prep;
   given.interrupt = watch == nullptr ? nullptr : &watch->interrupt;
-  Tensor rows;
-  run_without_gil([&] {
+  return made_without_gil([&] {
     const ThreadLimit limit(options.threads);
-    rows = load(paths, given);
+    return load(paths, given);
   });
-  return rows;
 }
 
 /// Returns the summary as JSON.
@@ -159,9 +157,7 @@ void add_reading(nb::module_& module) {
         run_without_gil([&, wanted = rows_from(rows)] { reader.prefetch(wanted); });
       });
   module.def("open_reader", [](const Paths& arrays, bool partial) {
-    std::shared_ptr<DatasetReader> reader;
-    run_without_gil([&] { reader = std::make_shared<DatasetReader>(arrays, partial); });
-    return reader;
+    return made_without_gil([&] { return std::make_shared<DatasetReader>(arrays, partial); });
   });
   nb::class_<BatchMaker>(module, "BatchMaker")
       .def("__init__",
@@ -171,9 +167,7 @@ void add_reading(nb::module_& module) {
              new (self) BatchMaker(reader, options.recipe, options.schedule);
            })
       .def("make", [](const BatchMaker& maker, nb::handle rows) {
-        Tensor batch;
-        run_without_gil([&, wanted = rows_from(rows)] { batch = maker.make(wanted); });
-        return batch;
+        return made_without_gil([&, wanted = rows_from(rows)] { return maker.make(wanted); });
       });
 }
 

@@ -10,12 +10,6 @@ namespace {
 
 using namespace nb::literals;
 
-Tensor made_by(FunctionRef<Tensor()> make) {
-  Tensor made;
-  run_without_gil([&] { made = make(); });
-  return made;
-}
-
 }  // namespace
 
 void add_factories(nb::module_& module) {
@@ -34,24 +28,24 @@ void add_factories(nb::module_& module) {
   });
   module.def("empty_like", empty_like);
   module.def("full", [](nb::handle shape, nb::handle value, const TensorOptions& options) {
-    return made_by([&, dims = dims_from(shape), number = scalar_from(value)] {
+    return made_without_gil([&, dims = dims_from(shape), number = scalar_from(value)] {
       return full(dims, number, options);
     });
   });
-  module.def("arange",
-             [](nb::handle start, nb::handle stop, nb::handle step, const TensorOptions& options) {
-               return made_by([&, from = scalar_from(start), to = scalar_from(stop),
-                               by = scalar_from(step)] { return arange(from, to, by, options); });
-             });
+  module.def("arange", [](nb::handle start, nb::handle stop, nb::handle step,
+                          const TensorOptions& options) {
+    return made_without_gil([&, from = scalar_from(start), to = scalar_from(stop),
+                             by = scalar_from(step)] { return arange(from, to, by, options); });
+  });
   module.def("rand", [](nb::handle shape, uint64_t seed, const TensorOptions& options) {
-    return made_by([&, dims = dims_from(shape)] { return rand(dims, seed, options); });
+    return made_without_gil([&, dims = dims_from(shape)] { return rand(dims, seed, options); });
   });
   module.def("randn", [](nb::handle shape, uint64_t seed, const TensorOptions& options) {
-    return made_by([&, dims = dims_from(shape)] { return randn(dims, seed, options); });
+    return made_without_gil([&, dims = dims_from(shape)] { return randn(dims, seed, options); });
   });
   module.def("randint", [](int64_t low, int64_t high, nb::handle shape, uint64_t seed,
                            const TensorOptions& options) {
-    return made_by(
+    return made_without_gil(
         [&, dims = dims_from(shape)] { return randint(low, high, dims, seed, options); });
   });
 }

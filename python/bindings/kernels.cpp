@@ -123,9 +123,7 @@ nb::object call_blob(nb::handle lead, const nb::list& arrays, double scale,
   const std::optional<Size> size =
       sides ? std::optional(Size{(*sides)[0], (*sides)[1]}) : std::nullopt;
   const BlobOptions options{scale, size, mean, swap_rb, crop, schedule_from(name)};
-  Tensor made;
-  run_without_gil([&] { made = blob(images, options); });
-  return call.finish(made);
+  return call.finish(made_without_gil([&] { return blob(images, options); }));
 }
 
 }  // namespace

@@ -150,9 +150,9 @@ class Dataset:
         if rows.ndim != 1:
             raise IndexError(f"rows go in a flat list, not one of shape {rows.shape}")
         images = np.asarray(self._maker.make(rows))
-        return [self.transform(each) for each in images] if self.transform else images, self.labels[
-            rows
-        ]
+        if self.transform:
+            return [self.transform(each) for each in images], self.labels[rows]
+        return images, self.labels[rows]
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return (self[row] for row in range(len(self)))

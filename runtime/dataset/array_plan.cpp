@@ -111,6 +111,7 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
                      Recall& recall) {
   ArrayPlan plan;
   const Store* latest = nullptr;
+  Attempt candidate;
   for (const Attempt& attempt : work.attempts()) {
     std::optional<Unfinished> unfinished = usable_attempt(attempt, job);
     if (!unfinished) {
@@ -120,11 +121,10 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
     const Store& store = recall.add(std::move(unfinished->store));
     if (latest == nullptr) {
       latest = &store;
-      plan.resumed = attempt;
+      candidate = attempt;
       plan.journal_bytes = unfinished->journal_bytes;
     }
   }
-  const std::optional<Attempt> candidate = std::exchange(plan.resumed, std::nullopt);
 
   if (std::optional<Store> output = usable_output(array, job)) {
     const Store& store = recall.add(std::move(*output));
@@ -137,9 +137,9 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
   }
   // Nothing was synced, so after a power cut the journal may be ahead of the rows. If files have
   // come or gone since, the rows are in the wrong places, and a new attempt copies them.
-  if (latest != nullptr && candidate && skips_the_same(latest->index.head, job)) {
+  if (latest != nullptr && skips_the_same(latest->index.head, job)) {
     const std::optional<size_t> settled = recall.entries_making(*latest);
-    if (settled && rows_are_whole(*latest, candidate->rows, job)) {
+    if (settled && rows_are_whole(*latest, candidate.rows, job)) {
       plan.settled = *settled;
       plan.resumed = candidate;
     }

@@ -11,19 +11,13 @@
 #include <cstring>
 
 #include "calotype/dataset/recipe_rules.h"
+#include "calotype/dataset/renderer.h"
 #include "calotype/dispatch/pick.h"
 #include "calotype/ops/operands.h"
-#include "calotype/tensor/halide_buffer.h"
+#include "calotype/ops/pack.h"
 
 namespace calotype {
 namespace {
-
-/// As (row, channel, pixel).
-Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
-  const int64_t count = rows.size(0);
-  return recipe.layout == Layout::chw ? rows.view({count, recipe.channels(), -1})
-                                      : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
-}
 
 /// Writes past the caches, which saves reading the memory that it overwrites. Halide 21 cannot.
 void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
@@ -169,21 +163,14 @@ void BatchMaker::fill(const Tensor& out, const Tensor& stored, std::span<const i
 void BatchMaker::normalise(const Tensor& out, const Tensor& stored,
                            std::span<const int32_t> order) const {
   using detail::Buffer;
-  const auto buffer_of = [](const Tensor& tensor) {
-    const auto along = [&](int dim) {
-      return Buffer::Dimension{tensor.size(dim), tensor.size(dim) == 1 ? 1 : tensor.stride(dim)};
-    };
-    return Buffer(tensor.data_ptr(), detail::integer_dtype(tensor.element_size(), false),
-                  {along(2), along(1), along(0)});
-  };
   std::array<float, 3> mean{};
   std::array<float, 3> deviation{};
   std::ranges::copy(wanted_.mean, mean.begin());
   std::ranges::copy(wanted_.std, deviation.begin());
-  detail::run_variant(*variant_, {}, buffer_of(stored).raw(),
+  detail::run_variant(*variant_, {}, detail::pixel_buffer(stored).raw(),
                       Buffer(order.data(), {{std::ssize(order), 1}}).raw(), &wanted_.scale,
                       Buffer(mean.data(), {{3, 1}}).raw(), Buffer(deviation.data(), {{3, 1}}).raw(),
-                      buffer_of(out).raw());
+                      detail::pixel_buffer(out).raw());
 }
 
 }  // namespace calotype

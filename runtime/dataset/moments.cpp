@@ -64,7 +64,7 @@ Moments moments_of(const StoredDataset& dataset) {
   // For each row, so that the result does not depend on the threads.
   std::vector<Sums> sums(rows * channels);
   dataset.store.for_each_row(
-      rows, recipe.row_bytes(), [&](size_t row, int /*slot*/, std::span<const uint8_t> bytes) {
+      rows, recipe.row_bytes(), [&](size_t row, std::span<const uint8_t> bytes) {
         if (bytes.empty()) {
           throw file_failure("read", dataset.path, EIO);
         }

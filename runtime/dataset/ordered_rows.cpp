@@ -125,7 +125,7 @@ void OrderedRows::finish() {
   sync_file(rows_file_, array_);
   inherit_permissions(rows_file_, array_);
   // With the folder gone, so is the lock, and the name may be another run's by now.
-  if (struct stat ours{}; fstat(rows_file_.get(), &ours) != 0 || id_of(rows_path_) != id_of(ours)) {
+  if (const std::optional<FileId> ours = id_of(rows_file_); !ours || id_of(rows_path_) != ours) {
     throw Error(ErrorCode::conflict, "was removed while it was being written")
         .about(rows_path_.native());
   }

@@ -156,7 +156,9 @@ PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
   check_arguments(sources, output, options);
   Job job{options};
   job.listing = find_images(sources, output, job);
-  keep_only_the_shard(job);
+  if (options.shard.parts > 1) {
+    keep_only_the_shard(job);
+  }
   job.outcomes.resize(job.listing.entries.size());
   Recall recall(job);
   const std::unique_ptr<Writer> writer = is_array_path(output)

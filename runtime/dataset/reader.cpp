@@ -28,9 +28,7 @@ Part open_part(const fs::path& array) {
   if (!stored) {
     throw file_failure("open", id_of(array) ? index_path(array) : array, ENOENT);
   }
-  struct stat status{};
-  const auto id =
-      fstat(stored->store.file.get(), &status) == 0 ? std::optional(id_of(status)) : std::nullopt;
+  const std::optional<FileId> id = id_of(stored->store.file);
   const MappedFile file(array, stored->store.file);
   if (file.bytes().size() < end_of_rows(*stored)) {
     throw cut_off_array(array);

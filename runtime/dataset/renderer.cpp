@@ -6,6 +6,12 @@
 
 namespace calotype {
 
+Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
+  const int64_t count = rows.size(0);
+  return recipe.layout == Layout::chw ? rows.view({count, recipe.channels(), -1})
+                                      : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
+}
+
 Packer::Packer(const Recipe& recipe, const Device& device) : recipe_(recipe) {
   std::vector<float> values;
   for (int c = 0; c < recipe.channels(); ++c) {
@@ -26,9 +32,7 @@ Tensor Packer::pack(const Tensor& planes, const Schedule& schedule) {
   if (rows_.size(0) != count) {
     rows_ = empty(recipe_.shape(count), {recipe_.dtype, planes.device()});
   }
-  detail::pack(interleaved ? rows_.view({count, -1, channels}).transpose(1, 2)
-                           : rows_.view({count, channels, -1}),
-               planes.view({count, channels, -1}), table_, schedule);
+  detail::pack(by_channel(rows_, recipe_), planes.view({count, channels, -1}), table_, schedule);
   return rows_;
 }
 

@@ -10,6 +10,9 @@
 // packed.
 namespace calotype {
 
+/// Views rows of that recipe as (row, channel, pixel).
+Tensor by_channel(const Tensor& rows, const Recipe& recipe);
+
 /// The last step, on one device.
 class Packer {
  public:

@@ -23,7 +23,7 @@ struct Store {
 
   /// Reads the first `rows` rows on all threads. The row is empty if it cannot be read.
   void for_each_row(size_t rows, size_t row_bytes,
-                    FunctionRef<void(size_t row, int slot, std::span<const uint8_t>)> use) const;
+                    FunctionRef<void(size_t row, std::span<const uint8_t>)> use) const;
 
   /// 0 for a row that cannot be read. `checkpoint` may throw, to stop it.
   [[nodiscard]] std::vector<uint64_t> hash_rows(size_t rows, size_t row_bytes,

@@ -48,8 +48,7 @@ void WorkFolder::take_lock(const fs::path& array, const Job& job) {
     }
     // Some file systems have no locks; go on without.
     const bool is_free = flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-    if (struct stat held{};
-        is_free && fstat(lock.get(), &held) == 0 && id_of(name) == id_of(held)) {
+    if (const std::optional<FileId> held = id_of(lock); is_free && held && id_of(name) == held) {
       lock_ = std::move(lock);
       return;
     }

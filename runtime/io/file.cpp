@@ -67,6 +67,11 @@ RegularFile open_regular_file(const fs::path& path) {
   return file;
 }
 
+std::optional<FileId> id_of(const Descriptor& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 ? std::optional(id_of(status)) : std::nullopt;
+}
+
 uint64_t size_of_file(const Descriptor& file) {
   struct stat status{};
   return fstat(file.get(), &status) == 0 ? status.st_size : 0;

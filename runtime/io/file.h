@@ -80,6 +80,7 @@ struct RegularFile {
 /// For reading. Errors give the cause and leave the file's name to the caller.
 RegularFile open_regular_file(const std::filesystem::path& path);
 
+std::optional<FileId> id_of(const Descriptor& file);
 /// 0 if the system does not say.
 uint64_t size_of_file(const Descriptor& file);
 

@@ -1,9 +1,13 @@
 #pragma once
 
 #include "calotype/dispatch/schedule.h"
+#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/tensor.h"
 
 namespace calotype::detail {
+
+/// An (images, channels, pixels) tensor for a kernel, which takes its elements as plain words.
+Buffer pixel_buffer(const Tensor& tensor);
 
 /// out[n, c, k] = table[c, planes[n, c, k]], or just the byte if `out` is uint8.
 ///
