@@ -10,13 +10,12 @@ from typing import Any
 import cv2
 import numba
 import numpy as np
-from common import ROOT, cpu_variants, median_seconds, print_table, verdict
+from common import LIBRARY, Report, cpu_variants, median_seconds, print_table, verdict
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Call = Callable[[], object]
 
-LIBRARY = ctypes.CDLL(str(ROOT / "build/lib/libcalotype_bench.so"))
 LIBRARY.calotype_bench_prepare.restype = ctypes.c_void_p
 RANDOM = np.random.default_rng(0)
 
@@ -65,37 +64,58 @@ def gather_loop(a: Array, i: Array, j: Array, out: Array) -> None:
         out[k] = a[i[k], j[k]]
 
 
-def gather_problem() -> tuple[Array, Array, Array]:
-    i, j = (RANDOM.integers(0, 7000, 1_500_000) for _ in range(2))
-    return RANDOM.random((7000, 7000)), i, j
+def square_loop(x: Array, out: Array) -> None:
+    for k in numba.prange(len(x)):
+        out[k] = x[k] * x[k]
 
 
-def gather(rounds: int) -> list[list[str]]:
-    a, i, j = gather_problem()
+def average_loop(a: Array, b: Array, out: Array) -> None:
+    for k in numba.prange(len(a)):
+        out[k] = (a[k] + b[k]) >> 1
+
+
+def gather_problem(rows: int, columns: int, pairs: int) -> tuple[Array, Array, Array]:
+    i, j = (RANDOM.integers(0, size, pairs) for size in (rows, columns))
+    return RANDOM.random((rows, columns)), i, j
+
+
+def time_gather(a: Array, i: Array, j: Array, rounds: int) -> dict[str, float]:
     expected = a[i, j]
     out = np.empty_like(expected)
     compiled = numba.njit(parallel=True)(gather_loop)
-    seconds = measure(
+    return measure(
         {
             "NumPy `A[I, J]`": lambda: a[i, j],
-            "NumPy `A.take(I * n + J)`": lambda: a.take(i * a.shape[1] + j),
-            "Numba, parallel": check(partial(compiled, a, i, j, out), out, expected),
+            "NumPy `take`": lambda: a.take(i * a.shape[1] + j),
+            "Numba": check(partial(compiled, a, i, j, out), out, expected),
             "Calotype, new array": lambda: ours("gather", np.empty_like(out), a, i, j)(),
             "Calotype": check(ours("gather", out, a, i, j), out, expected),
         },
         rounds,
     )
+
+
+def gather(rounds: int, report: Report) -> None:
+    cases = {
+        f"{rows}x{columns}": time_gather(*gather_problem(rows, columns, pairs), rounds)
+        for rows, columns, pairs in ((7000, 7000, 1_500_000), (6991, 7013, 1_499_977))
+    }
+    first = cases["7000x7000"]
     print_table(
-        "Gather: 7000x7000 float64, 1.5 million pairs",
-        ["Candidate", "Time"],
-        [[name, readable(value)] for name, value in seconds.items()],
+        "Gather of 1.5 million pairs from float64; Numba is parallel",
+        ["Matrix", *first],
+        [[case, *map(readable, seconds.values())] for case, seconds in cases.items()],
     )
-    over_numpy = seconds["NumPy `A[I, J]`"] / seconds["Calotype, new array"]
-    over_numba = seconds["Numba, parallel"] / seconds["Calotype"]
-    return [
-        verdict("Gather: 3.5x NumPy", f"{over_numpy:.1f}x", over_numpy >= 3.5),
-        verdict("Gather: 1.0x parallel Numba", f"{over_numba:.2f}x", over_numba >= 1),
-    ]
+    over_numba = {case: t["Numba"] / t["Calotype"] for case, t in cases.items()}
+    over_numpy = {
+        case: t["NumPy `A[I, J]`"] / t["Calotype, new array"] for case, t in cases.items()
+    }
+    report.at_least("Gather: 1.1x parallel Numba", 1.1, over_numba)
+    report.at_least("Gather: 3.5x NumPy", 3.5, over_numpy)
+    over_take = first["NumPy `take`"] / first["Calotype, new array"]
+    report.headline(
+        "Gather, 1.5 million pairs", {"Numba": over_numba["7000x7000"], "NumPy": over_take}
+    )
 
 
 def floats(count: int) -> tuple[Array, Array]:
@@ -110,7 +130,7 @@ def byte_pairs(count: int) -> tuple[Array, Array, Array]:
     return a, b, ((a.astype(np.uint16) + b) // 2).astype(np.uint8)
 
 
-def small_square(rounds: int) -> list[list[str]]:
+def small_square(rounds: int, report: Report) -> None:
     x, expected = floats(4096)
     out = np.empty_like(x)
     seconds = measure(
@@ -122,54 +142,87 @@ def small_square(rounds: int) -> list[list[str]]:
     )
     ratio = seconds["peer"] / seconds["ours"]
     times = f"{ratio:.2f}x ({readable(seconds['ours'])} against {readable(seconds['peer'])})"
-    return [verdict("Square, 4096 floats: 1.0x `np.square`", times, ratio >= 1)]
+    report.verdicts.append(verdict("Square, 4096 floats: 1.0x `np.square`", times, ratio >= 1))
 
 
-def bandwidth(rounds: int) -> list[list[str]]:
-    rows, verdicts = [], []
-    for label, kernel, (*inputs, expected) in (
-        ("Square, 2^24 floats", "square", floats(2**24)),
-        ("Average, 2^26 bytes", "average", byte_pairs(2**26)),
-    ):
-        out = np.empty_like(expected)
-        words = ctypes.c_size_t(out.nbytes // 8)
-        copy = partial(LIBRARY.calotype_bench_copy, address(out), address(inputs[0]), words)
-        seconds = measure(
-            {
-                "ours": check(ours(kernel, out, *inputs), out, expected),
-                "loop": check(partial(copy, False), out, inputs[0]),
-                "memcpy": check(partial(copy, True), out, inputs[0]),
-            },
-            rounds,
-        )
-        streams = {"ours": len(inputs) + 1, "loop": 2, "memcpy": 2}
-        rates = {name: streams[name] * out.nbytes / seconds[name] / 1e9 for name in seconds}
-        rows.append([label, *(f"{rate:.1f}" for rate in rates.values())])
-        share = rates["ours"] / rates["loop"]
-        verdicts.append(verdict(f"{label}: 85% of a copy loop", f"{share:.0%}", share >= 0.85))
-    print_table("GB/s read and written", ["Work", "Calotype", "Copy loop", "`memcpy`"], rows)
-    return verdicts
-
-
-def weighted_sum(rounds: int) -> list[list[str]]:
-    a, b, expected = (array.reshape(2048, 2048) for array in byte_pairs(2**22))
-    out = np.empty_like(a)
-    # The offset turns OpenCV's rounding to nearest into rounding down.
-    peer = partial(cv2.addWeighted, a, 0.5, b, 0.5, -0.25, out)
+def rates(
+    kernel: str, inputs: list[Array], out: Array, expected: Array, peer: Call, rounds: int
+) -> dict[str, float]:
+    """GB/s read and written, by the kernel on each side and by copies of its first input."""
+    loop = numba.njit(parallel=True)(square_loop if kernel == "square" else average_loop)
+    kernels: dict[str, Call] = {
+        "Calotype": ours(kernel, out, *inputs),
+        "Peer": peer,
+        "Numba": partial(loop, *(array.ravel() for array in (*inputs, out))),
+    }
+    words = out.nbytes // 8
+    to, source = (np.frombuffer(array.data, np.uint64, words) for array in (out, inputs[0]))
+    copy = partial(
+        LIBRARY.calotype_bench_copy, address(to), address(source), ctypes.c_size_t(words)
+    )
     seconds = measure(
         {
-            "peer": check(peer, out, expected),
-            "ours": check(ours("average", out, a, b), out, expected),
+            **{name: check(call, out, expected) for name, call in kernels.items()},
+            "Copy loop": check(partial(copy, False), to, source),
+            "`memcpy`": check(partial(copy, True), to, source),
         },
         rounds,
     )
-    ratio = seconds["peer"] / seconds["ours"]
-    times = f"{ratio:.1f}x ({readable(seconds['ours'])} against {readable(seconds['peer'])})"
-    return [verdict("Average, 2^22 bytes: 2x `cv2.addWeighted`", times, ratio >= 2)]
+    return {
+        name: (len(inputs) + 1 if name in kernels else 2) * out.nbytes / value / 1e9
+        for name, value in seconds.items()
+    }
+
+
+def square_rates(count: int, rounds: int) -> dict[str, float]:
+    x, expected = floats(count)
+    out = np.empty_like(x)
+    return rates("square", [x], out, expected, partial(np.square, x, out=out), rounds)
+
+
+def average_rates(rows: int, columns: int, rounds: int) -> dict[str, float]:
+    a, b, expected = (array.reshape(rows, columns) for array in byte_pairs(rows * columns))
+    out = np.empty_like(a)
+    # The offset turns OpenCV's rounding to nearest into rounding down.
+    peer = partial(cv2.addWeighted, a, 0.5, b, 0.5, -0.25, out)
+    return rates("average", [a, b], out, expected, peer, rounds)
+
+
+def elementwise(rounds: int, report: Report) -> None:
+    squares = {
+        "2^24 floats": square_rates(2**24, rounds),
+        "16,000,057 floats": square_rates(16_000_057, rounds),
+    }
+    averages = {
+        "2^22 bytes": average_rates(2048, 2048, rounds),
+        "2003x2011 bytes": average_rates(2003, 2011, rounds),
+    }
+    rows = []
+    for kernel, peer, least, cases in (
+        ("Square", "NumPy", 1.3, squares),
+        ("Average", "OpenCV", 2, averages),
+    ):
+        for case, rate in cases.items():
+            rows.append([f"{kernel}, {case}", *(f"{value:.1f}" for value in rate.values())])
+        over = {
+            name: {case: rate["Calotype"] / rate[name] for case, rate in cases.items()}
+            for name in ("Peer", "Numba", "Copy loop")
+        }
+        report.at_least(f"{kernel}: {least}x {peer}", least, over["Peer"])
+        report.at_least(f"{kernel}: 0.9x the rate of a copy loop", 0.9, over["Copy loop"])
+        first = next(iter(cases))
+        report.headline(
+            f"{kernel}, {first}", {peer: over["Peer"][first], "Numba": over["Numba"][first]}
+        )
+    print_table(
+        "GB/s read and written; the peer is `np.square` or `cv2.addWeighted`; Numba is parallel",
+        ["Work", *squares["2^24 floats"]],
+        rows,
+    )
 
 
 def schedules(rounds: int) -> None:
-    a, i, j = gather_problem()
+    a, i, j = gather_problem(7000, 7000, 1_500_000)
     names = dict.fromkeys(f"{v['schedule']}.{v['isa']}" for v in cpu_variants())
     rows = []
     for label, kernel, (*inputs, expected) in (
@@ -227,8 +280,10 @@ def other_layouts(rounds: int) -> None:
     print_table("Other shapes and layouts", ["Work", "NumPy", "Calotype", "Ratio"], rows)
 
 
-def run(rounds: int) -> list[list[str]]:
-    verdicts = gather(rounds) + small_square(rounds) + bandwidth(rounds) + weighted_sum(rounds)
+def run(cores: int, rounds: int, report: Report) -> None:
+    cv2.setNumThreads(cores)
+    gather(rounds, report)
+    small_square(rounds, report)
+    elementwise(rounds, report)
     schedules(rounds)
     other_layouts(rounds)
-    return verdicts

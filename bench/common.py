@@ -1,12 +1,14 @@
 """What the benchmarks share: the filters, interleaved timing, and the tables."""
 
+import ctypes
 import json
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +17,7 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = ROOT / "build/bin/calotype"
+LIBRARY = ctypes.CDLL(str(ROOT / "build/lib/libcalotype_bench.so"))
 
 Pixels = NDArray[Any]
 Size = tuple[int, int]
@@ -62,14 +65,19 @@ def median_seconds(
     return {name: statistics.median(times) for name, times in samples.items()}
 
 
-def check_agreement(ours: Pixels, theirs: Pixels, filter_name: str, allowed: int = 0) -> None:
-    """Stops the benchmark unless both sides made the same pixels."""
-    allowed = max(allowed, 1 if filter_name == "cubic" else 0)
+def check_agreement(
+    ours: Pixels, theirs: Pixels, name: str, allowed: float = 0, outliers: float = 0
+) -> None:
+    """Stops the benchmark if more than the share `outliers` differs by more than `allowed`."""
     if ours.shape != theirs.shape:
-        raise SystemExit(f"{filter_name}: shape {ours.shape}, but the peer's is {theirs.shape}")
-    worst = np.max(np.maximum(ours, theirs) - np.minimum(ours, theirs))
-    if worst > allowed:
-        raise SystemExit(f"{filter_name}: the results differ by up to {worst}")
+        raise SystemExit(f"{name}: shape {ours.shape}, but the peer's is {theirs.shape}")
+    difference = np.maximum(ours, theirs) - np.minimum(ours, theirs)
+    share = 1 - np.mean(difference <= allowed)
+    if share > outliers:
+        raise SystemExit(
+            f"{name}: {share:.2%} of the results differ by more than {allowed}, "
+            f"and some by {difference.max()}"
+        )
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -81,3 +89,33 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
 def verdict(target: str, measured: str, met: bool) -> list[str]:
     """A row of the closing table."""
     return [target, measured, "met" if met else "MISSED"]
+
+
+class Headline(NamedTuple):
+    """The fastest peer's time over ours."""
+
+    work: str
+    peer: str
+    ratio: float
+
+
+@dataclass
+class Report:
+    """What the parts leave for the closing table and the chart."""
+
+    verdicts: list[list[str]] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
+
+    def at_least(self, target: str, least: float, ratios: Mapping[str, float]) -> None:
+        """Judges by the worst of the named cases."""
+        if not ratios:
+            self.verdicts.append([target, "-", "skipped"])
+            return
+        worst = min(ratios, key=ratios.__getitem__)
+        measured = f"{ratios[worst]:.2f}x" + (f" or more ({worst})" if len(ratios) > 1 else "")
+        self.verdicts.append(verdict(target, measured, ratios[worst] >= least))
+
+    def headline(self, work: str, ratios: Mapping[str, float]) -> None:
+        """`ratios` has each peer's time over ours."""
+        fastest = min(ratios, key=ratios.__getitem__)
+        self.headlines.append(Headline(work, fastest, ratios[fastest]))

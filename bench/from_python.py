@@ -13,9 +13,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+import peers
 from common import Pixels, check_agreement, median_seconds, print_table, verdict
 from model_input import MEAN, STD
-from whole_folder import make_folder
+from photo_sets import make_folder
 
 import calotype as ct
 
@@ -25,10 +26,10 @@ BATCH = 64
 
 
 def race(
-    ours: Callable[[], Any], peers: Sequence[Callable[[], Any]], rounds: int, calls: int = 1
+    ours: Callable[[], Any], theirs: Sequence[Callable[[], Any]], rounds: int, calls: int = 1
 ) -> tuple[float, float]:
     """The fastest peer's time, and ours."""
-    named = {str(number): peer for number, peer in enumerate(peers)}
+    named = {str(number): peer for number, peer in enumerate(theirs)}
     seconds = median_seconds({"ours": ours, **named}, rounds, calls)
     return min(seconds[name] for name in named), seconds["ours"]
 
@@ -198,7 +199,7 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int) -> list[lis
         *kernels(rounds),
         *images(photos, cores, rounds),
         *epochs(folder, cores, rounds),
-        *floats(folder, rounds),
+        *(floats(folder, rounds) if peers.present("torchvision") else ()),
     ]
     print_table(
         f"From Python, on {cores} cores; NumPy uses one",

@@ -5,26 +5,27 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import array_kernels
 import baked
-import cv2
+import chart
 import from_python
 import large_dataset
 import model_input
-import numba
-import numpy
-import PIL
+import peak_memory
+import peers
 import resize_alone
 import schedules
 import whole_folder
-from common import ROOT, calotype_json, print_table, verdict
+from common import ROOT, Report, calotype_json, print_table, verdict
+from photo_sets import SHARED, find_photos
 
 PARTS = (
-    "arrays",
-    "resize",
     "folder",
+    "resize",
+    "arrays",
     "memory",
     "recipes",
     "dataset",
@@ -33,21 +34,14 @@ PARTS = (
     "baked",
     "build",
 )
-
-
-def find_photos(folder: Path | None) -> list[Path]:
-    if folder is None:
-        folder = ROOT.parent / "shared/data/photos/jpeg-1024"
-        if not folder.is_dir():
-            raise SystemExit("Name a folder of photos: scripts/bench FOLDER")
-    photos = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".jpg", ".jpeg", ".png") and not file.name.startswith(".")
-    )
-    if not photos:
-        raise SystemExit(f"No JPEG or PNG files in {folder}")
-    return photos
+# Beside NumPy, OpenCV and Pillow, which all the parts use.
+OTHER_PEERS = {
+    "arrays": ["Numba"],
+    "resize": ["Pillow-SIMD", "fast_image_resize"],
+    "folder": ["Pillow-SIMD", "fast_image_resize", "kornia-rs", "libvips", "torchvision"],
+    "recipes": ["torchvision"],
+    "python": ["torchvision"],
+}
 
 
 def time_first_run(work: Path) -> list[list[str]]:
@@ -67,48 +61,65 @@ def time_first_run(work: Path) -> list[list[str]]:
     ]
 
 
+def print_header(machine: str, parts: Sequence[str], photos: int) -> None:
+    wanted = ["NumPy", "OpenCV", "Pillow"]
+    wanted += dict.fromkeys(name for part in parts for name in OTHER_PEERS.get(part, []))
+    versions = [f"{name} {peers.probe(name).version}" for name in wanted if peers.present(name)]
+    print(f"{machine}; {', '.join(versions)}; {photos} distinct photos", flush=True)
+    for name in wanted:
+        if not peers.present(name):
+            print(f"\n{name} is skipped: {peers.probe(name).failure}", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="JPEG or PNG photos to measure on")
     parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
     parser.add_argument("--rounds", type=int, default=5, help="timings per median (default 5)")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the headline ratios")
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     parts = arguments.only or PARTS
+    if arguments.chart and not {"arrays", "resize", "folder"} & {*parts}:
+        parser.error("--chart needs one of the parts arrays, resize and folder")
+    if arguments.chart and not arguments.chart.parent.is_dir():
+        parser.error(f"--chart: there is no folder {arguments.chart.parent}")
     needs_photos = {"resize", "folder", "memory", "recipes", "dataset", "python"} & {*parts}
-    photos = find_photos(arguments.folder) if needs_photos else []
+    photos = find_photos(arguments.folder or SHARED / "jpeg-1024") if needs_photos else []
 
     cpu = calotype_json("list")["devices"][0]
-    print(f"{cpu['name']}, {cpu['threads']} cores", end="; ")
-    print(f"NumPy {numpy.__version__}, Numba {numba.__version__}", end=", ")
-    print(f"OpenCV {cv2.__version__}, Pillow {PIL.__version__}; {len(photos)} distinct photos")
-    verdicts = []
+    machine = f"{cpu['name']}, {cpu['threads']} cores"
+    print_header(machine, parts, len(photos))
+    report = Report()
     # Under build/, because /tmp is often memory and would flatter the writing.
     with tempfile.TemporaryDirectory(dir=ROOT / "build", prefix="bench-") as name:
         work = Path(name)
-        if "arrays" in parts:
-            verdicts += array_kernels.run(arguments.rounds)
-        if "resize" in parts:
-            verdicts += resize_alone.run(photos[0], arguments.rounds)
         if "folder" in parts:
-            verdicts += whole_folder.run_speed(photos, work, cpu["threads"], arguments.rounds)
+            pngs = [] if arguments.folder else find_photos(SHARED / "png-1024")
+            whole_folder.run(photos, pngs, work, cpu["threads"], arguments.rounds, report)
+        if "resize" in parts:
+            resize_alone.run(photos[0], arguments.rounds, report)
+        if "arrays" in parts:
+            array_kernels.run(cpu["threads"], arguments.rounds, report)
         if "memory" in parts:
-            verdicts += whole_folder.run_memory(photos, work)
+            report.verdicts += peak_memory.run(photos, work)
         if "recipes" in parts:
-            verdicts += model_input.run(photos, work, cpu["threads"], arguments.rounds)
+            model_input.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "dataset" in parts:
-            verdicts += large_dataset.run(photos, work, arguments.rounds)
+            report.verdicts += large_dataset.run(photos, work, arguments.rounds)
         if "python" in parts:
-            verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
+            report.verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
         if "schedules" in parts:
-            verdicts += schedules.run(work, arguments.rounds)
+            report.verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:
             baked.run(work, arguments.rounds)
         if "build" in parts:
-            verdicts += time_first_run(work)
-    if verdicts:
-        print_table("Targets", ["Target", "Measured", "Result"], verdicts)
+            report.verdicts += time_first_run(work)
+    if report.verdicts:
+        print_table("Targets", ["Target", "Measured", "Result"], report.verdicts)
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(report.headlines, machine), encoding="utf-8")
     return 0
 
 

@@ -1,23 +1,20 @@
 """Float tensors beside OpenCV and torchvision, and --fast-decode beside Pillow's draft."""
 
-import itertools
-import multiprocessing
-import os
-import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from common import COMMAND, Pixels, median_seconds, print_table, verdict
+import peers
+import photo_sets
+from common import Pixels, Report, print_table
+from folder_race import Pools, Race, Way
 from PIL import Image
-from whole_folder import make_folder
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-Load = Callable[[Path], Pixels]
+FILES, LARGE_FILES = 260, 32
 
 
 def load_blob(file: Path) -> Pixels:
@@ -34,7 +31,6 @@ def torchvision_steps() -> tuple[Any, Any]:
     from torchvision import io, transforms
     from torchvision.transforms import v2
 
-    torch.set_num_threads(1)
     usual = [lambda file: Image.open(file).convert("RGB"), transforms.Resize(256)]
     usual += [transforms.CenterCrop(224), transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
     faster = [partial(io.decode_image, mode="RGB"), v2.Resize(256), v2.CenterCrop(224)]
@@ -53,108 +49,50 @@ def load_draft(mode: str, side: int, margin: int, file: Path) -> Pixels:
         return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box))
 
 
-def write_rows(load: Load, output: Path, rows: Sequence[tuple[int, Path]]) -> None:
-    with output.open("r+b", buffering=0) as array:
-        for row, file in rows:
-            pixels = load(file)
-            os.pwrite(array.fileno(), pixels.data, row * pixels.nbytes)
+def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Report) -> None:
+    large = photo_sets.large_jpegs(photos, work / "tiled")
+    rows: list[list[str]] = []
 
+    def race(
+        sources: Sequence[Path], count: int, options: list[str], ways: Sequence[Way]
+    ) -> dict[str, float]:
+        """Each peer's time over ours."""
+        seconds = Race(pools, sources, count, work / "race").run({"ours": options}, ways, rounds)
+        ours = seconds.pop("ours")
+        for name, theirs in seconds.items():
+            rows.append([name, f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.2f}x"])
+        return {name: theirs / ours for name, theirs in seconds.items()}
 
-def race(
-    files: Sequence[Path],
-    options: Sequence[str],
-    peers: Mapping[str, tuple[Load, float]],
-    cores: int,
-    rounds: int,
-) -> list[tuple[str, float, float]]:
-    """Each peer, the better of its times on threads and on processes, and ours.
+    with Pools(cores, ["OpenCV", "Pillow", "torchvision"]) as pools:
+        options = ["--preset", "blob", "--color", "rgb", "--scale", "1/255"]
+        options += ["--mean", ",".join(map(str, MEAN))]
+        blob = Way("`imread` + `blobFromImage`", load_blob, 1e-6)
+        report.at_least("Floats: 1.3x OpenCV", 1.3, race(photos, FILES, options, [blob]))
 
-    A peer comes with how far its numbers may be from ours.
-    """
-    folder = files[0].parent
-    ours, theirs = folder.with_name("ours.npy"), folder.with_name("theirs.raw")
-    command = [str(COMMAND), "prep", str(folder), "-o", str(ours), "--quiet", *options]
-    rows = list(enumerate(files))
-    pieces = [rows[k : k + 4] for k in range(0, len(rows), 4)]
+        one_level = 1.01 / 255 / min(STD)
+        ways = [
+            Way("torchvision's usual transforms", partial(load_with_torchvision, 0)),
+            Way("torchvision's v2 on tensors", partial(load_with_torchvision, 1), 2 * one_level),
+        ]
+        if peers.present("torchvision"):
+            ratios = race(photos, FILES, ["--preset", "torchvision", "--no-exif"], ways)
+            for name, ratio in ratios.items():
+                report.at_least(f"Floats: 2x {name}", 2, {name: ratio})
 
-    def clear() -> None:
-        ours.unlink(missing_ok=True)
-        theirs.write_bytes(b"")
-        os.sync()
-
-    def peer_job(pool: Any, load: Load) -> None:
-        list(pool.map(partial(write_rows, load, theirs), pieces))
-
-    candidates: dict[str, Callable[[], object]] = {"ours": partial(subprocess.check_call, command)}
-    clear()
-    candidates["ours"]()
-    expected = np.load(ours, "r")
-    cv2.setNumThreads(1)
-    spawn = multiprocessing.get_context("spawn")
-    with (
-        ThreadPoolExecutor(cores) as threads,
-        ProcessPoolExecutor(cores, spawn, cv2.setNumThreads, (1,)) as processes,
-    ):
-        for name, (load, allowed) in peers.items():
-            for kind, pool in (("threads", threads), ("processes", processes)):
-                candidates[name + kind] = partial(peer_job, pool, load)
-                # This also starts the workers, which the timing leaves out.
-                peer_job(pool, load)
-                result = np.fromfile(theirs, expected.dtype).reshape(expected.shape)
-                worst = np.max(np.maximum(result, expected) - np.minimum(result, expected))
-                if worst > allowed:
-                    raise SystemExit(f"{name}: the results differ by up to {worst}")
-        seconds = median_seconds(candidates, rounds, before=clear)
-    clear()
-    return [
-        (name, min(seconds[name + "threads"], seconds[name + "processes"]), seconds["ours"])
-        for name in peers
-    ]
-
-
-def make_large_photos(photos: Sequence[Path], folder: Path) -> list[Path]:
-    """4032x3024, tiled from the photos so that they have real detail throughout."""
-    folder.mkdir()
-    tiles = itertools.cycle(photos)
-    for number in range(4):
-        large = Image.new("RGB", (4032, 3024))
-        for top, left in itertools.product(range(0, 3024, 504), range(0, 4032, 672)):
-            large.paste(Image.open(next(tiles)), (left, top))
-        large.save(folder / f"{number}.jpg", quality=90)
-    return sorted(folder.iterdir())
-
-
-def run(photos: Sequence[Path], work: Path, cores: int, rounds: int) -> list[list[str]]:
-    files = make_folder(photos, work / "floats", 1000)
-    blob = ["--preset", "blob", "--color", "rgb", "--scale", "1/255"]
-    blob += ["--mean", ",".join(map(str, MEAN))]
-    results = race(files, blob, {"`imread` + `blobFromImage`": (load_blob, 1e-6)}, cores, rounds)
-    one_level = 1.01 / 255 / min(STD)
-    torchvision: dict[str, tuple[Load, float]] = {
-        "torchvision on Pillow's pictures": (partial(load_with_torchvision, 0), 0),
-        "torchvision's v2 on tensors": (partial(load_with_torchvision, 1), 2 * one_level),
-    }
-    results += race(files, ["--preset", "torchvision", "--no-exif"], torchvision, cores, rounds)
-
-    large = make_folder(make_large_photos(photos, work / "tiled"), work / "large", 100)
-    for mode, color, side in (("RGB", "rgb", 224), ("L", "gray", 512)):
-        drafts: dict[str, tuple[Load, float]] = {
-            f"`draft`, {side} {color}": (partial(load_draft, mode, side, 2), 1),
-            f"`draft` all the way, {side} {color}": (partial(load_draft, mode, side, 1), 64),
-        }
-        options = ["--size", str(side), "--color", color, "--filter", "pil-bilinear"]
-        results += race(large, [*options, "--fast-decode"], drafts, cores, rounds)
+        over_draft = {}
+        for mode, color, side in (("RGB", "rgb", 224), ("L", "gray", 512)):
+            ways = [
+                Way(f"`draft`, {side} {color}", partial(load_draft, mode, side, 2), 1),
+                Way(f"`draft` all the way, {side} {color}", partial(load_draft, mode, side, 1), 64),
+            ]
+            options = ["--size", str(side), "--color", color, "--filter", "pil-bilinear"]
+            ratios = race(large, LARGE_FILES, [*options, "--fast-decode"], ways)
+            over_draft[color] = ratios[ways[0].peer]
+        report.at_least("`--fast-decode`: 1.2x Pillow's `draft`", 1.2, over_draft)
 
     print_table(
-        f"Seconds for 1000 files to floats, or 100 of 12 megapixels to bytes, on {cores} cores",
+        f"Seconds for {FILES} files to floats, or {LARGE_FILES} of 12 megapixels to bytes, "
+        f"on {cores} cores",
         ["Peer", "Its time", "Calotype", "Peer / ours"],
-        [[name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}x"] for name, a, b in results],
+        rows,
     )
-    ratios = [theirs / ours for _, theirs, ours in results]
-    targets = (
-        ("Floats: 1.3x OpenCV", ratios[0], 1.3),
-        ("Floats: 2x torchvision's usual transforms", ratios[1], 2),
-        ("Floats: 2x torchvision's v2 on tensors", ratios[2], 2),
-        ("`--fast-decode`: 1.2x Pillow's `draft`", min(ratios[3], ratios[5]), 1.2),
-    )
-    return [verdict(target, f"{ratio:.2f}x", ratio >= least) for target, ratio, least in targets]

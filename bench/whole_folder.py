@@ -1,143 +1,97 @@
-"""`calotype prep` beside OpenCV and Pillow, from files to a written .npy, and its peak memory."""
+"""`calotype prep` beside every peer, from a folder of files to bytes on the disk."""
 
-import itertools
-import os
-import shutil
-import subprocess
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-import cv2
-import numpy as np
-from common import (
-    COMMAND,
-    OPENCV_FILTERS,
-    PILLOW_FILTERS,
-    Pixels,
-    check_agreement,
-    median_seconds,
-    print_table,
-    verdict,
-)
-from PIL import Image, ImageOps
+import loaders
+import peers
+import photo_sets
+from common import Report, print_table, verdict
+from folder_race import Pools, Race
 
-SIDE = 512
+OURS = "Calotype"
+LIBRARIES = "`--decoder library`"
 
 
-def make_folder(photos: Sequence[Path], folder: Path, count: int) -> list[Path]:
-    """Copies of the photos, over and over."""
-    folder.mkdir()
-    return [
-        Path(shutil.copyfile(photo, folder / f"{number:05}{photo.suffix}"))
-        for number, photo in zip(range(count), itertools.cycle(photos))
-    ]
+class Work(NamedTuple):
+    name: str
+    photos: Sequence[Path]
+    # Enough that our run takes half a second on two slow cores.
+    files: int
+    over_opencv: float
+    ahead_of_all: bool = False
+    side: int = 512
+    gray: bool = True
+    to_pngs: bool = False
 
 
-def load_with_opencv(filter_name: str, file: Path) -> Pixels:
-    gray = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
-    if gray is None:
-        raise SystemExit(f"OpenCV cannot read {file}")
-    return cv2.resize(gray, (SIDE, SIDE), interpolation=OPENCV_FILTERS[filter_name])
-
-
-def load_with_pillow(filter_name: str, file: Path, horizontal_first: bool = False) -> Pixels:
-    with Image.open(file) as image:
-        image.draft("L", None)  # Decodes only a JPEG's luma, as we do.
-        ImageOps.exif_transpose(image, in_place=True)
-        gray = image if image.mode == "L" else image.convert("L")
-        if horizontal_first:
-            gray = gray.resize((SIDE, gray.height), PILLOW_FILTERS[filter_name])
-        return np.asarray(gray.resize((SIDE, SIDE), PILLOW_FILTERS[filter_name]))
-
-
-def peer_job(
-    load: Callable[[Path], Pixels], files: Sequence[Path], output: Path, workers: int, cores: int
-) -> None:
-    """Each worker writes its own rows, which is faster than filling an array and saving it."""
-    cv2.setNumThreads(cores if workers == 1 else 1)
-    with output.open("wb", buffering=0) as array:
-        shape = (len(files), SIDE, SIDE)
-        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(array, header)
-        start = array.tell()
-
-        def write_row(row: int) -> None:
-            os.pwrite(array.fileno(), load(files[row]).data, start + row * SIDE * SIDE)
-
-        if workers == 1:
-            for row in range(len(files)):
-                write_row(row)
-        else:
-            with ThreadPoolExecutor(workers) as pool:
-                list(pool.map(write_row, range(len(files))))
-
-
-def measure(files: Sequence[Path], work: Path, name: str, cores: int, rounds: int) -> list[float]:
-    """The seconds of the peer's loop, the peer's pool, and Calotype."""
-    ours, theirs = work / "ours.npy", work / "theirs.npy"
-    opencv = name in OPENCV_FILTERS
-    load = partial(load_with_opencv if opencv else load_with_pillow, name)
-    luma = "opencv" if opencv else "bt601"
-    command = [str(COMMAND), "prep", str(files[0].parent), "-o", str(ours), "--quiet"]
-    candidates: dict[str, Callable[[], object]] = {
-        "loop": partial(peer_job, load, files, theirs, 1, cores),
-        "pool": partial(peer_job, load, files, theirs, cores, cores),
-        "ours": partial(subprocess.check_call, [*command, "--filter", name, "--luma", luma]),
-    }
-
-    def clear() -> None:
-        ours.unlink(missing_ok=True)
-        theirs.unlink(missing_ok=True)
-        os.sync()
-
-    # Pillow 13 runs the vertical pass first on some portraits, which 12.3 does not.
-    checked = load if opencv else partial(load_with_pillow, name, horizontal_first=True)
-    peer_job(checked, files, theirs, cores, cores)
-    candidates["ours"]()
-    # From anything but a JPEG's luma plane, Pillow's gray is rounded differently.
-    all_jpeg = all(file.suffix.lower() != ".png" for file in files)
-    allowed = 0 if opencv or all_jpeg else 2
-    check_agreement(np.load(ours, "r"), np.load(theirs, "r"), name, allowed)
-    seconds = median_seconds(candidates, rounds, before=clear)
-    clear()
-    return list(seconds.values())
-
-
-def run_speed(photos: Sequence[Path], work: Path, cores: int, rounds: int) -> list[list[str]]:
-    files = make_folder(photos, work / "speed", 1000)
-    rows, ratios = [], {}
-    for name in (*OPENCV_FILTERS, "pil-bilinear", "pil-lanczos"):
-        loop, pool, ours = measure(files, work, name, cores, rounds)
-        ratios[name] = pool / ours
-        times = (f"{seconds:.2f}" for seconds in (loop, pool, ours))
-        rows.append([name, *times, f"{loop / ours:.2f}x", f"{pool / ours:.2f}x"])
-    print_table(
-        f"1000 files to one 512x512 gray array, in seconds, on {cores} cores",
-        ["Filter", "Peer, loop", "Peer, thread pool", "Calotype", "Loop / ours", "Pool / ours"],
-        rows,
+def measure(work: Work, pools: Pools, folder: Path, rounds: int) -> tuple[dict[str, float], str]:
+    """Everyone's seconds, and for PNGs a remark on their sizes."""
+    options = ["--size", str(work.side), "--color", "gray" if work.gray else "rgb", "--no-exif"]
+    ways = loaders.ways(work.side, work.gray, from_png=work.photos[0].suffix == ".png")
+    ways = [way for way in ways if peers.present(way.peer)]
+    if work.to_pngs:
+        ways = [way for way in ways if way.peer == "OpenCV"]
+    race = Race(pools, work.photos, work.files, folder, work.to_pngs)
+    seconds = race.run({OURS: options, LIBRARIES: [*options, "--decoder", "library"]}, ways, rounds)
+    return seconds, ", ".join(
+        f"{name} {size / 1e3:.0f} kB" for name, size in race.bytes_a_file.items()
     )
-    slowest = min(OPENCV_FILTERS, key=ratios.__getitem__)
-    measured = f"{ratios[slowest]:.2f}x or more ({slowest})"
-    return [verdict("Folder: 1.0x OpenCV's pool, each filter", measured, ratios[slowest] >= 1)]
 
 
-def run_memory(photos: Sequence[Path], work: Path) -> list[list[str]]:
-    files = make_folder(photos, work / "memory", 1000)
-    output = work / "memory.npy"
+def judge(work: Work, seconds: dict[str, float], report: Report) -> None:
+    ratios = {name: value / seconds[OURS] for name, value in seconds.items() if name != OURS}
+    over_libraries = ratios.pop(LIBRARIES)
+    report.headline(work.name, ratios)
+    over_opencv = ratios.pop("OpenCV")
+    target, measured = f"{work.name}: {work.over_opencv}x OpenCV", f"{over_opencv:.2f}x"
+    met = over_opencv >= work.over_opencv
+    if work.ahead_of_all:
+        fastest = min(ratios, key=ratios.__getitem__)
+        target += ", and ahead of the rest"
+        measured += f", and {ratios[fastest]:.2f}x {fastest}"
+        met = met and ratios[fastest] > 1
+    report.verdicts.append(verdict(target, measured, met))
+    report.at_least(f"The same: 1.15x {LIBRARIES}", 1.15, {work.name: over_libraries})
 
-    def peak_megabytes() -> float:
-        # Through `time`: a child of this process would inherit its peak.
-        command = ["time", "-f", "%M", str(COMMAND), "prep", str(work / "memory"), "--quiet"]
-        result = subprocess.run([*command, "-o", str(output)], check=True, stderr=subprocess.PIPE)
-        output.unlink()
-        return int(result.stderr) * 1024 / 1e6
 
-    few = peak_megabytes()
-    for copy, file in itertools.product(range(9), files):
-        os.link(file, file.with_name(f"{copy}-{file.name}"))
-    many = peak_megabytes()
-    measured = f"{few:.0f} MB for 1,000 files, {many:.0f} MB for 10,000"
-    target = "Peak memory: under 150 MB, and within 10 MB for both"
-    return [verdict(target, measured, max(few, many) < 150 and abs(many - few) < 10)]
+def cell(seconds: dict[str, float], name: str) -> str:
+    if name not in seconds:
+        return "-"
+    ratio = "" if name == OURS else f" ({seconds[name] / seconds[OURS]:.2f}x)"
+    return f"{seconds[name]:.2f}{ratio}"
+
+
+def run(
+    photos: Sequence[Path],
+    pngs: Sequence[Path],
+    folder: Path,
+    cores: int,
+    rounds: int,
+    report: Report,
+) -> None:
+    """Without `pngs`, they are made from the photos."""
+    jpegs = photo_sets.jpegs(photos, folder / "jpegs")
+    small = photo_sets.small_jpegs(photos, folder / "small")
+    large = photo_sets.large_jpegs(photos, folder / "large")
+    pngs = pngs or photo_sets.pngs(photos, folder / "made-pngs")
+    works = [
+        Work("JPEGs to 512x512 gray", jpegs, 520, 1.5, ahead_of_all=True),
+        Work("Small 4:4:4 JPEGs to gray", small, 640, 1.4, ahead_of_all=True),
+        Work("12-megapixel JPEGs to gray", large, 32, 1.4, ahead_of_all=True),
+        Work("JPEGs to 224x224 RGB", jpegs, 340, 1.3, side=224, gray=False),
+        Work("PNGs to gray", pngs, 130, 2.5),
+        Work("JPEGs to gray PNGs", jpegs, 240, 1.0, to_pngs=True),
+    ]
+    with Pools(cores, (way.peer for way in loaders.ways(512, True, False))) as pools:
+        results = [measure(work, pools, folder / "race", rounds) for work in works]
+    for work, (seconds, _) in zip(works, results, strict=True):
+        judge(work, seconds, report)
+    print_table(
+        f"Folders with `linear` on {cores} cores: seconds, and that time over Calotype's",
+        ["", *(f"{work.name}, {work.files} files" for work in works)],
+        [[name, *(cell(seconds, name) for seconds, _ in results)] for name in results[0][0]],
+    )
+    print(f"\nGray is 512x512. The average PNG written: {results[-1][1]}.")
+    print("Pillow decodes for fast_image_resize, and OpenCV resizes gray for kornia-rs.")
