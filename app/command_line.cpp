@@ -128,6 +128,8 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
                  [&](auto text) { options.quality = static_cast<int>(parse_whole(text, 1, 100)); });
   add_option(command, "--max-pixels", "N", "Skip larger images [250000000]",
              [&](auto text) { options.max_pixels = parse_whole(text, 1); });
+  add_option(command, "--decoder", "NAME", "fast, or library for only libjpeg and libpng [fast]",
+             [&](auto text) { options.decoder = parse_decoder(text); });
   CLI::Option* strict = command.add_flag("--strict", options.strict, "Fail at the first bad image");
   command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
       ->excludes(strict);

@@ -115,6 +115,11 @@ Format parse_output_format(std::string_view text) {
   return text != "jpg" && position_of(text, names, "format") == 0 ? Format::png : Format::jpeg;
 }
 
+Decoding parse_decoder(std::string_view text) {
+  constexpr std::array<std::string_view, 2> names = {"fast", "library"};
+  return static_cast<Decoding>(position_of(text, names, "decoder"));
+}
+
 Filter parse_filter(std::string_view text) {
   return static_cast<Filter>(position_of(text, filter_names, "filter"));
 }

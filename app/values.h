@@ -37,6 +37,8 @@ Filter parse_filter(std::string_view text);
 /// "png", "jpeg" or "jpg".
 Format parse_output_format(std::string_view text);
 
+Decoding parse_decoder(std::string_view text);
+
 /// "f32" or "float32".
 DType parse_dtype(std::string_view text);
 

@@ -26,6 +26,10 @@ add_kernel(pack TYPES u8 u16 u32 ${everywhere} FEATURES large_buffers)
 # A training batch, from a dataset's mapped rows. The caller spreads the rows over the threads.
 add_kernel(batch TYPES u8 u16 u32 CPU scalar simd FEATURES large_buffers)
 
+# The JPEG fast path. Each file has a thread to itself.
+add_kernel(jpeg_blocks TYPES u8 CPU simd)
+add_kernel(jpeg_color TYPES u8 CPU simd)
+
 # What a Tensor on a GPU is made of. convert's method is the width that it converts from.
 add_kernel(fill TYPES ${words} GPU cuda opencl)
 add_kernel(copy TYPES ${words} GPU cuda opencl)

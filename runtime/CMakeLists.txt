@@ -38,12 +38,16 @@ target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 add_layer(io atomic_file.cpp bmp_decoder.cpp decoder.cpp exif.cpp file.cpp format.cpp
   gif_decoder.cpp hash.cpp input_file.cpp jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp
   npy.cpp npy_file.cpp png_decoder.cpp png_encoder.cpp staged_folder.cpp tiff_decoder.cpp
-  user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp)
+  user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp
+  fast/baseline_jpeg.cpp fast/jpeg_bits.cpp fast/jpeg_entropy.cpp fast/jpeg_plane.cpp
+  fast/jpeg_tables.cpp fast/plain_png.cpp fast/png_unfilter.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE
-  ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
+  ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR}
+  ${ISAL_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json
-  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY})
+  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY}
+  ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
   pack.cpp resize.cpp resize_batch_table.cpp resize_channels.cpp resize_gpu.cpp resize_planes.cpp
@@ -55,7 +59,7 @@ target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
 
 add_layer(dataset array_plan.cpp array_writer.cpp batch_maker.cpp blob.cpp contact_sheet.cpp
   folder_writer.cpp framing.cpp gpu_batches.cpp index.cpp job.cpp journal.cpp lettering.cpp load.cpp
-  loader.cpp moments.cpp ordered_rows.cpp path_list.cpp prep.cpp reader.cpp recall.cpp recipe.cpp
+  loader.cpp moments.cpp needed_pixels.cpp ordered_rows.cpp path_list.cpp prep.cpp reader.cpp recall.cpp recipe.cpp
   recipe_rules.cpp record.cpp renderer.cpp run.cpp scan.cpp store.cpp stored_array.cpp survey.cpp
   work_folder.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)

@@ -5,8 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.venv
 build=$root/build
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-libraries=(libjpeg-dev libpng-dev libwebp-dev libtiff-dev libgif-dev libfmt-dev libcli11-dev
-  nlohmann-json3-dev libxxhash-dev libsndfile1-dev opencl-c-headers libgtest-dev libgmock-dev)
+libraries=(libjpeg-dev libpng-dev libdeflate-dev libisal-dev libwebp-dev libtiff-dev libgif-dev
+  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libsndfile1-dev opencl-c-headers
+  libgtest-dev libgmock-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 

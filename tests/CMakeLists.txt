@@ -34,7 +34,7 @@ add_executable(calotype_tests
   dispatch/pick_test.cpp dispatch/variants_test.cpp
   files/arrays_test.cpp
   gpu/cuda_api_test.cpp gpu/device_test.cpp
-  io/decoder_test.cpp io/exif_test.cpp io/json_test.cpp io/npy_test.cpp
+  io/decoder_test.cpp io/exif_test.cpp io/fast_path_test.cpp io/json_test.cpp io/npy_test.cpp
   measure/choice_test.cpp measure/sampler_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp ops/resize_golden_test.cpp
   ops/resize_tensor_test.cpp ops/resize_test.cpp
@@ -42,6 +42,7 @@ add_executable(calotype_tests
 target_compile_definitions(calotype_tests PRIVATE
   CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 target_include_directories(calotype_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/docs)
+target_link_libraries(calotype_tests PRIVATE JPEG::JPEG PNG::PNG)
 
 find_path(CUDA_HEADER_DIR cuda.h PATHS /usr/local/cuda/include)
 if(CUDA_HEADER_DIR)
@@ -89,6 +90,7 @@ target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINAR
 target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.
-add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/npy.cpp fuzz/targets.cpp)
+add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.cpp
+  fuzz/targets.cpp)
 target_include_directories(calotype_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(calotype_fuzz PRIVATE calotype_dataset)
+target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)

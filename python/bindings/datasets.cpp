@@ -36,6 +36,8 @@ void set_other_option(Options& options, std::string_view flag, const std::string
     options.threads = static_cast<int>(app::parse_whole(text, 0, max_threads));
   } else if (flag == "--max-pixels") {
     prep.max_pixels = app::parse_whole(text, 1);
+  } else if (flag == "--decoder") {
+    prep.decoder = app::parse_decoder(text);
   } else if (flag == "--shard") {
     prep.shard = app::parse_shard(text);
   } else if (flag == "--format") {

@@ -59,9 +59,8 @@ _SPELLINGS: dict[str, Callable[[Any], str] | None] = {
     "size": lambda size: "{}x{}".format(*sides(size)),
     "shard": lambda shard: "/".join(map(_whole, shard)),
     "dtype": dtype_name,
-    **dict.fromkeys(
-        ("preset", "filter", "fit", "color", "luma", "layout", "schedule", "format"), _name
-    ),
+    **dict.fromkeys(("preset", "filter", "fit", "color", "luma", "layout"), _name),
+    **dict.fromkeys(("schedule", "format", "decoder"), _name),
     **dict.fromkeys(("pad_value", "max_pixels", "threads", "quality"), _whole),
     **dict.fromkeys(("scale", "mean", "std", "crop_pct"), _reals),
     **dict.fromkeys(("no_exif", "fast_decode", "strict", "dry_run")),

@@ -7,7 +7,8 @@ import warnings
 
 _FLAG = re.compile(
     r"(?:^|(?<= ))--(size|filter|fit|crop-pct|pad-value|color|luma|fast-decode|layout|dtype|scale"
-    r"|mean|std|preset|max-pixels|schedule|threads|shard|format|quality|seconds|images)(?=[ ,;:]|$)"
+    r"|mean|std|preset|max-pixels|decoder|schedule|threads|shard|format|quality"
+    r"|seconds|images)(?=[ ,;:]|$)"
 )
 
 

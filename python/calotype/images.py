@@ -18,7 +18,7 @@ def load(path: Path, size: Size | None = None, *, recipe: Any = None, **options:
     """Decodes and resizes one image, to the row that prep() would make of it.
 
     The size is (width, height), by default (512, 512) or the preset's. The options are those of
-    prep() that decide the pixels, with max_pixels, schedule and threads.
+    prep() that decide the pixels, with max_pixels, decoder, schedule and threads.
     """
     parsed = parse({"size": size, **options}, LOAD_OPTIONS, recipe)
     row: Array = np.asarray(_core.load([path_text(path)], parsed, None))[0]

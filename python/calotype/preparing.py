@@ -54,7 +54,7 @@ def prep(
     A second call does only what is new, and an interrupted one resumes. The options are the
     command's, with underscores: size, filter, fit, crop_pct, pad_value, color, luma, no_exif,
     dtype, layout, scale, mean, std, fast_decode, preset, recipe, list, shard, max_pixels, strict,
-    dry_run, format, quality, schedule and threads.
+    dry_run, format, quality, decoder, schedule and threads.
 
     It returns a Dataset, whose `summary` has the counts. For a dry run, or an output that does not
     end in .npy and so is a folder of images, it returns just that summary.

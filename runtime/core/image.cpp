@@ -3,13 +3,16 @@
 namespace calotype {
 
 MutableImageView ImageBuffer::reshape(int width, int height, int channels) {
-  const size_t bytes = static_cast<size_t>(width) * height * channels;
+  return {reserve(static_cast<size_t>(width) * height * channels), width, height, channels};
+}
+
+uint8_t* ImageBuffer::reserve(size_t bytes) {
   if (bytes > capacity_) {
     trim(0);
     memory_ = std::make_unique_for_overwrite<uint8_t[]>(bytes);  // NOLINT(modernize-avoid-c-arrays)
     capacity_ = bytes;
   }
-  return {memory_.get(), width, height, channels};
+  return memory_.get();
 }
 
 void ImageBuffer::trim(size_t bytes) {

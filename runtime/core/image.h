@@ -38,6 +38,8 @@ class ImageBuffer {
  public:
   /// Earlier views are no longer valid.
   MutableImageView reshape(int width, int height, int channels);
+  /// The same, for bytes that are no image.
+  uint8_t* reserve(size_t bytes);
   /// Frees the memory if there is more of it than `bytes`.
   void trim(size_t bytes);
 

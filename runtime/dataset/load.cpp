@@ -68,7 +68,7 @@ class RowsInMemory {
     }
     try {
       std::optional<Loader>& kept = loaders_[slot];
-      Loader& loader = kept ? *kept : kept.emplace(options_.recipe, options_.max_pixels, budget_);
+      Loader& loader = kept ? *kept : kept.emplace(options_, budget_);
       loader.load_or_throw(paths_[entry], sink);
     } catch (...) {
       failures_[entry] = std::current_exception();

@@ -9,7 +9,7 @@
 namespace calotype {
 
 /// The rows that prep() would make of these files, in memory. It heeds the options' recipe,
-/// schedule, pixel limit and interrupt, and throws for the first file that cannot be read.
+/// schedule, decoder, pixel limit and interrupt, and throws for the first file that cannot be read.
 CALOTYPE_API Tensor load(std::span<const std::filesystem::path> paths,
                          const PrepOptions& options = {});
 

@@ -7,6 +7,8 @@
 
 #include "calotype/core/stopwatch.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/dataset/needed_pixels.h"
+#include "calotype/dispatch/variants.h"
 #include "calotype/ops/orient.h"
 #include "calotype/ops/resize.h"
 
@@ -45,11 +47,13 @@ std::optional<Fingerprint> fingerprint_if_readable(InputFile& file) {
 /// Frees large buffers on every way out, before their share of the budget is returned.
 struct BufferTrimmer {
   ImageBuffer& decoded;
-  ImageBuffer& upright;
+  ImageBuffer& spare;
+  InputFile& file;
 
   ~BufferTrimmer() {
     decoded.trim(kept_buffer_bytes());
-    upright.trim(kept_buffer_bytes());
+    spare.trim(kept_buffer_bytes());
+    file.trim(kept_buffer_bytes() / 2);
   }
 };
 
@@ -116,15 +120,23 @@ void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
   const size_t copies = header.orientation == 1 ? 1 : 2;
   // The resize's strips and tables, which outweigh the pixels of a very thin image.
   const size_t resize_bytes = size_t{128} * (size_t{1} * width + height);
+  const size_t fast_bytes = decoding_ == Decoding::fast ? decoder->fast_path_bytes() : 0;
   const MemoryBudget::Share share(budget_, copies * width * height * header.decoded_channels +
-                                               header.working_bytes + resize_bytes);
-  const BufferTrimmer trimmer{decoded_, upright_};
+                                               header.working_bytes + fast_bytes + resize_bytes);
+  const BufferTrimmer trimmer{decoded_, spare_, file_};
 
   const MutableImageView stored = decoded_.reshape(width, height, header.decoded_channels);
-  decoder->decode(stored);
+  const auto needed = [&] {
+    return extent_ == Extent::whole
+               ? NeededPixels()
+               : needed_pixels(frame_upright().shape, recipe_.filter, orientation());
+  };
+  if (fast_bytes == 0 || !decoder->decode_fast({stored, needed(), widest_isa(), spare_})) {
+    decoder->decode(stored);
+  }
   header = decoder->header();
   decoder.reset();
-  const ImageView upright = orient(stored, orientation(), upright_);
+  const ImageView upright = orient(stored, orientation(), spare_);
   const Framing framing = frame_upright();
   outcome.width = framing.shape.x.source;
   outcome.height = framing.shape.y.source;

@@ -7,8 +7,8 @@
 #include "calotype/core/image.h"
 #include "calotype/core/memory_budget.h"
 #include "calotype/dataset/framing.h"
+#include "calotype/dataset/prep.h"
 #include "calotype/dataset/record.h"
-#include "calotype/dataset/stage_times.h"
 #include "calotype/io/decoder.h"
 
 namespace calotype {
@@ -33,8 +33,15 @@ void describe(Outcome& outcome, const ImageHeader& header);
 /// Decodes one file after another, reusing its buffers. One per thread.
 class Loader {
  public:
-  Loader(const Recipe& recipe, int64_t max_pixels, MemoryBudget& budget)
-      : recipe_(recipe), max_pixels_(max_pixels), budget_(budget) {}
+  /// With `for_resize`, the pixels that the recipe's filter does not read are unspecified.
+  enum class Extent { for_resize, whole };
+
+  Loader(const PrepOptions& options, MemoryBudget& budget, Extent extent = Extent::for_resize)
+      : recipe_(options.recipe),
+        max_pixels_(options.max_pixels),
+        decoding_(options.decoder),
+        extent_(extent),
+        budget_(budget) {}
 
   /// A fault of the file is an outcome, not an exception. The time in `resize` counts as resizing.
   Outcome load(const std::filesystem::path& path, PictureSink resize);
@@ -49,10 +56,13 @@ class Loader {
 
   Recipe recipe_;
   int64_t max_pixels_;
+  Decoding decoding_;
+  Extent extent_;
   MemoryBudget& budget_;
   InputFile file_{InputFile::image_chunk};
   ImageBuffer decoded_;
-  ImageBuffer upright_;
+  /// The fast path's workspace, and then the upright picture.
+  ImageBuffer spare_;
   StageTimes times_;
 };
 

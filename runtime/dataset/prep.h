@@ -27,6 +27,10 @@ struct Shard {
   int parts = 1;
 };
 
+/// `fast` takes Calotype's own path through ordinary JPEGs and PNGs, and `library` leaves them all
+/// to libjpeg-turbo and libpng. The pixels are the same.
+enum class Decoding { fast, library };
+
 struct PrepOptions {
   Recipe recipe = {};
   Schedule schedule = {};
@@ -57,6 +61,8 @@ struct PrepOptions {
   std::function<void(const std::string&)> on_note = {};
   /// For the output's size, before the first image is decoded.
   std::function<void(const std::string&)> on_start = {};
+
+  Decoding decoder = Decoding::fast;
 };
 
 /// Of the rows, how many come from files that other loaders tend to get wrong.

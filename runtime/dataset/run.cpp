@@ -123,7 +123,7 @@ class Run {
   /// False if the entry is to be skipped.
   bool decode(size_t entry, Worker& worker, PictureSink sink) {
     if (!worker.loader) {
-      worker.loader.emplace(options_.recipe, options_.max_pixels, budget_);
+      worker.loader.emplace(options_, budget_);
     }
     job_.outcomes[entry] = worker.loader->load(path_of(entry), sink);
     return job_.outcomes[entry].problem.empty();

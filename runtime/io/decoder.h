@@ -6,6 +6,7 @@
 
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
+#include "calotype/io/fast/fast_path.h"
 #include "calotype/io/format.h"
 #include "calotype/io/input_file.h"
 
@@ -49,6 +50,12 @@ class Decoder {
 
   /// Fills `pixels`, which has that size, the decoded channels and no gaps. Call it once.
   virtual void decode(const MutableImageView& pixels) = 0;
+
+  /// What decode_fast() holds in memory, at most; 0 if it would not try.
+  [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }
+
+  /// In place of decode(). If it gives up, decode() can still follow.
+  virtual bool decode_fast(const FastPath& /*fast*/) { return false; }
 
  protected:
   /// For the formats that OpenCV turns gray while it reads them.

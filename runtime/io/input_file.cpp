@@ -22,6 +22,7 @@ void InputFile::open(const std::filesystem::path& path) {
   const Stopwatch watch;
   seconds_ = 0;
   filled_ = 0;
+  bytes_read_ = 0;
   uncopied_ = {};
   read_error_ = 0;
   at_end_ = false;
@@ -40,10 +41,15 @@ void InputFile::open(const std::filesystem::path& path) {
 }
 
 void InputFile::fill() noexcept {
-  const Stopwatch watch;
   filled_ = 0;
-  while (filled_ < buffer_.size() && !at_end_) {
-    const ssize_t count = ::read(file_.get(), &buffer_[filled_], buffer_.size() - filled_);
+  fill_up_to(chunk_size_);
+}
+
+void InputFile::fill_up_to(size_t end) noexcept {
+  const Stopwatch watch;
+  const size_t start = filled_;
+  while (filled_ < end && !at_end_) {
+    const ssize_t count = ::read(file_.get(), &buffer_[filled_], end - filled_);
     if (count > 0) {
       filled_ += count;
     } else if (count == 0 || errno != EINTR) {
@@ -51,7 +57,8 @@ void InputFile::fill() noexcept {
       at_end_ = true;
     }
   }
-  hasher_.add(head());
+  hasher_.add(head().subspan(start));
+  bytes_read_ += filled_ - start;
   seconds_ += watch.seconds();
 }
 
@@ -75,6 +82,24 @@ size_t InputFile::read(std::span<uint8_t> bytes) noexcept {
     copied += step;
   }
   return copied;
+}
+
+std::span<const uint8_t> InputFile::extend() {
+  const size_t copied = filled_ - uncopied_.size();
+  const size_t end = filled_ + size() - std::min(bytes_read_, size());
+  buffer_.resize(std::max(buffer_.size(), end));
+  fill_up_to(end);
+  uncopied_ = head().subspan(copied);
+  return head();
+}
+
+void InputFile::trim(size_t bytes) {
+  if (buffer_.capacity() > chunk_size_ + bytes) {
+    buffer_.resize(chunk_size_);
+    buffer_.shrink_to_fit();
+    filled_ = 0;
+    uncopied_ = {};
+  }
 }
 
 size_t InputFile::read_at(uint64_t offset, std::span<uint8_t> bytes) noexcept {

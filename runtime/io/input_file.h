@@ -32,7 +32,7 @@ class InputFile {
   static constexpr size_t header_chunk = 8 << 10;
   static constexpr size_t image_chunk = 256 << 10;
 
-  explicit InputFile(size_t chunk_size) : buffer_(chunk_size) {}
+  explicit InputFile(size_t chunk_size) : chunk_size_(chunk_size), buffer_(chunk_size) {}
 
   /// Reads the first chunk. Refuses anything but a regular file.
   void open(const std::filesystem::path& path);
@@ -46,6 +46,13 @@ class InputFile {
 
   /// In place of next(): copies the next bytes. Returns how many there were.
   size_t read(std::span<uint8_t> bytes) noexcept;
+
+  /// Makes the latest chunk reach to the file's end, and returns it. It may move.
+  std::span<const uint8_t> extend();
+  /// What read() has yet to take of the latest chunk.
+  [[nodiscard]] std::span<const uint8_t> uncopied() const { return uncopied_; }
+  /// Frees what extend() has added, if it is more than `bytes`. The latest chunk is then lost.
+  void trim(size_t bytes);
 
   /// These read anywhere, without disturbing the others, and stop at the file's end.
   size_t read_at(uint64_t offset, std::span<uint8_t> bytes) noexcept;
@@ -63,12 +70,15 @@ class InputFile {
 
  private:
   void fill() noexcept;
+  void fill_up_to(size_t end) noexcept;
 
+  size_t chunk_size_;
   std::vector<uint8_t> buffer_;
   Descriptor file_;
   Hasher hasher_;
   Fingerprint fingerprint_;
   size_t filled_ = 0;
+  uint64_t bytes_read_ = 0;
   std::span<const uint8_t> uncopied_;
   bool head_unread_ = false;
   bool at_end_ = false;

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "calotype/io/exif.h"
+#include "calotype/io/fast/baseline_jpeg.h"
 #include "calotype/io/jpeg.h"
 #include "calotype/io/jpeg_errors.h"
 
@@ -113,7 +114,57 @@ class JpegDecoder final : public Decoder {
     file_.check();
   }
 
+  [[nodiscard]] size_t fast_path_bytes() const override {
+    const bool ycc = codec_.jpeg_color_space == JCS_YCbCr;
+    const bool suits = (ycc || codec_.jpeg_color_space == JCS_GRAYSCALE) && !hit_end_ &&
+                       codec_.progressive_mode == 0 && codec_.arith_code == 0 &&
+                       codec_.data_precision == 8 && codec_.scale_denom == 1 &&
+                       codec_.comps_in_scan == codec_.num_components &&
+                       file_.size() <= largest_fast_file;
+    return suits ? 2 * file_.size() : 0;
+  }
+
+  bool decode_fast(const FastPath& fast) override {
+    if (fast_path_bytes() == 0) {
+      return false;
+    }
+    detail::BaselineJpeg jpeg;
+    for (int c = 0; c < codec_.num_components; ++c) {
+      const jpeg_component_info& info = codec_.comp_info[c];
+      const JQUANT_TBL* quantisers = table_in(codec_.quant_tbl_ptrs, info.quant_tbl_no);
+      const JHUFF_TBL* dc = table_in(codec_.dc_huff_tbl_ptrs, info.dc_tbl_no);
+      const JHUFF_TBL* ac = table_in(codec_.ac_huff_tbl_ptrs, info.ac_tbl_no);
+      if (codec_.cur_comp_info[c] != &info || quantisers == nullptr || dc == nullptr ||
+          ac == nullptr) {
+        return false;
+      }
+      // A lone component's MCU is one block, whatever its sampling factors say.
+      const bool alone = codec_.num_components == 1;
+      jpeg.components.push_back({alone ? 1 : info.h_samp_factor, alone ? 1 : info.v_samp_factor,
+                                 quantisers->quantval, codes_of(*dc), codes_of(*ac)});
+    }
+    jpeg.restart_interval = static_cast<int>(codec_.restart_interval);
+
+    const size_t consumed = chunk_.size() - source_.bytes_in_buffer;
+    chunk_ = file_.extend();
+    jpeg.scan = chunk_.subspan(consumed);
+    source_.next_input_byte = jpeg.scan.data();
+    source_.bytes_in_buffer = jpeg.scan.size();
+    file_.check();
+    return detail::decode_baseline_jpeg(jpeg, fast);
+  }
+
  private:
+  /// libjpeg checks a table's number only when it starts to decode.
+  template <typename Tables>
+  static std::remove_extent_t<Tables> table_in(const Tables& tables, int number) {
+    return number >= 0 && number < std::ssize(tables) ? tables[number] : nullptr;
+  }
+
+  static detail::HuffmanCodes codes_of(const JHUFF_TBL& table) {
+    return {std::span(table.bits).subspan(1), table.huffval};
+  }
+
   template <typename Codec>
   static JpegDecoder& of(Codec codec) {
     return *static_cast<JpegDecoder*>(codec->client_data);

@@ -1,12 +1,20 @@
 #include <fmt/core.h>
+#include <png.h>
 
 #include "calotype/core/text.h"
+#include "calotype/io/error_trap.h"
 #include "calotype/io/exif.h"
+#include "calotype/io/fast/plain_png.h"
 #include "calotype/io/png.h"
-#include "calotype/io/png_errors.h"
 
 namespace calotype {
 namespace {
+
+[[noreturn]] void trap_png_error(png_structp codec, png_const_charp message) {
+  static_cast<ErrorTrap*>(png_get_error_ptr(codec))->fail(message);
+}
+
+void ignore_png_warning(png_structp /*codec*/, png_const_charp /*message*/) {}
 
 std::string_view color_name(int color_type) {
   switch (color_type) {
@@ -87,7 +95,44 @@ class PngDecoder final : public Decoder {
     read_orientation();
   }
 
+  [[nodiscard]] size_t fast_path_bytes() const override {
+    const bool mixes_in_linear_light =
+        has_color() && luma_ == Luma::opencv &&
+        png_get_valid(codec_, info_, PNG_INFO_gAMA | PNG_INFO_sRGB) != 0;
+    const size_t filtered = (1 + png_get_rowbytes(codec_, info_)) * header_.height;
+    const bool suits = header_.bit_depth == 8 && !header_.progressive && !mixes_in_linear_light &&
+                       std::max<size_t>(file_.size(), filtered) <= largest_fast_file;
+    return suits ? 2 * file_.size() + filtered : 0;
+  }
+
+  bool decode_fast(const FastPath& fast) override {
+    if (fast_path_bytes() == 0) {
+      return false;
+    }
+    const std::span<const uint8_t> rest = file_.extend();
+    file_.check();
+    // libpng has read the first IDAT's length and name.
+    const size_t from_first_idat = file_.uncopied().size() + 8;
+    return from_first_idat <= rest.size() &&
+           detail::decode_plain_png(
+               {png_get_channels(codec_, info_), palette(), rest.last(from_first_idat)}, fast);
+  }
+
  private:
+  [[nodiscard]] std::optional<std::array<uint32_t, 256>> palette() const {
+    if (png_get_color_type(codec_, info_) != PNG_COLOR_TYPE_PALETTE) {
+      return std::nullopt;
+    }
+    png_colorp colors = nullptr;
+    int count = 0;
+    png_get_PLTE(codec_, info_, &colors, &count);
+    std::array<uint32_t, 256> words{};
+    for (int k = 0; k < count; ++k) {
+      words.at(k) = colors[k].red | colors[k].green << 8 | colors[k].blue << 16;
+    }
+    return words;
+  }
+
   static void read_bytes(png_structp codec, png_bytep bytes, size_t count) {
     PngDecoder& self = *static_cast<PngDecoder*>(png_get_io_ptr(codec));
     if (self.file_.read({bytes, count}) < count) {

@@ -15,8 +15,6 @@
 namespace calotype::measure {
 namespace {
 
-constexpr size_t decoding_budget = size_t{1} << 30;
-
 /// 0 to count - 1, in an order whose every beginning is spread evenly: 0, 4, 2, 6, 1, ...
 std::vector<size_t> spread_order(size_t count) {
   std::vector<size_t> order = {0};
@@ -40,7 +38,7 @@ Photos load_photos(const std::filesystem::path& folder) {
   }
   Photos photos{folder, listing.entries.size()};
   MemoryBudget budget(decoding_budget);
-  Loader loader({}, PrepOptions().max_pixels, budget);
+  Loader loader({}, budget, Loader::Extent::whole);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
     if (photos.pictures.size() == most_pictures || bytes >= most_bytes) {
@@ -73,7 +71,7 @@ void time_decoding(Photos& photos, double seconds) {
   MemoryBudget budget(decoding_budget);
   std::deque<Loader> loaders;
   while (loaders.size() < std::min<size_t>(threads(), photos.paths.size())) {
-    loaders.emplace_back(Recipe(), PrepOptions().max_pixels, budget);
+    loaders.emplace_back(PrepOptions(), budget);
   }
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {

@@ -18,6 +18,14 @@ inline ResizeShape shape_between(const ImageView& source, const ImageView& outpu
 /// For images on the host that have passed check_resize_views().
 Work resize_work(const ImageView& source, const ResizeShape& shape, Filter filter);
 
+/// Whether each column and each row of the source has a say in the result.
+struct SourceInUse {
+  std::vector<bool> columns;
+  std::vector<bool> rows;
+};
+
+SourceInUse source_in_use(const ResizeShape& shape, Filter filter);
+
 /// As place(), with the instruction set filled in. Throws if the schedule cannot run.
 Placement place_resize(const Device& data, const Schedule& schedule);
 

@@ -39,7 +39,7 @@ def read_variants(recipes: Path) -> list[Variant]:
         label, generator, target, *parameters = line.split()
         kernel, dtype, method, schedule, isa = label.split(",")
         needs = frozenset(name for name in target.split("-")[3:] if not name.startswith("tune_"))
-        is_helper = method == "check" or kernel in ("pack", "batch")
+        is_helper = method == "check" or kernel in ("pack", "batch", "jpeg_blocks", "jpeg_color")
         if isa == "baseline" and not is_helper and "autoscheduler" not in line:
             variants.append(
                 Variant(kernel, dtype, method, schedule, generator, needs, tuple(parameters))

@@ -17,6 +17,8 @@ inline void require(bool holds) {
 /// The path of a file that holds `input`, until the next call.
 std::string as_file(std::string_view input);
 
+void jpeg(std::string_view input);
 void npy(std::string_view input);
+void png(std::string_view input);
 
 }  // namespace calotype::fuzz

@@ -1,6 +1,7 @@
 """Writes each fuzz target's first inputs: seeds.py COMMAND FOLDER."""
 
 import io
+import itertools
 import shutil
 import subprocess
 import sys
@@ -30,9 +31,9 @@ def exif():
         yield tags.tobytes()
 
 
-def saved(mode, kind, **options):
+def saved(mode, kind, picture=PICTURE, **options):
     file = io.BytesIO()
-    PICTURE.convert(mode).save(file, kind, **options)
+    picture.convert(mode).save(file, kind, **options)
     return file.getvalue()
 
 
@@ -47,6 +48,26 @@ def image():
     yield saved("RGB", "WEBP", lossless=True)
     yield saved("RGBA", "WEBP", exif=next(exif()))
     yield saved("RGB", "WEBP", save_all=True, append_images=[PICTURE.rotate(90)])
+
+
+def textures():
+    random = np.random.default_rng(0)
+    for width, height, contrast in ((33, 9, 256), (40, 33, 24), (530, 3, 8)):
+        yield Image.fromarray(random.integers(0, contrast, (height, width, 3), np.uint8))
+
+
+def jpeg():
+    for picture, subsampling in itertools.product(textures(), range(3)):
+        yield saved("RGB", "JPEG", picture, subsampling=subsampling, restart_marker_blocks=2)
+        yield saved("RGB", "JPEG", picture, subsampling=subsampling, quality=95, optimize=True)
+        yield saved("L", "JPEG", picture, quality=50 * subsampling, optimize=True)
+
+
+def png():
+    for picture in (PICTURE, next(textures())):
+        yield from (saved(mode, "PNG", picture) for mode in ("L", "LA", "P", "RGB", "RGBA"))
+        yield picture.tobytes()
+    yield saved("P", "PNG", transparency=1, exif=next(exif()))
 
 
 def indexes(command):
@@ -69,6 +90,8 @@ def main(command, folder):
         "npy": npy(),
         "exif": exif(),
         "image": image(),
+        "jpeg": jpeg(),
+        "png": png(),
         "index": index,
         "journal": [b"\n".join([b'{"version":1}', *items, b""])],
         "list": [*map(text.encode, ("utf-8-sig", "utf-16", "cp1252")), b"a\nb\0c\0"],

@@ -93,7 +93,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets = {
         {"exif", fuzz::exif},       {"image", fuzz::image}, {"index", fuzz::index},
-        {"journal", fuzz::journal}, {"list", fuzz::list},   {"npy", fuzz::npy}};
+        {"journal", fuzz::journal}, {"list", fuzz::list},   {"npy", fuzz::npy},
+        {"jpeg", fuzz::jpeg},       {"png", fuzz::png}};
     const char* name = std::getenv("CALOTYPE_FUZZ");
     return targets.at(name == nullptr ? "" : name);
   }();

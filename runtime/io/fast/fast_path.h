@@ -1,0 +1,36 @@
+#pragma once
+
+#include <climits>
+#include <vector>
+
+#include "calotype/core/image.h"
+#include "calotype/dispatch/schedule.h"
+
+// This folder decodes ordinary JPEGs and PNGs to their libraries' very pixels, but sooner. It
+// reports no faults: on anything irregular it gives up, and the library takes the file.
+namespace calotype {
+
+/// The pixels that will be read. A fast path may leave the others unwritten.
+struct NeededPixels {
+  /// Empty means all.
+  std::vector<bool> rows = {};
+  int left = 0;
+  int right = INT_MAX;
+
+  [[nodiscard]] bool has_row(int y) const { return rows.empty() || rows[y]; }
+};
+
+struct FastPath {
+  MutableImageView pixels;
+  NeededPixels needed;
+  /// One that this CPU has.
+  Isa isa;
+  /// The caller's, because fresh memory for each file would cost page faults.
+  ImageBuffer& workspace;
+};
+
+/// A fast path holds the whole file in memory, and a PNG inflated too, so a larger one is left to
+/// the library.
+inline constexpr size_t largest_fast_file = 256 << 20;
+
+}  // namespace calotype
