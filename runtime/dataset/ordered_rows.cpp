@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 /// How far the other threads may run ahead of one slow image.
 constexpr size_t most_held_bytes = 32 << 20;
 constexpr size_t most_held_rows = 1024;
-constexpr uint64_t write_back_bytes = 8 << 20;
+constexpr uint64_t sync_bytes = 8 << 20;
 
 /// Cuts off whatever follows the first `size` bytes.
 Descriptor open_to_continue(const fs::path& path, size_t size, const fs::path& array) {
@@ -91,18 +91,29 @@ void OrderedRows::write_next(std::unique_lock<std::mutex>& lock, std::span<const
   advanced_.notify_all();
   lock.unlock();
   write_at(rows_file_, offset, pixels, array_);
-  const uint64_t begin = offset / write_back_bytes * write_back_bytes;
-  const uint64_t end = (offset + pixels.size()) / write_back_bytes * write_back_bytes;
-  if (end > begin) {
-    start_write_back(rows_file_, begin, end - begin);
-  }
   std::string line = journal_line(job_.record_of(entry));
   lock.lock();
+  if ((offset + pixels.size()) / sync_bytes > offset / sync_bytes) {
+    sync_in_background();
+  }
   held_lines_.emplace(entry, std::move(line));
   while (const auto next = held_lines_.extract(next_line_)) {
     append_to_journal(next.mapped());
     journalled_rows_ += job_.outcomes[next_line_++].problem.empty() ? 1 : 0;
   }
+}
+
+/// Starting the write-back alone would leave the rows in the disk's own cache, and the whole wait
+/// for the end.
+void OrderedRows::sync_in_background() {
+  if (syncing_.valid()) {
+    if (syncing_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) {
+      return;
+    }
+    // The system reports a failed write only once.
+    syncing_.get();
+  }
+  syncing_ = std::async([this] { sync_file(rows_file_, array_); });
 }
 
 void OrderedRows::append_to_journal(const std::string& text) {
@@ -122,6 +133,9 @@ void OrderedRows::finish() {
   const std::string header =
       make_npy_header(recipe.dtype, recipe.shape(static_cast<int64_t>(rows_)), false);
   write_at(rows_file_, 0, bytes_of(header), array_);
+  if (syncing_.valid()) {
+    syncing_.get();
+  }
   sync_file(rows_file_, array_);
   inherit_permissions(rows_file_, array_);
   // With the folder gone, so is the lock, and the name may be another run's by now.

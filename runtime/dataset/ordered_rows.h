@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <future>
 #include <map>
 #include <mutex>
 #include <span>
@@ -41,6 +42,7 @@ class OrderedRows {
   using Pixels = std::vector<uint8_t>;
 
   void write_next(std::unique_lock<std::mutex>& lock, std::span<const uint8_t> pixels);
+  void sync_in_background();
   void append_to_journal(const std::string& text);
 
   const Job& job_;
@@ -64,6 +66,8 @@ class OrderedRows {
   size_t journalled_rows_;
   size_t journal_bytes_;
   bool abandoned_ = false;
+  /// Last, so that it is waited for while the file is still open.
+  std::future<void> syncing_;
 };
 
 }  // namespace calotype

@@ -187,6 +187,8 @@ TEST(FastJpeg, LeavesWhatIsUnusualToLibjpeg) {
   Bytes file = jpeg_of(picture, {.quality = 100});
   EXPECT_TRUE(is_fast(folder.write("a", file)));
   EXPECT_FALSE(is_fast(folder.write("a", std::span(file).first(file.size() - 2))));
+  file.insert(file.end() - 1, 3, 0xff);
+  EXPECT_TRUE(is_fast(folder.write("a", file)));
   // With these quantisers the transform overflows.
   const std::array<uint8_t, 2> quantisers = {0xff, 0xdb};
   std::fill_n(std::ranges::search(file, quantisers).begin() + 5, 64, 200);

@@ -152,6 +152,12 @@ bool decode_baseline_jpeg(const BaselineJpeg& jpeg, const FastPath& fast) {
   if (!has_usual_sampling(jpeg, fast.pixels)) {
     return false;
   }
+#ifdef __x86_64__
+  // SSE2 cannot shuffle bytes, so libjpeg's hand-written interleaving wins there.
+  if (fast.isa == Isa::baseline && fast.pixels.channels == 3) {
+    return false;
+  }
+#endif
   const auto entropy = std::make_unique_for_overwrite<EntropyDecoder>();
   uint8_t* const room = fast.workspace.reserve(jpeg.scan.size() + EntropyDecoder::room_after_scan);
   return entropy->start(jpeg, room, fast.isa) && McuRows(jpeg, fast, *entropy).decode();

@@ -19,6 +19,10 @@ std::optional<std::vector<const uint8_t*>> unstuff(std::span<const uint8_t> scan
       *to++ = 0xff;
       continue;
     }
+    // Any number of 0xff may lead up to a marker.
+    for (; mark[1] == 0xff && !scan.empty(); ++mark) {
+      scan = scan.subspan(1);
+    }
     const bool in_turn = mark[1] == first_restart + ends.size() % 8;
     ends.push_back(to);
     if (!in_turn) {
