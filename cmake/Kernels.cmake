@@ -1,12 +1,12 @@
 # add_kernel(<name> TYPES <dtype>... [METHODS <method>...] [CPU <schedule>...] [GPU <api>...]
 #            [FEATURES <Halide target feature>...] [USES_DOUBLES]
-#            [GENERATOR <generator>] [GPU_GENERATOR <generator>]
+#            [GENERATOR <generator> [PARAMS <name>=<value>...]] [GPU_GENERATOR <generator>]
 #            [AUTOSCHEDULE <dtype>[.<method>]...])
 #
 # Compiles the generator <name> once for each type, method, schedule and instruction set, and gives
 # each result a row in the variant table. write_variant_table() then makes the table.
 #
-# GENERATOR names one that is all of its one method. GPU_GENERATOR names another for the GPUs.
+# GENERATOR names another generator, and GPU_GENERATOR one for the GPUs.
 # AUTOSCHEDULE says which get the autoschedulers' variants too, if CALOTYPE_AUTOSCHEDULERS is on.
 
 if(Halide_CMAKE_TARGET MATCHES "^x86-64")
@@ -100,10 +100,13 @@ function(add_variant kernel dtype method schedule isa)
   endif()
   if(KERNEL_GENERATOR)
     set(generator ${KERNEL_GENERATOR})
-  elseif(method)
+    list(APPEND params ${KERNEL_PARAMS})
+  endif()
+  # Another generator that serves one method has no parameter for it, nor any that serves one type.
+  list(LENGTH KERNEL_METHODS method_count)
+  if(method_count GREATER 1 OR (method AND NOT KERNEL_GENERATOR))
     list(APPEND params method=${method})
   endif()
-  # A generator that serves one type has no parameter for it.
   list(LENGTH KERNEL_TYPES type_count)
   if(type_count GREATER 1)
     list(APPEND params dtype=${dtype})
@@ -152,7 +155,7 @@ endfunction()
 
 function(add_kernel kernel)
   cmake_parse_arguments(PARSE_ARGV 1 KERNEL "USES_DOUBLES" "GENERATOR;GPU_GENERATOR"
-    "TYPES;METHODS;CPU;GPU;FEATURES;AUTOSCHEDULE")
+    "TYPES;METHODS;CPU;GPU;FEATURES;PARAMS;AUTOSCHEDULE")
   foreach(dtype IN LISTS KERNEL_TYPES)
     if(NOT KERNEL_METHODS)
       add_schedules(${kernel} ${dtype} "")

@@ -9,6 +9,10 @@ set(words u8 u16 u32 u64)
 add_kernel(resize GPU_GENERATOR resize_batch TYPES u8 METHODS nearest linear wide area pillow
   ${everywhere} AUTOSCHEDULE u8.linear)
 add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
+# Short cuts that the vector schedules take: for RGB to RGB, and past columns that are not read.
+add_kernel(resize_rgb GENERATOR resize PARAMS interleaved=3 TYPES u8 METHODS linear wide area pillow
+  CPU simd parallel)
+add_kernel(sample TYPES u8 CPU simd parallel)
 
 # Gather moves bits, and an integer's square has the same bits whatever its sign, so one type of
 # each width serves.

@@ -7,7 +7,7 @@ namespace {
 
 using namespace Halide;
 
-/// Turns planes of bytes into a network's input, planar or interleaved as the output's strides say.
+/// Turns bytes into a network's input, each planar or interleaved as its strides say.
 /// Wider types come from a table of each channel's 256 values, so no schedule can round them
 /// differently.
 class Pack : public Generator<Pack> {
@@ -30,6 +30,9 @@ class Pack : public Generator<Pack> {
   }
 
   void schedule() {
+    if (schedule_kind != ScheduleKind::gpu) {
+      planes.dim(0).set_stride(Expr());
+    }
     planes.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
     table.dim(0).set_bounds(0, 256).dim(1).set_min(0).set_stride(256);
     output.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0).dim(2).set_min(0);
@@ -57,12 +60,15 @@ class Pack : public Generator<Pack> {
       output.parallel(task);
     }
     const Var lane("lane");
-    output.specialize(planar).vectorize(x, lanes, TailStrategy::GuardWithIf);
-    output.specialize(interleaved)
-        .split(x, x, lane, lanes, TailStrategy::GuardWithIf)
-        .reorder(lane, c, x)
-        .vectorize(lane)
-        .unroll(c);
+    for (const int step : {1, 3}) {
+      const Expr from = planes.dim(0).stride() == step;
+      output.specialize(from && planar).vectorize(x, lanes, TailStrategy::GuardWithIf);
+      output.specialize(from && interleaved)
+          .split(x, x, lane, lanes, TailStrategy::GuardWithIf)
+          .reorder(lane, c, x)
+          .vectorize(lane)
+          .unroll(c);
+    }
   }
 };
 

@@ -22,6 +22,8 @@ class Resize : public Generator<Resize> {
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<Method> general_method{"method", Method::linear, resize_method_names()};
   VectorWidth vector;
+  /// With 3, a source of one channel is rows of interleaved RGB, and so is the output.
+  GeneratorParam<int> interleaved{"interleaved", 1};
   /// With all four sides, the pipeline is for that one resize by this filter, whatever `method`
   /// says. It still takes the tables, but knows their sizes and the numbers beside them.
   GeneratorParam<int> source_width{"source_width", 0}, source_height{"source_height", 0};
@@ -59,8 +61,9 @@ class Resize : public Generator<Resize> {
   }
 
   void generate() {
-    gray(x, y) = gray_at(
-        x, clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max()));
+    source_row(y) =
+        clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
+    gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
     if (method == Method::halve) {
       output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
       return;
@@ -94,7 +97,8 @@ class Resize : public Generator<Resize> {
   Method method = Method::linear;
   std::optional<detail::ResizeTables> baked;
   Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
-  Func gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"}, y_sum{"y_sum"};
+  Func source_row{"source_row"}, gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"},
+      y_sum{"y_sum"};
   RDom x_taps, y_taps;
   TransposedStrips strips{x, y};
 
@@ -127,7 +131,7 @@ class Resize : public Generator<Resize> {
 
   Func as_groups(const Func& image) {
     if (vectorised()) {
-      return strips.transpose(image, width(), group(), method != Method::nearest);
+      return strips.transpose(image, width(), group(), interleaved, method != Method::nearest);
     }
     Func groups("groups");
     groups(k, x, y) = i16(image(min(group() * x + k, width() - 1), y));
@@ -135,13 +139,15 @@ class Resize : public Generator<Resize> {
   }
 
   Expr horizontal_pass(const Func& groups) {
-    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
+    const int depth = interleaved;
+    const Expr first =
+        unsafe_promise_clamped(x_first(x / depth), 0, (width() / depth - 1) / group());
     if (method == Method::nearest) {
       return u8(groups(0, first, y));
     }
     x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
-    const Expr sample = groups(x_taps.x, first + x_taps.y, y);
-    const Expr weight = x_weights(group() * part + x_taps.x, x, x_taps.y);
+    const Expr sample = groups(x_taps.x, (first + x_taps.y) * depth + x % depth, y);
+    const Expr weight = x_weights(group() * part + x_taps.x, x / depth, x_taps.y);
     const Expr start = arithmetic().x_start();
     x_sum(part, x, y) = select(part == 0, start, 0);
     x_sum(part, x, y) += cast(start.type(), sample) * cast(start.type(), weight);
@@ -218,6 +224,10 @@ class Resize : public Generator<Resize> {
   }
 
   void specialize_on_layout(Stage reader) {
+    if (interleaved > 1) {
+      source.dim(0).set_extent(1).dim(1).set_stride(1);
+      return;
+    }
     for (const int count : {1, 3}) {
       reader.specialize(channels() == count && source.dim(1).stride() == count);
     }
@@ -267,6 +277,7 @@ class Resize : public Generator<Resize> {
 
     strips.schedule(LoopLevel(output, band), lanes, get_target());
     specialize_on_layout(strips.wide_copy());
+    source_row.compute_at(strips.strip());
 
     if (x_taps.defined()) {
       x_sum.compute_at(strips.step())

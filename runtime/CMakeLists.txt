@@ -51,7 +51,7 @@ target_link_libraries(calotype_io
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
   pack.cpp resize.cpp resize_batch_table.cpp resize_channels.cpp resize_gpu.cpp resize_planes.cpp
-  resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
+  resize_sampling.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)

@@ -8,7 +8,7 @@ namespace calotype::detail {
 namespace {
 
 constexpr size_t alignment = 64;
-constexpr size_t largest_kept = 2 << 20;
+constexpr size_t largest_kept = 4 << 20;
 
 /// Stands just before the memory that it describes.
 struct alignas(alignment) Block {

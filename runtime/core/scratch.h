@@ -10,4 +10,8 @@ namespace calotype::detail {
 void* allocate_scratch(size_t bytes) noexcept;
 void release_scratch(void* memory) noexcept;
 
+struct ReleaseScratch {
+  void operator()(void* memory) const { release_scratch(memory); }
+};
+
 }  // namespace calotype::detail

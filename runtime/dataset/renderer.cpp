@@ -25,9 +25,9 @@ Packer::Packer(const Recipe& recipe, const Device& device) : recipe_(recipe) {
 Tensor Packer::pack(const Tensor& planes, const Schedule& schedule) {
   const int64_t count = planes.size(0);
   const int64_t channels = planes.size(1);
-  const bool interleaved = recipe_.layout == Layout::hwc && channels > 1;
-  if (recipe_.dtype == DType::u8 && !interleaved) {
-    return planes;
+  const Tensor ordered = recipe_.layout == Layout::hwc ? planes.permute({0, 2, 3, 1}) : planes;
+  if (recipe_.dtype == DType::u8 && ordered.is_contiguous()) {
+    return ordered;
   }
   if (rows_.size(0) != count) {
     rows_ = empty(recipe_.shape(count), {recipe_.dtype, planes.device()});
@@ -58,13 +58,28 @@ std::span<const uint8_t> Renderer::render(const Picture& picture, const Schedule
   // One picture's trip to a GPU would hold up the decoding.
   work.copied_bytes = 0;
   pick_ = calotype::pick(work, schedule);
-  for (int plane = 0; plane < recipe_.channels(); ++plane) {
-    uint8_t* corner = planes + (int64_t{plane} * recipe_.height + top) * recipe_.width + left;
-    schedule_ = detail::resize_on_cpu(
-        picture.pixels, {corner, shape.x.count, shape.y.count, 1, recipe_.width}, shape,
-        {recipe_.filter, picture.luma, pick_.schedule}, channel_for(recipe_, picture, plane));
+  const auto resize_to = [&](int plane, int depth, std::optional<int> channel) {
+    const int64_t corner = (int64_t{plane} * recipe_.height + top) * recipe_.width + left;
+    schedule_ =
+        detail::resize_on_cpu(picture.pixels,
+                              {planes + corner * depth, shape.x.count, shape.y.count, depth,
+                               ptrdiff_t{recipe_.width} * depth},
+                              shape, {recipe_.filter, picture.luma, pick_.schedule}, channel);
+  };
+  Tensor resized = planes_;
+  if (!channel_for(recipe_, picture, 0)) {
+    resize_to(0, 1, std::nullopt);
+    resized = planes_.slice(1, 0, 1).expand(planes_.shape());
+  } else if (detail::is_vector_schedule(pick_.schedule)) {
+    resize_to(0, 3, std::nullopt);
+    resized = planes_.view({1, recipe_.height, recipe_.width, 3}).permute({0, 3, 1, 2});
+    resized = recipe_.color == Color::bgr ? resized.flip(1) : resized;
+  } else {
+    for (int plane = 0; plane < 3; ++plane) {
+      resize_to(plane, 1, channel_for(recipe_, picture, plane));
+    }
   }
-  return bytes_of(packer_.pack(planes_, schedule_));
+  return bytes_of(packer_.pack(resized, schedule_));
 }
 
 }  // namespace calotype

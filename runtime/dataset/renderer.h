@@ -6,8 +6,7 @@
 #include "calotype/dispatch/pick.h"
 #include "calotype/tensor/tensor.h"
 
-// From a decoded picture to its row: each channel is resized into a plane, and the planes are
-// packed.
+// From a decoded picture to its row: it is resized, and then packed.
 namespace calotype {
 
 /// Views rows of that recipe as (row, channel, pixel).
@@ -18,7 +17,8 @@ class Packer {
  public:
   Packer(const Recipe& recipe, const Device& device);
 
-  /// `planes` is (N, C, H, W) and dense. The result has the rows, and lasts until the next call.
+  /// `planes` is (N, C, H, W), and on a GPU dense. The result has the rows, and lasts until the
+  /// next call.
   Tensor pack(const Tensor& planes, const Schedule& schedule);
 
  private:

@@ -7,10 +7,12 @@
 #include <utility>
 
 #include "calotype/core/error.h"
+#include "calotype/core/scratch.h"
 #include "calotype/ops/operands.h"
 #include "calotype/ops/recent_tables.h"
 #include "calotype/ops/resize_arguments.h"
 #include "calotype/ops/resize_gpu.h"
+#include "calotype/ops/resize_sampling.h"
 #include "calotype/ops/resize_tables.h"
 #include "calotype/ops/resize_views.h"
 
@@ -62,15 +64,48 @@ Variants variants_for(const ResizeTables& tables) {
   return variants_of("resize", "u8", tables.method);
 }
 
+/// An RGB `output` takes all of an RGB source's channels in one pass.
+void run_resize(const ResizeTables& tables, const ImageView& source, std::optional<int> channel,
+                const MutableImageView& output, const LumaWeights& luma, const Schedule& schedule) {
+  const bool rgb = output.channels == 3;
+  const auto as_bytes = [&](ImageView view) {
+    return rgb ? ImageView{view.data, 3 * view.width, view.height, 1, view.stride} : view;
+  };
+  const Variant& variant = choose_variant(
+      rgb ? variants_of("resize_rgb", "u8", tables.method == "halve" ? "linear" : tables.method)
+          : variants_for(tables),
+      schedule);
+  detail::with_resize_arguments(
+      tables, as_bytes(source), as_bytes(output), luma,
+      [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); }, channel);
+}
+
 Schedule resize_horizontal_first(const ImageView& source, std::optional<int> channel,
                                  const MutableImageView& output, const ResizeShape& shape,
                                  const ResizeOptions& options) {
   const ResizeTables& tables = tables_for(shape, options.filter);
-  const Variant& variant = choose_variant(variants_for(tables), options.schedule);
-  detail::with_resize_arguments(
-      tables, source, output, options.luma,
-      [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); }, channel);
-  return schedule_of(variant);
+  const Schedule schedule = schedule_of(choose_variant(variants_for(tables), options.schedule));
+  if (!detail::is_vector_schedule(schedule) || !sampling_pays(tables, shape, output.channels)) {
+    run_resize(tables, source, channel, output, options.luma, schedule);
+    return schedule;
+  }
+  const detail::Sampling& sampling =
+      *detail::recent_tables<detail::make_sampling>(options.filter, shape);
+  if (tables.method == "nearest" && source.channels == output.channels) {
+    sample(sampling, source, output, schedule);
+    return schedule;
+  }
+  MutableImageView small{nullptr, sampling.run * output.width,
+                         static_cast<int>(sampling.rows.size()), source.channels};
+  const std::unique_ptr<void, detail::ReleaseScratch> memory(
+      detail::allocate_scratch(small.row_bytes() * small.height));
+  if (!memory) {
+    throw std::bad_alloc();
+  }
+  small.data = static_cast<uint8_t*>(memory.get());
+  sample(sampling, source, small, schedule);
+  run_resize(sampling.tables, small, channel, output, options.luma, schedule);
+  return schedule;
 }
 
 bool is_turned_round(const ResizeShape& shape, Filter filter) {
@@ -126,7 +161,7 @@ Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& 
     return resize_horizontal_first(source, channel, output, shape, options);
   }
   ImageBuffer buffer;
-  const MutableImageView shortened = buffer.reshape(source.width, output.height, 1);
+  const MutableImageView shortened = buffer.reshape(source.width, output.height, output.channels);
   resize_horizontal_first(source, channel, shortened, shape.only_down(), options);
   return resize_horizontal_first(shortened, std::nullopt, output, shape.only_across(), options);
 }

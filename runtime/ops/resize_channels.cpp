@@ -20,13 +20,45 @@ int axis_of_rows(const Tensor& images) {
   return images.dim() == 4 ? 1 : 0;
 }
 
+/// For dense RGB on a vector schedule. Otherwise it does nothing, and returns false.
+bool resize_interleaved(const Tensor& out, const Tensor& images, const ResizeOptions& options) {
+  const std::optional<MutableImageView> source = detail::view_of(images[0]);
+  const std::optional<MutableImageView> output = detail::view_of(out[0]);
+  if (!out.device().is_cpu() || out.size(3) != 3 || !source || !output) {
+    return false;
+  }
+  check_resize_schedule(options.schedule);
+  const detail::ResizeShape shape = detail::shape_between(*source, *output);
+  Work work = detail::resize_work(*source, shape, options.filter);
+  work.bytes *= out.size(0);
+  work.copied_bytes *= out.size(0);
+  const Schedule schedule = pick(work, options.schedule).schedule;
+  if (!detail::is_vector_schedule(schedule)) {
+    return false;
+  }
+  // Several images are spread over the threads, and a single one spreads its rows.
+  parallel_for(out.size(0), schedule.kind == ScheduleKind::parallel ? threads() : 1,
+               [&](size_t index, int /*slot*/) {
+                 const auto n = static_cast<int64_t>(index);
+                 MutableImageView from = *source;
+                 MutableImageView to = *output;
+                 from.data += n * images.stride(0);
+                 to.data += n * out.stride(0);
+                 detail::resize_on_cpu(from, to, shape, {options.filter, options.luma, schedule});
+               });
+  return true;
+}
+
 /// Both are (N, H, W, C).
 void resize_each_channel(const Tensor& out, const Tensor& images, const ResizeOptions& options) {
   const int64_t count = out.size(0);
   const int64_t depth = out.size(3);
+  detail::check_image("resize", images[0], out.device());
+  if (resize_interleaved(out, images, options)) {
+    return;
+  }
   std::vector<detail::ShapedImage> shaped;
   for (int64_t n = 0; n < count; ++n) {
-    detail::check_image("resize", images[n], out.device());
     shaped.push_back({images[n], detail::shape_between(detail::dense_view_of(images[n]),
                                                        detail::dense_view_of(out[n]))});
   }

@@ -29,8 +29,13 @@ SourceInUse source_in_use(const ResizeShape& shape, Filter filter);
 /// As place(), with the instruction set filled in. Throws if the schedule cannot run.
 Placement place_resize(const Device& data, const Schedule& schedule);
 
+inline bool is_vector_schedule(const Schedule& schedule) {
+  return schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel;
+}
+
 /// Trusts that the checks have passed, that the two do not overlap, and that `auto` has been
-/// picked. With a `channel`, that one of the source is resized, and not its gray.
+/// picked. With a `channel`, that one of the source is resized, and not its gray. On a vector
+/// schedule, source and output may both be RGB.
 Schedule resize_on_cpu(const ImageView& source, const MutableImageView& output,
                        const ResizeShape& shape, const ResizeOptions& options,
                        std::optional<int> channel = std::nullopt);

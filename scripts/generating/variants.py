@@ -9,6 +9,7 @@ from errors import WrongUsage, check_choice
 from targets import GPU_SCHEDULES, Target
 
 TYPES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64")
+HELPERS = ("pack", "batch", "resize_rgb", "sample", "jpeg_blocks", "jpeg_color")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def read_variants(recipes: Path) -> list[Variant]:
         label, generator, target, *parameters = line.split()
         kernel, dtype, method, schedule, isa = label.split(",")
         needs = frozenset(name for name in target.split("-")[3:] if not name.startswith("tune_"))
-        is_helper = method == "check" or kernel in ("pack", "batch", "jpeg_blocks", "jpeg_color")
+        is_helper = method == "check" or kernel in HELPERS
         if isa == "baseline" and not is_helper and "autoscheduler" not in line:
             variants.append(
                 Variant(kernel, dtype, method, schedule, generator, needs, tuple(parameters))

@@ -11,6 +11,7 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/dispatch/variants.h"
 #include "calotype/ops/resize_tables.h"
+#include "calotype/ops/resize_views.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/reference_resize.h"
 #include "tests/support/tensors.h"
@@ -36,7 +37,8 @@ constexpr auto chosen_sizes = std::to_array<Sizes>({
     {256, 200, 128, 100}, {384, 200, 128, 100}, {128, 2, 64, 1},    {126, 6, 63, 3},
     {202, 134, 101, 67},  {160, 120, 128, 128}, {98, 49, 2, 1},     {63, 15, 65, 17},
     {64, 16, 64, 17},     {65, 17, 63, 17},     {129, 97, 129, 97}, {127, 500, 64, 300},
-    {4000, 5, 7, 2},      {5, 400, 2, 7},       {9, 7, 300, 600},
+    {900, 9, 45, 13},     {1000, 30, 71, 5},    {4000, 5, 7, 2},    {5, 400, 2, 7},
+    {9, 7, 300, 600},
 });
 
 std::vector<Sizes> test_sizes(Random& random) {
@@ -112,6 +114,33 @@ void expect_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
   }
 }
 
+void expect_each_channels_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
+  const auto [source_width, source_height, width, height] = sizes;
+  const Flush flush = random.between(0, 2) == 0 ? Flush::start : Flush::end;
+  const GuardedScratch scratch(flush);
+  const GuardedImage source(source_width, source_height, 3, flush, random);
+  Picture expected(width, height, 3);
+  for (int c = 0; c < 3; ++c) {
+    const Picture plane = c == 1 ? random.extremes(source_width, source_height)
+                                 : random.noise(source_width, source_height);
+    const Picture small = reference_resize(plane, width, height, filter);
+    detail::tensor_of(source.view).slice(2, c, c + 1).copy_(detail::tensor_of(plane.view()));
+    detail::tensor_of(expected.view()).slice(2, c, c + 1).copy_(detail::tensor_of(small.view()));
+  }
+  GuardedImage output(width, height, 3, flush, random);
+  for (const Schedule& schedule : schedules_of("resize")) {
+    if (device_for(schedule.kind).is_cpu()) {
+      SCOPED_TRACE(fmt::format("{}x{} to {}x{} on {}", source_width, source_height, width, height,
+                               name(schedule)));
+      output.clear();
+      resize_channels_out(detail::tensor_of(output.view), detail::tensor_of(source.view),
+                          {.filter = filter, .schedule = schedule});
+      ASSERT_EQ(Picture(output.view).pixels, expected.pixels);
+      ASSERT_TRUE(output.gaps_untouched());
+    }
+  }
+}
+
 Picture resized(const Picture& source, int width, int height, const ResizeOptions& options) {
   Picture result(width, height);
   resize(source.view(), result.view(), options);
@@ -128,6 +157,15 @@ TEST_P(EachFilter, EveryScheduleGivesTheReferenceBytes) {
   Random random(GetParam());
   for (const Sizes& sizes : test_sizes(random)) {
     ASSERT_NO_FATAL_FAILURE(expect_reference_bytes(filter, sizes, random));
+  }
+}
+
+TEST_P(EachFilter, EveryCpuScheduleResizesRgbAsThreeGrays) {
+  set_threads(3);
+  Random random(GetParam());
+  const std::vector<Sizes> all = test_sizes(random);
+  for (const Sizes& sizes : std::span(all).first(chosen_sizes.size() + 15)) {
+    ASSERT_NO_FATAL_FAILURE(expect_each_channels_reference_bytes(filter, sizes, random));
   }
 }
 
