@@ -10,8 +10,8 @@ add_kernel(resize GPU_GENERATOR resize_batch TYPES u8 METHODS nearest linear wid
   ${everywhere} AUTOSCHEDULE u8.linear)
 add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
 # Short cuts that the vector schedules take: for RGB to RGB, and past columns that are not read.
-add_kernel(resize_rgb GENERATOR resize PARAMS interleaved=3 TYPES u8 METHODS linear wide area pillow
-  CPU simd parallel)
+add_kernel(resize_rgb GENERATOR resize PARAMS interleaved=3 TYPES u8
+  METHODS linear halve wide area pillow CPU simd parallel)
 add_kernel(sample TYPES u8 CPU simd parallel)
 
 # Gather moves bits, and an integer's square has the same bits whatever its sign, so one type of

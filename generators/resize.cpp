@@ -64,6 +64,16 @@ class Resize : public Generator<Resize> {
     source_row(y) =
         clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
     gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
+    if (method == Method::halve && interleaved > 1) {
+      // Twice the sums that are needed, but without a shuffle until they are bytes again.
+      const int depth = interleaved;
+      const auto column = [&](const Expr& at) {
+        return i16(gray(at, 2 * y)) + gray(at, 2 * y + 1);
+      };
+      means(x, y) = u8_sat((column(x) + column(x + depth) + 2) >> 2);
+      output(x, y) = means(x / depth * 2 * depth + x % depth, y);
+      return;
+    }
     if (method == Method::halve) {
       output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
       return;
@@ -97,8 +107,8 @@ class Resize : public Generator<Resize> {
   Method method = Method::linear;
   std::optional<detail::ResizeTables> baked;
   Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
-  Func source_row{"source_row"}, gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"},
-      y_sum{"y_sum"};
+  Func source_row{"source_row"}, gray{"gray"}, means{"means"}, x_sum{"x_sum"},
+      horizontal{"horizontal"}, y_sum{"y_sum"};
   RDom x_taps, y_taps;
   TransposedStrips strips{x, y};
 
@@ -238,9 +248,20 @@ class Resize : public Generator<Resize> {
   /// Fixed offsets need no transpose.
   void schedule_halving() {
     output.split(y, band, y, 32, TailStrategy::GuardWithIf);
+    const int lanes = vector.lanes(UInt(8), get_target());
+    if (interleaved > 1) {
+      output.split(x, x, k, interleaved, TailStrategy::RoundUp)
+          .unroll(k)
+          .vectorize(x, 16, TailStrategy::ShiftInwards);
+      means.compute_at(output, y)
+          .hoist_storage(output, band)
+          .vectorize(x, lanes, TailStrategy::ShiftInwards);
+      source_row.compute_at(output, band);
+      specialize_on_layout(means);
+      return;
+    }
     gray.compute_at(output, y).hoist_storage(output, band);
     if (vectorised()) {
-      const int lanes = vector.lanes(UInt(8), get_target());
       output.vectorize(x, lanes, TailStrategy::ShiftInwards);
       gray.align_storage(x, lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
     }

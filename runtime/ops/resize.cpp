@@ -72,9 +72,7 @@ void run_resize(const ResizeTables& tables, const ImageView& source, std::option
     return rgb ? ImageView{view.data, 3 * view.width, view.height, 1, view.stride} : view;
   };
   const Variant& variant = choose_variant(
-      rgb ? variants_of("resize_rgb", "u8", tables.method == "halve" ? "linear" : tables.method)
-          : variants_for(tables),
-      schedule);
+      rgb ? variants_of("resize_rgb", "u8", tables.method) : variants_for(tables), schedule);
   detail::with_resize_arguments(
       tables, as_bytes(source), as_bytes(output), luma,
       [&](const auto*... arguments) { detail::run_variant(variant, {}, arguments...); }, channel);
