@@ -68,6 +68,8 @@ add_layer(measure case.cpp compare.cpp job.cpp kernels.cpp loop_nests.cpp measur
   memory.cpp photos.cpp plan.cpp ranking.cpp reference_gather.cpp reference_resize.cpp
   results_file.cpp sampler.cpp statistics.cpp tune.cpp tuning.cpp)
 target_link_libraries(calotype_measure PUBLIC calotype_dataset PRIVATE calotype_kernels)
+# It only calls what it times, so optimising it more would only slow the build.
+target_compile_options(calotype_measure PRIVATE -O1)
 add_dependencies(calotype_measure calotype_loop_nest_table)
 
 add_library(calotype INTERFACE)

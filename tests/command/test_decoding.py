@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import (
     SHARED,
+    calotype,
     chunk,
     encode,
     exif_block,
@@ -17,6 +18,7 @@ from helpers import (
     prep,
     raw_png,
     with_segment,
+    write,
 )
 from PIL import Image, ImageOps
 
@@ -179,3 +181,35 @@ def test_harmless_damage_around_a_png():
     junk = bad_checksum + chunk(b"iCCP", b"junk") + chunk(b"eXIf", b"junk")
     data = raw_png(3, 1, 8, 2, PRIMARIES, junk, bad_checksum) + b"trailer"
     assert load(data, "3x1").tolist() == [[76, 150, 29]]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--size 20x9 --filter nearest",
+        "--size 31x17 --color rgb",
+        "--size 12x40 --fit crop --crop-pct 0.5 --color bgr --filter cubic",
+        "--size 50x8 --fit crop --filter pil-lanczos --luma pillow",
+        "--size 30 --fit pad --filter area --luma opencv",
+    ],
+)
+def test_the_fast_paths_change_no_row_whatever_they_leave_undecoded(options):
+    for orientation in range(1, 9):
+        picture = noise(333, 250, 3, seed=orientation)
+        exif = b"Exif\0\0" + exif_block(orientation, "<")
+        jpeg = encode(picture, "JPEG", subsampling=orientation % 3)
+        write(f"in/{orientation}.jpg", with_segment(jpeg, 0xE1, exif))
+        write(f"in/{orientation}.png", encode(picture, exif=exif))
+    expected = prep("in", *options.split(), "--decoder", "library")[0]
+    np.testing.assert_array_equal(prep("in", *options.split())[0], expected)
+
+
+@pytest.mark.parametrize("color", ["gray", "rgb"])
+def test_both_peers_read_a_written_png_of_many_chunks(color):
+    picture = noise(701, 403, *([3] if color == "rgb" else []))
+    picture[100:300] = 7
+    write("in/a.png", encode(picture))
+    calotype("prep", "in", "-o", "out", "--size", "701x403", "--color", color)
+    np.testing.assert_array_equal(Image.open("out/a.png"), picture)
+    stored = cv2.imread("out/a.png", cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(stored[..., ::-1] if color == "rgb" else stored, picture)
