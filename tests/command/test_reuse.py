@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import calotype, encode, flat_png, noise, obey_permissions, tree, write
+from PIL import Image
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -28,8 +29,11 @@ def update(*options, output="out/a.npy", status=0):
     if output.endswith(".npy"):
         assert tree("out") == tree("fresh")
     else:
-        pictures = {name: data for name, data in tree("fresh").items() if "index" not in name}
-        assert tree("out").items() >= pictures.items()
+        # An earlier release compressed the same pixels differently.
+        pictures = [name for name, data in tree("fresh").items() if data and "index" not in name]
+        assert pictures
+        for name in pictures:
+            np.testing.assert_array_equal(Image.open(f"out/{name}"), Image.open(f"fresh/{name}"))
     summary = json.loads(result.stdout)
     assert summary["decoded"] + summary["reused"] == summary["rows"]
     return (summary["decoded"], summary["up_to_date"]), result.stderr
