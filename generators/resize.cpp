@@ -78,7 +78,9 @@ class Resize : public Generator<Resize> {
       output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
       return;
     }
-    horizontal(x, y) = horizontal_pass(as_groups(gray));
+    const Expr across = horizontal_pass(as_groups(gray));
+    // Two of Pillow's samples to a word halve the transposing.
+    horizontal(x, y) = method == Method::pillow ? u16(across) : across;
     output(x, y) = vertical_pass(vectorised() ? strips.transpose_back(horizontal) : horizontal);
   }
 
