@@ -9,17 +9,19 @@ namespace calotype {
 NeededPixels needed_pixels(const detail::ResizeShape& shape, Filter filter, int orientation) {
   auto [columns, rows] = detail::source_in_use(shape, filter);
   if (orientation % 4 >= 2) {
-    std::reverse(columns.begin(), columns.end());
+    std::ranges::reverse(columns);
   }
   if (orientation % 4 == 3 || orientation % 4 == 0) {
-    std::reverse(rows.begin(), rows.end());
+    std::ranges::reverse(rows);
   }
   if (orientation >= 5) {
     columns.swap(rows);
   }
-  return {std::move(rows),
-          static_cast<int>(std::find(columns.begin(), columns.end(), true) - columns.begin()),
-          static_cast<int>(columns.rend() - std::find(columns.rbegin(), columns.rend(), true))};
+  const auto left = std::ranges::find(columns, 1);
+  const auto right = std::ranges::find(columns.rbegin(), columns.rend(), 1).base();
+  return {{rows.begin(), rows.end()},
+          static_cast<int>(left - columns.begin()),
+          static_cast<int>(right - columns.begin())};
 }
 
 }  // namespace calotype

@@ -134,20 +134,20 @@ Work detail::resize_work(const ImageView& source, const ResizeShape& shape, Filt
 }
 
 detail::SourceInUse detail::source_in_use(const ResizeShape& shape, Filter filter) {
-  const bool all = is_turned_round(shape, filter);
+  const uint8_t all = is_turned_round(shape, filter) ? 1 : 0;
   SourceInUse used{std::vector(shape.x.source, all), std::vector(shape.y.source, all)};
-  if (all) {
+  if (all != 0) {
     return used;
   }
   const ResizeTables& tables = tables_for(shape, filter);
   for (const int32_t row : tables.source_rows) {
-    used.rows[row] = true;
+    used.rows[row] = 1;
   }
   const int group = std::min(tables.weights_per_group, 2);
   for (const int32_t first : std::span(tables.x_first).first(shape.x.count)) {
     std::fill(used.columns.begin() + ptrdiff_t{group} * first,
               used.columns.begin() + std::min(group * (first + tables.x_groups), shape.x.source),
-              true);
+              1);
   }
   return used;
 }

@@ -58,6 +58,7 @@ void resize_each_channel(const Tensor& out, const Tensor& images, const ResizeOp
     return;
   }
   std::vector<detail::ShapedImage> shaped;
+  shaped.reserve(count);
   for (int64_t n = 0; n < count; ++n) {
     shaped.push_back({images[n], detail::shape_between(detail::dense_view_of(images[n]),
                                                        detail::dense_view_of(out[n]))});

@@ -18,10 +18,10 @@ inline ResizeShape shape_between(const ImageView& source, const ImageView& outpu
 /// For images on the host that have passed check_resize_views().
 Work resize_work(const ImageView& source, const ResizeShape& shape, Filter filter);
 
-/// Whether each column and each row of the source has a say in the result.
+/// 1 for each column and each row of the source that has a say in the result.
 struct SourceInUse {
-  std::vector<bool> columns;
-  std::vector<bool> rows;
+  std::vector<uint8_t> columns;
+  std::vector<uint8_t> rows;
 };
 
 SourceInUse source_in_use(const ResizeShape& shape, Filter filter);

@@ -33,7 +33,7 @@ Step single_step(Symbol symbol, size_t index) {
 
 }  // namespace
 
-bool SymbolTable::build(const HuffmanCodes& codes, int largest_symbol) {
+bool SymbolTable::build(const HuffmanCodes& codes, uint8_t largest_symbol) {
   short_codes_.fill({});
   symbols_ = codes.symbols;
   int code = 0;

@@ -32,7 +32,7 @@ class SymbolTable {
   static constexpr int index_bits = 10;
 
   /// False for codes that libjpeg refuses.
-  [[nodiscard]] bool build(const HuffmanCodes& codes, int largest_symbol);
+  [[nodiscard]] bool build(const HuffmanCodes& codes, uint8_t largest_symbol);
 
   /// Nothing for a code longer than the index.
   [[nodiscard]] Symbol short_code(size_t index) const { return short_codes_[index]; }

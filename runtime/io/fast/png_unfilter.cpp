@@ -63,7 +63,7 @@ constexpr uint32_t lane_above(size_t k) {
   return k == 0 ? 0 : k - 1;
 }
 
-template <int lanes, int count>
+template <int lanes, size_t count>
 constexpr uint32_t first_of_one(size_t k) {
   return k < count ? k : lanes + k;
 }
@@ -88,8 +88,10 @@ class Diagonals {
   }
 
  private:
+  // NOLINTBEGIN(readability-redundant-typename): Clang 14, which builds the fuzzer, needs it
   using Bytes = typename Lanes<rows>::Bytes;
   using Words = typename Lanes<rows>::Words;
+  // NOLINTEND(readability-redundant-typename)
   using Four = Lanes<4>::Words;
 
   /// Each four lanes by themselves.
