@@ -37,8 +37,8 @@ target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 
 add_layer(io atomic_file.cpp bmp_decoder.cpp decoder.cpp exif.cpp file.cpp format.cpp
   gif_decoder.cpp hash.cpp input_file.cpp jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp
-  npy.cpp npy_file.cpp png_decoder.cpp png_encoder.cpp staged_folder.cpp tiff_decoder.cpp
-  user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp
+  npy.cpp npy_file.cpp png_comparison.cpp png_decoder.cpp png_encoder.cpp staged_folder.cpp
+  tiff_decoder.cpp user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp
   fast/baseline_jpeg.cpp fast/jpeg_bits.cpp fast/jpeg_entropy.cpp fast/jpeg_plane.cpp
   fast/jpeg_tables.cpp fast/plain_png.cpp fast/png_unfilter.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE

@@ -135,7 +135,7 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
       return plan;
     }
   }
-  // Nothing was synced, so after a power cut the journal may be ahead of the rows. If files have
+  // After a power cut the journal may be ahead of the rows. If files have
   // come or gone since, the rows are in the wrong places, and a new attempt copies them.
   if (latest != nullptr && skips_the_same(latest->index.head, job)) {
     const std::optional<size_t> settled = recall.entries_making(*latest);

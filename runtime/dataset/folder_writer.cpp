@@ -276,10 +276,6 @@ class FolderWriter final : public Writer {
 
   void stage(size_t entry, std::span<const uint8_t> bytes) {
     const std::string name = name_of(entry);
-    if (has_lost_track_ && id_of(folder_ / name) && !earlier_.unchanged(name) &&
-        !std::ranges::equal(bytes_of(read_text(folder_ / name)), bytes)) {
-      throw not_ours(folder_ / name);
-    }
     const fs::path staged = staged_->path_of(name);
     make_folders(staged.parent_path());
     const Descriptor file(open(staged.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC | O_EXCL, 0666));
@@ -287,6 +283,11 @@ class FolderWriter final : public Writer {
       throw file_failure("write", folder_ / name, errno);
     }
     write_at(file, 0, bytes, folder_ / name);
+    if (has_lost_track_ && id_of(folder_ / name) && !earlier_.unchanged(name) &&
+        !std::ranges::equal(bytes_of(read_text(folder_ / name)), bytes) &&
+        !differs_only_in_compression(folder_ / name, staged)) {
+      throw not_ours(folder_ / name);
+    }
     struct stat status{};
     fstat(file.get(), &status);
     files_[entry] = {name, {bytes.size(), modified_ns(status), hash_of(bytes)}};
@@ -316,7 +317,7 @@ class FolderWriter final : public Writer {
   fs::path folder_;
   const Job& job_;
   std::unique_ptr<StagedFolder> staged_;
-  /// With a damaged index, a file in the way may be ours. It is if we make the same bytes.
+  /// With a damaged index, a file in the way may be ours. It is if we make the same picture.
   bool has_lost_track_ = false;
   std::optional<Index> index_;
   EarlierFiles earlier_;

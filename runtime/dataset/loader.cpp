@@ -44,6 +44,16 @@ std::optional<Fingerprint> fingerprint_if_readable(InputFile& file) {
   }
 }
 
+/// The library needs less memory, so it may still succeed.
+bool try_fast_path(Decoder& decoder, const FastPath& fast) {
+  try {
+    return decoder.decode_fast(fast);
+  } catch (const std::bad_alloc&) {
+    fast.workspace.trim(0);
+    return false;
+  }
+}
+
 /// Frees large buffers on every way out, before their share of the budget is returned.
 struct BufferTrimmer {
   ImageBuffer& decoded;
@@ -52,8 +62,8 @@ struct BufferTrimmer {
 
   ~BufferTrimmer() {
     decoded.trim(kept_buffer_bytes());
-    spare.trim(kept_buffer_bytes());
-    file.trim(kept_buffer_bytes() / 2);
+    spare.trim(kept_buffer_bytes() / 4 * 3);
+    file.trim(kept_buffer_bytes() / 4);
   }
 };
 
@@ -131,7 +141,7 @@ void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
                ? NeededPixels()
                : needed_pixels(frame_upright().shape, recipe_.filter, orientation());
   };
-  if (fast_bytes == 0 || !decoder->decode_fast({stored, needed(), widest_isa(), spare_})) {
+  if (fast_bytes == 0 || !try_fast_path(*decoder, {stored, needed(), widest_isa(), spare_})) {
     decoder->decode(stored);
   }
   header = decoder->header();

@@ -71,7 +71,7 @@ void time_decoding(Photos& photos, double seconds) {
   MemoryBudget budget(decoding_budget);
   std::deque<Loader> loaders;
   while (loaders.size() < std::min<size_t>(threads(), photos.paths.size())) {
-    loaders.emplace_back(PrepOptions(), budget);
+    loaders.emplace_back(PrepOptions(), budget, Loader::Extent::whole);
   }
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {

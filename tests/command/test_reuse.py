@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import calotype, encode, flat_png, noise, obey_permissions, tree, write
+from helpers import calotype, chunk, encode, flat_png, noise, obey_permissions, tree, write
 from PIL import Image
 
 RELEASED = Path(__file__).with_name("released")
@@ -225,6 +225,21 @@ def test_what_the_first_release_stored_is_reused(output):
     np.testing.assert_array_equal(np.load("other.npy")[:2], np.load(RELEASED / "array/a.npy"))
     # That release skipped the GIF.
     assert update(output=output, status=3)[0] == (1, False)
+
+
+def test_a_released_folder_with_a_damaged_index_is_known_by_its_pictures():
+    shutil.rmtree("in")
+    shutil.copytree(RELEASED / "in", "in")
+    shutil.copytree(RELEASED / "folder", "out")
+    write("out/.calotype-index.json", b"junk")
+    ours = (RELEASED / "folder/a/1.png").read_bytes()
+    with_text = ours[:33] + chunk(b"tEXt", b"Title\0mine") + ours[33:]
+    for other in (with_text, ours + b"mine", encode(noise(8, 8))):
+        write("out/a/1.png", other)
+        assert "did not write" in calotype("prep", "in", "--size", 8, "-o", "out", status=1).stderr
+        assert tree("out")["a/1.png"] == other
+    write("out/a/1.png", ours)
+    assert update(output="out", status=3)[0] == (3, False)
 
 
 @pytest.mark.parametrize("output", ["out/a.npy", "out"])

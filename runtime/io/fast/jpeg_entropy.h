@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <span>
+#include <array>
 #include <vector>
 
 #include "calotype/io/fast/baseline_jpeg.h"

@@ -26,8 +26,7 @@ class PngUnfilter {
   /// no such filter.
   [[nodiscard]] bool unfilter(const uint8_t* filtered, int rows);
 
-  /// Of the latest band: a word for each pixel, with its bytes from the lowest up. The margin after
-  /// it may be read.
+  /// Of the latest band: a word for each pixel, with its bytes from the lowest up.
   [[nodiscard]] const uint32_t* row(int y) const { return &words_[(y + 1) * stride_ + most_rows]; }
 
  private:

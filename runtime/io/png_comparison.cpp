@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <string>
+
+#include "calotype/io/png.h"
+
+namespace calotype {
+namespace {
+
+/// The signature and IHDR.
+constexpr size_t png_head_bytes = 33;
+
+bool has_only_image_data(InputFile& file) {
+  constexpr uint64_t frame = 12;
+  for (uint64_t at = png_head_bytes;;) {
+    const std::vector<uint8_t> start = file.read_part(at, 8);
+    const std::string name(start.begin() + std::min<ptrdiff_t>(4, std::ssize(start)), start.end());
+    if (name != "IDAT") {
+      return name == "IEND" && at + frame == file.size();
+    }
+    at += frame + (uint32_t{start[0]} << 24 | start[1] << 16 | start[2] << 8 | start[3]);
+  }
+}
+
+std::vector<uint8_t> pixels_of(InputFile& file) {
+  const std::unique_ptr<Decoder> decoder = open_png(file, Luma::bt601);
+  const ImageHeader& header = decoder->header();
+  std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * header.decoded_channels);
+  decoder->decode({pixels.data(), header.width, header.height, header.decoded_channels});
+  return pixels;
+}
+
+}  // namespace
+
+bool differs_only_in_compression(const std::filesystem::path& other,
+                                 const std::filesystem::path& encoded) try {
+  InputFile a(InputFile::header_chunk);
+  InputFile b(InputFile::header_chunk);
+  a.open(other);
+  b.open(encoded);
+  return a.read_part(0, png_head_bytes) == b.read_part(0, png_head_bytes) &&
+         has_only_image_data(a) && pixels_of(a) == pixels_of(b);
+} catch (const Error&) {
+  return false;
+}
+
+}  // namespace calotype
