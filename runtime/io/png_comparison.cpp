@@ -1,5 +1,5 @@
-#include <algorithm>
-#include <string>
+#include <array>
+#include <string_view>
 
 #include "calotype/io/png.h"
 
@@ -12,8 +12,9 @@ constexpr size_t png_head_bytes = 33;
 bool has_only_image_data(InputFile& file) {
   constexpr uint64_t frame = 12;
   for (uint64_t at = png_head_bytes;;) {
-    const std::vector<uint8_t> start = file.read_part(at, 8);
-    const std::string name(start.begin() + std::min<ptrdiff_t>(4, std::ssize(start)), start.end());
+    std::array<uint8_t, 8> start{};
+    file.read_at(at, start);
+    const std::string_view name(reinterpret_cast<const char*>(&start[4]), 4);
     if (name != "IDAT") {
       return name == "IEND" && at + frame == file.size();
     }
