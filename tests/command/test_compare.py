@@ -109,8 +109,10 @@ def test_opencl_on_a_cpu_says_so_and_shows_its_steps():
     result = report["results"][1]
     for step in ("first_call", "upload", "kernel", "download"):
         assert result[f"{step}_seconds"] > 0
-    assert ("really a CPU" in run.stdout) == result["device_is_cpu"]
-    assert re.search("CPU: .+ from the host, .+ on the device", run.stdout)
+    # Where the lines break depends on the device's name.
+    words = " ".join(run.stdout.split())
+    assert ("really a CPU" in words) == result["device_is_cpu"]
+    assert re.search("CPU: .+ from the host, .+ on the device", words)
 
 
 def test_a_wrong_schedule_is_marked_and_fails_compare_and_tune():
