@@ -117,8 +117,8 @@ Framing after_reduction(Framing framing, int factor, int orientation) {
     map.origin = mirrored ? map.source - extent : 0;
   };
   if (factor > 1) {
-    reduce(framing.shape.x, orientation % 4 >= 2);
-    reduce(framing.shape.y, orientation % 4 == 3 || orientation % 4 == 0);
+    reduce(framing.shape.x, reverses_columns(orientation));
+    reduce(framing.shape.y, reverses_rows(orientation));
   }
   return framing;
 }

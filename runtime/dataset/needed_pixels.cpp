@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include "calotype/dataset/framing.h"
 #include "calotype/ops/resize_views.h"
 
 namespace calotype {
 
 NeededPixels needed_pixels(const detail::ResizeShape& shape, Filter filter, int orientation) {
   auto [columns, rows] = detail::source_in_use(shape, filter);
-  if (orientation % 4 >= 2) {
+  if (reverses_columns(orientation)) {
     std::ranges::reverse(columns);
   }
-  if (orientation % 4 == 3 || orientation % 4 == 0) {
+  if (reverses_rows(orientation)) {
     std::ranges::reverse(rows);
   }
   if (orientation >= 5) {

@@ -13,7 +13,7 @@ std::unique_ptr<Decoder> open_png(InputFile& file, Luma luma);
 std::vector<uint8_t> encode_png(const ImageView& image);
 
 /// Whether `other` holds all that a file from encode_png() does, and nothing else. The compressed
-/// bytes change with the release and the CPU.
+/// bytes may change with the release and the CPU.
 bool differs_only_in_compression(const std::filesystem::path& other,
                                  const std::filesystem::path& encoded);
 

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "calotype/io/png.h"
+#include "calotype/io/png_chunk.h"
 
 namespace calotype {
 namespace {
@@ -10,15 +11,14 @@ namespace {
 constexpr size_t png_head_bytes = 33;
 
 bool has_only_image_data(InputFile& file) {
-  constexpr uint64_t frame = 12;
   for (uint64_t at = png_head_bytes;;) {
     std::array<uint8_t, 8> start{};
     file.read_at(at, start);
-    const std::string_view name(reinterpret_cast<const char*>(&start[4]), 4);
+    const std::string_view name = detail::png_chunk_name(start.data());
     if (name != "IDAT") {
-      return name == "IEND" && at + frame == file.size();
+      return name == "IEND" && at + detail::png_chunk_frame == file.size();
     }
-    at += frame + (uint32_t{start[0]} << 24 | start[1] << 16 | start[2] << 8 | start[3]);
+    at += detail::png_chunk_frame + detail::big_endian_at(start.data());
   }
 }
 

@@ -27,8 +27,8 @@ void append_chunk(std::vector<uint8_t>& file, std::string_view name,
   append_big_endian(file, libdeflate_crc32(0, &file[start], file.size() - start));
 }
 
-/// Appends a row as its differences from the mean of the left and upper neighbours. On photos that
-/// compresses about as well as choosing a filter for each row.
+/// Appends a row as its differences from the mean of the left and upper neighbours. Choosing a
+/// filter for each row would cost a pass for each filter.
 void append_filtered(std::vector<uint8_t>& rows, const uint8_t* row, const uint8_t* above,
                      size_t bytes, size_t step) {
   constexpr uint8_t average_filter = 3;

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <utility>
+
+#include "calotype/core/shuffle.h"
 
 namespace calotype {
 namespace {
@@ -13,14 +14,8 @@ using Bytes = uint8_t __attribute__((vector_size(tile)));
 
 /// a[first], b[first], a[first + 1], b[first + 1], and so on.
 template <size_t first>
-Bytes interleave(Bytes a, Bytes b) {
-  return [&]<size_t... lane>(std::index_sequence<lane...>) {
-#ifdef __clang__
-    return __builtin_shufflevector(a, b, (first + lane / 2 + lane % 2 * tile)...);
-#else
-    return __builtin_shuffle(a, b, Bytes{(first + lane / 2 + lane % 2 * tile)...});
-#endif
-  }(std::make_index_sequence<tile>());
+constexpr uint8_t in_turns(size_t lane) {
+  return first + lane / 2 + lane % 2 * tile;
 }
 
 void transpose_gray_tile(const ImageView& from, const MutableImageView& to, int left, int top) {
@@ -33,8 +28,8 @@ void transpose_gray_tile(const ImageView& from, const MutableImageView& to, int 
   for (int round = 0; round < 4; ++round) {
     std::array<Bytes, tile> mixed;
     for (size_t i = 0; i < tile / 2; ++i) {
-      mixed[2 * i] = interleave<0>(rows[i], rows[i + tile / 2]);
-      mixed[2 * i + 1] = interleave<tile / 2>(rows[i], rows[i + tile / 2]);
+      mixed[2 * i] = detail::shuffle<in_turns<0>>(rows[i], rows[i + tile / 2]);
+      mixed[2 * i + 1] = detail::shuffle<in_turns<tile / 2>>(rows[i], rows[i + tile / 2]);
     }
     rows = mixed;
   }

@@ -8,23 +8,20 @@
 #include <string_view>
 
 #include "calotype/io/fast/png_unfilter.h"
+#include "calotype/io/png_chunk.h"
 
 namespace calotype::detail {
 namespace {
 
-uint32_t big_endian_at(const uint8_t* bytes) {
-  return uint32_t{bytes[0]} << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
-}
-
 /// Joins the first run of IDAT chunks at `to`. Empty unless their checksums hold and the file goes
 /// on to IEND without EXIF, which is for libpng to read.
 std::span<const uint8_t> join_image_data(std::span<const uint8_t> chunks, uint8_t* to) {
-  constexpr size_t frame = 12;
   size_t joined = 0;
   bool in_first_run = true;
-  while (chunks.size() >= frame && big_endian_at(chunks.data()) <= chunks.size() - frame) {
+  while (chunks.size() >= png_chunk_frame &&
+         big_endian_at(chunks.data()) <= chunks.size() - png_chunk_frame) {
     const size_t size = big_endian_at(chunks.data());
-    const std::string_view type(reinterpret_cast<const char*>(&chunks[4]), 4);
+    const std::string_view type = png_chunk_name(chunks.data());
     if (type == "IEND" || type == "eXIf") {
       return {to, type == "IEND" ? joined : 0};
     }
@@ -36,7 +33,7 @@ std::span<const uint8_t> join_image_data(std::span<const uint8_t> chunks, uint8_
       std::copy_n(&chunks[8], size, to + joined);
       joined += size;
     }
-    chunks = chunks.subspan(frame + size);
+    chunks = chunks.subspan(png_chunk_frame + size);
   }
   return {};
 }

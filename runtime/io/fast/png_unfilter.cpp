@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <utility>
 
 // Every function that takes a wide vector is inlined, so no calling convention applies.
 #pragma GCC diagnostic ignored "-Wpsabi"
+
+#include "calotype/core/shuffle.h"
 
 // This is C++ and not Halide because each step's vector is the one before, moved up a lane. Halide
 // can carry that only through memory, where every load would wait for a store that it straddles.
@@ -36,18 +37,6 @@ struct Lanes<8> {
   using Bytes [[gnu::vector_size(32)]] = uint8_t;
   using Words [[gnu::vector_size(32)]] = uint32_t;
 };
-
-/// Lane k of the result is lane `index(k)` of `a` and `b` end to end.
-template <auto index, typename Vector>
-[[gnu::always_inline]] inline Vector shuffle(const Vector& a, const Vector& b) {
-  return [&]<size_t... k>(std::index_sequence<k...>) __attribute__((always_inline)) {
-#ifdef __clang__
-    return __builtin_shufflevector(a, b, index(k)...);
-#else
-    return __builtin_shuffle(a, b, Vector{index(k)...});
-#endif
-  }(std::make_index_sequence<sizeof(a) / sizeof(a[0])>());
-}
 
 template <int pixel_bytes>
 constexpr uint8_t byte_of_pixel(size_t k) {
