@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "calotype/dispatch/variants.h"
 #include "calotype/tensor/halide_buffer.h"
