@@ -31,9 +31,8 @@ add_compile_options(-Wall -Wextra -Wshadow)
 # A fused multiply-add would change the weight tables, and so the pixels.
 add_compile_options(-ffp-contract=off)
 
-# Headers are included as "calotype/<folder>/<name>.h".
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_BINARY_DIR}/include/calotype SYMBOLIC)
+# A public header is included as "calotype/ops/resize.h", and any other by its path from here.
+set(CALOTYPE_INCLUDE_DIRS ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR})
 
 include(cmake/Dependencies.cmake)
 include(cmake/Kernels.cmake)

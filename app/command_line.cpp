@@ -5,11 +5,12 @@
 #include <iostream>
 
 #include "app/commands.h"
-#include "app/values.h"
 #include "app/wording.h"
-#include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/gpu/device.h"
+#include "runtime/compare/sizes.h"
+#include "runtime/core/text.h"
+#include "runtime/options/values.h"
 
 namespace calotype::app {
 namespace {
@@ -233,9 +234,9 @@ void add_request(CLI::App& command, measure::Request& request) {
   CLI::Option* size = add_list(
       command, "--size", "N|WxH",
       "The output's elements (4096, 2^14), or its\nsides (224x224) [each kernel's standard]",
-      request.sizes, parse_extent);
+      request.sizes, measure::parse_extent);
   add_option(command, "--sweep", "FROM:TO:STEP", "Many sizes; the step x2 doubles", [&](auto text) {
-    request.sizes = parse_sweep(text);
+    request.sizes = measure::parse_sweep(text);
     request.is_sweep = true;
   })->excludes(size);
   add_option(command, "--source", "WxH",

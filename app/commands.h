@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
-#include "app/recipe_options.h"
 #include "calotype/dataset/prep.h"
-#include "calotype/measure/tune.h"
+#include "runtime/compare/tune.h"
+#include "runtime/options/recipe_options.h"
 
 namespace calotype::app {
 

@@ -6,10 +6,10 @@
 
 #include "app/commands.h"
 #include "app/progress_bar.h"
-#include "app/reports/files.h"
 #include "app/wording.h"
-#include "calotype/io/atomic_file.h"
-#include "calotype/measure/ranking.h"
+#include "runtime/compare/ranking.h"
+#include "runtime/compare/reports/files.h"
+#include "runtime/io/atomic_file.h"
 
 namespace calotype::app {
 namespace {
@@ -91,7 +91,7 @@ void explain_lone_number(const Request& request) {
   }
 }
 
-void print(const Report& report) {
+void print(const reports::Report& report) {
   const char* no_colour = std::getenv("NO_COLOR");
   const bool bold = isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
   fmt::print("{}", to_text(report, terminal_columns(STDOUT_FILENO), bold));
@@ -140,23 +140,23 @@ Exit run(const CompareCommand& command) {
       command.baseline.empty() ? std::nullopt : std::optional(Baseline(command.baseline));
   const Baseline* baseline = stored ? &*stored : nullptr;
   Comparison comparison;
-  Report report;
+  reports::Report report;
   std::list<Output> outputs;
   const auto add = [&](const fs::path& path, const std::function<std::string()>& content) {
     if (!path.empty()) {
       outputs.emplace_back(path, content);
     }
   };
-  add(command.csv, [&] { return to_csv(comparison, baseline); });
+  add(command.csv, [&] { return reports::to_csv(comparison, baseline); });
   add(command.json, [&] { return results_to_json(comparison); });
-  add(command.plot, [&] { return to_svg(comparison, comparison.measurements); });
-  add(command.html, [&] { return to_html(comparison, report); });
+  add(command.plot, [&] { return reports::to_svg(comparison, comparison.measurements); });
+  add(command.html, [&] { return reports::to_html(comparison, report); });
   {
     ProgressBar bar(!command.quiet, "cases");
     comparison =
         compare(command.request, [&](size_t done, size_t total) { bar.update(done, total); });
   }
-  report = make_report(comparison, baseline);
+  report = reports::make_report(comparison, baseline);
   std::ranges::for_each(outputs, &Output::write);
   std::ranges::for_each(outputs, &Output::commit);
   if (!command.quiet && std::ranges::none_of(outputs, &Output::is_standard_output)) {

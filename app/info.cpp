@@ -6,10 +6,10 @@
 
 #include "app/commands.h"
 #include "app/wording.h"
-#include "calotype/core/text.h"
-#include "calotype/dataset/contact_sheet.h"
-#include "calotype/dataset/recipe_rules.h"
-#include "calotype/dataset/survey.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/inspect/contact_sheet.h"
+#include "runtime/dataset/inspect/describe.h"
+#include "runtime/images/recipe_rules.h"
 
 namespace calotype::app {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "app/commands.h"
 #include "app/wording.h"
-#include "calotype/core/stopwatch.h"
-#include "calotype/core/text.h"
-#include "calotype/files/kernels.h"
-#include "calotype/io/json.h"
+#include "runtime/array_files/kernels.h"
+#include "runtime/core/stopwatch.h"
+#include "runtime/core/text.h"
+#include "runtime/io/json.h"
 
 namespace calotype::app {
 namespace {

@@ -2,11 +2,11 @@
 
 #include "app/commands.h"
 #include "app/wording.h"
-#include "calotype/core/machine.h"
-#include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
-#include "calotype/dispatch/variants.h"
-#include "calotype/io/json.h"
+#include "runtime/core/machine.h"
+#include "runtime/core/text.h"
+#include "runtime/dispatch/variants.h"
+#include "runtime/io/json.h"
 
 namespace calotype::app {
 namespace {

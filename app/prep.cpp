@@ -5,11 +5,11 @@
 #include <cstdio>
 
 #include "app/commands.h"
-#include "app/prep_summary.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
-#include "calotype/core/text.h"
-#include "calotype/io/json.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/prep/prep_summary.h"
+#include "runtime/io/json.h"
 
 namespace calotype::app {
 namespace {

@@ -2,19 +2,13 @@
 
 #include <cstddef>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include "calotype/core/stopwatch.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype::app {
 
-/// One line of at most `columns` characters: the bar, the count, the rate and the time left.
-/// `before` were done when the seconds began.
-std::string progress_line(size_t done, size_t total, std::string_view unit, double seconds,
-                          size_t columns, size_t before = 0);
-
-/// Redraws that line on standard error, if that is a terminal.
+/// Redraws a progress_line() on standard error, if that is a terminal.
 class ProgressBar {
  public:
   /// `unit` is what it counts, in the plural.

@@ -3,9 +3,9 @@
 
 #include "app/commands.h"
 #include "app/progress_bar.h"
-#include "app/reports/table.h"
 #include "app/wording.h"
-#include "calotype/core/stopwatch.h"
+#include "runtime/compare/reports/table.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype::app {
 namespace {
@@ -21,8 +21,8 @@ std::string describe(const std::vector<TunedSize>& sizes) {
   return words;
 }
 
-Section picks_in(const Profile& profile) {
-  Section section{"The fastest on the CPU, by the bytes that a call reads and writes"};
+reports::Section picks_in(const Profile& profile) {
+  reports::Section section{"The fastest on the CPU, by the bytes that a call reads and writes"};
   for (const Variants group : variant_groups()) {
     if (!profile.sizes(group).empty()) {
       const Variant& first = group[0];

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "calotype/core/text.h"
 #include "calotype/dispatch/schedule.h"
+#include "runtime/core/text.h"
 
 namespace calotype::app {
 
@@ -16,8 +16,5 @@ void say_why(const Schedule& schedule, std::string_view reason, std::string_view
 
 /// 80 unless it is a terminal.
 size_t terminal_columns(int descriptor);
-
-/// "0.42 s", "12 s", "3 min 05 s", "1 h 02 min".
-std::string readable_seconds(double seconds);
 
 }  // namespace calotype::app

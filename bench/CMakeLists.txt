@@ -4,4 +4,4 @@ target_link_libraries(calotype_bench PRIVATE calotype_ops)
 target_link_options(calotype_bench PRIVATE LINKER:--exclude-libs,ALL)
 
 add_executable(calotype_pick_time pick_time.cpp)
-target_link_libraries(calotype_pick_time PRIVATE calotype_measure)
+target_link_libraries(calotype_pick_time PRIVATE calotype_compare)

@@ -3,11 +3,11 @@
 
 #include <cstring>
 
-#include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
 #include "calotype/ops/resize.h"
+#include "runtime/core/text.h"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "calotype/dispatch/pick.h"
-#include "calotype/measure/sampler.h"
+#include "runtime/dispatch/pick.h"
+#include "runtime/measure/sampler.h"
 
 int main() {
   using namespace calotype;

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <exception>
 
-#include "calotype/core/text.h"
 #include "calotype/ops/resize.h"
+#include "runtime/core/text.h"
 
 namespace {
 

@@ -3,15 +3,9 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-set(public_headers calotype.h
-  core/api.h core/error.h core/function_ref.h core/image.h core/luma.h core/thread_pool.h
-  dataset/blob.h dataset/load.h dataset/prep.h dataset/recipe.h dataset/stage_times.h
-  dispatch/schedule.h files/arrays.h
-  gpu/device.h io/format.h ops/elementwise.h ops/filter.h ops/gather.h ops/resize.h
-  tensor/dims.h tensor/dtype.h tensor/factories.h tensor/half.h tensor/scalar.h tensor/tensor.h)
-
 add_library(calotype_shared SHARED)
-foreach(layer core gpu dispatch tensor io ops files dataset)
+foreach(layer portable core gpu dispatch tensor ops io array_files codecs sources images options
+    dataset)
   target_sources(calotype_shared PRIVATE $<TARGET_OBJECTS:calotype_${layer}>)
   target_link_libraries(calotype_shared PRIVATE calotype_${layer})
 endforeach()
@@ -26,10 +20,7 @@ target_compile_features(calotype_shared INTERFACE cxx_std_20)
 
 install(TARGETS calotype_command)
 install(TARGETS calotype_shared EXPORT calotype INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-foreach(header IN LISTS public_headers)
-  cmake_path(GET header PARENT_PATH folder)
-  install(FILES runtime/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/calotype/${folder})
-endforeach()
+install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

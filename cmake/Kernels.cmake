@@ -52,10 +52,10 @@ function(add_generators)
   else()
     # With the weight tables' code, for a resize whose sizes are baked in.
     set(tables resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)
-    list(TRANSFORM tables PREPEND ${PROJECT_SOURCE_DIR}/runtime/ops/)
+    list(TRANSFORM tables PREPEND ${PROJECT_SOURCE_DIR}/runtime/portable/)
     add_library(calotype_generator_objects OBJECT ${ARGN} ${tables})
     target_link_libraries(calotype_generator_objects PUBLIC Halide::Halide)
-    target_include_directories(calotype_generator_objects PUBLIC ${PROJECT_BINARY_DIR}/include)
+    target_include_directories(calotype_generator_objects PUBLIC ${CALOTYPE_INCLUDE_DIRS})
     # A generator runs for a moment; optimising it would only slow the build.
     target_compile_options(calotype_generator_objects PUBLIC -O0 -g0)
     target_precompile_headers(calotype_generator_objects PRIVATE <Halide.h>)
@@ -168,7 +168,7 @@ endfunction()
 
 # A tuning profile holds for the kernels that it measured. This names them by all that decides them.
 function(write_kernel_build)
-  file(GLOB headers *.h)
+  file(GLOB_RECURSE headers *.h)
   set(hashes ${Halide_VERSION} ${Halide_CMAKE_TARGET})
   foreach(file ${ARGN} ${headers} CMakeLists.txt ${CMAKE_CURRENT_FUNCTION_LIST_FILE})
     cmake_path(ABSOLUTE_PATH file)

@@ -1,6 +1,5 @@
 # A new generator also gets a line below, which makes CMake look again.
-file(GLOB sources *.cpp)
-list(FILTER sources EXCLUDE REGEX /loop_nests.cpp$)
+file(GLOB sources */*.cpp)
 add_generators(${sources})
 
 set(everywhere CPU scalar simd parallel GPU cuda opencl)

@@ -20,7 +20,7 @@ set_target_properties(calotype_python PROPERTIES OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package} LINK_DEPENDS ${exports})
 target_compile_definitions(calotype_python PRIVATE CALOTYPE_VERSION="${PROJECT_VERSION}")
 target_compile_options(calotype_python PRIVATE -O2)
-target_link_libraries(calotype_python PRIVATE calotype::calotype calotype_front Python::NumPy)
+target_link_libraries(calotype_python PRIVATE calotype::calotype Python::NumPy)
 # Nothing but its entry point shows, so that it meets no other module's Halide or fmt.
 target_link_options(calotype_python PRIVATE "LINKER:SHELL:--version-script '${exports}'"
   LINKER:--gc-sections,--as-needed)

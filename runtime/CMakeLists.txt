@@ -4,23 +4,28 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Without the first, position-independent code inlines no public function.
 add_compile_options(-fno-semantic-interposition -ffunction-sections)
 
-# Each folder is a library that links only those above it.
+# Each folder is a library that links only those above it. scripts/check_layers.py holds the
+# includes to the same order.
 function(add_layer folder)
   list(TRANSFORM ARGN PREPEND ${folder}/)
   add_library(calotype_${folder} STATIC ${ARGN})
   if(folder STREQUAL core)
     target_precompile_headers(calotype_core PRIVATE ${CALOTYPE_COMMON_HEADERS})
-  else()
+  elseif(NOT folder STREQUAL portable)
     reuse_headers(calotype_${folder} calotype_core)
   endif()
 endfunction()
 
-add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp pipeline.cpp scratch.cpp
+add_layer(portable resize_batch_table.cpp resize_tables.cpp resize_taps_opencv.cpp
+  resize_taps_pillow.cpp scratch.cpp)
+target_include_directories(calotype_portable PUBLIC ${CALOTYPE_INCLUDE_DIRS})
+target_compile_features(calotype_portable PUBLIC cxx_std_20)
+target_link_libraries(calotype_portable PUBLIC Halide::Runtime)
+
+add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp pipeline.cpp progress_line.cpp
   text.cpp thread_pool.cpp)
-target_include_directories(calotype_core PUBLIC ${PROJECT_BINARY_DIR}/include)
-target_compile_features(calotype_core PUBLIC cxx_std_20)
 target_link_libraries(calotype_core
-  PUBLIC fmt::fmt Threads::Threads Halide::Runtime
+  PUBLIC calotype_portable fmt::fmt Threads::Threads
   PRIVATE calotype_halide_runtime)
 
 add_layer(gpu cuda.cpp device.cpp gpu.cpp launcher.cpp opencl.cpp registry.cpp)
@@ -35,43 +40,73 @@ add_layer(tensor copy.cpp dims.cpp factories.cpp half.cpp on_device.cpp overlap.
   printing.cpp scalar.cpp slabs.cpp tensor.cpp views.cpp)
 target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 
-add_layer(io atomic_file.cpp bmp_decoder.cpp decoder.cpp exif.cpp file.cpp format.cpp
-  gif_decoder.cpp hash.cpp input_file.cpp jpeg_decoder.cpp jpeg_encoder.cpp json.cpp mapped_file.cpp
-  npy.cpp npy_file.cpp png_comparison.cpp png_decoder.cpp png_encoder.cpp staged_folder.cpp
-  tiff_decoder.cpp user_text.cpp wav.cpp wav_layout.cpp webp_decoder.cpp
-  fast/baseline_jpeg.cpp fast/jpeg_bits.cpp fast/jpeg_entropy.cpp fast/jpeg_plane.cpp
-  fast/jpeg_tables.cpp fast/plain_png.cpp fast/png_unfilter.cpp)
-target_include_directories(calotype_io SYSTEM PRIVATE
-  ${WEBP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR}
-  ${ISAL_INCLUDE_DIR})
-target_link_libraries(calotype_io
-  PUBLIC calotype_tensor nlohmann_json::nlohmann_json
-  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${XXHASH_LIBRARY} ${SNDFILE_LIBRARY}
-  ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
-
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
-  pack.cpp resize.cpp resize_batch_table.cpp resize_channels.cpp resize_gpu.cpp resize_planes.cpp
-  resize_sampling.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp resize_tensor.cpp)
+  pack.cpp
+  resize/resize.cpp resize/resize_channels.cpp resize/resize_gpu.cpp resize/resize_planes.cpp
+  resize/resize_sampling.cpp resize/resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
-add_layer(files arrays.cpp kernels.cpp slab_writer.cpp)
-target_link_libraries(calotype_files PUBLIC calotype_io calotype_ops)
+add_layer(io atomic_file.cpp file.cpp format.cpp hash.cpp input_file.cpp json.cpp mapped_file.cpp
+  staged_folder.cpp user_text.cpp)
+target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(calotype_io
+  PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY})
 
-add_layer(dataset array_plan.cpp array_writer.cpp batch_maker.cpp blob.cpp contact_sheet.cpp
-  folder_writer.cpp framing.cpp gpu_batches.cpp index.cpp job.cpp journal.cpp lettering.cpp load.cpp
-  loader.cpp moments.cpp needed_pixels.cpp ordered_rows.cpp path_list.cpp prep.cpp reader.cpp recall.cpp recipe.cpp
-  recipe_rules.cpp record.cpp renderer.cpp run.cpp scan.cpp store.cpp stored_array.cpp survey.cpp
-  work_folder.cpp)
-target_link_libraries(calotype_dataset PUBLIC calotype_io calotype_ops)
+add_layer(array_files arrays.cpp kernels.cpp npy.cpp npy_file.cpp slab_writer.cpp wav.cpp
+  wav_layout.cpp)
+target_include_directories(calotype_array_files SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
+target_link_libraries(calotype_array_files PUBLIC calotype_io calotype_ops PRIVATE ${SNDFILE_LIBRARY})
 
-add_layer(measure case.cpp compare.cpp job.cpp kernels.cpp loop_nests.cpp measurement.cpp
-  memory.cpp photos.cpp plan.cpp ranking.cpp reference_gather.cpp reference_resize.cpp
-  results_file.cpp sampler.cpp statistics.cpp tune.cpp tuning.cpp)
-target_link_libraries(calotype_measure PUBLIC calotype_dataset PRIVATE calotype_kernels)
-# It only calls what it times, so optimising it more would only slow the build.
-target_compile_options(calotype_measure PRIVATE -O1)
-add_dependencies(calotype_measure calotype_loop_nest_table)
+add_layer(codecs bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp tiff_decoder.cpp
+  webp_decoder.cpp
+  jpeg/baseline_jpeg.cpp jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
+  jpeg/jpeg_entropy.cpp jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
+  png/plain_png.cpp png/png_comparison.cpp png/png_decoder.cpp png/png_encoder.cpp
+  png/png_unfilter.cpp)
+target_include_directories(calotype_codecs SYSTEM PRIVATE
+  ${WEBP_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
+target_link_libraries(calotype_codecs PUBLIC calotype_io
+  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
+
+add_layer(sources path_list.cpp scan.cpp)
+target_link_libraries(calotype_sources PUBLIC calotype_io)
+
+add_layer(images blob.cpp framing.cpp gpu_batches.cpp load.cpp needed_pixels.cpp picture_reader.cpp
+  recipe.cpp recipe_rules.cpp row_maker.cpp)
+target_link_libraries(calotype_images PUBLIC calotype_codecs calotype_ops)
+
+add_layer(options recipe_options.cpp values.cpp)
+target_link_libraries(calotype_options PUBLIC calotype_images)
+
+add_layer(dataset
+  store/index.cpp store/journal.cpp store/reader.cpp store/record.cpp store/store.cpp
+  store/stored_array.cpp
+  prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/ordered_rows.cpp
+  prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
+  prep/work_folder.cpp
+  inspect/bitmap_font.cpp inspect/channel_stats.cpp inspect/contact_sheet.cpp inspect/describe.cpp)
+target_link_libraries(calotype_dataset PUBLIC calotype_array_files calotype_sources calotype_options)
+
+add_layer(loader batch_maker.cpp)
+target_link_libraries(calotype_loader PUBLIC calotype_dataset)
+
+add_layer(measure memory.cpp sampler.cpp statistics.cpp)
+target_link_libraries(calotype_measure PUBLIC calotype_tensor)
+
+add_layer(compare case.cpp compare.cpp kernels.cpp loop_nests.cpp measurement.cpp photos.cpp
+  plan.cpp ranking.cpp reference_gather.cpp reference_resize.cpp results_file.cpp sizes.cpp tune.cpp
+  tuning.cpp workload.cpp
+  reports/canvas.cpp reports/csv.cpp reports/escaping.cpp reports/html.cpp reports/sections.cpp
+  reports/svg.cpp reports/table.cpp)
+target_link_libraries(calotype_compare PUBLIC calotype_measure calotype_options calotype_sources
+  PRIVATE calotype_kernels)
+add_dependencies(calotype_compare calotype_loop_nest_table)
+
+# These only parse text or call what they time, so optimising them more would only slow the build.
+foreach(layer options measure compare)
+  target_compile_options(calotype_${layer} PRIVATE -O1)
+endforeach()
 
 add_library(calotype INTERFACE)
 add_library(calotype::calotype ALIAS calotype)
-target_link_libraries(calotype INTERFACE calotype_files calotype_measure)
+target_link_libraries(calotype INTERFACE calotype_loader calotype_compare)

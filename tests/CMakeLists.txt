@@ -19,7 +19,7 @@ extract_examples(tensors)
 add_library(calotype_test_support STATIC
   support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)
 target_link_libraries(calotype_test_support PUBLIC
-  calotype::calotype calotype_front GTest::gtest_main GTest::gmock)
+  calotype::calotype GTest::gtest_main GTest::gmock)
 # UBSan would double the time to compile the tests' own code.
 target_compile_options(calotype_test_support PUBLIC -O1 -fno-sanitize=undefined)
 target_compile_definitions(calotype_test_support PUBLIC
@@ -28,16 +28,17 @@ target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADER
 
 add_executable(calotype_tests
   docs_test.cpp
-  app/reports_test.cpp
+  array_files/arrays_test.cpp array_files/npy_test.cpp
+  codecs/decoder_test.cpp codecs/exif_test.cpp codecs/fast_path_test.cpp
+  compare/choice_test.cpp compare/reports_test.cpp
   core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp
   dataset/prep_test.cpp dataset/stored_array_test.cpp
   dispatch/pick_test.cpp dispatch/variants_test.cpp
-  files/arrays_test.cpp
   gpu/cuda_api_test.cpp gpu/device_test.cpp
-  io/decoder_test.cpp io/exif_test.cpp io/fast_path_test.cpp io/json_test.cpp io/npy_test.cpp
-  measure/choice_test.cpp measure/sampler_test.cpp
-  ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp ops/resize_golden_test.cpp
-  ops/resize_tensor_test.cpp ops/resize_test.cpp
+  io/json_test.cpp
+  measure/sampler_test.cpp
+  ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
+  ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
   tensor/factories_test.cpp tensor/printing_test.cpp tensor/views_test.cpp)
 target_compile_definitions(calotype_tests PRIVATE
   CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
@@ -54,7 +55,7 @@ add_library(calotype_recording_driver SHARED gpu/ptx_emulator.cpp gpu/recording_
 set_target_properties(calotype_recording_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/recording_driver)
 target_include_directories(calotype_recording_driver PRIVATE
-  ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include)
+  ${CALOTYPE_INCLUDE_DIRS})
 add_executable(calotype_cuda_host_test gpu/cuda_host_test.cpp)
 target_link_libraries(calotype_cuda_host_test PRIVATE calotype_recording_driver)
 
@@ -81,16 +82,15 @@ block()
   endforeach()
   set(vector_bits 0)
   set(filter linear)
-  configure_file(../standalone/calotype_config.h.in standalone/calotype_config.h @ONLY)
+  configure_file(../runtime/standalone/calotype_config.h.in standalone/calotype_config.h @ONLY)
 endblock()
-file(GLOB outside_sources ../standalone/*.cpp outside/package/*.cpp)
+file(GLOB outside_sources ../runtime/standalone/*.cpp outside/package/*.cpp)
 add_library(calotype_outside OBJECT EXCLUDE_FROM_ALL ${outside_sources})
-target_include_directories(calotype_outside PRIVATE ../standalone)
+target_include_directories(calotype_outside PRIVATE ../runtime/standalone)
 target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/standalone)
 target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.
 add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.cpp
   fuzz/targets.cpp)
-target_include_directories(calotype_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)

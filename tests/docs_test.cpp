@@ -1,4 +1,4 @@
-#include "calotype/io/png.h"
+#include "runtime/codecs/png/png.h"
 #include "tests/support/devices.h"
 
 // The examples in docs/, which CMake extracts.

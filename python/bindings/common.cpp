@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <unistd.h>
 
-#include "app/values.h"
 #include "calotype/calotype.h"
+#include "runtime/options/values.h"
 
 namespace calotype::python {
 namespace {
@@ -105,7 +105,7 @@ TensorOptions options_from(nb::handle dtype, nb::handle device) {
   TensorOptions options;
   if (!dtype.is_none()) {
     const auto given = nb::cast<std::string>(Helper("dtype_name")(dtype));
-    options.dtype = given == "bool" ? DType::boolean : app::parse_dtype(given);
+    options.dtype = given == "bool" ? DType::boolean : parse_dtype(given);
   }
   if (!device.is_none()) {
     options.device = Device(nb::str(device).c_str());

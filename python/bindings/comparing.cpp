@@ -5,10 +5,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "app/reports/files.h"
-#include "app/values.h"
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/common.h"
+#include "runtime/compare/reports/files.h"
+#include "runtime/compare/sizes.h"
+#include "runtime/options/values.h"
 
 namespace calotype::python {
 namespace {
@@ -24,18 +25,18 @@ measure::Request request_from(const nb::dict& given) {
     return items;
   };
   measure::Request request{.kernels = each("kernels", measure::parse_kernel),
-                           .dtypes = each("dtype", app::parse_dtype),
-                           .filters = each("filter", app::parse_filter),
-                           .sizes = each("size", app::parse_extent),
+                           .dtypes = each("dtype", parse_dtype),
+                           .filters = each("filter", parse_filter),
+                           .sizes = each("size", measure::parse_extent),
                            .schedules = each("schedule", parse_schedule)};
-  for (const std::vector<measure::Extent>& sizes : each("sweep", app::parse_sweep)) {
+  for (const std::vector<measure::Extent>& sizes : each("sweep", measure::parse_sweep)) {
     request.sizes = sizes;
     request.is_sweep = true;
   }
-  for (const Size& source : each("source", app::parse_sides)) {
+  for (const Size& source : each("source", parse_sides)) {
     request.source = source;
   }
-  for (const double seconds : each("seconds", app::parse_seconds)) {
+  for (const double seconds : each("seconds", parse_seconds)) {
     request.seconds = seconds;
   }
   return request;
@@ -59,9 +60,10 @@ std::vector<std::string> compare_watched(const nb::dict& given,
       }
     });
   });
-  const app::Report report = app::make_report(comparison, nullptr);
-  return {results_to_json(comparison), to_text(report, 80, false), app::to_csv(comparison, nullptr),
-          app::to_svg(comparison, comparison.measurements), app::to_html(comparison, report)};
+  const reports::Report report = reports::make_report(comparison, nullptr);
+  return {
+      results_to_json(comparison), to_text(report, 80, false), reports::to_csv(comparison, nullptr),
+      reports::to_svg(comparison, comparison.measurements), reports::to_html(comparison, report)};
 }
 
 }  // namespace

@@ -6,15 +6,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "app/prep_summary.h"
-#include "app/recipe_options.h"
-#include "app/values.h"
-#include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
-#include "calotype/dataset/batch_maker.h"
 #include "calotype/dataset/load.h"
-#include "calotype/dataset/recipe_rules.h"
 #include "python/bindings/call.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/prep/prep_summary.h"
+#include "runtime/images/recipe_rules.h"
+#include "runtime/loader/batch_maker.h"
+#include "runtime/options/recipe_options.h"
+#include "runtime/options/values.h"
 
 namespace calotype::python {
 namespace {
@@ -33,17 +33,17 @@ void set_other_option(Options& options, std::string_view flag, const std::string
   if (flag == "--schedule") {
     prep.schedule = parse_schedule(text);
   } else if (flag == "--threads") {
-    options.threads = static_cast<int>(app::parse_whole(text, 0, max_threads));
+    options.threads = static_cast<int>(parse_whole(text, 0, max_threads));
   } else if (flag == "--max-pixels") {
-    prep.max_pixels = app::parse_whole(text, 1);
+    prep.max_pixels = parse_whole(text, 1);
   } else if (flag == "--decoder") {
-    prep.decoder = app::parse_decoder(text);
+    prep.decoder = parse_decoder(text);
   } else if (flag == "--shard") {
-    prep.shard = app::parse_shard(text);
+    prep.shard = parse_shard(text);
   } else if (flag == "--format") {
-    prep.format = app::parse_output_format(text);
+    prep.format = parse_output_format(text);
   } else if (flag == "--quality") {
-    prep.quality = static_cast<int>(app::parse_whole(text, 1, 100));
+    prep.quality = static_cast<int>(parse_whole(text, 1, 100));
   } else {
     prep.strict |= flag == "--strict";
     prep.dry_run |= flag == "--dry-run";
@@ -52,7 +52,7 @@ void set_other_option(Options& options, std::string_view flag, const std::string
 
 /// `given` maps flags to their text.
 Options with_choices(Options options, const nb::dict& given) {
-  app::RecipeChoices choices;
+  RecipeChoices choices;
   for (const auto [key, value] : given) {
     const auto flag = nb::cast<std::string>(key);
     const auto text = nb::cast<std::string>(value);
@@ -60,7 +60,7 @@ Options with_choices(Options options, const nb::dict& given) {
       if (flag == "--preset") {
         options.prep.recipe =
             recipe_of(static_cast<Preset>(position_of(text, preset_names, "preset")));
-      } else if (std::ranges::count(app::recipe_options(), flag, &app::RecipeOption::flag) > 0) {
+      } else if (std::ranges::count(recipe_options(), flag, &RecipeOption::flag) > 0) {
         choices.choose(flag, text);
       } else {
         set_other_option(options, flag, text);
@@ -100,7 +100,7 @@ std::string prep_watched(const Paths& sources, const std::optional<fs::path>& li
     const ThreadLimit limit(options.threads);
     summary = prep(sources, output, given);
   });
-  Json report = app::summary_to_json(output, given, summary);
+  Json report = summary_to_json(output, given, summary);
   report["notes"] = notes;
   report["skipped_files"] = Json::array();
   for (const auto& [path, reason] : summary.skipped) {

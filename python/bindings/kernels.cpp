@@ -2,12 +2,12 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include "app/values.h"
 #include "calotype/calotype.h"
-#include "calotype/ops/operands.h"
-#include "calotype/ops/resize_planes.h"
-#include "calotype/tensor/overlap.h"
 #include "python/bindings/call.h"
+#include "runtime/ops/operands.h"
+#include "runtime/ops/resize/resize_planes.h"
+#include "runtime/options/values.h"
+#include "runtime/tensor/overlap.h"
 
 namespace calotype::python {
 namespace {
@@ -98,7 +98,7 @@ nb::object call_resize(nb::handle array, Sides sides, std::string_view filter, n
   Call call(array);
   const Tensor images = call.input(array);
   const std::optional<Tensor> out = call.output(output);
-  const ResizeOptions options{.filter = app::parse_filter(filter), .schedule = schedule_from(name)};
+  const ResizeOptions options{.filter = parse_filter(filter), .schedule = schedule_from(name)};
   const Size size{sides[0], sides[1]};
   Tensor made;
   run_without_gil([&] {

@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "calotype/core/error.h"
-#include "calotype/gpu/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 namespace calotype::python {
 namespace {

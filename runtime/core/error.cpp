@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 

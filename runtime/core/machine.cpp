@@ -1,4 +1,4 @@
-#include "calotype/core/machine.h"
+#include "runtime/core/machine.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

@@ -1,4 +1,4 @@
-#include "calotype/core/memory_budget.h"
+#include "runtime/core/memory_budget.h"
 
 namespace calotype {
 

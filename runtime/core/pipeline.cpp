@@ -1,4 +1,4 @@
-#include "calotype/core/pipeline.h"
+#include "runtime/core/pipeline.h"
 
 #include <HalideRuntime.h>
 #include <fmt/core.h>
@@ -6,8 +6,8 @@
 #include <atomic>
 
 #include "calotype/core/error.h"
-#include "calotype/core/scratch.h"
 #include "calotype/core/thread_pool.h"
+#include "runtime/portable/scratch.h"
 
 namespace calotype::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -99,6 +99,20 @@ std::string readable_duration(double seconds) {
     value /= 1000;
   }
   return three_digits(value) + " s";
+}
+
+std::string readable_seconds(double seconds) {
+  if (seconds < 9.995 && seconds != std::floor(seconds)) {
+    return fmt::format("{:.2f} s", seconds);
+  }
+  const int64_t whole = std::llround(seconds);
+  if (whole < 60) {
+    return fmt::format("{} s", whole);
+  }
+  if (whole < 3600) {
+    return fmt::format("{} min {:02} s", whole / 60, whole % 60);
+  }
+  return fmt::format("{} h {:02} min", whole / 3600, whole % 3600 / 60);
 }
 
 size_t position_of(std::string_view name, std::span<const std::string_view> names,

@@ -33,6 +33,9 @@ std::string three_digits(double number);
 /// A measured time: "612 ns", "1.44 µs", "12.6 ms", "2.31 s".
 std::string readable_duration(double seconds);
 
+/// "0.42 s", "12 s", "3 min 05 s", "1 h 02 min".
+std::string readable_seconds(double seconds);
+
 /// The position of `name` in `names`. The error for any other name lists the valid ones.
 size_t position_of(std::string_view name, std::span<const std::string_view> names,
                    std::string_view what);

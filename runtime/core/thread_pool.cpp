@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "calotype/core/error.h"
-#include "calotype/core/machine.h"
-#include "calotype/core/stopwatch.h"
+#include "runtime/core/machine.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype {
 namespace {

@@ -1,11 +1,11 @@
-#include "calotype/dispatch/pick.h"
+#include "runtime/dispatch/pick.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <atomic>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
-#include "calotype/dispatch/profile.h"
+#include "runtime/dispatch/profile.h"
 
 // What `auto` stands for in one call.
 namespace calotype {

@@ -1,6 +1,6 @@
 // Finding the profile, and keeping it at hand.
 
-#include "calotype/dispatch/profile.h"
+#include "runtime/dispatch/profile.h"
 
 #include <fmt/core.h>
 
@@ -13,9 +13,9 @@
 #include <memory>
 
 #include "calotype/core/error.h"
-#include "calotype/core/machine.h"
-#include "calotype/core/text.h"
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/machine.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "calotype/dispatch/variants.h"
+#include "runtime/dispatch/variants.h"
 
 // What `calotype tune` measured, and its file. docs/formats.md describes that.
 namespace calotype {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "calotype/core/error.h"
-#include "calotype/dispatch/profile.h"
+#include "runtime/dispatch/profile.h"
 
 namespace calotype {
 namespace {

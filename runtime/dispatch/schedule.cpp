@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

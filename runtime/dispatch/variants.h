@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "calotype/core/error.h"
-#include "calotype/core/pipeline.h"
 #include "calotype/dispatch/schedule.h"
-#include "calotype/gpu/launcher.h"
+#include "runtime/core/pipeline.h"
+#include "runtime/gpu/launcher.h"
 
 namespace calotype {
 

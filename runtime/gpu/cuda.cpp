@@ -4,9 +4,9 @@
 #include <cstring>
 #include <map>
 
-#include "calotype/core/text.h"
-#include "calotype/gpu/cuda_api.h"
-#include "calotype/gpu/drivers.h"
+#include "runtime/core/text.h"
+#include "runtime/gpu/cuda_api.h"
+#include "runtime/gpu/drivers.h"
 
 namespace calotype::detail {
 namespace {

@@ -8,7 +8,7 @@
 #include <ostream>
 
 #include "calotype/core/error.h"
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "calotype/core/error.h"
-#include "calotype/gpu/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 // The drivers are loaded at run time, so that one binary runs with or without them.
 namespace calotype::detail {

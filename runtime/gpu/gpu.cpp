@@ -1,6 +1,6 @@
 // The cache of device memory.
 
-#include "calotype/gpu/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "calotype/core/error.h"
-#include "calotype/gpu/cuda_api.h"
+#include "runtime/gpu/cuda_api.h"
 
 namespace calotype::detail {
 namespace {

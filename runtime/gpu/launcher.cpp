@@ -1,4 +1,4 @@
-#include "calotype/gpu/launcher.h"
+#include "runtime/gpu/launcher.h"
 
 #include <HalideRuntimeCuda.h>
 #include <HalideRuntimeOpenCL.h>

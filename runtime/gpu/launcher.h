@@ -4,7 +4,7 @@
 
 #include <exception>
 
-#include "calotype/gpu/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 namespace calotype::detail {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <map>
 
-#include "calotype/core/text.h"
-#include "calotype/gpu/drivers.h"
+#include "runtime/core/text.h"
+#include "runtime/gpu/drivers.h"
 
 namespace calotype::detail {
 namespace {

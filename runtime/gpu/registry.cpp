@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "calotype/gpu/drivers.h"
+#include "runtime/gpu/drivers.h"
 
 namespace calotype {
 namespace detail {

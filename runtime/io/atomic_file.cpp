@@ -1,4 +1,4 @@
-#include "calotype/io/atomic_file.h"
+#include "runtime/io/atomic_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

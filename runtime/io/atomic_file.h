@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <span>
 
-#include "calotype/io/file.h"
+#include "runtime/io/file.h"
 
 namespace calotype {
 

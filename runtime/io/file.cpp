@@ -1,4 +1,4 @@
-#include "calotype/io/file.h"
+#include "runtime/io/file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <string>
 
-#include "calotype/core/text.h"
-#include "calotype/io/input_file.h"
+#include "runtime/core/text.h"
+#include "runtime/io/input_file.h"
 
 namespace calotype {
 namespace {

@@ -1,4 +1,4 @@
-#include "calotype/io/hash.h"
+#include "runtime/io/hash.h"
 
 #include <fmt/core.h>
 #include <xxhash.h>

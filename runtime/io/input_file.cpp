@@ -1,4 +1,4 @@
-#include "calotype/io/input_file.h"
+#include "runtime/io/input_file.h"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "calotype/core/stopwatch.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype {
 

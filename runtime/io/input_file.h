@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "calotype/io/file.h"
-#include "calotype/io/hash.h"
+#include "runtime/io/file.h"
+#include "runtime/io/hash.h"
 
 namespace calotype {
 

@@ -1,10 +1,10 @@
-#include "calotype/io/json.h"
+#include "runtime/io/json.h"
 
 #include <fmt/core.h>
 
 #include <charconv>
 
-#include "calotype/core/text.h"
+#include "runtime/core/text.h"
 
 namespace calotype {
 namespace {

@@ -1,4 +1,4 @@
-#include "calotype/io/mapped_file.h"
+#include "runtime/io/mapped_file.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

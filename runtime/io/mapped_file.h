@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
-#include "calotype/io/file.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/io/file.h"
 
 namespace calotype {
 

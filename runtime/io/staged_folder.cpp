@@ -1,4 +1,4 @@
-#include "calotype/io/staged_folder.h"
+#include "runtime/io/staged_folder.h"
 
 #include <sys/file.h>
 #include <unistd.h>

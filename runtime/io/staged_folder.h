@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "calotype/io/file.h"
+#include "runtime/io/file.h"
 
 namespace calotype {
 

@@ -1,4 +1,4 @@
-#include "calotype/io/user_text.h"
+#include "runtime/io/user_text.h"
 
 #include <iconv.h>
 
@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <fstream>
 
-#include "calotype/io/file.h"
+#include "runtime/io/file.h"
 
 namespace calotype {
 namespace {

@@ -1,11 +1,11 @@
-#include "calotype/measure/memory.h"
+#include "runtime/measure/memory.h"
 
 #include <cstring>
 
-#include "calotype/core/machine.h"
 #include "calotype/core/thread_pool.h"
-#include "calotype/measure/sampler.h"
 #include "calotype/tensor/factories.h"
+#include "runtime/core/machine.h"
+#include "runtime/measure/sampler.h"
 
 namespace calotype::measure {
 namespace {

@@ -1,11 +1,11 @@
-#include "calotype/measure/sampler.h"
+#include "runtime/measure/sampler.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "calotype/core/stopwatch.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype::measure {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "calotype/measure/statistics.h"
+#include "runtime/measure/statistics.h"
 
 namespace calotype::measure {
 

@@ -1,4 +1,4 @@
-#include "calotype/measure/statistics.h"
+#include "runtime/measure/statistics.h"
 
 #include <algorithm>
 #include <cmath>

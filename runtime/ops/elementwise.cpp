@@ -1,10 +1,10 @@
 #include "calotype/ops/elementwise.h"
 
-#include "calotype/dispatch/pick.h"
-#include "calotype/ops/operands.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/overlap.h"
-#include "calotype/tensor/planes.h"
+#include "runtime/dispatch/pick.h"
+#include "runtime/ops/operands.h"
+#include "runtime/tensor/overlap.h"
+#include "runtime/tensor/planes.h"
 
 namespace calotype {
 namespace {

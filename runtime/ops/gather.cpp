@@ -1,6 +1,6 @@
 #include "calotype/ops/gather.h"
 
-#include "calotype/ops/gather_steps.h"
+#include "runtime/ops/gather_steps.h"
 
 namespace calotype {
 namespace {

@@ -5,10 +5,10 @@
 #include <atomic>
 
 #include "calotype/core/error.h"
-#include "calotype/ops/gather_steps.h"
-#include "calotype/ops/wide_indices.h"
-#include "calotype/tensor/planes.h"
-#include "calotype/tensor/slabs.h"
+#include "runtime/ops/gather_steps.h"
+#include "runtime/ops/wide_indices.h"
+#include "runtime/tensor/planes.h"
+#include "runtime/tensor/slabs.h"
 
 namespace calotype::detail {
 namespace {

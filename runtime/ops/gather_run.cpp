@@ -1,10 +1,10 @@
 // Gather's last step: running the kernel.
 
-#include "calotype/ops/gather_steps.h"
-#include "calotype/ops/wide_indices.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/overlap.h"
-#include "calotype/tensor/planes.h"
+#include "runtime/ops/gather_steps.h"
+#include "runtime/ops/wide_indices.h"
+#include "runtime/tensor/overlap.h"
+#include "runtime/tensor/planes.h"
 
 namespace calotype::detail {
 namespace {

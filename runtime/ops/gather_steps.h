@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "calotype/dispatch/pick.h"
-#include "calotype/ops/operands.h"
+#include "runtime/dispatch/pick.h"
+#include "runtime/ops/operands.h"
 
 // Gather in its steps, for a caller that makes the result a piece at a time.
 namespace calotype::detail {

@@ -1,9 +1,9 @@
-#include "calotype/ops/operands.h"
+#include "runtime/ops/operands.h"
 
 #include <fmt/core.h>
 
 #include "calotype/core/error.h"
-#include "calotype/tensor/overlap.h"
+#include "runtime/tensor/overlap.h"
 
 namespace calotype::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
-#include "calotype/dispatch/variants.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/dispatch/variants.h"
 
 // What the kernels on tensors share: their checks, and finding a variant by type.
 namespace calotype::detail {

@@ -1,10 +1,10 @@
-#include "calotype/ops/orient.h"
+#include "runtime/ops/orient.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "calotype/core/shuffle.h"
+#include "runtime/core/shuffle.h"
 
 namespace calotype {
 namespace {

@@ -1,7 +1,7 @@
-#include "calotype/ops/pack.h"
+#include "runtime/ops/pack.h"
 
-#include "calotype/dispatch/pick.h"
-#include "calotype/ops/operands.h"
+#include "runtime/dispatch/pick.h"
+#include "runtime/ops/operands.h"
 
 namespace calotype::detail {
 

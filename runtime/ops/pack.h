@@ -1,8 +1,8 @@
 #pragma once
 
 #include "calotype/dispatch/schedule.h"
-#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/portable/halide_buffer.h"
 
 namespace calotype::detail {
 

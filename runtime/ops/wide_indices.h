@@ -1,6 +1,6 @@
 #pragma once
 
-#include "calotype/tensor/copy.h"
+#include "runtime/tensor/copy.h"
 
 namespace calotype::detail {
 

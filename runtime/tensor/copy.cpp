@@ -1,11 +1,11 @@
 // The members of Tensor that copy and convert elements.
 
-#include "calotype/tensor/copy.h"
+#include "runtime/tensor/copy.h"
 
 #include "calotype/core/thread_pool.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/on_device.h"
-#include "calotype/tensor/overlap.h"
+#include "runtime/tensor/on_device.h"
+#include "runtime/tensor/overlap.h"
 
 namespace calotype {
 namespace detail {

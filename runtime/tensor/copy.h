@@ -1,6 +1,6 @@
 #pragma once
 
-#include "calotype/tensor/planes.h"
+#include "runtime/tensor/planes.h"
 
 namespace calotype::detail {
 

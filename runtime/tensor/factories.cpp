@@ -8,7 +8,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
-#include "calotype/tensor/on_device.h"
+#include "runtime/tensor/on_device.h"
 
 namespace calotype {
 namespace {

@@ -1,10 +1,10 @@
-#include "calotype/tensor/on_device.h"
+#include "runtime/tensor/on_device.h"
 
 #include <cstring>
 
-#include "calotype/dispatch/variants.h"
 #include "calotype/tensor/factories.h"
-#include "calotype/tensor/planes.h"
+#include "runtime/dispatch/variants.h"
+#include "runtime/tensor/planes.h"
 
 namespace calotype::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "calotype/tensor/device_codes.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/portable/device_codes.h"
 
 // What Tensor's members and the factories do on a GPU.
 namespace calotype::detail {

@@ -1,4 +1,4 @@
-#include "calotype/tensor/overlap.h"
+#include "runtime/tensor/overlap.h"
 
 #include <fmt/core.h>
 

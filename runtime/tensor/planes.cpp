@@ -1,10 +1,10 @@
-#include "calotype/tensor/planes.h"
+#include "runtime/tensor/planes.h"
 
 #include <cmath>
 #include <cstdlib>
 
 #include "calotype/core/thread_pool.h"
-#include "calotype/dispatch/variants.h"
+#include "runtime/dispatch/variants.h"
 
 namespace calotype::detail {
 namespace {

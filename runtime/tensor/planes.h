@@ -7,8 +7,8 @@
 
 #include "calotype/core/function_ref.h"
 #include "calotype/dispatch/schedule.h"
-#include "calotype/tensor/halide_buffer.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/portable/halide_buffer.h"
 
 namespace calotype::detail {
 

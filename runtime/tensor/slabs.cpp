@@ -1,4 +1,4 @@
-#include "calotype/tensor/slabs.h"
+#include "runtime/tensor/slabs.h"
 
 namespace calotype::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include <numeric>
 
 #include "calotype/core/error.h"
-#include "calotype/gpu/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 namespace calotype {
 namespace {

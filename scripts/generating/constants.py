@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from errors import WrongUsage, check_choice
 
-# The resize's methods that each filter may go by; see runtime/ops/resize_tables.cpp.
+# The resize's methods that each filter may go by; see runtime/portable/resize_tables.cpp.
 PILLOW = ("box", "bilinear", "hamming", "bicubic", "lanczos")
 FILTER_METHODS = {
     "linear": {"nearest", "linear", "halve"},

@@ -11,13 +11,10 @@ from constants import Constants
 from targets import GPU_SCHEDULES, Target
 from variants import Variant
 
-STANDALONE = ROOT / "standalone"
+STANDALONE = ROOT / "runtime/standalone"
 HALIDE_HEADERS = ("HalideRuntime.h", "HalideRuntimeCuda.h", "HalideRuntimeOpenCL.h")
 # The same files that the library compiles.
-LIBRARY_SOURCES = (
-    "core/scratch.cpp",
-    *(f"ops/resize_{part}.cpp" for part in ("tables", "taps_opencv", "taps_pillow", "batch_table")),
-)
+PORTABLE = ROOT / "runtime/portable"
 
 
 def copy(source: Path, place: Path) -> None:
@@ -25,11 +22,13 @@ def copy(source: Path, place: Path) -> None:
     shutil.copyfile(source, place)
 
 
-def copy_with_headers(source: Path, place: Path, src: Path) -> None:
-    copy(source, place)
-    for name in re.findall(r'^#include "calotype/(.+)"', source.read_text(), re.MULTILINE):
-        if not (src / "calotype" / name).exists():
-            copy_with_headers(ROOT / "runtime" / name, src / "calotype" / name, src)
+def copy_with_headers(name: str, src: Path) -> None:
+    """`name` is as an include spells it."""
+    source = ROOT / "runtime/include" / name if name.startswith("calotype/") else ROOT / name
+    copy(source, src / name)
+    for header in re.findall(r'^#include "(.+/.+)"', source.read_text(), re.MULTILINE):
+        if not (src / header).exists():
+            copy_with_headers(header, src)
 
 
 def fill_in(template: str, place: Path, values: Mapping[str, object]) -> None:
@@ -58,10 +57,8 @@ def write_sources(
     copy(STANDALONE / "calotype_kernels.h", include / "calotype_kernels.h")
     copy(STANDALONE / "example.c", folder / "example.c")
     copy(ROOT / "LICENSE", folder / "LICENSE")
-    for file in (*STANDALONE.glob("*.cpp"), STANDALONE / "calls.h"):
-        copy_with_headers(file, src / file.name, src)
-    for name in LIBRARY_SOURCES:
-        copy_with_headers(ROOT / "runtime" / name, src / "calotype" / name, src)
+    for file in (*STANDALONE.glob("*.cpp"), *PORTABLE.glob("*.cpp")):
+        copy_with_headers(file.relative_to(ROOT).as_posix(), src)
     (src / "variant_rows.inc").write_text(
         "".join(
             f'CALOTYPE_VARIANT("{each.kernel}", "{each.dtype}", "{each.method}", '

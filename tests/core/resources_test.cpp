@@ -3,10 +3,10 @@
 #include <atomic>
 #include <thread>
 
-#include "calotype/core/machine.h"
-#include "calotype/core/memory_budget.h"
-#include "calotype/core/scratch.h"
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/machine.h"
+#include "runtime/core/memory_budget.h"
+#include "runtime/portable/scratch.h"
 #include "tests/support/support.h"
 
 namespace calotype::test {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "calotype/core/thread_pool.h"
-#include "calotype/io/npy.h"
-#include "calotype/io/png.h"
+#include "runtime/array_files/npy.h"
+#include "runtime/codecs/png/png.h"
 #include "tests/support/reference_resize.h"
 
 namespace calotype::test {

@@ -1,7 +1,7 @@
-#include "calotype/dataset/stored_array.h"
+#include "runtime/dataset/store/stored_array.h"
 
 #include "calotype/dataset/prep.h"
-#include "calotype/io/png.h"
+#include "runtime/codecs/png/png.h"
 #include "tests/support/support.h"
 
 namespace calotype::test {

@@ -1,4 +1,4 @@
-#include "calotype/dispatch/pick.h"
+#include "runtime/dispatch/pick.h"
 
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"

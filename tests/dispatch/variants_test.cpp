@@ -1,4 +1,4 @@
-#include "calotype/dispatch/variants.h"
+#include "runtime/dispatch/variants.h"
 
 #include <HalideRuntime.h>
 

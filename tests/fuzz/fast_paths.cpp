@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "calotype/dispatch/variants.h"
-#include "calotype/io/decoder.h"
+#include "runtime/codecs/decoder.h"
+#include "runtime/dispatch/variants.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {

@@ -1,9 +1,9 @@
 #include <string>
 #include <utility>
 
-#include "calotype/io/file.h"
-#include "calotype/io/npy_file.h"
-#include "calotype/tensor/overlap.h"
+#include "runtime/array_files/npy_file.h"
+#include "runtime/io/file.h"
+#include "runtime/tensor/overlap.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {

@@ -3,13 +3,13 @@
 
 #include <map>
 
-#include "calotype/dataset/journal.h"
-#include "calotype/dataset/path_list.h"
-#include "calotype/dataset/recipe_rules.h"
-#include "calotype/io/decoder.h"
-#include "calotype/io/exif.h"
-#include "calotype/io/hash.h"
-#include "calotype/io/user_text.h"
+#include "runtime/codecs/decoder.h"
+#include "runtime/codecs/exif.h"
+#include "runtime/dataset/store/journal.h"
+#include "runtime/images/recipe_rules.h"
+#include "runtime/io/hash.h"
+#include "runtime/io/user_text.h"
+#include "runtime/sources/path_list.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {

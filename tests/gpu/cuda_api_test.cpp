@@ -1,4 +1,4 @@
-#include "calotype/gpu/cuda_api.h"
+#include "runtime/gpu/cuda_api.h"
 
 #include <gtest/gtest.h>
 

@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "calotype/calotype.h"
-#include "calotype/io/png.h"
-#include "calotype/measure/measurement.h"
+#include "runtime/codecs/png/png.h"
+#include "runtime/compare/measurement.h"
 #include "tests/gpu/recording_driver.h"
 #include "tests/support/tensors.h"
 

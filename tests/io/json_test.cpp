@@ -1,4 +1,4 @@
-#include "calotype/io/json.h"
+#include "runtime/io/json.h"
 
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "calotype/measure/sampler.h"
+#include "runtime/measure/sampler.h"
 
 #include "tests/support/support.h"
 

@@ -1,4 +1,4 @@
-#include "calotype/ops/orient.h"
+#include "runtime/ops/orient.h"
 
 #include "tests/support/support.h"
 

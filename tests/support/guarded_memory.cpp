@@ -11,7 +11,7 @@
 #include <mutex>
 #include <new>
 
-#include "calotype/core/pipeline.h"
+#include "runtime/core/pipeline.h"
 
 namespace calotype::test {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "calotype/measure/reference.h"
+#include "runtime/compare/reference.h"
 #include "tests/support/support.h"
 
 namespace calotype::test {

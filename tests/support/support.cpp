@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "calotype/core/machine.h"
-#include "calotype/dispatch/profile.h"
-#include "calotype/io/file.h"
+#include "runtime/core/machine.h"
+#include "runtime/dispatch/profile.h"
+#include "runtime/io/file.h"
 
 namespace calotype::test {
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "calotype/dispatch/variants.h"
+#include "runtime/dispatch/variants.h"
 
 namespace calotype::test {
 namespace {

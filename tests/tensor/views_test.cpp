@@ -1,6 +1,6 @@
 #include <set>
 
-#include "calotype/tensor/overlap.h"
+#include "runtime/tensor/overlap.h"
 #include "tests/support/tensors.h"
 
 namespace calotype::test {

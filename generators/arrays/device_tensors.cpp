@@ -1,0 +1,234 @@
+// Fills, copies, converts and makes tensors on a GPU, to the same bits as runtime/tensor does on
+// the CPU. Elements travel as unsigned words; what kind of number they are is an argument.
+
+#include <bit>
+#include <cmath>
+
+#include "generators/support/element_type.h"
+#include "generators/support/gpu_schedule.h"
+#include "generators/support/planes.h"
+#include "runtime/portable/device_codes.h"
+
+namespace calotype::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::ConciseCasts;
+using namespace calotype::detail;
+
+Expr word(uint64_t value) {
+  return Expr(value);
+}
+
+Expr power_of_two(const Expr& exponent) {
+  return reinterpret<double>(u64(1023 + exponent) << 52);
+}
+
+// NaNs are told by their bits, because GPU code is compiled as if there were none.
+Expr magnitude_bits(const Expr& real) {
+  return reinterpret<uint64_t>(real) & word(INT64_MAX);
+}
+constexpr uint64_t infinity_bits = uint64_t{0x7ff} << 52;
+
+Expr real_from_half(const Expr& half) {
+  const Expr exponent = i32(half >> 10) & 31;
+  const Expr fraction = i32(half) & 1023;
+  const Expr finite =
+      f64(select(exponent == 0, 2 * fraction, 1024 + fraction)) * power_of_two(exponent - 25);
+  const Expr special = select(fraction == 0, word(infinity_bits), word(uint64_t{0xfff} << 51));
+  return reinterpret<double>(select(exponent == 31, special, reinterpret<uint64_t>(finite)) |
+                             u64(half >> 15) << 63);
+}
+
+Expr half_from_real(const Expr& real) {
+  const Expr bits = magnitude_bits(real);
+  const Expr exponent = clamp(i32(bits >> 52) - 1023, -14, 15);
+  const Expr finite =
+      ((exponent + 14) << 10) + i32(round(reinterpret<double>(bits) * power_of_two(10 - exponent)));
+  const Expr magnitude = select(bits > word(infinity_bits), 0x7e00,
+                                bits >= word(std::bit_cast<uint64_t>(65520.0)), 0x7c00, finite);
+  return u16(magnitude) | u16(reinterpret<uint64_t>(real) >> 63) << 15;
+}
+
+/// The bits of `value` as a float of the width of `to`.
+Expr float_bits(const Expr& value, Type to) {
+  if (to.bits() == 8) {
+    return u8(0);
+  }
+  return to.bits() == 16 ? half_from_real(f64(value))
+                         : reinterpret(to, cast(Float(to.bits()), value));
+}
+
+Expr saturated(const Expr& real, Type integer) {
+  const double above = std::ldexp(1.0, integer.bits() - (integer.is_int() ? 1 : 0));
+  const Expr value =
+      select(magnitude_bits(real) > word(infinity_bits), cast(integer, 0), real >= Expr(above),
+             integer.max(), real <= Expr(integer.is_int() ? -above : 0.0), integer.min(),
+             cast(integer, real));
+  return reinterpret(UInt(integer.bits()), value);
+}
+
+Expr from_real(const Expr& real, Type to, const Expr& kind) {
+  return select(kind == int{float_kind}, float_bits(real, to), kind == int{boolean_kind},
+                cast(to, magnitude_bits(real) != 0), kind == int{signed_kind},
+                saturated(real, Int(to.bits())), saturated(real, to));
+}
+
+Expr from_integer(const Expr& integer, Type to, const Expr& kind) {
+  return select(kind == int{float_kind}, float_bits(integer, to), kind == int{boolean_kind},
+                cast(to, integer != 0), cast(to, integer));
+}
+
+template <typename Derived>
+class WordGenerator : public Generator<Derived> {
+  friend Derived;
+  WordGenerator() = default;
+
+ public:
+  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::gpu, schedule_names()};
+  GeneratorParam<std::string> dtype{"dtype", "u32"};
+
+ protected:
+  Var x{"x"}, y{"y"};
+};
+
+class Fill : public WordGenerator<Fill> {
+ public:
+  ElementwiseConstants constants;
+  Input<uint64_t> bits{"bits"};
+  Output<Buffer<void, 2>> output{"output"};
+
+  void configure() { output.set_type(element_type(dtype)); }
+  void generate() { output(x, y) = cast(output.type(), bits); }
+  void schedule() {
+    schedule_elementwise(output, {}, schedule_kind, constants, get_pipeline(), get_target());
+  }
+};
+
+class Copy : public WordGenerator<Copy> {
+ public:
+  ElementwiseConstants constants;
+  Input<Buffer<void, 2>> input{"input"};
+  Output<Buffer<void, 2>> output{"output"};
+
+  void configure() {
+    input.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+  }
+  void generate() { output(x, y) = input(x, y); }
+  void schedule() {
+    schedule_elementwise(output, {input}, schedule_kind, constants, get_pipeline(), get_target());
+  }
+};
+
+class Convert : public WordGenerator<Convert> {
+ public:
+  /// The input's width, as `dtype` is the output's.
+  GeneratorParam<std::string> method{"method", "u8"};
+
+  Input<Buffer<void, 2>> input{"input"};
+  Input<int32_t> from{"from"};
+  Input<int32_t> to{"to"};
+  Output<Buffer<void, 2>> output{"output"};
+
+  void configure() {
+    input.set_type(element_type(method));
+    output.set_type(element_type(dtype));
+  }
+
+  void generate() {
+    const Type type = output.type();
+    const int width = input.type().bits();
+    const Expr bits = input(x, y);
+    const Expr natural = select(from == int{boolean_kind}, cast(input.type(), bits != 0), bits);
+    Expr result =
+        select(from == int{signed_kind}, from_integer(reinterpret(Int(width), bits), type, to),
+               from_integer(natural, type, to));
+    if (width > 8) {
+      const Expr real = width == 16 ? real_from_half(bits) : f64(reinterpret(Float(width), bits));
+      result = select(from == int{float_kind}, from_real(real, type, to), result);
+    }
+    output(x, y) = result;
+  }
+
+  void schedule() {
+    allow_any_strides({input, output});
+    spread_plane_over_blocks(Func(output), x, y);
+    // Doubles are slow on most GPUs, so the common casts get kernels without them.
+    if (input.type().bits() > 8) {
+      output.specialize(from == int{float_kind}).specialize(to == int{float_kind});
+    }
+  }
+};
+
+/// Makes one row of a new tensor; see FormulaCode.
+class Tabulate : public WordGenerator<Tabulate> {
+ public:
+  Input<int32_t> formula{"formula"};
+  Input<uint64_t> start{"start"};
+  Input<uint64_t> first{"first"};
+  Input<uint64_t> step{"step"};
+  /// Of the row's first element in the tensor.
+  Input<uint64_t> place{"place"};
+  Input<int32_t> to{"to"};
+  Output<Buffer<void, 1>> output{"output"};
+
+  void configure() { output.set_type(element_type(dtype)); }
+
+  void generate() {
+    const Expr k = place + u64(x);
+    const Expr integer =
+        first + select(formula == int{integer_steps}, k * step, high_product(draw(k), step));
+    const Expr stepped =
+        reinterpret<double>(first) + unfused(f64(k) * reinterpret<double>(step), to >> 8);
+    const Expr real =
+        select(formula == int{real_steps}, stepped, formula == int{uniform_reals}, uniform(k, step),
+               formula == int{normal_floats}, normal(k, Float(32)), normal(k, Float(64)));
+    output(x) =
+        select(formula == int{integer_steps} || formula == int{uniform_integers},
+               from_integer(i64(integer), output.type(), to), from_real(real, output.type(), to));
+  }
+
+  void schedule() {
+    output.dim(0).set_min(0);
+    output.gpu_tile(x, Var("block"), Var("thread"), block_threads, TailStrategy::GuardWithIf);
+    for (const int code : {integer_steps, real_steps, uniform_integers, uniform_reals,
+                           normal_floats, normal_doubles}) {
+      output.specialize(formula == code);
+    }
+    output.specialize_fail("unknown formula");
+  }
+
+ private:
+  static Expr high_product(const Expr& a, const Expr& b) {
+    const auto low = [](const Expr& value) { return u64(u32(value)); };
+    const Expr middle = (a >> 32) * low(b) + (low(a) * low(b) >> 32);
+    return (a >> 32) * (b >> 32) + (middle >> 32) + ((low(a) * (b >> 32) + low(middle)) >> 32);
+  }
+
+  Expr draw(const Expr& k) const {
+    Expr bits = start + (k + 1) * word(0x9e3779b97f4a7c15);
+    bits = (bits ^ (bits >> 30)) * word(0xbf58476d1ce4e5b9);
+    bits = (bits ^ (bits >> 27)) * word(0x94d049bb133111eb);
+    return bits ^ (bits >> 31);
+  }
+
+  Expr uniform(const Expr& k, const Expr& digits) const {
+    return f64(draw(k) >> (64 - digits) << (53 - digits)) * power_of_two(-53);
+  }
+
+  Expr normal(const Expr& k, Type real) const {
+    const Expr height = cast(real, 1 - uniform(2 * k, word(53)));
+    const Expr angle = cast(real, reinterpret<double>(step) * uniform(2 * k + 1, word(53)));
+    // A GPU's logarithm of 1 may come out a little above 0.
+    return f64(sqrt(max(-2 * log(height), 0)) * cos(angle));
+  }
+};
+
+}  // namespace
+}  // namespace calotype::generators
+
+HALIDE_REGISTER_GENERATOR(calotype::generators::Fill, fill)
+HALIDE_REGISTER_GENERATOR(calotype::generators::Copy, copy)
+HALIDE_REGISTER_GENERATOR(calotype::generators::Convert, convert)
+HALIDE_REGISTER_GENERATOR(calotype::generators::Tabulate, tabulate)

@@ -1,0 +1,185 @@
+#include "generators/support/element_type.h"
+#include "generators/support/gpu_schedule.h"
+#include "generators/support/planes.h"
+#include "generators/support/windows.h"
+
+namespace calotype::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::ConciseCasts;
+
+enum class GatherMethod {
+  elements,  ///< Each output element has indices of its own.
+  rows,      ///< Each output row is a dense run of the source.
+};
+
+/// output(x, y) is the element of the source at
+///
+///     origin + i(x, y) * i_stride + j(x, y) * j_stride + x * x_stride + y * y_stride
+///
+/// where a negative index counts from the end of its axis. The indices must be in range: the
+/// generator index_check tells.
+class Gather : public Generator<Gather> {
+ public:
+  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  GeneratorParam<std::string> dtype{"dtype", "u64"};
+  GeneratorParam<GatherMethod> method{
+      "method",
+      GatherMethod::elements,
+      {{"elements", GatherMethod::elements}, {"rows", GatherMethod::rows}}};
+  /// The number of pairs or of rows; see baking.h.
+  GeneratorParam<int> length{"length", 0, 0, 1 << 30};
+  VectorWidth vector;
+
+  /// The source's memory from its lowest address; see windows.h.
+  Input<Buffer<void, 2>> source{"source"};
+  Input<int64_t> origin{"origin"};
+  Input<Buffer<int64_t, 2>> i{"i"};
+  Input<int64_t> i_size{"i_size"};
+  Input<int64_t> i_stride{"i_stride"};
+  Input<Buffer<int64_t, 2>> j{"j"};
+  Input<int64_t> j_size{"j_size"};
+  Input<int64_t> j_stride{"j_stride"};
+  Input<int64_t> x_stride{"x_stride"};
+  Input<int64_t> y_stride{"y_stride"};
+  Output<Buffer<void, 2>> output{"output"};
+
+  void configure() {
+    source.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+  }
+
+  void generate() {
+    offset(x, y) = origin + from_start(i(x, y), i_size) * i_stride +
+                   from_start(j(x, y), j_size) * j_stride + x * x_stride + y * y_stride;
+    if (method == GatherMethod::rows) {
+      row_start(y) = prefetching(offset(0, y), offset(0, min(y + rows_ahead, height() - 1)));
+      output(x, y) = at_offset(source, row_start(y), x);
+    } else {
+      const Expr later = offset(min(x + elements_ahead, width() - 1), y);
+      output(x, y) = at_offset(source, prefetching(offset(x, y), later));
+    }
+  }
+
+  void schedule() {
+    constrain_windows(source);
+    if (using_autoscheduler()) {
+      estimate();
+      return;
+    }
+    const Expr dense_indices = allow_any_strides({i, j});
+    allow_any_strides({output});
+    if (length > 0 && method == GatherMethod::rows) {
+      output.dim(1).set_extent(length);
+    } else if (length > 0) {
+      fix_length({i, j, output}, length);
+    }
+    if (schedule_kind == ScheduleKind::gpu) {
+      schedule_gpu();
+      return;
+    }
+    if (method == GatherMethod::rows) {
+      output.dim(0).set_stride(1);
+      row_start.compute_at(output, y);
+    }
+    if (schedule_kind == ScheduleKind::scalar) {
+      return;
+    }
+    if (method == GatherMethod::rows) {
+      schedule_rows();
+    } else {
+      schedule_elements(dense_indices);
+    }
+  }
+
+ private:
+  static constexpr int elements_ahead = 48;
+  static constexpr int rows_ahead = 16;
+
+  Var x{"x"}, y{"y"};
+  Func offset{"offset"}, row_start{"row_start"};
+
+  Expr width() const { return output.width(); }
+  Expr height() const { return output.height(); }
+
+  static Expr from_start(const Expr& index, const Expr& size) {
+    return index + (size & (index >> 63));
+  }
+
+  /// Is `now`. The vector schedules also ask for the memory at `later`, which doubles their speed
+  /// on a large source. Func::prefetch() cannot: it fetches all that an index could reach.
+  Expr prefetching(Expr now, const Expr& later) const {
+    using Internal::Call;
+    if (schedule_kind == ScheduleKind::scalar || schedule_kind == ScheduleKind::gpu) {
+      return now;
+    }
+    const int line = 64 / output.type().bytes();
+    const Expr memory =
+        Internal::Variable::make(Handle(), "source", ImageParam(source).parameter());
+    for (int k = method == GatherMethod::rows ? 4 : 0; k >= 0; --k) {
+      const Expr address = k == 0 ? later : later + min(k * line, width() - 1);
+      const Expr fetch =
+          Call::make(output.type(), Call::prefetch, {memory, address, 1, 1}, Call::Intrinsic);
+      now = Call::make(now.type(), Call::return_second, {fetch, now}, Call::Intrinsic);
+    }
+    return now;
+  }
+
+  /// The standard case of `calotype compare`.
+  void estimate() {
+    constexpr int64_t side = 7000;
+    estimate_rows({source}, side * side);
+    estimate_rows({i, j, output}, 1'500'000);
+    for (Input<int64_t>* number : {&i_size, &i_stride, &j_size}) {
+      number->set_estimate(side);
+    }
+    for (Input<int64_t>* number : {&origin, &x_stride, &y_stride}) {
+      number->set_estimate(0);
+    }
+    j_stride.set_estimate(1);
+  }
+
+  void schedule_gpu() {
+    if (method == GatherMethod::elements) {
+      // With no guards between them, a thread's four loads are all in flight at once.
+      spread_over_blocks(output.specialize(height() == 1 && width() >= block_elements), x,
+                         TailStrategy::ShiftInwards);
+    }
+    spread_plane_over_blocks(Func(output), x, y);
+  }
+
+  void schedule_rows() {
+    if (schedule_kind == ScheduleKind::parallel) {
+      spread_over_threads(output, x, y, width(), height(), (128 << 10) / output.type().bytes());
+    }
+    // A short row is copied in the widest pieces that it holds, the last overlapping.
+    for (int lanes = vector.lanes(output.type(), get_target()); lanes > 1; lanes /= 2) {
+      output.specialize(width() >= lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
+    }
+  }
+
+  /// Offsets are worked out in vectors, a block at a time; the loads stay scalar.
+  void schedule_elements(const Expr& dense_indices) {
+    if (schedule_kind == ScheduleKind::parallel) {
+      spread_over_threads(output, x, y, width(), height(), 8192);
+    }
+    constexpr int block_size = 1024;
+    const Var block("block");
+    const int lanes = vector.lanes(Int(64), get_target());
+    output.split(x, block, x, block_size, TailStrategy::GuardWithIf);
+    offset.compute_at(output, block)
+        .store_in(MemoryType::Stack)
+        .bound_storage(x, block_size + elements_ahead + lanes);
+    // NEON has no 64-bit product, so its vectors would only add moves.
+    if (get_target().arch != Target::ARM) {
+      offset.vectorize(x, lanes, TailStrategy::GuardWithIf);
+    }
+    offset.specialize(dense_indices);
+  }
+};
+
+}  // namespace
+}  // namespace calotype::generators
+
+HALIDE_REGISTER_GENERATOR(calotype::generators::Gather, gather)

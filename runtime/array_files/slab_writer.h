@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "runtime/io/atomic_file.h"
+#include "runtime/tensor/slabs.h"
+
+namespace calotype::detail {
+
+/// `tensor` must be contiguous.
+inline std::span<const uint8_t> bytes_of(const Tensor& tensor) {
+  return {static_cast<const uint8_t*>(tensor.data_ptr()), static_cast<size_t>(tensor.nbytes())};
+}
+
+/// Writes a file from front to back, an array a few megabytes at a time.
+class SlabWriter {
+ public:
+  explicit SlabWriter(const std::filesystem::path& path) : file_(path) {}
+
+  void append(std::span<const uint8_t> bytes);
+
+  /// Appends an array in C order, calling `fill(slab, out)` for each piece, and at least once.
+  void append(const Dims& shape, DType dtype, FunctionRef<void(const Slab&, const Tensor&)> fill);
+
+  void commit() { file_.commit(); }
+
+ private:
+  AtomicFile file_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace calotype::detail

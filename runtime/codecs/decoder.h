@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "calotype/core/image.h"
+#include "calotype/core/luma.h"
+#include "calotype/io/format.h"
+#include "runtime/codecs/fast_path.h"
+#include "runtime/io/input_file.h"
+
+namespace calotype {
+
+/// Rises whenever a file that was skipped may now be read, so that stored skips are tried again.
+inline constexpr int reader_version = 2;
+
+struct ImageHeader {
+  Format format = Format::unknown;
+  /// As stored, before the orientation is applied.
+  int width = 0;
+  int height = 0;
+  /// As stored, such as "gray", "YCbCr" or "palette".
+  std::string_view color;
+  int bit_depth = 8;
+  /// A progressive JPEG, or an interlaced PNG or GIF.
+  bool progressive = false;
+  /// EXIF's 1 to 8. Decoding can change it: a PNG may keep its EXIF after the pixels.
+  int orientation = 1;
+
+  /// decode() gives gray (1), or RGB (3) that becomes gray by `luma`.
+  int decoded_channels = 1;
+  LumaWeights luma = cvtcolor_weights;
+  /// What the decoder itself allocates in proportion to the image.
+  size_t working_bytes = 0;
+};
+
+/// Decodes one image. Its errors give the cause and leave the file's name to the caller.
+class Decoder {
+ public:
+  Decoder() = default;
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  virtual ~Decoder() = default;
+
+  [[nodiscard]] const ImageHeader& header() const { return header_; }
+
+  /// Asks for sides that are 2, 4 or 8 times shorter, rounded up. False if the format has no way.
+  virtual bool reduce(int /*factor*/) { return false; }
+
+  /// Fills `pixels`, which has that size, the decoded channels and no gaps. Call it once.
+  virtual void decode(const MutableImageView& pixels) = 0;
+
+  /// What decode_fast() holds in memory, at most; 0 if it would not try.
+  [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }
+
+  /// In place of decode(). If it gives up, decode() can still follow.
+  virtual bool decode_fast(const FastPath& /*fast*/) { return false; }
+
+ protected:
+  /// For the formats that OpenCV turns gray while it reads them.
+  static LumaWeights weights_for(Luma luma) {
+    return std::array{cvtcolor_weights, imread_weights, pillow_weights}[static_cast<size_t>(luma)];
+  }
+
+  ImageHeader header_;
+};
+
+/// For `gray`, a decoder may leave the colour out.
+enum class Wanted { gray, color };
+
+/// Reads the header of a file that was just opened. The content decides the format.
+std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma, Wanted wanted = Wanted::gray);
+
+}  // namespace calotype

@@ -1,0 +1,124 @@
+#include <webp/decode.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+
+#include "runtime/codecs/exif.h"
+#include "runtime/codecs/other_formats.h"
+#include "runtime/core/text.h"
+
+namespace calotype {
+namespace {
+
+/// Finds the chunks itself: libwebp's own reader wants the whole file in memory first, and refuses
+/// one whose metadata is cut off.
+class WebpDecoder final : public Decoder {
+ public:
+  WebpDecoder(InputFile& file, Luma luma) : file_(file) {
+    header_.format = Format::webp;
+    header_.decoded_channels = 3;
+    header_.luma = luma == Luma::pillow ? pillow_weights : cvtcolor_weights;
+    find_chunks();
+    std::array<uint8_t, 32> start{};
+    const size_t count = file.read_at(frame_.begin, start);
+    if (frame_.size == 0 || count < std::min<uint64_t>(frame_.size, start.size())) {
+      throw failure(VP8_STATUS_NOT_ENOUGH_DATA);
+    }
+    if (const VP8StatusCode status = WebPGetFeatures(start.data(), count, &features_);
+        status != VP8_STATUS_OK) {
+      throw failure(status);
+    }
+    header_.width = std::max(header_.width, left_ + features_.width);
+    header_.height = std::max(header_.height, top_ + features_.height);
+    header_.color = has_alpha_ || features_.has_alpha != 0 ? "RGBA" : "RGB";
+    header_.working_bytes = frame_.size + size_t{4} * features_.width * features_.height;
+  }
+
+  void decode(const MutableImageView& pixels) override {
+    const std::vector<uint8_t> bytes = file_.read_part(frame_.begin, frame_.size);
+    if (features_.width < pixels.width || features_.height < pixels.height) {
+      std::fill_n(pixels.data, pixels.stride * pixels.height, 0);
+    }
+    WebPDecoderConfig config{};
+    WebPInitDecoderConfig(&config);
+    config.output.colorspace = MODE_RGB;
+    config.output.is_external_memory = 1;
+    config.output.u.RGBA = {
+        pixels.row(top_) + ptrdiff_t{3} * left_, static_cast<int>(pixels.stride),
+        static_cast<size_t>(pixels.stride * (pixels.height - top_) - ptrdiff_t{3} * left_)};
+    const VP8StatusCode status = WebPDecode(bytes.data(), bytes.size(), &config);
+    if (status == VP8_STATUS_OUT_OF_MEMORY) {
+      throw std::bad_alloc();
+    }
+    if (status != VP8_STATUS_OK) {
+      throw failure(status);
+    }
+  }
+
+ private:
+  static constexpr size_t chunk_head = 8;
+  static constexpr size_t frame_head = 16;
+
+  void find_chunks() {
+    bool animated = false;
+    std::array<uint8_t, chunk_head + frame_head> head{};
+    for (uint64_t at = 12; file_.read_at(at, head) >= chunk_head; head = {}) {
+      const auto number = [&](size_t offset) {
+        return static_cast<int>(little_endian(std::span(head).subspan(chunk_head + offset, 3)));
+      };
+      const std::string_view name = text_of(head).substr(0, 4);
+      const uint64_t size = little_endian(std::span(head).subspan(4, 4));
+      uint64_t step = chunk_head + size + size % 2;
+      if (name == std::string_view("\0\0\0\0", 4)) {
+        break;
+      }
+      if (name == "EXIF") {
+        constexpr uint64_t most_read = 1 << 20;
+        header_.orientation =
+            exif_orientation(file_.read_part(at + chunk_head, std::min(size, most_read)))
+                .value_or(header_.orientation);
+      } else if (frame_.size > 0) {
+        // Only metadata matters from here on.
+      } else if (name == "VP8X") {
+        has_alpha_ = (head[chunk_head] & 0x10) != 0;
+        animated = (head[chunk_head] & 0x02) != 0;
+        header_.width = animated ? number(4) + 1 : 0;
+        header_.height = animated ? number(7) + 1 : 0;
+      } else if (name == "ANMF" && animated) {
+        left_ = 2 * number(0);
+        top_ = 2 * number(3);
+        step = head.size();
+      } else if (name == "VP8 " || name == "VP8L") {
+        frame_ = {at, chunk_head + size};
+      }
+      at += step;
+    }
+  }
+
+  [[nodiscard]] Error failure(VP8StatusCode status) const {
+    file_.check();
+    const bool cut = frame_.size == 0 ? status == VP8_STATUS_NOT_ENOUGH_DATA
+                                      : frame_.begin + frame_.size > file_.size();
+    return {ErrorCode::bad_data, cut ? "truncated WebP" : "damaged WebP"};
+  }
+
+  InputFile& file_;
+  /// The first chunk of pixels, with its head. A separate alpha chunk is not needed.
+  struct {
+    uint64_t begin = 0;
+    uint64_t size = 0;
+  } frame_;
+  WebPBitstreamFeatures features_{};
+  int left_ = 0;
+  int top_ = 0;
+  bool has_alpha_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> open_webp(InputFile& file, Luma luma) {
+  return std::make_unique<WebpDecoder>(file, luma);
+}
+
+}  // namespace calotype

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "calotype/dataset/prep.h"
+#include "runtime/compare/workload.h"
+#include "runtime/measure/statistics.h"
+
+namespace calotype::measure {
+
+/// Some of a folder's pictures, decoded as `prep` would.
+struct Photos {
+  std::filesystem::path folder;
+  /// How many the folder holds.
+  size_t found = 0;
+  std::vector<std::filesystem::path> paths = {};
+  /// (H, W, C).
+  Tensors pictures = {};
+  /// Of those that were tried.
+  std::vector<SkippedFile> skipped = {};
+  /// Reading and decoding all of `paths`, on one thread and on threads().
+  Timing decoding_alone = {};
+  Timing decoding = {};
+};
+
+/// Takes up to 16 pictures or about 64 MB of them, from all over the folder.
+Photos load_photos(const std::filesystem::path& folder);
+
+void time_decoding(Photos& photos, double seconds);
+
+}  // namespace calotype::measure

@@ -1,0 +1,110 @@
+#include "runtime/compare/ranking.h"
+
+#include <algorithm>
+
+namespace calotype::measure {
+namespace {
+
+/// The fastest first.
+std::vector<const Result*> ranked(const Measurement& measurement, Data data) {
+  std::vector<const Result*> results;
+  for (const Result& result : measurement.results) {
+    if (result.verified && !result.is_auto()) {
+      results.push_back(&result);
+    }
+  }
+  std::ranges::sort(results, {}, [&](const Result* result) {
+    return std::pair(time_of(*result, data).median, result);
+  });
+  return results;
+}
+
+}  // namespace
+
+const Timing& time_of(const Result& result, Data data) {
+  return data == Data::device && result.gpu ? result.gpu->kernel : result.total;
+}
+
+std::vector<const Result*> leaders(const Measurement& measurement, Data data) {
+  std::vector<const Result*> results = ranked(measurement, data);
+  if (!results.empty()) {
+    const Timing& fastest = time_of(*results.front(), data);
+    std::erase_if(results,
+                  [&](const Result* result) { return !is_tie(fastest, time_of(*result, data)); });
+  }
+  return results;
+}
+
+const Result* fastest_on_cpu(const Measurement& measurement) {
+  const std::vector<const Result*> results = ranked(measurement, Data::host);
+  const auto found =
+      std::ranges::find_if(results, [](const Result* result) { return !result->gpu; });
+  return found == results.end() ? nullptr : *found;
+}
+
+bool is_noisy(const Measurement& measurement) {
+  return std::ranges::any_of(leaders(measurement), [](const Result* result) {
+    return result->total.spread() > 0.15 || result->total.uncertainty() > 0.05;
+  });
+}
+
+bool Champion::is_beaten_in(const Measurement& measurement) const {
+  return !contenders_.empty() &&
+         std::ranges::none_of(leaders(measurement, data_), [&](const Result* result) {
+           return std::ranges::count(contenders_, result->schedule) > 0;
+         });
+}
+
+bool Champion::update(const Measurement& measurement) {
+  const std::vector<const Result*> best = leaders(measurement, data_);
+  if (best.empty()) {
+    return false;
+  }
+  std::erase_if(contenders_, [&](const Schedule& schedule) {
+    return std::ranges::count(best, schedule, &Result::schedule) == 0;
+  });
+  if (!contenders_.empty()) {
+    return false;
+  }
+  const auto demands = [](const Result* result) {
+    return std::max(result->schedule.kind, ScheduleKind::simd);
+  };
+  for (const Result* result : best) {
+    if (demands(result) == demands(std::ranges::min(best, {}, demands))) {
+      contenders_.push_back(result->schedule);
+    }
+  }
+  return true;
+}
+
+std::vector<Reign> reigns(std::span<const Measurement> sweep, Data data) {
+  std::vector<Reign> result;
+  Champion champion(data);
+  for (const Measurement& measurement : sweep) {
+    if (champion.update(measurement)) {
+      result.push_back({measurement.what.elements(), {}});
+    }
+    if (!result.empty()) {
+      result.back().schedule = champion.schedule();
+    }
+  }
+  return result;
+}
+
+bool in_one_sweep(const Case& a, const Case& b) {
+  return a.kernel == b.kernel && a.dtype == b.dtype && a.filter == b.filter;
+}
+
+std::vector<std::span<const Measurement>> sweeps_in(std::span<const Measurement> measurements) {
+  std::vector<std::span<const Measurement>> sweeps;
+  while (!measurements.empty()) {
+    const auto end = std::ranges::find_if(measurements, [&](const Measurement& each) {
+      return !in_one_sweep(each.what, measurements[0].what);
+    });
+    sweeps.emplace_back(measurements.begin(), end);
+    measurements = measurements.subspan(sweeps.back().size());
+  }
+  return sweeps;
+}
+
+}  // namespace calotype::measure

@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "runtime/compare/ranking.h"
+#include "runtime/compare/reports/escaping.h"
+#include "runtime/compare/reports/files.h"
+
+namespace calotype::reports {
+namespace {
+
+using namespace measure;
+using Fields = std::vector<std::pair<std::string_view, std::string>>;
+
+/// Empty for 0, which no time is.
+std::string number(double value) {
+  return value > 0 ? fmt::format("{:.6g}", value) : "";
+}
+
+Fields fields_of(const Comparison& comparison, const Measurement& measurement, const Result& result,
+                 const Baseline* baseline) {
+  const Case& what = measurement.what;
+  const std::vector<const Result*> best = leaders(measurement);
+  const std::string_view rank = best.size() == 1 ? "winner" : "tie";
+  const GpuTimes steps = result.gpu.value_or(GpuTimes());
+  const MachineGpu* gpu = comparison.machine.gpu_for(result.ran);
+  const std::optional<Photos>& photos = comparison.photos;
+  const Timing* earlier = baseline == nullptr ? nullptr : baseline->find(what, result);
+  return {
+      {"kernel", std::string(name(what.kernel))},
+      {"dtype", std::string(name(what.dtype))},
+      {"size", std::to_string(what.elements())},
+      {"filter", std::string(what.kernel == Kernel::resize ? name(what.filter) : "")},
+      {"schedule", std::string(name(result.schedule.kind))},
+      {"isa", std::string(name(result.ran.isa.value_or(Isa::baseline)))},
+      {"picked", result.is_auto() ? name(result.ran) : ""},
+      {"verified", result.verified ? "true" : "false"},
+      {"seconds", number(result.total.median)},
+      {"low_seconds", number(result.total.low)},
+      {"high_seconds", number(result.total.high)},
+      {"samples", std::to_string(result.total.samples)},
+      {"gb_per_second", result.verified ? number(what.traffic() / result.total.median / 1e9) : ""},
+      {"rank", std::string(std::ranges::count(best, &result) > 0 ? rank : "")},
+      {"first_call_seconds", number(steps.first_call)},
+      {"upload_seconds", number(steps.upload.median)},
+      {"kernel_seconds", number(steps.kernel.median)},
+      {"download_seconds", number(steps.download.median)},
+      {"decode_seconds", number(photos ? photos->decoding.median : 0)},
+      {"baseline_seconds", number(earlier == nullptr ? 0 : earlier->median)},
+      {"cache", comparison.cold ? "cold" : "hot"},
+      {"threads", std::to_string(comparison.machine.key.threads)},
+      {"device",
+       gpu == nullptr ? comparison.machine.cpu : gpu->name + (gpu->is_cpu ? " (a CPU)" : "")},
+      {"case", title_of(what)},
+      {"images", photos ? photos->folder.native() : ""}};
+}
+
+}  // namespace
+
+std::string to_csv(const Comparison& comparison, const Baseline* baseline) {
+  std::vector<std::string_view> names;
+  for (const auto& field : fields_of(comparison, {}, {}, nullptr)) {
+    names.push_back(field.first);
+  }
+  std::string text = fmt::format("{}\n", fmt::join(names, ","));
+  for (const Measurement& measurement : comparison.measurements) {
+    for (const Result& result : measurement.results) {
+      for (const auto& field : fields_of(comparison, measurement, result, baseline)) {
+        text += as_csv_field(field.second) + ',';
+      }
+      text.back() = '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace calotype::reports

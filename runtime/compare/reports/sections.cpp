@@ -1,0 +1,423 @@
+#include "runtime/compare/reports/sections.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+#include <ranges>
+
+#include "runtime/compare/ranking.h"
+#include "runtime/core/text.h"
+
+namespace calotype::reports {
+namespace {
+
+using namespace measure;
+using Measurements = std::span<const Measurement>;
+
+/// A longer sweep's table shows about this many sizes, and those where the winner changes.
+constexpr size_t most_rows = 24;
+
+std::string times(double ratio) {
+  return ratio < 9.995 ? fmt::format("{:.2f}x", ratio) : three_digits(ratio) + "x";
+}
+
+/// Of a whole batch's time, one picture's share.
+std::string duration_in(const Case& what, double seconds) {
+  return readable_duration(seconds / static_cast<double>(std::max<int64_t>(what.pictures, 1)));
+}
+
+std::string gpu_verdict(const Measurement& measurement, const Result& gpu, Data data) {
+  const Result* cpu = fastest_on_cpu(measurement);
+  if (cpu == nullptr) {
+    return "-";
+  }
+  const double ratio = cpu->total.median / time_of(gpu, data).median;
+  if (is_tie(cpu->total, time_of(gpu, data))) {
+    return "tie";
+  }
+  return ratio > 1 ? times(ratio) + " faster" : times(1 / ratio) + " slower";
+}
+
+std::string describe_reigns(const std::vector<Reign>& winners) {
+  if (winners.size() == 1) {
+    return fmt::format("The winner never changes: {} wins or ties at every size.",
+                       name(winners[0].schedule));
+  }
+  std::string words = fmt::format("{} leads at first", name(winners[0].schedule));
+  for (const Reign& reign : std::span(winners).subspan(1)) {
+    words += fmt::format("; {} from {}", name(reign.schedule), readable_number(reign.from));
+  }
+  return fmt::format("The winner changes: {}.", words);
+}
+
+std::string describe_reigns_on_device(const std::vector<Reign>& winners) {
+  const auto is_on_cpu = [](const Reign& reign) {
+    return device_for(reign.schedule.kind).is_cpu();
+  };
+  if (std::ranges::all_of(winners, is_on_cpu)) {
+    return "Even with the data on the device, the CPU wins or ties at every size.";
+  }
+  return "With the data on the device, t" + describe_reigns(winners).substr(1);
+}
+
+/// Empty unless `auto` ran beside others.
+std::string describe_auto(Measurements sweep) {
+  double worst = 0;
+  int64_t where = 0;
+  for (const Measurement& measurement : sweep) {
+    const Result* automatic = measurement.find({});
+    const std::vector<const Result*> best = leaders(measurement);
+    if (automatic != nullptr && !best.empty() &&
+        automatic->total.median / best[0]->total.median > worst) {
+      worst = automatic->total.median / best[0]->total.median;
+      where = measurement.what.elements();
+    }
+  }
+  return worst == 0 ? ""
+                    : fmt::format("At its worst, auto takes {} the fastest one's time, at {}.",
+                                  times(worst), readable_number(where));
+}
+
+class Writer {
+ public:
+  Writer(const Comparison& comparison, const Baseline* baseline)
+      : comparison_(comparison), machine_(comparison.machine), baseline_(baseline) {}
+
+  [[nodiscard]] Report report() const {
+    Report report{machine(), {}, remarks()};
+    if (comparison_.photos) {
+      report.chapters.push_back(on_photos(*comparison_.photos));
+    } else if (comparison_.is_sweep) {
+      for (const Measurements sweep : sweeps_in(comparison_.measurements)) {
+        report.chapters.push_back(on_sweep(sweep));
+      }
+    } else {
+      for (const Measurement& measurement : comparison_.measurements) {
+        report.chapters.push_back(on_case(measurement));
+      }
+    }
+    return report;
+  }
+
+ private:
+  /// One line of a table that has a column for each schedule.
+  struct Line {
+    std::string label;
+    const Measurement* measurement;
+  };
+
+  [[nodiscard]] Section machine() const {
+    Section section{fmt::format("{}, {}, {} caches", machine_.cpu,
+                                counted(machine_.key.threads, "thread"),
+                                comparison_.cold ? "cold" : "hot")};
+    section.notes.push_back(fmt::format(
+        "Memory copies at {} GB/s. auto follows {}.", three_digits(machine_.bandwidth / 1e9),
+        machine_.tuned ? "this machine's profile" : "the built-in rule"));
+    for (const MachineGpu& gpu : machine_.gpus) {
+      section.notes.push_back(fmt::format("{} is {}{}.", name(gpu.device), printable(gpu.name),
+                                          gpu.is_cpu ? ": really a CPU, not a GPU" : ""));
+    }
+    if (baseline_ != nullptr) {
+      section.notes.push_back(fmt::format("The baseline is {} ({}).",
+                                          printable(baseline_->path().native()),
+                                          baseline_->conditions()));
+    }
+    return section;
+  }
+
+  [[nodiscard]] Section remarks() const {
+    Section section{};
+    std::map<std::string, std::vector<std::string>> by_reason;
+    for (const auto& [schedule, reason] : comparison_.unavailable) {
+      by_reason[reason].push_back(name(schedule));
+    }
+    for (const auto& [reason, names] : by_reason) {
+      section.notes.push_back(
+          fmt::format("Cannot run {}: {}.", fmt::join(names, ", "), printable(reason)));
+    }
+    if (comparison_.photos || comparison_.is_sweep) {
+      section.notes.emplace_back("Times are medians. A * marks the winner, or those that tie.");
+    } else {
+      section.notes.emplace_back(
+          "Half the samples lie within the spread. Speed-up is over scalar. Memory is GB/s as a "
+          "share of the copy's rate; past 100%, the caches serve.");
+    }
+    if (baseline_ != nullptr) {
+      section.notes.emplace_back("A change is in time since the baseline: less is faster.");
+    }
+    return section;
+  }
+
+  [[nodiscard]] Cell change(const Measurement& measurement, const Result& result) const {
+    const Timing* earlier = baseline_->find(measurement.what, result);
+    if (earlier == nullptr || !result.verified) {
+      return {"-"};
+    }
+    const double ratio = result.total.median / earlier->median;
+    if (is_tie(*earlier, result.total)) {
+      return {"same"};
+    }
+    return {fmt::format("{:+.0f}%", 100 * (ratio - 1))};
+  }
+
+  [[nodiscard]] Row row_for(const Measurement& measurement, const Result& result) const {
+    if (!result.verified) {
+      return {{label_of(result, machine_)}, {"WRONG", true}};
+    }
+    const std::vector<const Result*> best = leaders(measurement);
+    const bool leads = std::ranges::count(best, &result) > 0;
+    const Result* scalar = measurement.find({ScheduleKind::scalar, Isa::baseline});
+    const double median = result.total.median;
+    const double rate = measurement.what.traffic() / median;
+    Row row = {{label_of(result, machine_), leads},
+               {readable_duration(median), leads},
+               {fmt::format("±{:.{}f}%", 100 * result.total.spread(),
+                            result.total.spread() < 0.0995 ? 1 : 0)},
+               {scalar != nullptr && scalar->verified ? times(scalar->total.median / median) : "-"},
+               {fmt::format("{:.{}f}", rate / 1e9, rate < 99.95e9 ? 1 : 0)},
+               {fmt::format("{:.0f}%", 100 * rate / machine_.bandwidth)}};
+    if (baseline_ != nullptr) {
+      row.push_back(change(measurement, result));
+    }
+    if (leads && std::ranges::count(measurement.results, false, &Result::is_auto) > 1) {
+      row.push_back({best.size() == 1 ? "winner" : "tie", true});
+    }
+    return row;
+  }
+
+  [[nodiscard]] Chapter on_case(const Measurement& measurement) const {
+    Section section{title_of(measurement.what),
+                    {{"schedule", "median", "spread", "speed-up", "GB/s", "memory"}}};
+    if (baseline_ != nullptr) {
+      section.table.headings.emplace_back("change");
+    }
+    section.table.headings.emplace_back();
+    for (const Result& result : measurement.results) {
+      section.table.rows.push_back(row_for(measurement, result));
+    }
+    for (const Result& result : measurement.results) {
+      if (const std::optional<GpuTimes>& gpu = result.gpu) {
+        section.notes.push_back(fmt::format(
+            "{}: upload {}, kernel {}, download {}; first call {}", name(result.schedule),
+            readable_duration(gpu->upload.median), readable_duration(gpu->kernel.median),
+            readable_duration(gpu->download.median), readable_duration(gpu->first_call)));
+        if (fastest_on_cpu(measurement) != nullptr) {
+          section.notes.push_back(fmt::format("{} vs. the CPU: {} from the host, {} on the device",
+                                              name(result.schedule),
+                                              gpu_verdict(measurement, result, Data::host),
+                                              gpu_verdict(measurement, result, Data::device)));
+        }
+      }
+    }
+    add_remarks(section, {&measurement, 1});
+    return {{&measurement, 1}, {section}};
+  }
+
+  [[nodiscard]] Chapter on_sweep(Measurements sweep) const {
+    const std::vector<Reign> winners = reigns(sweep);
+    const size_t step = (sweep.size() + most_rows - 1) / most_rows;
+    std::vector<Line> lines;
+    for (size_t k = 0; k < sweep.size(); ++k) {
+      const int64_t size = sweep[k].what.elements();
+      if (k % step == 0 || k + 1 == sweep.size() ||
+          std::ranges::count(winners, size, &Reign::from) > 0) {
+        lines.push_back({readable_number(size), &sweep[k]});
+      }
+    }
+    std::string title =
+        fmt::format("{}, {}", kind_of(sweep[0].what), counted(sweep.size(), "size"));
+    title +=
+        lines.size() < sweep.size() ? fmt::format(" ({} shown; --csv has all)", lines.size()) : "";
+    Chapter chapter{sweep, grids(title, "elements", lines)};
+    std::vector<std::string>& notes = chapter.sections[0].notes;
+    if (!winners.empty()) {
+      notes.push_back(describe_reigns(winners));
+    }
+    if (!winners.empty() && !machine_.gpus.empty()) {
+      notes.push_back(describe_reigns_on_device(reigns(sweep, Data::device)));
+    }
+    if (const std::string words = describe_auto(sweep); !words.empty()) {
+      notes.push_back(words);
+    }
+    add_remarks(chapter.sections[0], sweep);
+    return chapter;
+  }
+
+  [[nodiscard]] Chapter on_photos(const Photos& photos) const {
+    const Measurements all = comparison_.measurements;
+    const Size size = all[0].what.output;
+    const bool one_size = std::ranges::all_of(
+        all, [&](const Measurement& measurement) { return measurement.what.output == size; });
+    std::vector<Line> lines;
+    for (const Measurement& measurement : all) {
+      const auto [width, height] = measurement.what.output;
+      const std::string_view filter = name(measurement.what.filter);
+      lines.push_back(
+          {one_size ? std::string(filter) : fmt::format("{} {}x{}", filter, width, height),
+           &measurement});
+    }
+    const std::string title = fmt::format(
+        "Time to resize a picture{}, over {} of {} in {}",
+        one_size ? fmt::format(" to {}x{}", size.width, size.height) : "", photos.paths.size(),
+        counted(photos.found, "picture"), printable(photos.folder.native()));
+    Chapter chapter{all, grids(title, "filter", lines)};
+    std::string decoding =
+        fmt::format("Reading and decoding one, which comes on top, takes {} on one thread",
+                    duration_in(all[0].what, photos.decoding_alone.median));
+    if (machine_.key.threads > 1) {
+      decoding += fmt::format(", and {} on {}", duration_in(all[0].what, photos.decoding.median),
+                              machine_.key.threads);
+    }
+    chapter.sections[0].notes.push_back(decoding + ".");
+    if (!photos.skipped.empty()) {
+      chapter.sections[0].notes.push_back(fmt::format("Left out {} that could not be read.",
+                                                      counted(photos.skipped.size(), "file")));
+    }
+    add_remarks(chapter.sections[0], all);
+    return chapter;
+  }
+
+  /// The times, then any changes since the baseline, then each GPU's steps.
+  [[nodiscard]] std::vector<Section> grids(const std::string& title, const std::string& heading,
+                                           const std::vector<Line>& lines) const {
+    std::vector<Section> sections = {{title, grid(heading, lines, time_cell)}};
+    if (baseline_ != nullptr) {
+      sections.push_back(
+          {"Change since the baseline",
+           grid(heading, lines, [this](const Measurement& each, const Result& result) {
+             return change(each, result);
+           })});
+    }
+    for (const MachineGpu& gpu : machine_.gpus) {
+      Section section{fmt::format("{} step by step, and against the CPU", name(gpu.device)),
+                      {{heading, "first\ncall", "upload", "kernel", "download", "with\nhost data",
+                        "with\ndevice data"}}};
+      for (const auto& [label, each] : lines) {
+        const Result* result = each->find({schedule_for(gpu.device.kind)});
+        if (result == nullptr || !result->gpu) {
+          continue;
+        }
+        const GpuTimes& steps = *result->gpu;
+        Row& row = section.table.rows.emplace_back(Row{{label}});
+        for (const double seconds :
+             {steps.first_call, steps.upload.median, steps.kernel.median, steps.download.median}) {
+          row.push_back({duration_in(each->what, seconds)});
+        }
+        row.push_back({gpu_verdict(*each, *result, Data::host)});
+        row.push_back({gpu_verdict(*each, *result, Data::device)});
+      }
+      if (!section.table.rows.empty()) {
+        sections.push_back(section);
+      }
+    }
+    return sections;
+  }
+
+  static Cell time_cell(const Measurement& measurement, const Result& result) {
+    const bool leads = std::ranges::count(leaders(measurement), &result) > 0;
+    return result.verified
+               ? Cell{(leads ? "*" : "") + duration_in(measurement.what, result.total.median),
+                      leads}
+               : Cell{"WRONG", true};
+  }
+
+  [[nodiscard]] Table grid(
+      const std::string& heading, const std::vector<Line>& lines,
+      const std::function<Cell(const Measurement&, const Result&)>& cell) const {
+    Table table{{heading}};
+    std::vector<Schedule> columns;
+    for (const Line& line : lines) {
+      for (const Result& result : line.measurement->results) {
+        if (std::ranges::count(columns, result.schedule) == 0) {
+          columns.push_back(result.schedule);
+          std::string label = result.is_auto() ? name(result.schedule) : label_of(result, machine_);
+          if (const size_t cut = label.find_first_of(". "); cut != std::string::npos) {
+            label[cut] = '\n';
+          }
+          table.headings.push_back(label);
+        }
+      }
+    }
+    for (const auto& [label, measurement] : lines) {
+      Row& row = table.rows.emplace_back(Row{{label}});
+      for (const Schedule& schedule : columns) {
+        const Result* result = measurement->find(schedule);
+        row.push_back(result == nullptr ? Cell{"-"} : cell(*measurement, *result));
+      }
+    }
+    return table;
+  }
+
+  static void add_remarks(Section& section, Measurements measurements) {
+    if (const auto noisy = std::ranges::count_if(measurements, is_noisy); noisy > 0) {
+      section.notes.push_back(
+          measurements.size() == 1
+              ? "Too noisy to tell the fastest apart."
+              : fmt::format("Too noisy to tell the fastest apart in {} of {} cases.", noisy,
+                            measurements.size()));
+    }
+    add_failures(section, measurements);
+  }
+
+  /// Each schedule's first, with how often it failed.
+  static void add_failures(Section& section, Measurements measurements) {
+    std::map<std::string, std::pair<std::string, size_t>> failures;
+    const auto add = [&](const std::string& key, const std::string& words) {
+      ++failures.try_emplace(key, words, 0).first->second.second;
+    };
+    for (const Measurement& measurement : measurements) {
+      for (const auto& [schedule, reason] : measurement.unavailable) {
+        add(name(schedule), fmt::format("{}: {}", name(schedule),
+                                        printable(reason.substr(reason.rfind(": ") + 1))));
+      }
+      for (const Result& result : measurement.results) {
+        if (!result.verified) {
+          add(name(result.schedule) + " wrong",
+              fmt::format("{}: WRONG output on {}", name(result.schedule),
+                          title_of(measurement.what)));
+        }
+      }
+    }
+    for (const auto& [words, count] : failures | std::views::values) {
+      section.notes.push_back(
+          measurements.size() == 1
+              ? words
+              : fmt::format("{} (in {} of {} cases)", words, count, measurements.size()));
+    }
+  }
+
+  const Comparison& comparison_;
+  const Machine& machine_;
+  const Baseline* baseline_;
+};
+
+}  // namespace
+
+std::string label_of(const Result& result, const Machine& machine) {
+  if (result.is_auto()) {
+    return "auto: " + name(result.ran);
+  }
+  const MachineGpu* gpu = machine.gpu_for(result.schedule);
+  if (gpu != nullptr && gpu->is_cpu) {
+    return name(result.schedule) + " (a CPU)";
+  }
+  // It has one instruction set, whose name says nothing.
+  return result.schedule.kind == ScheduleKind::scalar ? "scalar" : name(result.schedule);
+}
+
+Report make_report(const Comparison& comparison, const Baseline* baseline) {
+  return Writer(comparison, baseline).report();
+}
+
+std::string to_text(const Report& report, size_t columns, bool may_use_bold) {
+  std::string text = to_text(report.machine, columns, may_use_bold);
+  for (const Chapter& chapter : report.chapters) {
+    for (const Section& section : chapter.sections) {
+      text += '\n' + to_text(section, columns, may_use_bold);
+    }
+  }
+  return text + '\n' + to_text(report.remarks, columns, may_use_bold);
+}
+
+}  // namespace calotype::reports

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/compare/reports/table.h"
+#include "runtime/compare/results_file.h"
+
+// What `compare` has to say.
+namespace calotype::reports {
+
+/// The tables about some measurements that belong together: one case, a sweep, or all the filters.
+struct Chapter {
+  std::span<const measure::Measurement> measurements;
+  std::vector<Section> sections;
+};
+
+struct Report {
+  Section machine;
+  std::vector<Chapter> chapters;
+  /// How to read it, and what did not run.
+  Section remarks;
+};
+
+/// The report points into the comparison. `baseline` may be null.
+Report make_report(const measure::Comparison& comparison, const measure::Baseline* baseline);
+
+std::string to_text(const Report& report, size_t columns, bool may_use_bold);
+
+/// "simd.avx2", "auto: simd.avx2", "opencl (a CPU)".
+std::string label_of(const measure::Result& result, const measure::Machine& machine);
+
+}  // namespace calotype::reports

@@ -1,0 +1,219 @@
+#include "runtime/compare/results_file.h"
+
+#include <fmt/core.h>
+
+#include "runtime/compare/ranking.h"
+#include "runtime/core/text.h"
+#include "runtime/io/file.h"
+#include "runtime/io/json.h"
+#include "runtime/io/user_text.h"
+
+namespace calotype::measure {
+namespace {
+
+Json shape_of(const Case& what) {
+  const auto [width, height] = what.output;
+  if (what.kernel == Kernel::gather) {
+    return {
+        {"rows", what.source.height}, {"columns", what.source.width}, {"pairs", what.elements()}};
+  }
+  if (what.kernel != Kernel::resize) {
+    return {{"elements", what.elements()}};
+  }
+  Json shape = {{"source_width", what.source.width}, {"source_height", what.source.height}};
+  if (what.pictures > 0) {
+    shape = {{"images", what.pictures}, {"source_bytes", what.source.width}};
+  }
+  shape.update({{"width", width}, {"height", height}, {"filter", name(what.filter)}});
+  return shape;
+}
+
+Json case_json(const Case& what) {
+  return {{"kernel", name(what.kernel)},
+          {"dtype", name(what.dtype)},
+          {"size", what.elements()},
+          {"shape", shape_of(what)}};
+}
+
+void add_schedule(Json& entry, ScheduleKind kind, const Schedule& ran) {
+  entry["schedule"] = name(kind);
+  entry["isa"] = name(ran.isa.value_or(Isa::baseline));
+}
+
+Json result_json(const Comparison& comparison, const Measurement& measurement,
+                 const Result& result) {
+  Json entry = case_json(measurement.what);
+  add_schedule(entry, result.schedule.kind, result.ran);
+  entry["seconds"] = result.verified ? Json(result.total.median) : Json();
+  entry["verified"] = result.verified;
+  if (result.is_auto()) {
+    entry["picked"] = name(result.ran);
+  }
+  if (!result.verified) {
+    return entry;
+  }
+  const std::vector<const Result*> best = leaders(measurement);
+  const bool leads = std::ranges::count(best, &result) > 0;
+  entry.update({{"low_seconds", result.total.low},
+                {"high_seconds", result.total.high},
+                {"samples", result.total.samples},
+                {"settled", measurement.settled},
+                {"noisy", is_noisy(measurement)},
+                {"bytes", static_cast<int64_t>(measurement.what.traffic())},
+                {"winner", leads && best.size() == 1},
+                {"tie", leads && best.size() > 1}});
+  if (result.gpu) {
+    entry.update({{"device", name(device_for(result.schedule.kind))},
+                  {"device_is_cpu", comparison.machine.gpu_for(result.schedule)->is_cpu},
+                  {"first_call_seconds", result.gpu->first_call},
+                  {"upload_seconds", result.gpu->upload.median},
+                  {"kernel_seconds", result.gpu->kernel.median},
+                  {"download_seconds", result.gpu->download.median}});
+  }
+  return entry;
+}
+
+Json machine_json(const Machine& machine) {
+  Json gpus = Json::array();
+  for (const MachineGpu& gpu : machine.gpus) {
+    gpus.push_back(
+        {{"device", name(gpu.device)}, {"name", printable(gpu.name)}, {"is_cpu", gpu.is_cpu}});
+  }
+  return {{"cpu", machine.cpu},
+          {"isa", name(widest_isa())},
+          {"threads", machine.key.threads},
+          {"bytes_per_second", machine.bandwidth},
+          {"gpus", gpus},
+          {"build", machine.key.build},
+          {"tuned", machine.tuned}};
+}
+
+Json unavailable_json(const Comparison& comparison) {
+  Json entries = Json::array();
+  const auto add = [&](Json entry, const Unavailable& unavailable) {
+    add_schedule(entry, unavailable.schedule.kind, unavailable.schedule);
+    entry["reason"] = printable(unavailable.reason);
+    entries.push_back(entry);
+  };
+  for (const Unavailable& unavailable : comparison.unavailable) {
+    add({}, unavailable);
+  }
+  for (const Measurement& measurement : comparison.measurements) {
+    for (const Unavailable& unavailable : measurement.unavailable) {
+      add(case_json(measurement.what), unavailable);
+    }
+  }
+  return entries;
+}
+
+Json crossovers_json(const Comparison& comparison) {
+  Json entries = Json::array();
+  for (const auto sweep : sweeps_in(comparison.measurements)) {
+    const Case& what = sweep.front().what;
+    for (const Data data : {Data::host, Data::device}) {
+      const std::vector<Reign> winners = reigns(sweep, data);
+      const bool applies = data == Data::host || !comparison.machine.gpus.empty();
+      for (size_t k = 1; applies && k < winners.size(); ++k) {
+        entries.push_back(
+            {{"kernel", name(what.kernel)},
+             {"dtype", name(what.dtype)},
+             {"filter", what.kernel == Kernel::resize ? Json(name(what.filter)) : Json()},
+             {"data", data == Data::host ? "host" : "device"},
+             {"size", winners[k].from},
+             {"from", name(winners[k - 1].schedule)},
+             {"to", name(winners[k].schedule)}});
+      }
+    }
+  }
+  return entries;
+}
+
+/// The same for one schedule on the same inputs, whatever the machine and the members' order.
+std::string key_of(const Json& entry) {
+  std::map<std::string, std::string> shape;
+  for (const auto& [member, value] : entry.at("shape").items()) {
+    shape[member] = value.dump();
+  }
+  const Json& schedule = entry.at("schedule");
+  return Json::array({entry.at("kernel"), entry.at("dtype"), shape, schedule,
+                      schedule == "auto" ? Json() : entry.at("isa")})
+      .dump();
+}
+
+}  // namespace
+
+std::string results_to_json(const Comparison& comparison) {
+  Json results = Json::array();
+  for (const Measurement& measurement : comparison.measurements) {
+    for (const Result& result : measurement.results) {
+      results.push_back(result_json(comparison, measurement, result));
+    }
+  }
+  Json file = {{"version", results_version},
+               {"machine", machine_json(comparison.machine)},
+               {"cache", comparison.cold ? "cold" : "hot"},
+               {"results", std::move(results)},
+               {"unavailable", unavailable_json(comparison)}};
+  if (comparison.is_sweep) {
+    file["crossovers"] = crossovers_json(comparison);
+  }
+  if (const std::optional<Photos>& photos = comparison.photos) {
+    file["images"] = {{"folder", name_to_json(photos->folder.native())},
+                      {"found", photos->found},
+                      {"used", photos->paths.size()},
+                      {"skipped", photos->skipped.size()},
+                      {"decode_seconds", photos->decoding.median},
+                      {"decode_seconds_on_one_thread", photos->decoding_alone.median}};
+  }
+  return dump_json(file, 1) + "\n";
+}
+
+Baseline::Baseline(const std::filesystem::path& path) : path_(path) {
+  const std::string text = read_user_text(path);
+  try {
+    read(text);
+  } catch (const Json::exception& error) {
+    // Its message starts with a code in brackets, and may end with any amount of the file.
+    const std::string_view message = error.what();
+    throw Error(ErrorCode::bad_data,
+                fmt::format("is not what `compare --json` writes: {}",
+                            printable(message.substr(message.find("] ") + 2, 200))))
+        .about(path.native());
+  } catch (const Error& error) {
+    throw error.about(path.native());
+  }
+}
+
+void Baseline::read(std::string_view text) {
+  const Json file = parse_json(text);
+  if (file.at("version") != results_version) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("has version {}, and this release reads {}",
+                            file.at("version").get<double>(), results_version));
+  }
+  const Json& machine = file.at("machine");
+  threads_ = machine.at("threads").get<uint64_t>();
+  cold_ = file.value("cache", "hot") == "cold";
+  conditions_ = printable(fmt::format("{}, {}, {} caches", machine.at("cpu").get<std::string>(),
+                                      counted(threads_, "thread"), cold_ ? "cold" : "hot"));
+  for (const Json& entry : file.at("results").get_ref<const Json::array_t&>()) {
+    if (entry.at("verified") == false) {
+      continue;
+    }
+    const auto median = entry.at("seconds").get<double>();
+    if (!(median > 0)) {
+      throw Error(ErrorCode::bad_data, fmt::format("has a time of {} seconds", median));
+    }
+    timings_[key_of(entry)] = {median, entry.value("low_seconds", median),
+                               entry.value("high_seconds", median)};
+  }
+}
+
+const Timing* Baseline::find(const Case& what, const Result& result) const {
+  Json entry = case_json(what);
+  add_schedule(entry, result.schedule.kind, result.ran);
+  const auto found = timings_.find(key_of(entry));
+  return found == timings_.end() ? nullptr : &found->second;
+}
+
+}  // namespace calotype::measure

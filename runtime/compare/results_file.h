@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "runtime/compare/compare.h"
+
+// A comparison as JSON, which docs/formats.md describes.
+namespace calotype::measure {
+
+inline constexpr int results_version = 1;
+
+std::string results_to_json(const Comparison& comparison);
+
+/// The times in an earlier results file.
+class Baseline {
+ public:
+  /// Its errors name the file.
+  explicit Baseline(const std::filesystem::path& path);
+
+  /// Null if it has no time for that schedule on the same inputs.
+  [[nodiscard]] const Timing* find(const Case& what, const Result& result) const;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// Such as "AMD EPYC, 2 threads, hot caches".
+  [[nodiscard]] const std::string& conditions() const { return conditions_; }
+  [[nodiscard]] bool has_settings_of(const Comparison& comparison) const {
+    return cold_ == comparison.cold && std::cmp_equal(threads_, comparison.machine.key.threads);
+  }
+
+ private:
+  void read(std::string_view text);
+
+  std::filesystem::path path_;
+  std::string conditions_;
+  uint64_t threads_ = 0;
+  bool cold_ = false;
+  std::map<std::string, Timing> timings_;
+};
+
+}  // namespace calotype::measure

@@ -1,0 +1,45 @@
+#include "runtime/compare/sizes.h"
+
+#include <cmath>
+
+#include "runtime/options/values.h"
+
+namespace calotype::measure {
+namespace {
+
+int64_t parse_elements(std::string_view text) {
+  const size_t caret = text.find('^');
+  double value = to_number<double>(text.substr(0, caret)).value_or(0);
+  if (caret != std::string_view::npos) {
+    const std::optional<unsigned> power = to_number<unsigned>(text.substr(caret + 1));
+    value = power && value >= 1 ? std::pow(value, *power) : 0;
+  }
+  if (!(value >= 1) || value != std::floor(value)) {
+    refuse_value("a whole number from 1 up, such as 4096, 2^14 or 1.5e6", text);
+  }
+  // Up to here a double holds every whole number, and no memory is that large.
+  if (value > 0x1p53) {
+    refuse_value("a size that could fit in memory", text);
+  }
+  return static_cast<int64_t>(value);
+}
+
+}  // namespace
+
+Extent parse_extent(std::string_view text) {
+  return text.find_first_of("xX") == std::string_view::npos ? Extent(parse_elements(text))
+                                                            : parse_sides(text);
+}
+
+std::vector<Extent> parse_sweep(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, ':');
+  if (parts.size() != 3) {
+    refuse_value("FROM:TO:STEP, such as 2^10:2^26:x2 or 1000:9000:500", text);
+  }
+  const bool multiplies = parts[2].starts_with('x') || parts[2].starts_with('X');
+  const double step = multiplies ? to_number<double>(parts[2].substr(1)).value_or(0)
+                                 : static_cast<double>(parse_elements(parts[2]));
+  return sweep_sizes(parse_elements(parts[0]), parse_elements(parts[1]), step, multiplies);
+}
+
+}  // namespace calotype::measure

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/compare/plan.h"
+
+namespace calotype::measure {
+
+/// "4096", "2^14", "1.5e6" or "640x480".
+Extent parse_extent(std::string_view text);
+
+/// "FROM:TO:STEP", where a step such as "x2" multiplies.
+std::vector<Extent> parse_sweep(std::string_view text);
+
+}  // namespace calotype::measure

@@ -1,0 +1,150 @@
+#include "runtime/dataset/prep/array_plan.h"
+
+#include <fmt/core.h>
+
+#include "runtime/core/text.h"
+#include "runtime/dataset/store/journal.h"
+#include "runtime/dataset/store/stored_array.h"
+
+namespace calotype {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<uint64_t> hashes_on_disk(const Store& store, const Job& job) {
+  return store.hash_rows(store.index.rows.size(), job.options.recipe.row_bytes(),
+                         [&] { job.stop_if_interrupted(); });
+}
+
+/// Reads them all.
+bool rows_are_whole(const Store& store, const fs::path& path, const Job& job) {
+  const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
+  size_t changed = 0;
+  for (size_t row = 0; row < hashes.size(); ++row) {
+    changed += store.index.rows[row].outcome.row_hash == hashes[row] ? 0 : 1;
+  }
+  if (changed > 0) {
+    job.warn(fmt::format("{}: {} changed or damaged since it was written; rebuilding those",
+                         printable(path.native()), counted(changed, "row")));
+  }
+  return changed == 0;
+}
+
+/// An older index has only the hash of the whole array.
+void add_row_hashes(Store& store, const fs::path& array, const Job& job) {
+  const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
+  if (store.index.head.value("array", Json()) != array_identity(job.options.recipe, hashes)) {
+    throw Error(ErrorCode::bad_data, "has changed since it was written").about(array.native());
+  }
+  for (size_t row = 0; row < hashes.size(); ++row) {
+    store.index.rows[row].outcome.row_hash = hashes[row];
+  }
+}
+
+std::optional<Store> usable_output(const fs::path& array, const Job& job) {
+  const std::string shown = printable(array.native());
+  if (!id_of(array)) {
+    return std::nullopt;
+  }
+  try {
+    std::optional<Store> store = open_stored_array(array);
+    if (!store) {
+      job.note(fmt::format("rebuilding {}: it has no index", shown));
+      return std::nullopt;
+    }
+    if (!store->index.is_untouched) {
+      throw Error(ErrorCode::bad_data, "damaged or edited index").about(index_path(array).native());
+    }
+    if (const std::string reason = why_unusable(store->index.head, job); !reason.empty()) {
+      job.note(fmt::format("rebuilding {}: {}", shown, reason));
+      return std::nullopt;
+    }
+    if (!store->index.rows.empty() && !store->index.rows[0].outcome.row_hash) {
+      add_row_hashes(*store, array, job);
+    }
+    return store;
+  } catch (const Error& error) {
+    job.stop_if_interrupted();
+    job.warn(fmt::format("{}; rebuilding {}", error.what(), shown));
+    return std::nullopt;
+  }
+}
+
+struct Unfinished {
+  Store store;
+  size_t journal_bytes = 0;
+};
+
+std::optional<Unfinished> usable_attempt(const Attempt& attempt, const Job& job) {
+  const std::optional<struct stat> status = status_of(attempt.journal);
+  // A run was stopped as it began, or as it ended.
+  if (!status || status->st_size == 0 || !id_of(attempt.rows)) {
+    return std::nullopt;
+  }
+  const std::string shown = printable(attempt.journal.native());
+  try {
+    const std::string text = read_text(attempt.journal);
+    Journal journal = parse_journal(text);
+    if (journal.good_bytes < text.size()) {
+      job.warn(fmt::format("{}: damaged journal; rebuilding all but its first {}", shown,
+                           counted(journal.index.rows.size(), "row")));
+    }
+    if (journal.index.rows.empty()) {
+      return std::nullopt;
+    }
+    if (const std::string reason = why_unusable(journal.index.head, job); !reason.empty()) {
+      job.note("not resuming the unfinished run: " + reason);
+      return std::nullopt;
+    }
+    return Unfinished{
+        {std::move(journal.index), changed_ns(*status), open_regular_file(attempt.rows).descriptor},
+        journal.good_bytes};
+  } catch (const Error& error) {
+    job.warn(fmt::format("not resuming from {}: {}", shown, error.what()));
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& job,
+                     Recall& recall) {
+  ArrayPlan plan;
+  const Store* latest = nullptr;
+  Attempt candidate;
+  for (const Attempt& attempt : work.attempts()) {
+    std::optional<Unfinished> unfinished = usable_attempt(attempt, job);
+    if (!unfinished) {
+      plan.useless.push_back(attempt);
+      continue;
+    }
+    const Store& store = recall.add(std::move(unfinished->store));
+    if (latest == nullptr) {
+      latest = &store;
+      candidate = attempt;
+      plan.journal_bytes = unfinished->journal_bytes;
+    }
+  }
+
+  if (std::optional<Store> output = usable_output(array, job)) {
+    const Store& store = recall.add(std::move(*output));
+    if (recall.entries_making(store) == job.outcomes.size() &&
+        (times_agree(array) || rows_are_whole(store, array, job))) {
+      plan.settled = job.outcomes.size();
+      plan.finished = &store.index;
+      return plan;
+    }
+  }
+  // After a power cut the journal may be ahead of the rows. If files have
+  // come or gone since, the rows are in the wrong places, and a new attempt copies them.
+  if (latest != nullptr && skips_the_same(latest->index.head, job)) {
+    const std::optional<size_t> settled = recall.entries_making(*latest);
+    if (settled && rows_are_whole(*latest, candidate.rows, job)) {
+      plan.settled = *settled;
+      plan.resumed = candidate;
+    }
+  }
+  return plan;
+}
+
+}  // namespace calotype

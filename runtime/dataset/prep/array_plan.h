@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "runtime/dataset/prep/row_cache.h"
+#include "runtime/dataset/prep/work_folder.h"
+
+namespace calotype {
+
+/// How much of an array earlier runs have done.
+struct ArrayPlan {
+  /// The entries, from the first, whose rows are where they belong.
+  size_t settled = 0;
+  /// The output's index, if the array itself needs no change.
+  const Index* finished = nullptr;
+  /// The attempt to go on with, and the size of its journal's good part.
+  std::optional<Attempt> resumed;
+  size_t journal_bytes = 0;
+  /// Attempts that hold nothing of use.
+  std::vector<Attempt> useless;
+};
+
+/// Gives `recall` the earlier output and the unfinished attempts, and says what is wrong with any
+/// that it cannot use. It writes nothing.
+ArrayPlan plan_array(const std::filesystem::path& array, const WorkFolder& work, const Job& job,
+                     Recall& recall);
+
+}  // namespace calotype

@@ -1,0 +1,186 @@
+#include "runtime/dataset/prep/array_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "runtime/core/stopwatch.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/prep/array_plan.h"
+#include "runtime/dataset/prep/ordered_rows.h"
+#include "runtime/dataset/store/stored_array.h"
+#include "runtime/io/hash.h"
+
+namespace calotype {
+namespace {
+
+namespace fs = std::filesystem;
+
+uint64_t bytes_held_by(const std::vector<Attempt>& attempts) {
+  uint64_t bytes = 0;
+  for (const Attempt& attempt : attempts) {
+    const std::optional<struct stat> status = status_of(attempt.rows);
+    bytes += status ? status->st_size : 0;
+  }
+  return bytes;
+}
+
+class ArrayWriter final : public Writer {
+ public:
+  ArrayWriter(const fs::path& array, Job& job, Recall& recall)
+      : path_(array), job_(job), work_(array, job) {
+    if (work_.is_held()) {
+      settle_swap(array);
+    }
+    plan_ = plan_array(array, work_, job, recall);
+  }
+  ArrayWriter(const ArrayWriter&) = delete;
+  ArrayWriter& operator=(const ArrayWriter&) = delete;
+
+  ~ArrayWriter() override {
+    // A strict run that fails at once is a check, and its moment of work is not worth a folder.
+    const bool was_check = job_.options.strict && age_.seconds() < 1;
+    if (attempt_ && !plan_.resumed && (!rows_ || rows_->journalled_rows() == 0 || was_check)) {
+      attempt_->remove();
+    }
+  }
+
+  [[nodiscard]] size_t settled() const override { return plan_.settled; }
+  [[nodiscard]] bool was_up_to_date() const override {
+    return plan_.finished != nullptr && has_same_rows(*plan_.finished, job_);
+  }
+
+  void begin() override {
+    if (plan_.finished != nullptr) {
+      return;
+    }
+    const size_t done = row_hashes(plan_.settled).size();
+    const size_t to_do = job_.outcomes.size() - plan_.settled;
+    const Recipe& recipe = job_.options.recipe;
+    job_.announce(fmt::format("{} {}: {} {}, {}", plan_.resumed ? "resuming" : "writing",
+                              printable(path_.native()), long_name(recipe.dtype),
+                              to_string(recipe.shape(static_cast<int64_t>(done + to_do))),
+                              readable_bytes((done + to_do) * recipe.row_bytes())));
+    work_.check_writable();
+    check_free_space(to_do);
+    if (!job_.options.dry_run) {
+      std::ranges::for_each(plan_.useless, &Attempt::remove);
+      attempt_ = plan_.resumed.value_or(work_.next_attempt());
+      const OrderedRows::Start start{plan_.settled, done, plan_.resumed ? plan_.journal_bytes : 0};
+      rows_ = std::make_unique<OrderedRows>(*attempt_, start, path_, job_);
+    }
+  }
+
+  double add(size_t entry, std::span<const uint8_t> row) override {
+    job_.outcomes[entry].row_hash = hash_of(row);
+    return rows_->add(entry, row);
+  }
+
+  bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& scratch) override {
+    scratch.resize(job_.options.recipe.row_bytes());
+    if (!known.store->read(known.place, scratch) ||
+        job_.outcomes[entry].row_hash != hash_of(scratch)) {
+      return false;
+    }
+    rows_->add(entry, scratch);
+    return true;
+  }
+
+  void skip(size_t entry) override { rows_->add(entry, {}); }
+  void abandon() override { rows_->abandon(); }
+
+  void commit() override {
+    const Json output = {
+        {"array", array_identity(job_.options.recipe, row_hashes(job_.outcomes.size()))}};
+    if (plan_.finished == nullptr || !is_current(*plan_.finished, job_, output)) {
+      publish(output);
+    } else if (!times_agree(path_)) {
+      make_times_agree(path_);
+    }
+    if (work_.is_held()) {
+      std::ranges::for_each(work_.attempts(), &Attempt::remove);
+    }
+  }
+
+ private:
+  /// Of the rows among the first `entries`.
+  [[nodiscard]] std::vector<uint64_t> row_hashes(size_t entries) const {
+    std::vector<uint64_t> hashes;
+    for (const Outcome& outcome : std::span(job_.outcomes).first(entries)) {
+      if (outcome.row_hash) {
+        hashes.push_back(*outcome.row_hash);
+      }
+    }
+    return hashes;
+  }
+
+  void check_free_space(size_t rows) const {
+    // A file's line in the index and in the journal.
+    constexpr uint64_t line_bytes = 300;
+    const uint64_t needed =
+        rows * (job_.options.recipe.row_bytes() + line_bytes) + job_.outcomes.size() * line_bytes;
+    const std::optional<uint64_t> free = free_bytes_at(follow_links(path_));
+    const uint64_t to_be_freed = bytes_held_by(plan_.useless);
+    if (!free || *free + to_be_freed >= needed) {
+      return;
+    }
+    std::string message =
+        fmt::format("cannot write {}, which needs {} more where {} is free",
+                    printable(path_.native()), readable_bytes(needed), readable_bytes(*free));
+    if (const uint64_t held = bytes_held_by(work_.attempts()); held > 0 && !plan_.resumed) {
+      message += fmt::format(" ({} holds {} of unfinished work)",
+                             printable(WorkFolder::path_for(path_).native()), readable_bytes(held));
+    }
+    throw system_failure(message, ENOSPC);
+  }
+
+  void publish(const Json& output) {
+    work_.check_writable();
+    AtomicFile index(pending_path(index_path(path_)));
+    write_index(index, job_, output);
+    if (rows_) {
+      rows_->finish();
+    }
+    publish_array(path_, attempt_ ? std::optional(attempt_->rows) : std::nullopt, index);
+  }
+
+  fs::path path_;
+  Job& job_;
+  Stopwatch age_;
+  WorkFolder work_;
+  ArrayPlan plan_;
+  std::optional<Attempt> attempt_;
+  std::unique_ptr<OrderedRows> rows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> make_array_writer(const fs::path& array, Job& job, Recall& recall) {
+  for (const fs::path& output : {array, index_path(array)}) {
+    check_regular_or_absent(output);
+    const std::optional<FileId> id = id_of(output);
+    if (id && std::ranges::count(job.listing.entries, *id, &Entry::id) > 0) {
+      throw would_overwrite_source(output);
+    }
+  }
+  if (const fs::path target = follow_links(array);
+      target != array && id_of(index_path(target)) &&
+      id_of(index_path(target)) != id_of(index_path(array))) {
+    throw Error(ErrorCode::conflict,
+                "is a link to a dataset whose own index would go stale; write to " +
+                    printable(target.native()))
+        .about(array.native());
+  }
+  if (!job.options.dry_run) {
+    make_folders(folder_of(array));
+  }
+  // Finding out after the last image would be late.
+  if (const fs::path longest = pending_path(index_path(array));
+      !status_of(longest) && errno != ENOENT) {
+    throw file_failure("write", longest, errno);
+  }
+  return std::make_unique<ArrayWriter>(array, job, recall);
+}
+
+}  // namespace calotype

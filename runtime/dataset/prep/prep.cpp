@@ -1,0 +1,179 @@
+#include "calotype/dataset/prep.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "calotype/ops/resize.h"
+#include "runtime/codecs/jpeg/jpeg.h"
+#include "runtime/core/stopwatch.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/prep/array_writer.h"
+#include "runtime/dataset/prep/folder_writer.h"
+#include "runtime/dataset/prep/run.h"
+#include "runtime/dataset/prep/work_folder.h"
+#include "runtime/dataset/store/stored_array.h"
+#include "runtime/images/recipe_rules.h"
+#include "runtime/io/user_text.h"
+
+namespace calotype {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_arguments(std::span<const fs::path> sources, const fs::path& output,
+                     const PrepOptions& options) {
+  const auto require = [](bool condition, const std::string& message) {
+    if (!condition) {
+      detail::refuse(message);
+    }
+  };
+  const Recipe& recipe = options.recipe;
+  require(!sources.empty() || !options.list.empty(), "no source was given");
+  require(std::ranges::none_of(sources, &fs::path::empty), "a source has no name");
+  require(!output.empty(), "the output has no name");
+  if (!is_array_path(output)) {
+    require(
+        options.format != Format::jpeg || std::max(recipe.width, recipe.height) <= max_jpeg_side,
+        fmt::format("the size must be 1 to {} pixels a side, not {}x{}", max_jpeg_side,
+                    recipe.width, recipe.height));
+    require(recipe.color != Color::bgr && recipe.dtype == DType::u8 && recipe.layout == Layout::hwc,
+            "image files hold gray or RGB bytes; write a .npy, or use --dtype u8 --layout hwc and "
+            "--color gray or rgb");
+  }
+  check_recipe(recipe);
+  require(options.format == Format::png || options.format == Format::jpeg,
+          "the format must be PNG or JPEG");
+  require(options.quality >= 1 && options.quality <= 100, "the quality must be 1 to 100");
+  require(options.max_pixels >= 1, "the pixel limit must be at least 1");
+  require(options.shard.part >= 0 && options.shard.part < options.shard.parts,
+          "a shard K/N needs a K from 0 to N - 1");
+  check_resize_schedule(options.schedule);
+}
+
+std::vector<FileId> files_of_array(const fs::path& array) {
+  std::vector<FileId> ids;
+  for (const fs::path& path :
+       {array, index_path(array), pending_path(index_path(array)), WorkFolder::path_for(array)}) {
+    if (const std::optional<FileId> id = id_of(path)) {
+      ids.push_back(*id);
+    }
+  }
+  return ids;
+}
+
+Listing find_images(std::span<const fs::path> sources, const fs::path& output, const Job& job) {
+  const PrepOptions& options = job.options;
+  const bool is_array = is_array_path(output);
+  const std::optional<FileId> folder = is_array ? std::nullopt : id_of(output);
+  std::vector<std::string> names;
+  for (const fs::path& source : sources) {
+    if (folder && id_of(source) == folder) {
+      throw would_overwrite_source(output);
+    }
+    names.push_back(printable(source.native()));
+  }
+  if (!options.list.empty()) {
+    names.push_back(printable(options.list.native()));
+  }
+  Listing listing = scan(sources, {folder, [&] { job.stop_if_interrupted(); },
+                                   is_array ? files_of_array(output) : std::vector<FileId>(),
+                                   options.list, options.classes});
+  for (const std::string& warning : listing.warnings) {
+    job.warn(warning);
+  }
+  if (listing.entries.empty()) {
+    throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
+                                                  fmt::join(names, ", "), listing.ignored));
+  }
+  return listing;
+}
+
+void keep_only_the_shard(Job& job) {
+  std::vector<Entry>& entries = job.listing.entries;
+  const Shard shard = job.options.shard;
+  Hasher paths;
+  for (const Entry& entry : entries) {
+    paths.add(bytes_of(entry.path + '\0'));
+  }
+  job.listing_hash = paths.value();
+  const auto start_of = [count = std::ssize(entries), shard](int part) {
+    return count * part / shard.parts;
+  };
+  entries.erase(entries.begin() + start_of(shard.part + 1), entries.end());
+  entries.erase(entries.begin(), entries.begin() + start_of(shard.part));
+}
+
+/// Without the files that are already known to be unreadable.
+void count_without_running(const Job& job, PrepSummary& summary) {
+  for (size_t entry = 0; entry < job.outcomes.size(); ++entry) {
+    const Entry& file = job.listing.entries[entry];
+    const std::string& problem = file.problem.empty() ? job.outcomes[entry].problem : file.problem;
+    if (problem.empty()) {
+      ++summary.rows;
+    } else {
+      summary.skipped.push_back({job.listing.path_of(file), problem});
+    }
+  }
+}
+
+}  // namespace
+
+bool is_array_path(const fs::path& output) {
+  return output.native().ends_with(".npy");
+}
+
+PrepOptions options_like(const fs::path& dataset,
+                         const std::function<void(const std::string&)>& on_warning) {
+  fs::path path = dataset;
+  if (is_array_path(dataset)) {
+    settle_swap(dataset);
+    path = index_path(dataset);
+  } else if (std::error_code ignored; fs::is_directory(dataset, ignored)) {
+    path /= folder_index_name;
+  }
+  if (!id_of(path)) {
+    throw Error(ErrorCode::not_found,
+                fmt::format("{} is no prepared dataset: there is no {}",
+                            printable(dataset.native()), printable(path.native())));
+  }
+  const std::string text = read_user_text(path);
+  try {
+    const Index index = parse_index(text);
+    if (!index.is_untouched && on_warning) {
+      on_warning(printable(path.native()) + ": damaged or edited index; taking it as it stands");
+    }
+    return {.recipe = recipe_in(index), .classes = classes_in(index)};
+  } catch (const Error& error) {
+    throw error.about(path.native());
+  }
+}
+
+PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
+                 const PrepOptions& options) {
+  const Stopwatch watch;
+  check_arguments(sources, output, options);
+  Job job{options};
+  job.listing = find_images(sources, output, job);
+  if (options.shard.parts > 1) {
+    keep_only_the_shard(job);
+  }
+  job.outcomes.resize(job.listing.entries.size());
+  Recall recall(job);
+  const std::unique_ptr<Writer> writer = is_array_path(output)
+                                             ? make_array_writer(output, job, recall)
+                                             : make_folder_writer(output, job, recall);
+  writer->begin();
+  PrepSummary summary;
+  options.dry_run ? count_without_running(job, summary) : run_job(job, recall, *writer, summary);
+  summary.up_to_date = summary.decoded == 0 && writer->was_up_to_date();
+  summary.bytes =
+      summary.rows * options.recipe.row_bytes() + (is_array_path(output) ? npy_header_size : 0);
+  summary.ignored = job.listing.ignored;
+  summary.classes = job.listing.classes;
+  summary.seconds = watch.seconds();
+  return summary;
+}
+
+}  // namespace calotype

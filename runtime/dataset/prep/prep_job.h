@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "calotype/dataset/prep.h"
+#include "runtime/dataset/store/record.h"
+#include "runtime/sources/scan.h"
+
+namespace calotype {
+
+/// What the parts of one prep() share.
+struct Job {
+  const PrepOptions& options;
+  Listing listing = {};
+  /// One for each entry of the listing.
+  std::vector<Outcome> outcomes = {};
+  /// Of the paths that all the shards share out.
+  uint64_t listing_hash = 0;
+
+  [[nodiscard]] Record record_of(size_t entry) const;
+  /// The members of an index or a journal that say when its records hold.
+  [[nodiscard]] Json rules() const;
+
+  void warn(const std::string& text) const;
+  void note(const std::string& text) const;
+  void announce(const std::string& text) const;
+  void stop_if_interrupted() const;
+};
+
+}  // namespace calotype

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "calotype/dataset/prep.h"
+#include "runtime/io/json.h"
+
+namespace calotype {
+
+inline double rate_of(const PrepSummary& summary) {
+  return static_cast<double>(summary.rows) / summary.seconds;
+}
+
+/// What `prep --json` prints.
+Json summary_to_json(const std::filesystem::path& output, const PrepOptions& options,
+                     const PrepSummary& summary);
+
+}  // namespace calotype

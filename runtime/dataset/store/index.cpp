@@ -1,0 +1,220 @@
+#include "runtime/dataset/store/index.h"
+
+#include <fmt/core.h>
+
+#include "runtime/images/recipe_rules.h"
+#include "runtime/io/hash.h"
+
+namespace calotype {
+namespace {
+
+/// Writes text in large pieces, so that a long index is never in memory whole.
+class TextStream {
+ public:
+  explicit TextStream(AtomicFile& file) : file_(file) {}
+
+  void append(std::string_view text) {
+    buffer_ += text;
+    if (buffer_.size() >= 1 << 16) {
+      flush();
+    }
+  }
+
+  void flush() {
+    file_.write_at(offset_, bytes_of(buffer_));
+    offset_ += buffer_.size();
+    buffer_.clear();
+  }
+
+ private:
+  AtomicFile& file_;
+  std::string buffer_;
+  uint64_t offset_ = 0;
+};
+
+/// Of the values, so that other spacing or line ends make no difference.
+class Checksum {
+ public:
+  void add(std::string_view compact_json) { hasher_.add(bytes_of(compact_json)); }
+
+  /// After the lists' items.
+  std::string finish(const Json& head) {
+    add(dump_json(head));
+    return to_hex(hasher_.value());
+  }
+
+ private:
+  Hasher hasher_;
+};
+
+class IndexWriter {
+ public:
+  explicit IndexWriter(AtomicFile& file) : stream_(file) {}
+
+  void write(const Json& head, const Job& job, const FolderFiles& files) {
+    std::string_view separator = "{";
+    for (const auto& [key, value] : head.items()) {
+      stream_.append(
+          fmt::format("{}\n\"{}\": {}", std::exchange(separator, ","), key, dump_json(value)));
+    }
+    for (const bool skipped : {false, true}) {
+      write_list(skipped ? "skipped" : "rows", job.outcomes.size(), [&](size_t i) {
+        return job.outcomes[i].problem.empty() == skipped ? Json()
+                                                          : record_to_json(job.record_of(i));
+      });
+    }
+    if (!head.contains("array")) {
+      write_files("files", files.of_rows);
+      write_files("earlier_files", files.of_earlier_runs);
+    }
+    stream_.append(fmt::format(",\n\"checksum\": \"{}\"\n}}\n", checksum_.finish(head)));
+    stream_.flush();
+  }
+
+ private:
+  /// A member with an item on each line. `item_at` gives null for one to leave out.
+  void write_list(std::string_view key, size_t count, const std::function<Json(size_t)>& item_at) {
+    stream_.append(fmt::format(",\n\"{}\": [", key));
+    std::string_view separator = "\n";
+    for (size_t i = 0; i < count; ++i) {
+      if (const Json item = item_at(i); !item.is_null()) {
+        const std::string text = dump_json(item);
+        checksum_.add(text);
+        stream_.append(std::exchange(separator, ",\n"));
+        stream_.append(text);
+      }
+    }
+    stream_.append("]");
+  }
+
+  void write_files(std::string_view key, const FileList& files) {
+    write_list(key, files.size(), [&](size_t i) {
+      Json item = {{"path", name_to_json(files[i].path)}};
+      add_fingerprint(item, files[i].fingerprint);
+      return item;
+    });
+  }
+
+  TextStream stream_;
+  Checksum checksum_;
+};
+
+Json head_of(const Job& job, const Json& output) {
+  Json head = {{"version", index_version}};
+  head.update(job.rules());
+  head["sources"] = names_to_json(job.listing.sources);
+  head["classes"] = names_to_json(job.listing.classes);
+  head["ignored"] = job.listing.ignored;
+  if (const auto [part, parts] = job.options.shard; parts > 1) {
+    head["shard"] = {part, parts};
+    head["listing"] = to_hex(job.listing_hash);
+  }
+  head.update(output);
+  return head;
+}
+
+bool lists_the_job(const Index& index, const Job& job,
+                   const std::function<bool(const Record&, const Record&)>& same) {
+  std::span<const Record> rows = index.rows;
+  std::span<const Record> skipped = index.skipped;
+  for (size_t i = 0; i < job.outcomes.size(); ++i) {
+    auto& rest = job.outcomes[i].problem.empty() ? rows : skipped;
+    if (rest.empty() || !same(rest.front(), job.record_of(i))) {
+      return false;
+    }
+    rest = rest.subspan(1);
+  }
+  return rows.empty() && skipped.empty();
+}
+
+Error damaged_index() {
+  return {ErrorCode::bad_data, "damaged index"};
+}
+
+}  // namespace
+
+void write_index(AtomicFile& file, const Job& job, const Json& output, const FolderFiles& files) {
+  IndexWriter(file).write(head_of(job, output), job, files);
+}
+
+bool has_same_rows(const Index& index, const Job& job) {
+  const auto what_counts = [](const Record& record) {
+    return std::tuple(record.source, std::string_view(record.path), record.label,
+                      record.outcome.fingerprint.value_or(Fingerprint()).hash);
+  };
+  return lists_the_job(index, job, [&](const Record& stored, const Record& now) {
+    return what_counts(stored) == what_counts(now);
+  });
+}
+
+bool is_current(const Index& index, const Job& job, const Json& output) {
+  return index.head == head_of(job, output) && lists_the_job(index, job, std::equal_to());
+}
+
+Index parse_index(std::string_view text) {
+  Index index;
+  Checksum checksum;
+  bool has_stamps = false;
+  const auto take_item = [&](const std::string& member, const Json& item) {
+    if (member == "rows" || member == "skipped") {
+      (member == "rows" ? index.rows : index.skipped).push_back(record_from_json(item));
+      has_stamps |= item.contains("stamp");
+    } else if (member == "files" || member == "earlier_files") {
+      (member == "files" ? index.files.of_rows : index.files.of_earlier_runs)
+          .push_back({name_from_json(item.at("path")), fingerprint_from_json(item)});
+    } else {
+      return false;
+    }
+    checksum.add(dump_json(item));
+    return true;
+  };
+  try {
+    index.head = parse_json(text, take_item);
+    if (const int version = whole_from_json<int>(index.head.at("version"));
+        version != index_version) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("index version {}; this release reads {}", version, index_version));
+    }
+    const std::string stored = index.head.value("checksum", "");
+    for (const char* key : {"rows", "skipped", "files", "earlier_files", "checksum"}) {
+      index.head.erase(key);
+    }
+    // An index from before the checksum has no stamps either.
+    const bool is_older = stored.empty() && !has_stamps && !index.head.contains("reader_version");
+    index.is_untouched = is_older || stored == checksum.finish(index.head);
+  } catch (const Json::exception&) {
+    throw damaged_index();
+  }
+  return index;
+}
+
+Index read_index(const std::filesystem::path& path) {
+  const std::string text = read_text(path);
+  try {
+    return parse_index(text);
+  } catch (const Error& error) {
+    throw error.about(path.native());
+  }
+}
+
+Recipe recipe_in(const Index& index) {
+  return recipe_from_json(index.head.value("recipe", Json()));
+}
+
+std::vector<std::string> classes_in(const Index& index) {
+  std::vector<std::string> classes;
+  try {
+    for (const Json& name : index.head.at("classes")) {
+      classes.push_back(name_from_json(name));
+    }
+  } catch (const Json::exception&) {
+    throw damaged_index();
+  }
+  return classes;
+}
+
+std::filesystem::path pending_path(const std::filesystem::path& index) {
+  return index.native() + ".pending";
+}
+
+}  // namespace calotype

@@ -1,0 +1,55 @@
+#include "runtime/dataset/store/journal.h"
+
+#include "runtime/io/hash.h"
+
+namespace calotype {
+namespace {
+
+constexpr size_t check_digits = 16;
+
+std::string line_of(const Json& value) {
+  const std::string text = dump_json(value);
+  return to_hex(hash_of(bytes_of(text))) + ' ' + text + '\n';
+}
+
+/// Null for a damaged line.
+Json value_in(std::string_view line) {
+  const std::string_view text = line.substr(std::min(check_digits + 1, line.size()));
+  return line.starts_with(to_hex(hash_of(bytes_of(text))) + ' ') ? parse_json(text) : Json();
+}
+
+}  // namespace
+
+std::string first_journal_line(const Json& rules) {
+  Json head = {{"version", journal_version}};
+  head.update(rules);
+  return line_of(head);
+}
+
+std::string journal_line(const Record& record) {
+  return line_of(record_to_json(record));
+}
+
+Journal parse_journal(std::string_view text) {
+  Journal journal;
+  Index& index = journal.index;
+  try {
+    for (size_t end = 0; (end = text.find('\n', journal.good_bytes)) != std::string_view::npos;
+         journal.good_bytes = end + 1) {
+      const Json value = value_in(text.substr(journal.good_bytes, end - journal.good_bytes));
+      if (journal.good_bytes > 0) {
+        Record record = record_from_json(value);
+        (record.outcome.problem.empty() ? index.rows : index.skipped).push_back(std::move(record));
+      } else if (value.at("version") == journal_version) {
+        index.head = value;
+      } else {
+        break;
+      }
+    }
+  } catch (const Json::exception&) {
+    return journal;
+  }
+  return journal;
+}
+
+}  // namespace calotype

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "calotype/dataset/prep.h"
+#include "runtime/dataset/store/stored_array.h"
+#include "runtime/io/mapped_file.h"
+
+namespace calotype {
+
+/// One or more prepared arrays, mapped, as one run of rows. Any thread may use it.
+class DatasetReader {
+ public:
+  struct Part {
+    StoredDataset stored;
+    MappedFile file;
+    std::optional<FileId> id;
+    /// Read-only, with the recipe's shape.
+    Tensor rows;
+    int64_t first = 0;
+  };
+
+  struct Place {
+    const Part* part;
+    int64_t row;
+  };
+
+  /// Shards go in their own order, and other arrays in the one given. All need one recipe and the
+  /// same classes. Unless `partial`, shards must be a whole set.
+  DatasetReader(std::span<const std::filesystem::path> arrays, bool partial);
+  DatasetReader(const DatasetReader&) = delete;
+  DatasetReader& operator=(const DatasetReader&) = delete;
+
+  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] const Recipe& recipe() const { return parts_[0].stored.recipe; }
+  [[nodiscard]] int64_t size() const { return parts_.back().first + parts_.back().rows.size(0); }
+
+  /// A negative row counts from the end. Throws ErrorCode::out_of_range.
+  [[nodiscard]] Place locate(int64_t row) const;
+  /// Throws if the file has become shorter, where reading it would end the process.
+  static void check_whole(const Part& part);
+  /// Asks the disk for these rows, without waiting.
+  void prefetch(std::span<const int64_t> rows) const;
+
+ private:
+  std::vector<Part> parts_;
+};
+
+}  // namespace calotype

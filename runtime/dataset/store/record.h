@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "calotype/io/format.h"
+#include "runtime/io/input_file.h"
+#include "runtime/io/json.h"
+
+namespace calotype {
+
+/// What became of one source file.
+struct Outcome {
+  /// Why it was skipped; empty if it was loaded.
+  std::string problem = {};
+  /// The upright picture's size before the resize.
+  int width = 0;
+  int height = 0;
+  /// Missing if the file could not be read, so that the problem may be a passing one.
+  std::optional<Fingerprint> fingerprint = std::nullopt;
+  /// Unknown in an index from before these four were stored.
+  Format format = Format::unknown;
+  bool rotated = false;
+  bool sixteen_bit = false;
+  bool cmyk = false;
+  /// Of its row in an array.
+  std::optional<uint64_t> row_hash = std::nullopt;
+
+  bool operator==(const Outcome&) const = default;
+};
+
+/// A file as an index or a journal lists it.
+struct Record {
+  int source = 0;
+  std::string path;
+  std::optional<int> label;
+  Outcome outcome;
+
+  bool operator==(const Record&) const = default;
+};
+
+Json record_to_json(const Record& record);
+/// Throws Json::exception.
+Record record_from_json(const Json& item);
+
+/// Without the stamp.
+void add_fingerprint(Json& item, const Fingerprint& fingerprint);
+Fingerprint fingerprint_from_json(const Json& item);
+
+}  // namespace calotype

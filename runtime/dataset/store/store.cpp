@@ -1,0 +1,32 @@
+#include "runtime/dataset/store/store.h"
+
+#include "calotype/core/thread_pool.h"
+#include "runtime/io/hash.h"
+
+namespace calotype {
+
+bool Store::read(size_t row, std::span<uint8_t> bytes) const {
+  return read_at(file, data_offset + row * bytes.size(), bytes) == bytes.size();
+}
+
+void Store::for_each_row(size_t rows, size_t row_bytes,
+                         FunctionRef<void(size_t, std::span<const uint8_t>)> use) const {
+  std::vector<std::vector<uint8_t>> buffers(threads());
+  parallel_for(rows, static_cast<int>(buffers.size()), [&](size_t row, int slot) {
+    std::vector<uint8_t>& bytes = buffers[slot];
+    bytes.resize(row_bytes);
+    use(row, std::span(bytes).first(read(row, bytes) ? row_bytes : 0));
+  });
+}
+
+std::vector<uint64_t> Store::hash_rows(size_t rows, size_t row_bytes,
+                                       FunctionRef<void()> checkpoint) const {
+  std::vector<uint64_t> hashes(rows);
+  for_each_row(rows, row_bytes, [&](size_t row, std::span<const uint8_t> bytes) {
+    checkpoint();
+    hashes[row] = bytes.empty() ? 0 : hash_of(bytes);
+  });
+  return hashes;
+}
+
+}  // namespace calotype

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "calotype/core/function_ref.h"
+#include "runtime/array_files/npy.h"
+#include "runtime/dataset/store/index.h"
+
+namespace calotype {
+
+/// Rows that an earlier run made: a finished array, an unfinished one, or a folder.
+struct Store {
+  Index index;
+  /// When the index was written.
+  int64_t written_ns = 0;
+  /// For an array.
+  Descriptor file = Descriptor();
+  uint64_t data_offset = npy_header_size;
+
+  /// `bytes` has a row's size. False if they cannot be read.
+  [[nodiscard]] bool read(size_t row, std::span<uint8_t> bytes) const;
+
+  /// Reads the first `rows` rows on all threads. The row is empty if it cannot be read.
+  void for_each_row(size_t rows, size_t row_bytes,
+                    FunctionRef<void(size_t row, std::span<const uint8_t>)> use) const;
+
+  /// 0 for a row that cannot be read. `checkpoint` may throw, to stop it.
+  [[nodiscard]] std::vector<uint64_t> hash_rows(size_t rows, size_t row_bytes,
+                                                FunctionRef<void()> checkpoint) const;
+};
+
+}  // namespace calotype

@@ -1,0 +1,126 @@
+#include "runtime/images/framing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "calotype/core/error.h"
+#include "calotype/ops/resize.h"
+
+namespace calotype {
+namespace {
+
+int64_t nearest_even(double value) {
+  return static_cast<int64_t>(std::rint(value));
+}
+
+/// `picture` in proportion, to cover `box` or to fit in it. The free side is rounded, or cut down.
+Size in_proportion(Size picture, Size box, bool covers, bool rounds) {
+  const auto scale = [&](int64_t side, int64_t to, int64_t from) {
+    return (side * to + (rounds ? from / 2 : 0)) / from;
+  };
+  const bool is_wider = picture.width * box.height > picture.height * box.width;
+  return is_wider == covers ? Size{scale(picture.width, box.height, picture.height), box.height}
+                            : Size{box.width, scale(picture.height, box.width, picture.width)};
+}
+
+template <typename Real>
+std::pair<Real, Real> least_and_most_ratio(Size picture, Size box) {
+  return std::minmax({static_cast<Real>(box.width) / static_cast<Real>(picture.width),
+                      static_cast<Real>(box.height) / static_cast<Real>(picture.height)});
+}
+
+Size times(Size picture, double ratio) {
+  return {nearest_even(static_cast<double>(picture.width) * ratio),
+          nearest_even(static_cast<double>(picture.height) * ratio)};
+}
+
+Size with_margin(const Recipe& recipe) {
+  const auto widen = [&](int64_t side) {
+    if (recipe.crop_pct > 0) {
+      return static_cast<int64_t>(static_cast<double>(side) / recipe.crop_pct);
+    }
+    return recipe.preset == Preset::torchvision ? (side * 256 + 112) / 224 : side;
+  };
+  return {widen(recipe.width), widen(recipe.height)};
+}
+
+Size to_cover(Preset preset, Size picture, Size box) {
+  if (preset == Preset::blob) {
+    return times(picture, least_and_most_ratio<float>(picture, box).second);
+  }
+  return in_proportion(picture, box, true, preset != Preset::torchvision);
+}
+
+Size to_fit(Preset preset, Size picture, Size box) {
+  if (preset == Preset::blob) {
+    const float ratio = least_and_most_ratio<float>(picture, box).first;
+    return {static_cast<int64_t>(static_cast<float>(picture.width) * ratio),
+            static_cast<int64_t>(static_cast<float>(picture.height) * ratio)};
+  }
+  if (preset == Preset::yolo) {
+    return times(picture, least_and_most_ratio<double>(picture, box).first);
+  }
+  return in_proportion(picture, box, false, true);
+}
+
+Framing cropped(const Recipe& recipe, Size picture, Size box) {
+  const Size covered = with_margin(recipe);
+  const Size scaled = to_cover(recipe.preset, picture, covered);
+  if (std::max(scaled.width, scaled.height) > max_image_side) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("{}x{} is too thin to crop", picture.width, picture.height));
+  }
+  // blobFromImage resizes by its ratio, and not by that of the rounded sizes.
+  const double step = recipe.preset == Preset::blob && recipe.filter == Filter::linear
+                          ? 1.0 / least_and_most_ratio<float>(picture, covered).second
+                          : 0;
+  const auto axis = [&](int64_t source, int64_t whole, int64_t wanted) {
+    const int64_t slack = std::max<int64_t>(whole - wanted, 0);
+    const int64_t first = recipe.preset == Preset::torchvision
+                              ? nearest_even(static_cast<double>(slack) / 2)
+                              : slack / 2;
+    return detail::AxisMap{static_cast<int>(source), static_cast<int>(wanted + slack),
+                           static_cast<int>(first), static_cast<int>(wanted), step};
+  };
+  return {{axis(picture.width, scaled.width, box.width),
+           axis(picture.height, scaled.height, box.height)}};
+}
+
+}  // namespace
+
+Framing frame(const Recipe& recipe, int width, int height) {
+  const Size box{recipe.width, recipe.height};
+  if (recipe.fit == Fit::crop) {
+    return cropped(recipe, {width, height}, box);
+  }
+  const Size scaled = recipe.fit == Fit::pad ? to_fit(recipe.preset, {width, height}, box) : box;
+  const int across = static_cast<int>(std::clamp<int64_t>(scaled.width, 1, box.width));
+  const int down = static_cast<int>(std::clamp<int64_t>(scaled.height, 1, box.height));
+  return {{width, height, across, down}, (recipe.width - across) / 2, (recipe.height - down) / 2};
+}
+
+int most_reduction(const Framing& framing) {
+  const auto& [x, y] = framing.shape;
+  const int half_shrink = std::min(x.source / x.scaled, y.source / y.scaled) / 2;
+  return static_cast<int>(std::bit_floor<unsigned>(std::clamp(half_shrink, 1, 8)));
+}
+
+Framing after_reduction(Framing framing, int factor, int orientation) {
+  // The decoder's last sample is only partly picture. Mirroring makes it the first.
+  const auto reduce = [factor](detail::AxisMap& map, bool mirrored) {
+    const double extent = static_cast<double>(map.source) / factor;
+    map.source = static_cast<int>(std::ceil(extent));
+    map.step = extent / map.scaled;
+    map.origin = mirrored ? map.source - extent : 0;
+  };
+  if (factor > 1) {
+    reduce(framing.shape.x, reverses_columns(orientation));
+    reduce(framing.shape.y, reverses_rows(orientation));
+  }
+  return framing;
+}
+
+}  // namespace calotype

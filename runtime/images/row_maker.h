@@ -1,0 +1,58 @@
+#pragma once
+
+#include <span>
+
+#include "calotype/tensor/tensor.h"
+#include "runtime/dispatch/pick.h"
+#include "runtime/images/picture_reader.h"
+
+// From a decoded picture to its row: it is resized, and then packed.
+namespace calotype {
+
+/// Views rows of that recipe as (row, channel, pixel).
+Tensor by_channel(const Tensor& rows, const Recipe& recipe);
+
+/// The last step, on one device.
+class Packer {
+ public:
+  Packer(const Recipe& recipe, const Device& device);
+
+  /// `planes` is (N, C, H, W), and on a GPU dense. The result has the rows, and lasts until the
+  /// next call.
+  Tensor pack(const Tensor& planes, const Schedule& schedule);
+
+ private:
+  Recipe recipe_;
+  Tensor table_;
+  Tensor rows_;
+};
+
+/// The channel of `picture` that a plane is made from; none if it is the picture's gray.
+std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane);
+
+/// Works on the CPU, reusing its buffers. One per thread.
+class Renderer {
+ public:
+  explicit Renderer(const Recipe& recipe);
+
+  /// The result lasts until the next call.
+  std::span<const uint8_t> render(const Picture& picture, const Schedule& schedule);
+
+  /// Of the latest resize.
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const Pick& pick() const { return pick_; }
+
+ private:
+  Recipe recipe_;
+  Tensor planes_;
+  Packer packer_;
+  Schedule schedule_;
+  Pick pick_;
+};
+
+/// Of a dense tensor on the host.
+inline std::span<const uint8_t> bytes_of(const Tensor& tensor) {
+  return {static_cast<const uint8_t*>(tensor.data_ptr()), static_cast<size_t>(tensor.nbytes())};
+}
+
+}  // namespace calotype

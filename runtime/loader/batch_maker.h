@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "runtime/dataset/store/reader.h"
+#include "runtime/dispatch/variants.h"
+
+namespace calotype {
+
+/// Gathers a dataset's rows into batches of another type or layout. Any thread may use it.
+class BatchMaker {
+ public:
+  /// `wanted` is the dataset's recipe with another type, layout, scale, mean or deviation. Stored
+  /// floats keep their own last three.
+  BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe& wanted,
+             const Schedule& schedule);
+
+  [[nodiscard]] Tensor make(std::span<const int64_t> rows) const;
+
+ private:
+  class Spares;
+
+  void fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order,
+            bool streams) const;
+  void normalise(const Tensor& out, const Tensor& stored, std::span<const int32_t> order) const;
+
+  std::shared_ptr<const DatasetReader> reader_;
+  Recipe wanted_;
+  Schedule schedule_;
+  const Variant* variant_ = nullptr;
+  std::shared_ptr<Spares> spares_;
+};
+
+}  // namespace calotype

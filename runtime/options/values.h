@@ -1,0 +1,52 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "calotype/dataset/prep.h"
+#include "calotype/ops/resize.h"
+
+// The values of options. Each function throws ErrorCode::invalid_argument with what it expected.
+namespace calotype {
+
+/// Nothing unless all of `text` is a number of this type.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool whole = error == std::errc() && end == text.data() + text.size();
+  return whole ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void refuse_value(std::string_view expected, std::string_view text);
+
+/// Plain decimal only: CLI11's own parsing reads "010" as eight.
+int64_t parse_whole(std::string_view text, int64_t least, int64_t most = INT64_MAX);
+
+/// "640x480", or one side of a square.
+Size parse_sides(std::string_view text);
+
+double parse_seconds(std::string_view text);
+
+/// "0.5", "1e-3" or "1/255".
+double parse_real(std::string_view text);
+
+/// "K/N".
+Shard parse_shard(std::string_view text);
+
+Filter parse_filter(std::string_view text);
+
+/// "png", "jpeg" or "jpg".
+Format parse_output_format(std::string_view text);
+
+Decoding parse_decoder(std::string_view text);
+
+/// "f32" or "float32".
+DType parse_dtype(std::string_view text);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+}  // namespace calotype

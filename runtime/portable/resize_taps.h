@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+#include "calotype/ops/filter.h"
+#include "runtime/portable/resize_shape.h"
+
+// Each filter's taps along one axis. Every rounding here is part of the result:
+// compile without fast math and without floating-point contraction.
+namespace calotype::detail {
+
+struct Taps {
+  Taps(int outputs, int taps)
+      : count(taps), first(outputs), weights(static_cast<size_t>(outputs) * taps) {}
+
+  [[nodiscard]] int outputs() const { return static_cast<int>(first.size()); }
+  double* of(int output) { return &weights[static_cast<size_t>(output) * count]; }
+  [[nodiscard]] const double* of(int output) const {
+    return &weights[static_cast<size_t>(output) * count];
+  }
+
+  int count;
+  /// Never decreasing. Taps beyond either end of the source read its edge.
+  std::vector<int> first;
+  /// Whole numbers, already scaled, except for OpenCV's area filter. A double holds either.
+  std::vector<double> weights;
+};
+
+enum class Axis { x, y };
+
+/// The cubic kernel of both libraries, which differ in `a`.
+inline double keys_cubic(double distance, double a) {
+  const double d = std::abs(distance);
+  if (d < 1) {
+    return ((a + 2) * d - (a + 3)) * d * d + 1;
+  }
+  return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
+}
+
+Taps opencv_nearest_taps(const AxisMap& map);
+/// 11-bit weights.
+Taps opencv_linear_taps(const AxisMap& map, Axis axis);
+/// 14-bit weights.
+Taps opencv_cubic_taps(const AxisMap& map);
+/// 11-bit weights.
+Taps opencv_lanczos4_taps(const AxisMap& map);
+
+/// The step if OpenCV takes that for a whole number, else 0.
+int opencv_whole_factor(const AxisMap& map);
+/// A weight of 1 for each sample of a block.
+Taps block_taps(const AxisMap& map);
+Taps opencv_area_shrinking_taps(const AxisMap& map);
+/// 11-bit weights for the linear arithmetic, which OpenCV uses once either axis grows.
+Taps opencv_area_growing_taps(const AxisMap& map, Axis axis);
+
+Taps pillow_nearest_taps(const AxisMap& map);
+/// 22-bit weights for the other five Pillow filters.
+Taps pillow_taps(Filter filter, const AxisMap& map);
+
+}  // namespace calotype::detail

@@ -1,0 +1,155 @@
+#include "runtime/sources/path_list.h"
+
+#include <algorithm>
+
+#include "calotype/io/format.h"
+#include "runtime/core/text.h"
+#include "runtime/io/file.h"
+#include "runtime/io/user_text.h"
+
+namespace calotype {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string trimmed(std::string_view text) {
+  // Joined lists have byte order marks within, and DOS ends a file with 0x1a.
+  constexpr auto blanks =
+      std::to_array<std::string_view>({" ", "\t", "\x1a", "\xc2\xa0", "\xef\xbb\xbf"});
+  for (size_t before = SIZE_MAX; text.size() < before;) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      text.remove_prefix(text.starts_with(blank) ? blank.size() : 0);
+      text.remove_suffix(text.ends_with(blank) ? blank.size() : 0);
+    }
+  }
+  return std::string(text);
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty() && utf8_length(text) > 0) {
+    text.remove_prefix(utf8_length(text));
+  }
+  return text.empty();
+}
+
+bool goes_up(const fs::path& path) {
+  return std::ranges::find(path, "..") != path.end();
+}
+
+/// Empty unless `path` is inside `folder`, going by their names.
+fs::path within(const fs::path& folder, const fs::path& path) {
+  const fs::path rest = path.lexically_relative(folder);
+  return goes_up(rest) ? fs::path() : rest;
+}
+
+class ListPlacer {
+ public:
+  explicit ListPlacer(const fs::path& folder)
+      : list_{{folder}, {}},
+        absolute_(fs::absolute(folder).lexically_normal()),
+        real_(fs::weakly_canonical(folder)) {}
+
+  void add(const std::string& line) {
+    const std::vector<std::string> spellings = spellings_of(line);
+    const auto found = std::ranges::find_if(
+        spellings, [&](const std::string& path) { return id_of(real_ / path).has_value(); });
+    if (found != spellings.end()) {
+      place(*found);
+    } else if (const std::string bare = trimmed(line); !bare.starts_with('#')) {
+      list_.files.emplace_back(0, bare);
+    }
+  }
+
+  PathList finish() {
+    for (auto& [folder, path] : list_.files) {
+      if (folder == 1) {
+        path = within(list_.folders[1], path);
+      }
+    }
+    return std::move(list_);
+  }
+
+ private:
+  void place(const fs::path& written) {
+    fs::path full = real_ / written;
+    // After a link, ".." is not the folder before it.
+    full = goes_up(full) ? fs::weakly_canonical(full.parent_path()) / full.filename() : full;
+    full = full.lexically_normal();
+    for (const fs::path& own : {real_, absolute_}) {
+      if (const fs::path rest = within(own, full); !rest.empty()) {
+        list_.files.emplace_back(0, rest);
+        return;
+      }
+    }
+    list_.folders.resize(2, full.parent_path());
+    while (within(list_.folders[1], full).empty() && list_.folders[1].has_relative_path()) {
+      list_.folders[1] = list_.folders[1].parent_path();
+    }
+    list_.files.emplace_back(1, full);
+  }
+
+  PathList list_;
+  fs::path absolute_;
+  fs::path real_;
+};
+
+}  // namespace
+
+std::vector<std::string> lines_of_list(std::string_view text) {
+  // `find -print0` ends each path with one NUL; in other files they come in other places.
+  const bool has_nuls = text.find('\0') != std::string_view::npos;
+  const bool is_wide = text.size() > 3 && (text[0] == 0 || (text[1] == 0 && text[3] == 0));
+  if (format_of(bytes_of(text)) != Format::unknown || is_wide || (has_nuls && text.back() != 0)) {
+    throw Error(ErrorCode::bad_data, "is not a list of paths; save it as UTF-8 text");
+  }
+  const std::string_view ends = has_nuls ? std::string_view("\0", 1) : "\r\n";
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of(ends));
+    if (!trimmed(line).empty()) {
+      lines.emplace_back(line);
+    }
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return lines;
+}
+
+std::vector<std::string> spellings_of(const std::string& line) {
+  std::vector<std::string> spellings = {line};
+  const auto add = [&](const std::string& spelling) {
+    if (!spelling.empty() && spelling != spellings.back()) {
+      spellings.push_back(spelling);
+    }
+  };
+  std::string path = trimmed(line);
+  add(path);
+  if (path.size() > 2 && path.front() == path.back() && (path[0] == '"' || path[0] == '\'')) {
+    path = path.substr(1, path.size() - 2);
+    add(path);
+  }
+  std::ranges::replace(path, '\\', '/');
+  add(path);
+  if (!is_utf8(path)) {
+    add(from_windows_1252(path));
+  }
+  return spellings;
+}
+
+PathList read_path_list(const fs::path& list) {
+  const std::string text = read_user_text(list == "-" ? "/dev/stdin" : list);
+  const bool is_piped = list == "-" || list == "/dev/stdin" || !fs::is_regular_file(list);
+  try {
+    ListPlacer placer(is_piped ? "." : folder_of(list));
+    for (const std::string& line : lines_of_list(text)) {
+      placer.add(line);
+    }
+    return placer.finish();
+  } catch (const Error& error) {
+    throw error.about(list.native());
+  } catch (const fs::filesystem_error& error) {
+    throw file_failure("read", error.path1(), error.code().value());
+  }
+}
+
+}  // namespace calotype

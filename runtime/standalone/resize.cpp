@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "calotype_config.h"
+#include "runtime/portable/resize_arguments.h"
+#include "runtime/portable/resize_batch_table.h"
+#include "runtime/standalone/calls.h"
+
+namespace calotype::standalone {
+namespace {
+
+constexpr int64_t least_parallel_resize_bytes = 1 << 18;
+
+/// One run of the kernel.
+class Pass {
+ public:
+  Pass(Filter filter, int source_width, int source_height, int width, int height)
+      : filter_(filter),
+        tables_(detail::make_resize_tables(filter, {source_width, source_height, width, height})) {
+    if (CALOTYPE_HAS_CUDA || CALOTYPE_HAS_OPENCL) {
+      taps_ = detail::make_gpu_taps(filter, {source_width, source_height, width, height});
+    }
+  }
+
+  void run(const ImageView& source, const MutableImageView& output, const char* schedule) const {
+    const size_t bytes =
+        source.row_bytes() * tables_.source_rows.size() + output.row_bytes() * output.height;
+    const Variant* variant =
+        find_variant("resize", "u8", CALOTYPE_WIDTH > 0 ? "baked" : tables_.method, schedule,
+                     bytes >= least_parallel_resize_bytes);
+    if (variant != nullptr && !variant->is_for_gpu()) {
+      detail::with_resize_arguments(
+          tables_, source, output, cvtcolor_weights,
+          [&](const auto*... arguments) { Operands(*variant).run(arguments...); });
+      return;
+    }
+    // A GPU may go by another method.
+    variant = find_variant("resize", "u8", taps_.method, schedule, false);
+    if (variant == nullptr || !variant->is_for_gpu()) {
+      fail_as_missing("resize by " + std::string(name(filter_)), schedule);
+    }
+    run_on_gpu(*variant, source, output);
+  }
+
+ private:
+  void run_on_gpu(const Variant& variant, const ImageView& source,
+                  const MutableImageView& output) const {
+    const detail::BatchTable batch(
+        std::array{detail::BatchImage{source, cvtcolor_weights, &taps_}});
+    const Buffer whole(batch.lowest, {{batch.last + 1, 1}});
+    const Buffer windows = detail::windows_over(batch.lowest, DType::u8, batch.last);
+    const Buffer described(batch.table.data(), {{std::ssize(batch.table), 1}});
+    // Halide's GPU runtimes take no negative stride.
+    std::vector<uint8_t> dense(output.row_bytes() * output.height);
+    const Buffer to(dense.data(),
+                    {{output.width, 1}, {output.height, output.width}, {1, std::ssize(dense)}});
+    const int32_t zero = 0;
+    Operands operands(variant);
+    operands.run(operands.input(windows, whole), operands.input(described), &batch.most_x_taps,
+                 &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
+                 operands.output(to));
+    for (int y = 0; y < output.height; ++y) {
+      std::copy_n(&dense[y * output.row_bytes()], output.width, output.row(y));
+    }
+  }
+
+  Filter filter_;
+  detail::ResizeTables tables_;
+  detail::GpuTaps taps_;
+};
+
+Filter filter_named(const char* text) {
+  const std::string_view given = text == nullptr ? "" : text;
+  const size_t place = std::ranges::find(filter_names, given) - filter_names.begin();
+  require(place < filter_names.size(),
+          "the filter must be one such as linear, area or pil-bicubic");
+  return static_cast<Filter>(place);
+}
+
+/// Returns the addresses from its first byte to just past its last.
+std::pair<uintptr_t, uintptr_t> check_picture(const ImageView& picture) {
+  require(picture.data != nullptr, "a picture is NULL");
+  const int64_t stride = picture.stride;
+  require(stride >= -INT32_MAX / picture.height && stride <= INT32_MAX / picture.height,
+          "a picture has over 2 GiB");
+  require(std::max(stride, -stride) >= int64_t{picture.width} * picture.channels,
+          "a stride is shorter than a row");
+  const auto top = reinterpret_cast<uintptr_t>(picture.row(0));
+  const auto bottom = reinterpret_cast<uintptr_t>(picture.row(picture.height - 1));
+  return {std::min(top, bottom), std::max(top, bottom) + picture.row_bytes()};
+}
+
+}  // namespace
+}  // namespace calotype::standalone
+
+using namespace calotype;
+using namespace calotype::standalone;
+
+struct calotype_resizer {  // NOLINT(readability-identifier-naming): C's name
+  /// Their sizes, without pixels.
+  ImageView source;
+  MutableImageView output;
+  std::vector<Pass> passes = {};
+};
+
+calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int source_height,
+                                       int width, int height) try {
+  const Filter chosen = filter_named(filter);
+  const auto [least, most] = std::minmax({source_width, source_height, width, height});
+  require(least >= 1 && most <= 1 << 24, "a side must have 1 to 2^24 pixels");
+  require(std::max(int64_t{source_width} * source_height, int64_t{width} * height) <= INT32_MAX,
+          "a picture has over 2 GiB");
+  const std::array baked = {CALOTYPE_SOURCE_WIDTH, CALOTYPE_SOURCE_HEIGHT, CALOTYPE_WIDTH,
+                            CALOTYPE_HEIGHT};
+  if (CALOTYPE_WIDTH > 0 && baked != std::array{source_width, source_height, width, height}) {
+    throw Failure{CALOTYPE_NOT_GENERATED, "other sizes were baked in; see calotype_config.h"};
+  }
+  if (const std::string_view only = CALOTYPE_FILTER; !only.empty() && name(chosen) != only) {
+    throw Failure{CALOTYPE_NOT_GENERATED, "the filter " CALOTYPE_FILTER " was baked in"};
+  }
+  auto resizer = std::make_unique<calotype_resizer>(
+      calotype_resizer{{nullptr, source_width, source_height}, {nullptr, width, height}});
+  if (detail::goes_vertical_first(chosen, source_width, source_height, height)) {
+    resizer->passes.emplace_back(chosen, source_width, source_height, source_width, height);
+    source_height = height;
+  }
+  resizer->passes.emplace_back(chosen, source_width, source_height, width, height);
+  return resizer.release();
+} catch (...) {
+  report_failure();
+  return nullptr;
+}
+
+// NOLINTNEXTLINE(misc-const-correctness): as free() has it
+void calotype_resizer_free(calotype_resizer* resizer) {
+  delete resizer;
+}
+
+calotype_status calotype_resize(
+    const calotype_resizer* resizer, const uint8_t* source, int channels, ptrdiff_t source_stride,
+    uint8_t* out,  // NOLINT(readability-non-const-parameter): it is written
+    ptrdiff_t out_stride, const char* schedule) try {
+  require(resizer != nullptr, "the resizer is NULL");
+  require(channels == 1 || channels == 3, "a picture has 1 or 3 channels");
+  ImageView from{source, resizer->source.width, resizer->source.height, channels, source_stride};
+  const MutableImageView to{out, resizer->output.width, resizer->output.height, 1, out_stride};
+  const auto [from_begin, from_end] = check_picture(from);
+  const auto [to_begin, to_end] = check_picture(to);
+  require(from_begin >= to_end || to_begin >= from_end, "the output overlaps the source");
+  std::vector<uint8_t> between;
+  if (resizer->passes.size() == 2) {
+    between.resize(static_cast<size_t>(from.width) * to.height);
+    const MutableImageView shortened{between.data(), from.width, to.height};
+    resizer->passes.front().run(from, shortened, schedule);
+    from = shortened;
+  }
+  resizer->passes.back().run(from, to, schedule);
+  return CALOTYPE_OK;
+} catch (...) {
+  return report_failure();
+}
