@@ -157,7 +157,7 @@ Exit run(const InfoCommand& command) {
   bool skipped = false;
   for (const std::filesystem::path& path : command.paths) {
     try {
-      const Json description = survey(path);
+      const Json description = calotype::describe(path);
       skipped |= description.at("kind") == "folder" && !description.at("skipped").empty();
       if (description.value("index_was_edited", false)) {
         complain(printable(path.native()) + ": its index is damaged or was edited");

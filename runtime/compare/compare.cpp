@@ -10,10 +10,10 @@ namespace {
 constexpr double seconds_per_case = 2.5;
 constexpr double most_seconds = 60;
 
-Machine describe_machine(const Field& field) {
+Machine describe_machine(const Candidates& candidates) {
   Machine machine{current_profile_key(), cpu_name(), measure_bandwidth(),
                   active_profile() != nullptr};
-  for (const Schedule& schedule : field.schedules) {
+  for (const Schedule& schedule : candidates.schedules) {
     if (const Device device = device_for(schedule.kind); !device.is_cpu()) {
       const detail::GpuInfo& info = detail::gpu_of(device).info();
       machine.gpus.push_back({device, info.name, info.is_cpu});
@@ -48,7 +48,7 @@ void put_pictures_in(std::vector<Case>& cases, const Tensors& pictures) {
 }
 
 /// A schedule that was asked for by name may fail on some sizes, but not on all.
-void check_each_ran(const Field& asked, const std::vector<Measurement>& measurements) {
+void check_each_ran(const Candidates& asked, const std::vector<Measurement>& measurements) {
   for (const Unavailable& failed : measurements.front().unavailable) {
     if (std::ranges::count(asked.schedules, failed.schedule) > 0 &&
         std::ranges::none_of(measurements, [&](const Measurement& each) {
@@ -74,16 +74,16 @@ bool Comparison::all_verified() const {
 
 Comparison compare(const Request& request, const Progress& progress) {
   std::vector<Case> cases = plan_cases(request);
-  const Field field = field_for(cases, request.schedules);
+  const Candidates candidates = candidates_for(cases, request.schedules);
   Comparison comparison{
-      .cold = request.cold, .is_sweep = request.is_sweep, .unavailable = field.unavailable};
+      .cold = request.cold, .is_sweep = request.is_sweep, .unavailable = candidates.unavailable};
   std::optional<Photos>& photos = comparison.photos;
   if (!request.images.empty()) {
     put_pictures_in(cases, photos.emplace(load_photos(request.images)).pictures);
   }
   const int64_t memory = usable_memory();
   for (const Case& what : cases) {
-    check_fits(what, field, memory);
+    check_fits(what, candidates, memory);
   }
 
   const double seconds =
@@ -96,20 +96,21 @@ Comparison compare(const Request& request, const Progress& progress) {
     }
   };
   report();
-  comparison.machine = describe_machine(field);
+  comparison.machine = describe_machine(candidates);
   const double end = steady_seconds() + seconds;
   const double share = seconds / static_cast<double>(cases.size());
   if (photos) {
     time_decoding(*photos, share / 2);
   }
   Method method{.flush = request.cold ? flusher_for(comparison.machine) : nullptr};
-  JobMaker maker;
+  WorkloadMaker maker;
   Champion champion;
   for (size_t k = 0; k < cases.size(); ++k) {
-    const Job job = photos ? job_on_pictures(cases[k], photos->pictures) : maker.make(cases[k]);
+    const Workload workload =
+        photos ? workload_on_pictures(cases[k], photos->pictures) : maker.make(cases[k]);
     method.seconds =
         std::min(share, (end - steady_seconds()) / static_cast<double>(cases.size() - k));
-    Measurement measurement = measure(job, field.schedules, method);
+    Measurement measurement = measure(workload, candidates.schedules, method);
     if (k == 0 || !request.is_sweep || !in_one_sweep(cases[k - 1], cases[k])) {
       champion = Champion();
     }
@@ -117,14 +118,14 @@ Comparison compare(const Request& request, const Progress& progress) {
     if (champion.is_beaten_in(measurement) &&
         std::ranges::all_of(measurement.results, &Result::verified)) {
       method.seconds *= 2;
-      measurement = measure(job, field.schedules, method);
+      measurement = measure(workload, candidates.schedules, method);
     }
     champion.update(measurement);
     comparison.measurements.push_back(std::move(measurement));
     report();
   }
   if (!request.schedules.empty()) {
-    check_each_ran(field, comparison.measurements);
+    check_each_ran(candidates, comparison.measurements);
   }
   // A busy moment at the start would distort every share of it.
   if (seconds >= seconds_per_case) {

@@ -15,15 +15,15 @@ const Variant* variant_behind(Variants group, const Schedule& ran) {
 
 class Measurer {
  public:
-  Measurer(const Job& job, const Method& method) : job_(job), method_(method) {
+  Measurer(const Workload& workload, const Method& method) : workload_(workload), method_(method) {
     if (method.verify) {
-      expected_ = empty_like(job.out);
-      job.reference(expected_, job.inputs);
+      expected_ = empty_like(workload.out);
+      workload.reference(expected_, workload.inputs);
     }
   }
 
   Measurement run(std::span<const Schedule> schedules) {
-    Measurement measurement{job_.what};
+    Measurement measurement{workload_.what};
     // The trials point into it.
     measurement.results.reserve(schedules.size());
     for (const Schedule& schedule : schedules) {
@@ -53,7 +53,7 @@ class Measurer {
   void enter(Result& result, Work& work) {
     spoil_output();
     const double start = method_.now();
-    result.ran = job_.run(job_.out, job_.inputs, result.schedule);
+    result.ran = workload_.run(workload_.out, workload_.inputs, result.schedule);
     const double first_call = method_.now() - start;
     work = last_pick().work;
     result.reason = explain(last_pick());
@@ -63,31 +63,32 @@ class Measurer {
       enter_steps_on_gpu(result, first_call);
     }
     if (result.verified) {
-      add(result.total, {}, [this, &result] { job_.run(job_.out, job_.inputs, result.schedule); });
+      add(result.total, {},
+          [this, &result] { workload_.run(workload_.out, workload_.inputs, result.schedule); });
     }
   }
 
   void enter_steps_on_gpu(Result& result, double first_call) {
     const Device device = device_for(result.schedule.kind);
     Tensors inputs;
-    for (const Tensor& input : job_.inputs) {
+    for (const Tensor& input : workload_.inputs) {
       inputs.push_back(input.to(device));
     }
     spoil_output();
-    const Tensor out = job_.out.to(device);
+    const Tensor out = workload_.out.to(device);
     const auto upload = [this, inputs, device] {
       for (size_t k = 0; k < inputs.size(); ++k) {
-        inputs[k].copy_(job_.inputs[k]);
+        inputs[k].copy_(workload_.inputs[k]);
       }
       synchronize(device);
     };
     const auto kernel = [this, inputs, out, &result] {
-      job_.run(out, inputs, result.schedule);
+      workload_.run(out, inputs, result.schedule);
       synchronize(out.device());
     };
-    const auto download = [this, out] { job_.out.copy_(out); };
+    const auto download = [this, out] { workload_.out.copy_(out); };
     // Once more from the host, which needs room beside these copies.
-    job_.run(job_.out, job_.inputs, result.schedule);
+    workload_.run(workload_.out, workload_.inputs, result.schedule);
     kernel();
     download();
     result.verified = output_is_right();
@@ -112,16 +113,16 @@ class Measurer {
     if (method_.verify) {
       const auto* right = static_cast<const std::byte*>(expected_.data_ptr());
       std::transform(right, right + expected_.nbytes(),
-                     static_cast<std::byte*>(job_.out.data_ptr()), std::bit_not());
+                     static_cast<std::byte*>(workload_.out.data_ptr()), std::bit_not());
     }
   }
 
   [[nodiscard]] bool output_is_right() const {
     return !method_.verify ||
-           std::memcmp(job_.out.data_ptr(), expected_.data_ptr(), expected_.nbytes()) == 0;
+           std::memcmp(workload_.out.data_ptr(), expected_.data_ptr(), expected_.nbytes()) == 0;
   }
 
-  const Job& job_;
+  const Workload& workload_;
   const Method& method_;
   Tensor expected_;
   std::vector<Trial> trials_;
@@ -135,8 +136,9 @@ const Result* Measurement::find(const Schedule& schedule) const {
   return found == results.end() ? nullptr : &*found;
 }
 
-Measurement measure(const Job& job, std::span<const Schedule> schedules, const Method& method) {
-  return Measurer(job, method).run(schedules);
+Measurement measure(const Workload& workload, std::span<const Schedule> schedules,
+                    const Method& method) {
+  return Measurer(workload, method).run(schedules);
 }
 
 }  // namespace calotype::measure

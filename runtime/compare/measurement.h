@@ -66,6 +66,7 @@ struct Method {
 };
 
 /// Checks each schedule's output, then times the right ones.
-Measurement measure(const Job& job, std::span<const Schedule> schedules, const Method& method);
+Measurement measure(const Workload& workload, std::span<const Schedule> schedules,
+                    const Method& method);
 
 }  // namespace calotype::measure

@@ -38,7 +38,7 @@ Photos load_photos(const std::filesystem::path& folder) {
   }
   Photos photos{folder, listing.entries.size()};
   MemoryBudget budget(decoding_budget);
-  Loader loader({}, budget, Loader::Extent::whole);
+  PictureReader loader({}, budget, PictureReader::Extent::whole);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
     if (photos.pictures.size() == most_pictures || bytes >= most_bytes) {
@@ -69,9 +69,9 @@ Photos load_photos(const std::filesystem::path& folder) {
 
 void time_decoding(Photos& photos, double seconds) {
   MemoryBudget budget(decoding_budget);
-  std::deque<Loader> loaders;
+  std::deque<PictureReader> loaders;
   while (loaders.size() < std::min<size_t>(threads(), photos.paths.size())) {
-    loaders.emplace_back(PrepOptions(), budget, Loader::Extent::whole);
+    loaders.emplace_back(PrepOptions(), budget, PictureReader::Extent::whole);
   }
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {

@@ -180,7 +180,7 @@ std::vector<Case> plan_cases(const Request& request) {
   return cases;
 }
 
-Field field_for(std::span<const Case> cases, std::span<const Schedule> asked) {
+Candidates candidates_for(std::span<const Case> cases, std::span<const Schedule> asked) {
   std::vector<Variant> built;
   std::ranges::copy_if(variants(), std::back_inserter(built), [&](const Variant& variant) {
     return std::ranges::any_of(
@@ -189,39 +189,39 @@ Field field_for(std::span<const Case> cases, std::span<const Schedule> asked) {
   // An error names the first row's kernel.
   std::ranges::partition(
       built, [&](const Variant& variant) { return variant.kernel == name(cases[0].kernel); });
-  Field field;
+  Candidates candidates;
   for (const Schedule& schedule : asked) {
     if (schedule.kind == ScheduleKind::automatic && schedule.isa) {
       refuse("--schedule: compare takes auto without an instruction set");
     }
     const Variant& variant = choose_variant(
         built, pick_by_rule(0, detail::place(built[0].kernel, {}, schedule).schedule));
-    field.schedules.push_back(schedule.kind == ScheduleKind::automatic ? schedule
-                                                                       : schedule_of(variant));
+    candidates.schedules.push_back(schedule.kind == ScheduleKind::automatic ? schedule
+                                                                            : schedule_of(variant));
   }
   if (!asked.empty()) {
-    return {or_else(field.schedules, {}), {}};
+    return {or_else(candidates.schedules, {}), {}};
   }
   std::ranges::sort(built, {},
                     [](const Variant& each) { return std::pair(each.schedule, each.isa); });
   for (const Variant& variant : built) {
     const Schedule schedule = schedule_of(variant);
-    if (std::ranges::count(field.schedules, schedule) > 0 ||
-        std::ranges::count(field.unavailable, schedule, &Unavailable::schedule) > 0) {
+    if (std::ranges::count(candidates.schedules, schedule) > 0 ||
+        std::ranges::count(candidates.unavailable, schedule, &Unavailable::schedule) > 0) {
       continue;
     }
     if (const std::string reason = unavailable_reason(variant); reason.empty()) {
-      field.schedules.push_back(schedule);
+      candidates.schedules.push_back(schedule);
     } else {
-      field.unavailable.push_back({schedule, reason});
+      candidates.unavailable.push_back({schedule, reason});
     }
   }
-  field.schedules.emplace_back();
-  return field;
+  candidates.schedules.emplace_back();
+  return candidates;
 }
 
-void check_fits(const Case& what, const Field& field, int64_t memory) {
-  const auto device_copies = 2 * std::ranges::count_if(field.schedules, shares_host_memory);
+void check_fits(const Case& what, const Candidates& candidates, int64_t memory) {
+  const auto device_copies = 2 * std::ranges::count_if(candidates.schedules, shares_host_memory);
   // The reference's output is the other.
   const double bytes =
       static_cast<double>(1 + device_copies) * (what.input_bytes() + what.output_bytes()) +

@@ -37,16 +37,16 @@ std::vector<Extent> sweep_sizes(int64_t from, int64_t to, double step, bool mult
 
 std::vector<Case> plan_cases(const Request& request);
 
-struct Field {
+struct Candidates {
   std::vector<Schedule> schedules;
   /// Empty if some were asked for: one of those that cannot run is an error.
   std::vector<Unavailable> unavailable;
 };
 
 /// The schedules that take part: `asked`, or else all that these cases' kernels have, and `auto`.
-Field field_for(std::span<const Case> cases, std::span<const Schedule> asked);
+Candidates candidates_for(std::span<const Case> cases, std::span<const Schedule> asked);
 
 /// Throws ErrorCode::too_large unless measuring it takes at most `memory` bytes.
-void check_fits(const Case& what, const Field& field, int64_t memory);
+void check_fits(const Case& what, const Candidates& candidates, int64_t memory);
 
 }  // namespace calotype::measure

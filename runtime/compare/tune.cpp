@@ -88,9 +88,9 @@ std::optional<TunedGpu> find_gpu() {
     if (!unavailable_reason(device).empty() || detail::gpu_of(device).info().is_cpu) {
       continue;
     }
-    const Job job = JobMaker().make(case_with(Kernel::square, first_elements));
+    const Workload workload = WorkloadMaker().make(case_with(Kernel::square, first_elements));
     try {
-      job.run(job.out, job.inputs, {kind});
+      workload.run(workload.out, workload.inputs, {kind});
     } catch (const Error& error) {
       if (gpu_gave_way(error, {kind})) {
         continue;
@@ -146,14 +146,14 @@ std::vector<Measurement> measure_series(const Series& series, std::vector<Schedu
   const int64_t last_bytes = std::min({4 * cache_bytes(), usable_memory() / 8, int64_t{1} << 28});
   const Stopwatch watch;
   std::vector<Measurement> sweep;
-  JobMaker maker;
+  WorkloadMaker maker;
   for (int64_t elements = first_elements;; elements *= 2) {
     const double before = watch.seconds();
-    const Job job = maker.make(series.at(elements));
+    const Workload workload = maker.make(series.at(elements));
     // Half the time is kept for the largest sizes, whose least rounds take longer than a share.
     const Method method{.seconds = seconds / 2 / usual_sizes,
-                        .verify = job.what.traffic() <= most_verified_bytes};
-    const Measurement& last = sweep.emplace_back(measure(job, schedules, method));
+                        .verify = workload.what.traffic() <= most_verified_bytes};
+    const Measurement& last = sweep.emplace_back(measure(workload, schedules, method));
     check_all_right(last);
     drop_scalar(schedules, last);
     const bool next_overruns = watch.seconds() + 2 * (watch.seconds() - before) > seconds;
@@ -165,7 +165,7 @@ std::vector<Measurement> measure_series(const Series& series, std::vector<Schedu
 
 void confirm_series(Profile& profile, std::span<const Measurement> sweep, double seconds) {
   std::vector<TunedSize>& sizes = profile.sizes(sweep.back().work.group);
-  JobMaker maker;
+  WorkloadMaker maker;
   for (size_t k = 0; k < sweep.size(); ++k) {
     confirm(sizes[k], sweep[k].work, threads() > 1, [&](std::span<const Schedule> schedules) {
       return measure(maker.make(sweep[k].what), schedules,

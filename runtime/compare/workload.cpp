@@ -24,7 +24,7 @@ Tensor noise(const Case& what, uint64_t seed) {
                               : random_bits(shape, what.dtype, seed);
 }
 
-Job elementwise_job(const Case& what) {
+Workload elementwise_workload(const Case& what) {
   const KernelInfo& kernel = info_of(what.kernel);
   Tensors inputs;
   for (int seed = 1; seed <= kernel.inputs; ++seed) {
@@ -38,7 +38,7 @@ MutableImageView view_of(const Tensor& image) {
           image.dim() == 3 ? static_cast<int>(image.size(2)) : 1};
 }
 
-Job resize_job(const Case& what) {
+Workload resize_workload(const Case& what) {
   const Filter filter = what.filter;
   return {what,
           {random_bits(shape_of(what.source), DType::u8, 1)},
@@ -53,7 +53,7 @@ Job resize_job(const Case& what) {
 
 }  // namespace
 
-Job JobMaker::make_gather(const Case& what) {
+Workload WorkloadMaker::make_gather(const Case& what) {
   if (matrix_.shape() != shape_of(what.source) || matrix_.dtype() != what.dtype) {
     matrix_ = Tensor();
     matrix_ = random_bits(shape_of(what.source), what.dtype, 1);
@@ -73,15 +73,15 @@ Job JobMaker::make_gather(const Case& what) {
           }};
 }
 
-Job JobMaker::make(const Case& what) {
+Workload WorkloadMaker::make(const Case& what) {
   if (what.kernel == Kernel::gather) {
     return make_gather(what);
   }
   matrix_ = Tensor();
-  return what.kernel == Kernel::resize ? resize_job(what) : elementwise_job(what);
+  return what.kernel == Kernel::resize ? resize_workload(what) : elementwise_workload(what);
 }
 
-Job job_on_pictures(const Case& what, const Tensors& pictures) {
+Workload workload_on_pictures(const Case& what, const Tensors& pictures) {
   const Filter filter = what.filter;
   return {what, pictures, empty({what.pictures, what.output.height, what.output.width}, DType::u8),
           [filter](const Tensor& out, const Tensors& in, const Schedule& schedule) {

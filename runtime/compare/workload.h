@@ -8,7 +8,7 @@
 namespace calotype::measure {
 
 /// A case with its data, on the host.
-struct Job {
+struct Workload {
   Case what;
   Tensors inputs;
   Tensor out;
@@ -19,18 +19,18 @@ struct Job {
 };
 
 /// Fills inputs with seeded noise.
-class JobMaker {
+class WorkloadMaker {
  public:
-  Job make(const Case& what);
+  Workload make(const Case& what);
 
  private:
-  Job make_gather(const Case& what);
+  Workload make_gather(const Case& what);
 
   /// The last that gather used, which takes longer to make than a small case takes to measure.
   Tensor matrix_;
 };
 
 /// Resizes (H, W, C) pictures as one batch.
-Job job_on_pictures(const Case& what, const Tensors& pictures);
+Workload workload_on_pictures(const Case& what, const Tensors& pictures);
 
 }  // namespace calotype::measure

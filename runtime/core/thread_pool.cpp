@@ -24,7 +24,7 @@ thread_local bool in_loop = false;
 thread_local int own_limit = 0;
 std::atomic<int> chosen_threads = 0;
 
-struct Job {
+struct Loop {
   FunctionRef<void(size_t, int)> task;
   size_t count;
   int slots;
@@ -61,22 +61,22 @@ void poll_briefly(Condition is_met) {
 
 class Pool {
  public:
-  void run(Job& job) {
+  void run(Loop& loop) {
     {
       const std::scoped_lock lock(mutex_);
-      grow(job.slots - 1);
-      open_jobs_.push_back(&job);
-      has_jobs_ = true;
+      grow(loop.slots - 1);
+      open_loops_.push_back(&loop);
+      has_loops_ = true;
     }
-    for (int helper = 1; helper < job.slots; ++helper) {
-      job_opened_.notify_one();
+    for (int helper = 1; helper < loop.slots; ++helper) {
+      loop_opened_.notify_one();
     }
-    job.work(0);
+    loop.work(0);
 
-    const auto helpers_left = [&] { return job.helpers_running == 0; };
+    const auto helpers_left = [&] { return loop.helpers_running == 0; };
     poll_briefly(helpers_left);
     std::unique_lock lock(mutex_);
-    close(job);
+    close(loop);
     helper_left_.wait(lock, helpers_left);
   }
 
@@ -91,37 +91,37 @@ class Pool {
     }
   }
 
-  void close(Job& job) {
-    std::erase(open_jobs_, &job);
-    has_jobs_ = !open_jobs_.empty();
+  void close(Loop& loop) {
+    std::erase(open_loops_, &loop);
+    has_loops_ = !open_loops_.empty();
   }
 
   [[noreturn]] void serve() {
-    const auto has_jobs = [this] { return has_jobs_.load(); };
+    const auto has_loops = [this] { return has_loops_.load(); };
     while (true) {
-      poll_briefly(has_jobs);
+      poll_briefly(has_loops);
       std::unique_lock lock(mutex_);
-      job_opened_.wait(lock, has_jobs);
-      Job& job = *open_jobs_.front();
-      const int slot = job.slots_taken++;
-      if (job.slots_taken == job.slots) {
-        close(job);
+      loop_opened_.wait(lock, has_loops);
+      Loop& loop = *open_loops_.front();
+      const int slot = loop.slots_taken++;
+      if (loop.slots_taken == loop.slots) {
+        close(loop);
       }
-      ++job.helpers_running;
+      ++loop.helpers_running;
       lock.unlock();
-      job.work(slot);
+      loop.work(slot);
       lock.lock();
-      close(job);
-      --job.helpers_running;
+      close(loop);
+      --loop.helpers_running;
       helper_left_.notify_all();
     }
   }
 
   std::mutex mutex_;
-  std::condition_variable job_opened_;
+  std::condition_variable loop_opened_;
   std::condition_variable helper_left_;
-  std::vector<Job*> open_jobs_;
-  std::atomic<bool> has_jobs_ = false;
+  std::vector<Loop*> open_loops_;
+  std::atomic<bool> has_loops_ = false;
   int workers_ = 0;
 };
 
@@ -183,10 +183,10 @@ void parallel_for(size_t count, int thread_limit, FunctionRef<void(size_t, int)>
     }
     return;
   }
-  Job job{task, count, static_cast<int>(std::min<size_t>(count, thread_limit))};
-  pool().run(job);
-  if (job.failure) {
-    std::rethrow_exception(job.failure);
+  Loop loop{task, count, static_cast<int>(std::min<size_t>(count, thread_limit))};
+  pool().run(loop);
+  if (loop.failure) {
+    std::rethrow_exception(loop.failure);
   }
 }
 

@@ -40,12 +40,12 @@ class RowsInMemory {
   [[nodiscard]] int workers() const { return static_cast<int>(loaders_.size()); }
 
   void fill_on_cpu() {
-    std::vector<std::optional<Renderer>> renderers(loaders_.size());
+    std::vector<std::optional<RowMaker>> renderers(loaders_.size());
     parallel_for(paths_.size(), workers(), [&](size_t entry, int slot) {
-      std::optional<Renderer>& kept = renderers[slot];
-      Renderer& renderer = kept ? *kept : kept.emplace(options_.recipe);
+      std::optional<RowMaker>& kept = renderers[slot];
+      RowMaker& renderer = kept ? *kept : kept.emplace(options_.recipe);
       decode(entry, slot, [&](const Picture& picture) {
-        store(entry, renderer.render(picture, options_.schedule));
+        store(entry, renderer.make(picture, options_.schedule));
       });
     });
   }
@@ -67,8 +67,8 @@ class RowsInMemory {
       throw Error(ErrorCode::interrupted, "interrupted");
     }
     try {
-      std::optional<Loader>& kept = loaders_[slot];
-      Loader& loader = kept ? *kept : kept.emplace(options_, budget_);
+      std::optional<PictureReader>& kept = loaders_[slot];
+      PictureReader& loader = kept ? *kept : kept.emplace(options_, budget_);
       loader.load_or_throw(paths_[entry], sink);
     } catch (...) {
       failures_[entry] = std::current_exception();
@@ -84,7 +84,7 @@ class RowsInMemory {
   const PrepOptions& options_;
   Tensor rows_;
   MemoryBudget budget_{decoding_budget};
-  std::vector<std::optional<Loader>> loaders_;
+  std::vector<std::optional<PictureReader>> loaders_;
   std::vector<std::exception_ptr> failures_;
 };
 

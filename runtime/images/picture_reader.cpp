@@ -76,7 +76,7 @@ void describe(Outcome& outcome, const ImageHeader& header) {
   outcome.cmyk = header.color == "CMYK" || header.color == "YCCK";
 }
 
-Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
+Outcome PictureReader::load(const std::filesystem::path& path, PictureSink resize) {
   const Stopwatch watch;
   const double resizing_before = times_.resizing;
   Outcome outcome;
@@ -101,7 +101,7 @@ Outcome Loader::load(const std::filesystem::path& path, PictureSink resize) {
   return outcome;
 }
 
-void Loader::load_or_throw(const std::filesystem::path& path, PictureSink resize) {
+void PictureReader::load_or_throw(const std::filesystem::path& path, PictureSink resize) {
   try {
     file_.open(path);
     Outcome unused;
@@ -111,7 +111,7 @@ void Loader::load_or_throw(const std::filesystem::path& path, PictureSink resize
   }
 }
 
-void Loader::decode_and_resize(PictureSink resize, Outcome& outcome) {
+void PictureReader::decode_and_resize(PictureSink resize, Outcome& outcome) {
   std::unique_ptr<Decoder> decoder =
       open_image(file_, recipe_.luma, recipe_.color == Color::gray ? Wanted::gray : Wanted::color);
   ImageHeader header = decoder->header();

@@ -31,12 +31,13 @@ using PictureSink = FunctionRef<void(const Picture&)>;
 void describe(Outcome& outcome, const ImageHeader& header);
 
 /// Decodes one file after another, reusing its buffers. One per thread.
-class Loader {
+class PictureReader {
  public:
   /// With `for_resize`, the pixels that the recipe's filter does not read are unspecified.
   enum class Extent { for_resize, whole };
 
-  Loader(const PrepOptions& options, MemoryBudget& budget, Extent extent = Extent::for_resize)
+  PictureReader(const PrepOptions& options, MemoryBudget& budget,
+                Extent extent = Extent::for_resize)
       : recipe_(options.recipe),
         max_pixels_(options.max_pixels),
         decoding_(options.decoder),

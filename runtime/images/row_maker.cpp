@@ -43,12 +43,12 @@ std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int
   return recipe.color == Color::bgr ? 2 - plane : plane;
 }
 
-Renderer::Renderer(const Recipe& recipe)
+RowMaker::RowMaker(const Recipe& recipe)
     : recipe_(recipe),
       planes_(empty({1, recipe.channels(), recipe.height, recipe.width}, DType::u8)),
       packer_(recipe, {}) {}
 
-std::span<const uint8_t> Renderer::render(const Picture& picture, const Schedule& schedule) {
+std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& schedule) {
   const auto& [shape, left, top] = picture.framing;
   auto* const planes = planes_.data<uint8_t>();
   if (recipe_.fit == Fit::pad) {

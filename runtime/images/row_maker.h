@@ -31,12 +31,12 @@ class Packer {
 std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane);
 
 /// Works on the CPU, reusing its buffers. One per thread.
-class Renderer {
+class RowMaker {
  public:
-  explicit Renderer(const Recipe& recipe);
+  explicit RowMaker(const Recipe& recipe);
 
   /// The result lasts until the next call.
-  std::span<const uint8_t> render(const Picture& picture, const Schedule& schedule);
+  std::span<const uint8_t> make(const Picture& picture, const Schedule& schedule);
 
   /// Of the latest resize.
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }

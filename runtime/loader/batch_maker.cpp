@@ -48,12 +48,12 @@ struct Stretch {
 
 /// Batches that their users have let go of. New memory would cost more to clear than to fill.
 /// It has no lock, which a fork could leave held.
-class BatchMaker::Spares : public std::enable_shared_from_this<Spares> {
+class BatchMaker::BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
-  Spares() = default;
-  Spares(const Spares&) = delete;
-  Spares& operator=(const Spares&) = delete;
-  ~Spares() {
+  BufferPool() = default;
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool() {
     for (const std::atomic<Tensor*>& slot : slots_) {
       delete slot.load();
     }
@@ -72,8 +72,8 @@ class BatchMaker::Spares : public std::enable_shared_from_this<Spares> {
     TensorMemory memory = block->memory();
     memory.owner =
         std::shared_ptr<Tensor>(block.release(), [home = weak_from_this()](Tensor* used) {
-          if (const std::shared_ptr<Spares> spares = home.lock()) {
-            for (std::atomic<Tensor*>& slot : spares->slots_) {
+          if (const std::shared_ptr<BufferPool> pool = home.lock()) {
+            for (std::atomic<Tensor*>& slot : pool->slots_) {
               used = used == nullptr ? nullptr : slot.exchange(used);
             }
           }
@@ -91,7 +91,7 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
     : reader_(std::move(reader)),
       wanted_(wanted),
       schedule_(schedule),
-      spares_(std::make_shared<Spares>()) {
+      pool_(std::make_shared<BufferPool>()) {
   const Recipe& stored = reader_->recipe();
   if (stored.dtype != DType::u8 && (wanted.dtype == DType::u8 || wanted.scale != stored.scale ||
                                     wanted.mean != stored.mean || wanted.std != stored.std)) {
@@ -127,7 +127,7 @@ Tensor BatchMaker::make(std::span<const int64_t> rows) const {
     ++stretches.back().end;
     order.push_back(static_cast<int32_t>(within));
   }
-  const Tensor out = spares_->take(wanted_.shape(std::ssize(rows)), wanted_.dtype);
+  const Tensor out = pool_->take(wanted_.shape(std::ssize(rows)), wanted_.dtype);
   const bool spreads = pick_by_rule(2 * out.nbytes(), schedule_).kind == ScheduleKind::parallel;
   // A smaller batch is still in the cache when its user reads it.
   const bool streams = out.nbytes() >= 8 << 20 && wanted_.row_bytes() >= 4096;

@@ -19,7 +19,7 @@ class BatchMaker {
   [[nodiscard]] Tensor make(std::span<const int64_t> rows) const;
 
  private:
-  class Spares;
+  class BufferPool;
 
   void fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order,
             bool streams) const;
@@ -29,7 +29,7 @@ class BatchMaker {
   Recipe wanted_;
   Schedule schedule_;
   const Variant* variant_ = nullptr;
-  std::shared_ptr<Spares> spares_;
+  std::shared_ptr<BufferPool> pool_;
 };
 
 }  // namespace calotype

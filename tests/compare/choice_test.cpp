@@ -42,12 +42,12 @@ Measurement measured(int64_t elements, const Model& model,
     std::fill_n(out.data<uint8_t>(), seconds < 0 ? 1 : 2, 7);
     return pick({squares(), 8 * elements}, schedule).schedule;
   };
-  const Job job{case_with(Kernel::square, elements),
-                {},
-                empty({2}, DType::u8),
-                run,
-                [](const Tensor& out, const Tensors& /*inputs*/) { out.fill_(7); }};
-  return measure(job, schedules, {.seconds = 0, .now = [&] { return now; }});
+  const Workload workload{case_with(Kernel::square, elements),
+                          {},
+                          empty({2}, DType::u8),
+                          run,
+                          [](const Tensor& out, const Tensors& /*inputs*/) { out.fill_(7); }};
+  return measure(workload, schedules, {.seconds = 0, .now = [&] { return now; }});
 }
 
 std::vector<Measurement> sweep_of(const Model& model) {

@@ -303,8 +303,9 @@ TEST_F(CudaHost, TensorsOnDifferentDevicesAreRefused) {
 
 TEST_F(CudaHost, ADeviceThatIsListedButWillNotStartIsLeftOut) {
   driver.failures["cuDevicePrimaryCtxRetain"] = 46;
-  const measure::Job job = measure::JobMaker().make(measure::case_with(measure::Kernel::square, 9));
-  const measure::Measurement measurement = measure::measure(job, std::array{on_cuda}, {});
+  const measure::Workload workload =
+      measure::WorkloadMaker().make(measure::case_with(measure::Kernel::square, 9));
+  const measure::Measurement measurement = measure::measure(workload, std::array{on_cuda}, {});
   ASSERT_EQ(measurement.unavailable.size(), 1);
   EXPECT_THAT(measurement.unavailable[0].reason, testing::HasSubstr("could not start"));
 
@@ -314,9 +315,9 @@ TEST_F(CudaHost, ADeviceThatIsListedButWillNotStartIsLeftOut) {
   const Schedule scalar{ScheduleKind::scalar, Isa::baseline};
   profile.sizes(variants_of("square", "f32", {})) = {{72, scalar, 1, scalar, 1e-6}};
   activate(profile);
-  EXPECT_EQ(job.run(job.out, job.inputs, {}), scalar);
+  EXPECT_EQ(workload.run(workload.out, workload.inputs, {}), scalar);
   driver.failures.clear();
-  EXPECT_EQ(job.run(job.out, job.inputs, {}), on_cuda);
+  EXPECT_EQ(workload.run(workload.out, workload.inputs, {}), on_cuda);
 }
 
 TEST_F(CudaHost, NoDevice) {

@@ -55,7 +55,7 @@ Sums sums_of(DType dtype, const uint8_t* first, size_t count) {
 
 }  // namespace
 
-Moments moments_of(const StoredDataset& dataset) {
+ChannelStats channel_stats_of(const StoredDataset& dataset) {
   const Recipe& recipe = dataset.recipe;
   const size_t rows = dataset.store.index.rows.size();
   const size_t pixels = size_t{1} * recipe.width * recipe.height;
@@ -74,7 +74,7 @@ Moments moments_of(const StoredDataset& dataset) {
                                                  : sums_of<1>(recipe.dtype, first, pixels);
         }
       });
-  Moments moments;
+  ChannelStats stats;
   const auto count = static_cast<double>(rows * pixels);
   for (size_t c = 0; c < channels && rows > 0; ++c) {
     Sums total;
@@ -82,10 +82,10 @@ Moments moments_of(const StoredDataset& dataset) {
       total = {total.values + sums[k].values, total.squares + sums[k].squares};
     }
     const double mean = total.values / count;
-    moments.means.push_back(mean);
-    moments.deviations.push_back(std::sqrt(std::max(total.squares / count - mean * mean, 0.0)));
+    stats.means.push_back(mean);
+    stats.deviations.push_back(std::sqrt(std::max(total.squares / count - mean * mean, 0.0)));
   }
-  return moments;
+  return stats;
 }
 
 }  // namespace calotype

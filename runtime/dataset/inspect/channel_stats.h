@@ -7,12 +7,12 @@
 namespace calotype {
 
 /// Of the stored values, for each channel. Empty for a dataset without rows.
-struct Moments {
+struct ChannelStats {
   std::vector<double> means;
   std::vector<double> deviations;
 };
 
 /// Reads every row.
-Moments moments_of(const StoredDataset& dataset);
+ChannelStats channel_stats_of(const StoredDataset& dataset);
 
 }  // namespace calotype

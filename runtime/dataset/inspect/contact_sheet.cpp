@@ -72,13 +72,13 @@ void draw_tile(const StoredDataset& dataset, size_t row, const MutableImageView&
                     .fit = Fit::pad,
                     .pad_value = 255};
   const Tensor pixels = picture_in(dataset, row);
-  Renderer renderer(tile);
+  RowMaker maker(tile);
   const uint8_t* small =
-      renderer
-          .render({{pixels.data<uint8_t>(), recipe.width, recipe.height, recipe.channels()},
-                   cvtcolor_weights,
-                   frame(tile, recipe.width, recipe.height)},
-                  {})
+      maker
+          .make({{pixels.data<uint8_t>(), recipe.width, recipe.height, recipe.channels()},
+                 cvtcolor_weights,
+                 frame(tile, recipe.width, recipe.height)},
+                {})
           .data();
   for (int y = 0; y < tile.height; ++y) {
     std::copy_n(small + y * cell.row_bytes(), cell.row_bytes(), cell.row(y));

@@ -79,9 +79,9 @@ void add_index(Json& description, const fs::path& array) {
     description["shard"] = index.head["shard"];
   }
   description["index_was_edited"] = !index.is_untouched;
-  const Moments moments = moments_of(*dataset);
-  description["mean"] = moments.means;
-  description["std"] = moments.deviations;
+  const ChannelStats stats = channel_stats_of(*dataset);
+  description["mean"] = stats.means;
+  description["std"] = stats.deviations;
 }
 
 struct Probe {
@@ -165,7 +165,7 @@ Json describe_folder(const fs::path& path) {
 
 }  // namespace
 
-Json survey(const fs::path& path) {
+Json describe(const fs::path& path) {
   Json description = {{"path", name_to_json(path.native())}};
   std::error_code ignored;
   description.update(fs::is_directory(path, ignored) ? describe_folder(path) : describe_file(path));

@@ -8,6 +8,6 @@ namespace calotype {
 
 /// Describes an image, a folder of images, or a .npy file from headers alone. A dataset is read
 /// whole. docs/command.md lists the members.
-Json survey(const std::filesystem::path& path);
+Json describe(const std::filesystem::path& path);
 
 }  // namespace calotype

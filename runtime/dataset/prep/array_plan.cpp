@@ -11,13 +11,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<uint64_t> hashes_on_disk(const Store& store, const Job& job) {
+std::vector<uint64_t> hashes_on_disk(const Store& store, const PrepJob& job) {
   return store.hash_rows(store.index.rows.size(), job.options.recipe.row_bytes(),
                          [&] { job.stop_if_interrupted(); });
 }
 
 /// Reads them all.
-bool rows_are_whole(const Store& store, const fs::path& path, const Job& job) {
+bool rows_are_whole(const Store& store, const fs::path& path, const PrepJob& job) {
   const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
   size_t changed = 0;
   for (size_t row = 0; row < hashes.size(); ++row) {
@@ -31,7 +31,7 @@ bool rows_are_whole(const Store& store, const fs::path& path, const Job& job) {
 }
 
 /// An older index has only the hash of the whole array.
-void add_row_hashes(Store& store, const fs::path& array, const Job& job) {
+void add_row_hashes(Store& store, const fs::path& array, const PrepJob& job) {
   const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
   if (store.index.head.value("array", Json()) != array_identity(job.options.recipe, hashes)) {
     throw Error(ErrorCode::bad_data, "has changed since it was written").about(array.native());
@@ -41,7 +41,7 @@ void add_row_hashes(Store& store, const fs::path& array, const Job& job) {
   }
 }
 
-std::optional<Store> usable_output(const fs::path& array, const Job& job) {
+std::optional<Store> usable_output(const fs::path& array, const PrepJob& job) {
   const std::string shown = printable(array.native());
   if (!id_of(array)) {
     return std::nullopt;
@@ -75,7 +75,7 @@ struct Unfinished {
   size_t journal_bytes = 0;
 };
 
-std::optional<Unfinished> usable_attempt(const Attempt& attempt, const Job& job) {
+std::optional<Unfinished> usable_attempt(const Attempt& attempt, const PrepJob& job) {
   const std::optional<struct stat> status = status_of(attempt.journal);
   // A run was stopped as it began, or as it ended.
   if (!status || status->st_size == 0 || !id_of(attempt.rows)) {
@@ -107,8 +107,8 @@ std::optional<Unfinished> usable_attempt(const Attempt& attempt, const Job& job)
 
 }  // namespace
 
-ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& job,
-                     Recall& recall) {
+ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const PrepJob& job,
+                     RowCache& cache) {
   ArrayPlan plan;
   const Store* latest = nullptr;
   Attempt candidate;
@@ -118,7 +118,7 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
       plan.useless.push_back(attempt);
       continue;
     }
-    const Store& store = recall.add(std::move(unfinished->store));
+    const Store& store = cache.add(std::move(unfinished->store));
     if (latest == nullptr) {
       latest = &store;
       candidate = attempt;
@@ -127,8 +127,8 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
   }
 
   if (std::optional<Store> output = usable_output(array, job)) {
-    const Store& store = recall.add(std::move(*output));
-    if (recall.entries_making(store) == job.outcomes.size() &&
+    const Store& store = cache.add(std::move(*output));
+    if (cache.entries_making(store) == job.outcomes.size() &&
         (times_agree(array) || rows_are_whole(store, array, job))) {
       plan.settled = job.outcomes.size();
       plan.finished = &store.index;
@@ -138,7 +138,7 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const Job& j
   // After a power cut the journal may be ahead of the rows. If files have
   // come or gone since, the rows are in the wrong places, and a new attempt copies them.
   if (latest != nullptr && skips_the_same(latest->index.head, job)) {
-    const std::optional<size_t> settled = recall.entries_making(*latest);
+    const std::optional<size_t> settled = cache.entries_making(*latest);
     if (settled && rows_are_whole(*latest, candidate.rows, job)) {
       plan.settled = *settled;
       plan.resumed = candidate;

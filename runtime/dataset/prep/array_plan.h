@@ -21,9 +21,9 @@ struct ArrayPlan {
   std::vector<Attempt> useless;
 };
 
-/// Gives `recall` the earlier output and the unfinished attempts, and says what is wrong with any
+/// Gives `cache` the earlier output and the unfinished attempts, and says what is wrong with any
 /// that it cannot use. It writes nothing.
-ArrayPlan plan_array(const std::filesystem::path& array, const WorkFolder& work, const Job& job,
-                     Recall& recall);
+ArrayPlan plan_array(const std::filesystem::path& array, const WorkFolder& work, const PrepJob& job,
+                     RowCache& cache);
 
 }  // namespace calotype

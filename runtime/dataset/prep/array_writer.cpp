@@ -28,12 +28,12 @@ uint64_t bytes_held_by(const std::vector<Attempt>& attempts) {
 
 class ArrayWriter final : public Writer {
  public:
-  ArrayWriter(const fs::path& array, Job& job, Recall& recall)
+  ArrayWriter(const fs::path& array, PrepJob& job, RowCache& cache)
       : path_(array), job_(job), work_(array, job) {
     if (work_.is_held()) {
       settle_swap(array);
     }
-    plan_ = plan_array(array, work_, job, recall);
+    plan_ = plan_array(array, work_, job, cache);
   }
   ArrayWriter(const ArrayWriter&) = delete;
   ArrayWriter& operator=(const ArrayWriter&) = delete;
@@ -77,9 +77,9 @@ class ArrayWriter final : public Writer {
     return rows_->add(entry, row);
   }
 
-  bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& scratch) override {
+  bool reuse(size_t entry, const CachedRow& cached, std::vector<uint8_t>& scratch) override {
     scratch.resize(job_.options.recipe.row_bytes());
-    if (!known.store->read(known.place, scratch) ||
+    if (!cached.store->read(cached.place, scratch) ||
         job_.outcomes[entry].row_hash != hash_of(scratch)) {
       return false;
     }
@@ -146,7 +146,7 @@ class ArrayWriter final : public Writer {
   }
 
   fs::path path_;
-  Job& job_;
+  PrepJob& job_;
   Stopwatch age_;
   WorkFolder work_;
   ArrayPlan plan_;
@@ -156,7 +156,7 @@ class ArrayWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> make_array_writer(const fs::path& array, Job& job, Recall& recall) {
+std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, RowCache& cache) {
   for (const fs::path& output : {array, index_path(array)}) {
     check_regular_or_absent(output);
     const std::optional<FileId> id = id_of(output);
@@ -180,7 +180,7 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, Job& job, Recal
       !status_of(longest) && errno != ENOENT) {
     throw file_failure("write", longest, errno);
   }
-  return std::make_unique<ArrayWriter>(array, job, recall);
+  return std::make_unique<ArrayWriter>(array, job, cache);
 }
 
 }  // namespace calotype

@@ -9,7 +9,7 @@ namespace calotype {
 
 /// Writes one .npy array and its index. If it is destroyed without a commit, its rows stay in the
 /// work folder for the next run.
-std::unique_ptr<Writer> make_array_writer(const std::filesystem::path& array, Job& job,
-                                          Recall& recall);
+std::unique_ptr<Writer> make_array_writer(const std::filesystem::path& array, PrepJob& job,
+                                          RowCache& cache);
 
 }  // namespace calotype

@@ -140,7 +140,7 @@ class EarlierFiles {
 
 class FolderWriter final : public Writer {
  public:
-  FolderWriter(const fs::path& folder, const Job& job, Recall& recall)
+  FolderWriter(const fs::path& folder, const PrepJob& job, RowCache& cache)
       : folder_(folder),
         job_(job),
         staged_(job.options.dry_run ? nullptr : std::make_unique<StagedFolder>(folder)),
@@ -163,7 +163,7 @@ class FolderWriter final : public Writer {
     }
     const std::optional<struct stat> status = status_of(folder / folder_index_name);
     if (index_ && status && is_usable(*index_)) {
-      recalled_ = &recall.add({std::move(*index_), changed_ns(*status)}).index;
+      recalled_ = &cache.add({std::move(*index_), changed_ns(*status)}).index;
     }
   }
 
@@ -187,8 +187,8 @@ class FolderWriter final : public Writer {
     return 0;
   }
 
-  bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& /*scratch*/) override {
-    const WrittenFile& made = known.store->index.files.of_rows[known.place];
+  bool reuse(size_t entry, const CachedRow& cached, std::vector<uint8_t>& /*scratch*/) override {
+    const WrittenFile& made = cached.store->index.files.of_rows[cached.place];
     const auto as_made = [&](const std::string& name) {
       const std::optional<Fingerprint> there = earlier_.unchanged(name);
       return there && there->hash == made.fingerprint.hash ? there : std::nullopt;
@@ -315,13 +315,13 @@ class FolderWriter final : public Writer {
   }
 
   fs::path folder_;
-  const Job& job_;
+  const PrepJob& job_;
   std::unique_ptr<StagedFolder> staged_;
   /// With a damaged index, a file in the way may be ours. It is if we make the same picture.
   bool has_lost_track_ = false;
   std::optional<Index> index_;
   EarlierFiles earlier_;
-  /// That index, once the Recall has it.
+  /// That index, once the RowCache has it.
   const Index* recalled_ = nullptr;
   /// One for each entry, without a name until it is written.
   FileList files_;
@@ -331,7 +331,8 @@ class FolderWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Job& job, Recall& recall) {
+std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const PrepJob& job,
+                                           RowCache& cache) {
   fs::path target = folder;
   while (target.has_parent_path() && target != target.root_path() &&
          (!target.has_filename() || target.filename() == ".")) {
@@ -345,7 +346,7 @@ std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const Job& jo
         .about(target.native());
   }
   check_distinct_names(job.listing, job.options.format);
-  return std::make_unique<FolderWriter>(target, job, recall);
+  return std::make_unique<FolderWriter>(target, job, cache);
 }
 
 }  // namespace calotype

@@ -32,7 +32,7 @@ Descriptor open_to_continue(const fs::path& path, size_t size, const fs::path& a
 }  // namespace
 
 OrderedRows::OrderedRows(const Attempt& attempt, const Start& start, const fs::path& array,
-                         const Job& job)
+                         const PrepJob& job)
     : job_(job),
       array_(array),
       rows_path_(attempt.rows),

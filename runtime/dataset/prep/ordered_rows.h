@@ -27,7 +27,7 @@ class OrderedRows {
 
   /// `array` is the name for errors, and the source of the permissions.
   OrderedRows(const Attempt& attempt, const Start& start, const std::filesystem::path& array,
-              const Job& job);
+              const PrepJob& job);
 
   /// No pixels for a skipped entry. Its outcome must be final. Returns the seconds spent waiting.
   double add(size_t entry, std::span<const uint8_t> pixels);
@@ -45,7 +45,7 @@ class OrderedRows {
   void sync_in_background();
   void append_to_journal(const std::string& text);
 
-  const Job& job_;
+  const PrepJob& job_;
   std::filesystem::path array_;
   std::filesystem::path rows_path_;
   Descriptor rows_file_;

@@ -63,7 +63,7 @@ std::vector<FileId> files_of_array(const fs::path& array) {
   return ids;
 }
 
-Listing find_images(std::span<const fs::path> sources, const fs::path& output, const Job& job) {
+Listing find_images(std::span<const fs::path> sources, const fs::path& output, const PrepJob& job) {
   const PrepOptions& options = job.options;
   const bool is_array = is_array_path(output);
   const std::optional<FileId> folder = is_array ? std::nullopt : id_of(output);
@@ -90,7 +90,7 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output, c
   return listing;
 }
 
-void keep_only_the_shard(Job& job) {
+void keep_only_the_shard(PrepJob& job) {
   std::vector<Entry>& entries = job.listing.entries;
   const Shard shard = job.options.shard;
   Hasher paths;
@@ -106,7 +106,7 @@ void keep_only_the_shard(Job& job) {
 }
 
 /// Without the files that are already known to be unreadable.
-void count_without_running(const Job& job, PrepSummary& summary) {
+void count_without_running(const PrepJob& job, PrepSummary& summary) {
   for (size_t entry = 0; entry < job.outcomes.size(); ++entry) {
     const Entry& file = job.listing.entries[entry];
     const std::string& problem = file.problem.empty() ? job.outcomes[entry].problem : file.problem;
@@ -154,19 +154,19 @@ PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
                  const PrepOptions& options) {
   const Stopwatch watch;
   check_arguments(sources, output, options);
-  Job job{options};
+  PrepJob job{options};
   job.listing = find_images(sources, output, job);
   if (options.shard.parts > 1) {
     keep_only_the_shard(job);
   }
   job.outcomes.resize(job.listing.entries.size());
-  Recall recall(job);
+  RowCache cache(job);
   const std::unique_ptr<Writer> writer = is_array_path(output)
-                                             ? make_array_writer(output, job, recall)
-                                             : make_folder_writer(output, job, recall);
+                                             ? make_array_writer(output, job, cache)
+                                             : make_folder_writer(output, job, cache);
   writer->begin();
   PrepSummary summary;
-  options.dry_run ? count_without_running(job, summary) : run_job(job, recall, *writer, summary);
+  options.dry_run ? count_without_running(job, summary) : run_job(job, cache, *writer, summary);
   summary.up_to_date = summary.decoded == 0 && writer->was_up_to_date();
   summary.bytes =
       summary.rows * options.recipe.row_bytes() + (is_array_path(output) ? npy_header_size : 0);

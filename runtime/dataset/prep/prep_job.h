@@ -10,7 +10,7 @@
 namespace calotype {
 
 /// What the parts of one prep() share.
-struct Job {
+struct PrepJob {
   const PrepOptions& options;
   Listing listing = {};
   /// One for each entry of the listing.

@@ -18,14 +18,14 @@ uint64_t content_key(const Outcome& outcome) {
   return fingerprint.hash ^ fingerprint.size;
 }
 
-const Record& record_of(const Known& known) {
-  const Index& index = known.store->index;
-  return (known.as == Known::As::row ? index.rows : index.skipped)[known.place];
+const Record& record_of(const CachedRow& cached) {
+  const Index& index = cached.store->index;
+  return (cached.as == CachedRow::As::row ? index.rows : index.skipped)[cached.place];
 }
 
 }  // namespace
 
-std::string why_unusable(const Json& head, const Job& job) {
+std::string why_unusable(const Json& head, const PrepJob& job) {
   if (head.value("pixel_version", Json()) != pixel_version) {
     return "it was made by a release that gave other pixels";
   }
@@ -38,52 +38,52 @@ std::string why_unusable(const Json& head, const Job& job) {
   }
 }
 
-bool skips_the_same(const Json& head, const Job& job) {
+bool skips_the_same(const Json& head, const PrepJob& job) {
   return head.value("reader_version", Json()) == reader_version &&
          head.value("max_pixels", Json()) == job.options.max_pixels;
 }
 
-const Store& Recall::add(Store store) {
+const Store& RowCache::add(Store store) {
   const Store& kept = stores_.emplace_back(std::move(store));
   const Index& index = kept.index;
   for (size_t row = 0; row < index.rows.size(); ++row) {
     const Outcome& outcome = index.rows[row].outcome;
     if (int64_t{outcome.width} * outcome.height <= job_.options.max_pixels) {
-      remember({Known::As::row, &kept, row});
+      remember({CachedRow::As::row, &kept, row});
     }
   }
   if (skips_the_same(index.head, job_)) {
     for (size_t place = 0; place < index.skipped.size(); ++place) {
-      remember({Known::As::skipped, &kept, place});
+      remember({CachedRow::As::skipped, &kept, place});
     }
   }
   return kept;
 }
 
-void Recall::remember(const Known& known) {
-  const Record& record = record_of(known);
+void RowCache::remember(const CachedRow& cached) {
+  const Record& record = record_of(cached);
   if (const std::optional<Fingerprint>& fingerprint = record.outcome.fingerprint) {
-    by_stamp_.emplace(stamp_key(record.path, fingerprint->stamp), known);
-    by_content_.emplace(content_key(record.outcome), known);
+    by_stamp_.emplace(stamp_key(record.path, fingerprint->stamp), cached);
+    by_content_.emplace(content_key(record.outcome), cached);
     sizes_.insert(fingerprint->size);
   }
 }
 
-const Known& Recall::find(size_t entry) {
-  if (known_[entry].as == Known::As::not_asked) {
-    known_[entry] = look_up(entry);
+const CachedRow& RowCache::find(size_t entry) {
+  if (cached_[entry].as == CachedRow::As::not_asked) {
+    cached_[entry] = look_up(entry);
   }
-  return known_[entry];
+  return cached_[entry];
 }
 
-Known Recall::look_up(size_t entry) {
+CachedRow RowCache::look_up(size_t entry) {
   const Entry& file = job_.listing.entries[entry];
   if (!file.problem.empty()) {
     job_.outcomes[entry] = {file.problem};
-    return {Known::As::skipped};
+    return {CachedRow::As::skipped};
   }
   if (sizes_.empty()) {
-    return {Known::As::nothing};
+    return {CachedRow::As::nothing};
   }
   // File times move in steps of up to 2 s, so a file that was that fresh may have changed unseen.
   constexpr int64_t coarsest_step_ns = 2'000'000'000;
@@ -96,19 +96,19 @@ Known Recall::look_up(size_t entry) {
   return found->second;
 }
 
-Known Recall::look_up_by_content(size_t entry) {
+CachedRow RowCache::look_up_by_content(size_t entry) {
   const std::filesystem::path path = job_.listing.path_of(job_.listing.entries[entry]);
   Outcome& outcome = job_.outcomes[entry];
   try {
     InputFile file(64 << 10);
     file.open(path);
     if (!sizes_.contains(file.size())) {
-      return {Known::As::nothing};
+      return {CachedRow::As::nothing};
     }
     const Outcome now{.fingerprint = file.fingerprint()};
     const auto found = by_content_.find(content_key(now));
     if (found == by_content_.end()) {
-      return {Known::As::nothing};
+      return {CachedRow::As::nothing};
     }
     outcome = record_of(found->second).outcome;
     outcome.fingerprint = now.fingerprint;
@@ -119,28 +119,28 @@ Known Recall::look_up_by_content(size_t entry) {
     return found->second;
   } catch (const Error& error) {
     outcome = {error.what()};
-    return {Known::As::skipped};
+    return {CachedRow::As::skipped};
   }
 }
 
-std::optional<size_t> Recall::entries_making(const Store& store) {
+std::optional<size_t> RowCache::entries_making(const Store& store) {
   // Looking up may mean reading, so the threads go a little ahead.
   constexpr size_t look_ahead = 256;
   const std::vector<Record>& rows = store.index.rows;
   size_t row = 0;
   size_t entry = 0;
-  for (; entry < known_.size(); ++entry) {
+  for (; entry < cached_.size(); ++entry) {
     if (entry % look_ahead == 0) {
-      parallel_for(std::min(look_ahead, known_.size() - entry), threads(),
+      parallel_for(std::min(look_ahead, cached_.size() - entry), threads(),
                    [&](size_t k, int /*slot*/) {
                      job_.stop_if_interrupted();
                      find(entry + k);
                    });
     }
-    if (known_[entry].as == Known::As::skipped) {
+    if (cached_[entry].as == CachedRow::As::skipped) {
       continue;
     }
-    if (known_[entry].as != Known::As::row || row == rows.size() ||
+    if (cached_[entry].as != CachedRow::As::row || row == rows.size() ||
         content_key(job_.outcomes[entry]) != content_key(rows[row].outcome)) {
       break;
     }

@@ -16,10 +16,10 @@ namespace {
 
 class Run {
  public:
-  Run(Job& job, Recall& recall, Writer& writer, PrepSummary& summary)
+  Run(PrepJob& job, RowCache& cache, Writer& writer, PrepSummary& summary)
       : job_(job),
         options_(job.options),
-        recall_(recall),
+        cache_(cache),
         writer_(writer),
         summary_(summary),
         first_(writer.settled()),
@@ -49,8 +49,8 @@ class Run {
 
  private:
   struct Worker {
-    std::optional<Loader> loader;
-    std::optional<Renderer> renderer;
+    std::optional<PictureReader> loader;
+    std::optional<RowMaker> renderer;
     std::vector<uint8_t> scratch;
     size_t decoded = 0;
     double reading_seconds = 0;
@@ -66,13 +66,13 @@ class Run {
   void work_on_gpu(const Device& device) {
     const auto decode_entry = [&](size_t entry, int slot, PictureSink sink) {
       Worker& worker = workers_[slot];
-      return look_up(entry, worker).as == Known::As::nothing && decode(entry, worker, sink);
+      return look_up(entry, worker).as == CachedRow::As::nothing && decode(entry, worker, sink);
     };
     const auto store_entry = [&](size_t entry, int slot, std::span<const uint8_t> row) {
       // A stored row that turns out damaged is too late for its batch.
       abandon_on_failure([&] {
-        recall_.find(entry).as == Known::As::row ? make_on_cpu(entry, workers_[slot], {})
-                                                 : store(entry, workers_[slot], row);
+        cache_.find(entry).as == CachedRow::As::row ? make_on_cpu(entry, workers_[slot], {})
+                                                    : store(entry, workers_[slot], row);
       });
     };
     summary_.schedule = options_.schedule;
@@ -93,31 +93,31 @@ class Run {
   }
 
   void make_on_cpu(size_t entry, Worker& worker, const Schedule& schedule) {
-    const Known& known = look_up(entry, worker);
+    const CachedRow& cached = look_up(entry, worker);
     const Stopwatch watch;
-    if (known.as == Known::As::row && writer_.reuse(entry, known, worker.scratch)) {
+    if (cached.as == CachedRow::As::row && writer_.reuse(entry, cached, worker.scratch)) {
       worker.writing_seconds += watch.seconds();
       report(entry);
       return;
     }
     std::span<const uint8_t> row;
-    if (known.as != Known::As::skipped) {
+    if (cached.as != CachedRow::As::skipped) {
       if (!worker.renderer) {
         worker.renderer.emplace(options_.recipe);
       }
-      Renderer& renderer = *worker.renderer;
+      RowMaker& renderer = *worker.renderer;
       decode(entry, worker,
-             [&](const Picture& picture) { row = renderer.render(picture, schedule); });
+             [&](const Picture& picture) { row = renderer.make(picture, schedule); });
     }
     store(entry, worker, row);
   }
 
-  const Known& look_up(size_t entry, Worker& worker) {
+  const CachedRow& look_up(size_t entry, Worker& worker) {
     job_.stop_if_interrupted();
     const Stopwatch watch;
-    const Known& known = recall_.find(entry);
+    const CachedRow& cached = cache_.find(entry);
     worker.reading_seconds += watch.seconds();
-    return known;
+    return cached;
   }
 
   /// False if the entry is to be skipped.
@@ -204,9 +204,9 @@ class Run {
     summary_.threads = one_image_spread ? threads() : static_cast<int>(workers_.size());
   }
 
-  Job& job_;
+  PrepJob& job_;
   const PrepOptions& options_;
-  Recall& recall_;
+  RowCache& cache_;
   Writer& writer_;
   PrepSummary& summary_;
   size_t first_;
@@ -221,8 +221,8 @@ class Run {
 
 }  // namespace
 
-void run_job(Job& job, Recall& recall, Writer& writer, PrepSummary& summary) {
-  Run(job, recall, writer, summary).finish();
+void run_job(PrepJob& job, RowCache& cache, Writer& writer, PrepSummary& summary) {
+  Run(job, cache, writer, summary).finish();
 }
 
 }  // namespace calotype

@@ -24,13 +24,13 @@ fs::path WorkFolder::path_for(const fs::path& array) {
   return follow_links(array).native() + ".partial";
 }
 
-WorkFolder::WorkFolder(const fs::path& array, const Job& job) : path_(path_for(array)) {
+WorkFolder::WorkFolder(const fs::path& array, const PrepJob& job) : path_(path_for(array)) {
   if (!job.options.dry_run) {
     take_lock(array, job);
   }
 }
 
-void WorkFolder::take_lock(const fs::path& array, const Job& job) {
+void WorkFolder::take_lock(const fs::path& array, const PrepJob& job) {
   const fs::path name = path_ / "lock";
   for (bool has_waited = false;; job.stop_if_interrupted()) {
     if (mkdir(path_.c_str(), 0777) != 0 && errno != EEXIST) {

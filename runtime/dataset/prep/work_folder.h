@@ -22,7 +22,7 @@ class WorkFolder {
   static std::filesystem::path path_for(const std::filesystem::path& array);
 
   /// Waits until no other run has the folder. A dry run neither waits nor makes it.
-  WorkFolder(const std::filesystem::path& array, const Job& job);
+  WorkFolder(const std::filesystem::path& array, const PrepJob& job);
   ~WorkFolder();
   WorkFolder(const WorkFolder&) = delete;
   WorkFolder& operator=(const WorkFolder&) = delete;
@@ -37,7 +37,7 @@ class WorkFolder {
   [[nodiscard]] Attempt next_attempt() const;
 
  private:
-  void take_lock(const std::filesystem::path& array, const Job& job);
+  void take_lock(const std::filesystem::path& array, const PrepJob& job);
   [[nodiscard]] std::vector<uint64_t> numbers() const;
   [[nodiscard]] Attempt attempt(uint64_t number) const;
 

@@ -16,7 +16,7 @@ inline Error would_overwrite_source(const std::filesystem::path& output) {
 
 /// Stores a job's images. Nothing shows under the output's name before commit().
 ///
-/// Making one plans the work, and tells the Recall what earlier runs left. After begin(), each
+/// Making one plans the work, and tells the RowCache what earlier runs left. After begin(), each
 /// entry past the settled ones gets one add(), reuse() or skip(), from any thread, in roughly
 /// rising order.
 class Writer {
@@ -36,7 +36,7 @@ class Writer {
   /// Returns the seconds spent waiting for earlier entries.
   virtual double add(size_t entry, std::span<const uint8_t> row) = 0;
   /// False if the stored row turns out to be damaged or gone. `scratch` is the calling thread's.
-  virtual bool reuse(size_t entry, const Known& known, std::vector<uint8_t>& scratch) = 0;
+  virtual bool reuse(size_t entry, const CachedRow& cached, std::vector<uint8_t>& scratch) = 0;
   virtual void skip(size_t entry) = 0;
   /// Releases the threads that wait for an entry that will now never come.
   virtual void abandon() = 0;

@@ -51,7 +51,7 @@ class IndexWriter {
  public:
   explicit IndexWriter(AtomicFile& file) : stream_(file) {}
 
-  void write(const Json& head, const Job& job, const FolderFiles& files) {
+  void write(const Json& head, const PrepJob& job, const FolderFiles& files) {
     std::string_view separator = "{";
     for (const auto& [key, value] : head.items()) {
       stream_.append(
@@ -99,7 +99,7 @@ class IndexWriter {
   Checksum checksum_;
 };
 
-Json head_of(const Job& job, const Json& output) {
+Json head_of(const PrepJob& job, const Json& output) {
   Json head = {{"version", index_version}};
   head.update(job.rules());
   head["sources"] = names_to_json(job.listing.sources);
@@ -113,7 +113,7 @@ Json head_of(const Job& job, const Json& output) {
   return head;
 }
 
-bool lists_the_job(const Index& index, const Job& job,
+bool lists_the_job(const Index& index, const PrepJob& job,
                    const std::function<bool(const Record&, const Record&)>& same) {
   std::span<const Record> rows = index.rows;
   std::span<const Record> skipped = index.skipped;
@@ -133,11 +133,12 @@ Error damaged_index() {
 
 }  // namespace
 
-void write_index(AtomicFile& file, const Job& job, const Json& output, const FolderFiles& files) {
+void write_index(AtomicFile& file, const PrepJob& job, const Json& output,
+                 const FolderFiles& files) {
   IndexWriter(file).write(head_of(job, output), job, files);
 }
 
-bool has_same_rows(const Index& index, const Job& job) {
+bool has_same_rows(const Index& index, const PrepJob& job) {
   const auto what_counts = [](const Record& record) {
     return std::tuple(record.source, std::string_view(record.path), record.label,
                       record.outcome.fingerprint.value_or(Fingerprint()).hash);
@@ -147,7 +148,7 @@ bool has_same_rows(const Index& index, const Job& job) {
   });
 }
 
-bool is_current(const Index& index, const Job& job, const Json& output) {
+bool is_current(const Index& index, const PrepJob& job, const Json& output) {
   return index.head == head_of(job, output) && lists_the_job(index, job, std::equal_to());
 }
 

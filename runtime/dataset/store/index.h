@@ -35,14 +35,14 @@ struct Index {
 };
 
 /// The members of `output` describe what the index belongs to, and go at its top level.
-void write_index(AtomicFile& file, const Job& job, const Json& output,
+void write_index(AtomicFile& file, const PrepJob& job, const Json& output,
                  const FolderFiles& files = {});
 
 /// Whether `index` lists the job's files with the same content, names, order and labels.
-bool has_same_rows(const Index& index, const Job& job);
+bool has_same_rows(const Index& index, const PrepJob& job);
 
 /// Whether an array's index is what write_index() would give.
-bool is_current(const Index& index, const Job& job, const Json& output);
+bool is_current(const Index& index, const PrepJob& job, const Json& output);
 
 /// Throws ErrorCode::bad_data for one that makes no sense, or is of a later version.
 Index parse_index(std::string_view text);
