@@ -49,7 +49,7 @@ CLI::Option* add_option(CLI::App& command, const std::string& flag, const std::s
 }
 
 void add_threads(CLI::App& command) {
-  add_option(command, "--threads", "N", "Threads to use [all CPUs]",
+  add_option(command, "--threads", "N", help_of(option_named("threads"), Spelling::flag),
              [](auto text) { set_threads(static_cast<int>(parse_whole(text, 1, max_threads))); });
 }
 
@@ -59,10 +59,9 @@ CLI::Option* add_gpu(CLI::App& command) {
 }
 
 void add_schedule(CLI::App& command, Schedule& schedule, bool& verbose) {
-  CLI::Option* named = add_option(
-      command, "--schedule", "NAME",
-      "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set [auto]",
-      [&](auto text) { schedule = parse_schedule(text); });
+  CLI::Option* named =
+      add_option(command, "--schedule", "NAME", help_of(option_named("schedule"), Spelling::flag),
+                 [&](auto text) { schedule = parse_schedule(text); });
   add_gpu(command)->needs(named);
   command.add_flag("--verbose", verbose, "Say which schedule ran, and why");
 }
@@ -86,27 +85,14 @@ CLI::Option* add_paths(CLI::App& command, const std::string& name, const std::st
   return command.add_option(name, store, help)->expected(1, -1)->allow_extra_args();
 }
 
-void add_recipe(CLI::App& command, PrepCommand& prep) {
-  CLI::Option* preset = add_option(
-      command, "--preset", "NAME", "Start from the input of torchvision, blob or yolo",
-      [&](auto text) {
-        const size_t chosen = position_of(text, std::span(preset_names).subspan(1), "preset");
-        prep.options.recipe = recipe_of(static_cast<Preset>(chosen + 1));
-      });
-  add_path(command, "--recipe", "OTHER.npy", "Start from its options and class numbers",
-           prep.other_dataset)
-      ->excludes(preset);
-  for (const RecipeOption& option : recipe_options()) {
-    const auto choose = [&prep, &option](std::string_view text) {
-      prep.choices.choose(option.flag, text);
-    };
-    const std::string flag(option.flag);
-    const std::string help(option.help);
-    if (option.value_name.empty()) {
-      command.add_flag_callback(flag, [choose] { choose(""); }, help);
-    } else {
-      add_option(command, flag, std::string(option.value_name), help, choose);
-    }
+void add_table_option(CLI::App& command, const Option& option, OptionChoices& choices) {
+  const auto choose = [&choices, &option](std::string_view text) { choices.choose(option, text); };
+  const std::string flag = spell_option(option.name, Spelling::flag);
+  const std::string help = help_of(option, Spelling::flag);
+  if (option.type == OptionType::flag) {
+    command.add_flag_callback(flag, [choose] { choose(""); }, help);
+  } else {
+    add_option(command, flag, std::string(option.value_name), help, choose);
   }
 }
 
@@ -118,35 +104,29 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
              [&](auto text) { prep.output = text; })
       ->required();
   add_path(command, "--list", "FILE", "Also the paths in this file, one a line", options.list);
-  add_option(command, "--shard", "K/N", "Only part K, from 0, of N",
-             [&](auto text) { options.shard = parse_shard(text); });
-  add_recipe(command, prep);
-  const CLI::Option* format =
-      add_option(command, "--format", "NAME", "For a folder: png or jpeg [png]",
-                 [&](auto text) { options.format = parse_output_format(text); });
-  const CLI::Option* quality =
-      add_option(command, "--quality", "N", "For --format jpeg: 1 to 100 [95]",
-                 [&](auto text) { options.quality = static_cast<int>(parse_whole(text, 1, 100)); });
-  add_option(command, "--max-pixels", "N", "Skip larger images [250000000]",
-             [&](auto text) { options.max_pixels = parse_whole(text, 1); });
-  add_option(command, "--decoder", "NAME", "fast, or library for only libjpeg and libpng [fast]",
-             [&](auto text) { options.decoder = parse_decoder(text); });
-  CLI::Option* strict = command.add_flag("--strict", options.strict, "Fail at the first bad image");
+  for (const Option& option : option_table()) {
+    // Other subcommands have these two as well.
+    if (option.name != "threads" && option.name != "schedule") {
+      add_table_option(command, option, prep.choices);
+    }
+  }
+  add_path(command, "--recipe", "OTHER.npy", "Start from its options and class numbers",
+           prep.other_dataset)
+      ->excludes("--preset");
   command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
-      ->excludes(strict);
+      ->excludes("--strict");
   add_threads(command);
   add_schedule(command, options.schedule, prep.verbose);
-  command.add_flag("--dry-run", options.dry_run, "Print the count and the size; write nothing");
   command.add_flag("--quiet", prep.quiet, "Print no progress and no summary");
   command.add_flag("--json", prep.json, "Print the summary as JSON");
-  command.callback([&prep, format, quality] {
+  command.callback([&prep, &command] {
     if (prep.sources.empty() && prep.options.list.empty()) {
       throw CLI::RequiredError("SOURCE or --list");
     }
-    if (*format && is_array_path(prep.output)) {
+    if (command.count("--format") > 0 && is_array_path(prep.output)) {
       throw CLI::ValidationError("--format", "is for a folder, but the output ends in .npy");
     }
-    if (*quality && prep.options.format != Format::jpeg) {
+    if (command.count("--quality") > 0 && prep.choices.applied_to({}).prep.format != Format::jpeg) {
       throw CLI::ValidationError("--quality", "needs --format jpeg");
     }
   });

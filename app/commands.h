@@ -6,7 +6,7 @@
 
 #include "calotype/dataset/prep.h"
 #include "runtime/compare/tune.h"
-#include "runtime/options/recipe_options.h"
+#include "runtime/options/option_table.h"
 
 namespace calotype::app {
 
@@ -20,10 +20,10 @@ enum class Exit {
 struct PrepCommand {
   std::vector<std::filesystem::path> sources;
   std::filesystem::path output;
-  /// Its recipe is the preset's, before these two change it.
+  /// The other dataset's recipe and the choices are applied to it when the command runs.
   PrepOptions options;
   std::filesystem::path other_dataset;
-  RecipeChoices choices;
+  OptionChoices choices;
   bool allow_skips = false;
   bool verbose = false;
   bool quiet = false;

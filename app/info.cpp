@@ -9,7 +9,7 @@
 #include "runtime/core/text.h"
 #include "runtime/dataset/inspect/contact_sheet.h"
 #include "runtime/dataset/inspect/describe.h"
-#include "runtime/images/recipe_rules.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype::app {
 namespace {
@@ -134,7 +134,8 @@ void print_folder(const Json& folder) {
     print_row("ignored", {counted(folder.at("ignored"), "file") + ": hidden, or not an image"});
   }
   for (const Json& file : folder.at("skipped")) {
-    print_row("skipped", {text_of(file.at("path")) + ": " + text_of(file.at("reason"))});
+    print_row("skipped",
+              {text_of(file.at("path")) + ": " + reason_with_flags(text_of(file.at("reason")))});
   }
 }
 

@@ -44,7 +44,7 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
     }
     status = result;
   } catch (const calotype::Error& error) {
-    complain(error.what());
+    complain(calotype::app::message_of(error));
     if (error.code() == calotype::ErrorCode::invalid_argument) {
       status = Exit::wrong_usage;
     }

@@ -41,8 +41,7 @@ PrepOptions options_of(const PrepCommand& command) {
     options.recipe = other.recipe;
     options.classes = std::move(other.classes);
   }
-  options.recipe = command.choices.applied_to(options.recipe);
-  return options;
+  return command.choices.applied_to({options}).prep;
 }
 
 PrepSummary prep_with_progress(const PrepCommand& command) {
@@ -52,7 +51,8 @@ PrepSummary prep_with_progress(const PrepCommand& command) {
   options.on_progress = [&](size_t done, size_t total) { bar.update(done, total); };
   options.on_skip = [&](const SkippedFile& file) {
     bar.erase();
-    complain(fmt::format("skipped {}: {}", printable(file.path.native()), file.reason));
+    complain(fmt::format("skipped {}: {}", printable(file.path.native()),
+                         reason_with_flags(file.reason)));
   };
   options.on_warning = [&](const std::string& warning) {
     bar.erase();

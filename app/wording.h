@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "calotype/core/error.h"
 #include "calotype/dispatch/schedule.h"
 #include "runtime/core/text.h"
 
@@ -16,5 +17,10 @@ void say_why(const Schedule& schedule, std::string_view reason, std::string_view
 
 /// 80 unless it is a terminal.
 size_t terminal_columns(int descriptor);
+
+/// The library's message, with flags where it names options.
+std::string message_of(const Error& error);
+/// The same for why a file was skipped.
+std::string reason_with_flags(std::string reason);
 
 }  // namespace calotype::app

@@ -22,8 +22,8 @@ target_include_directories(calotype_portable PUBLIC ${CALOTYPE_INCLUDE_DIRS})
 target_compile_features(calotype_portable PUBLIC cxx_std_20)
 target_link_libraries(calotype_portable PUBLIC Halide::Runtime)
 
-add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp pipeline.cpp progress_line.cpp
-  text.cpp thread_pool.cpp)
+add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp option_error.cpp pipeline.cpp
+  progress_line.cpp text.cpp thread_pool.cpp warnings.cpp)
 target_link_libraries(calotype_core
   PUBLIC calotype_portable fmt::fmt Threads::Threads
   PRIVATE calotype_halide_runtime)
@@ -46,8 +46,8 @@ add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operan
   resize/resize_sampling.cpp resize/resize_tensor.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
-add_layer(io atomic_file.cpp file.cpp format.cpp hash.cpp input_file.cpp json.cpp mapped_file.cpp
-  staged_folder.cpp user_text.cpp)
+add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp file.cpp fingerprint.cpp format.cpp
+  hash.cpp json.cpp mapped_file.cpp staged_folder.cpp user_text.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY})
@@ -71,11 +71,11 @@ target_link_libraries(calotype_codecs PUBLIC calotype_io
 add_layer(sources path_list.cpp scan.cpp)
 target_link_libraries(calotype_sources PUBLIC calotype_io)
 
-add_layer(images blob.cpp framing.cpp gpu_batches.cpp load.cpp needed_pixels.cpp picture_reader.cpp
-  recipe.cpp recipe_rules.cpp row_maker.cpp)
+add_layer(images blob.cpp framing.cpp gpu_batches.cpp image_worker.cpp load.cpp needed_pixels.cpp
+  normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp row_maker.cpp worker_team.cpp)
 target_link_libraries(calotype_images PUBLIC calotype_codecs calotype_ops)
 
-add_layer(options recipe_options.cpp values.cpp)
+add_layer(options option_table.cpp recipe_json.cpp values.cpp)
 target_link_libraries(calotype_options PUBLIC calotype_images)
 
 add_layer(dataset

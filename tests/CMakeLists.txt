@@ -35,7 +35,8 @@ add_executable(calotype_tests
   dataset/prep_test.cpp dataset/stored_array_test.cpp
   dispatch/pick_test.cpp dispatch/variants_test.cpp
   gpu/cuda_api_test.cpp gpu/device_test.cpp
-  io/json_test.cpp
+  images/image_worker_test.cpp
+  io/byte_source_test.cpp io/json_test.cpp
   measure/sampler_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
   ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp

@@ -6,8 +6,8 @@ namespace {
 
 using namespace Halide;
 
-/// Gathers rows of bytes and normalises them, as value_of() in dataset/recipe_rules.h does. Either
-/// side is planar or interleaved, as its strides say. A float goes out as its bits.
+/// Gathers rows of bytes, and turns each byte into its channel's entry in the normaliser's table.
+/// Either side is planar or interleaved, as its strides say. A float goes out as its bits.
 class Batch : public Generator<Batch> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
@@ -15,23 +15,22 @@ class Batch : public Generator<Batch> {
 
   Input<Buffer<uint8_t, 3>> rows{"rows"};  // pixel, channel, row
   Input<Buffer<int32_t, 1>> order{"order"};
-  Input<double> scale{"scale"};
-  Input<Buffer<float, 1>> mean{"mean"};
-  Input<Buffer<float, 1>> deviation{"deviation"};
+  Input<Buffer<void, 2>> table{"table"};     // byte, channel
   Output<Buffer<void, 3>> output{"output"};  // pixel, channel, image
 
-  void configure() { output.set_type(element_type(dtype)); }
+  void configure() {
+    table.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+  }
 
   void generate() {
-    const Type word = element_type(dtype);
     const Expr byte = rows(x, c, clamp(order(n), 0, rows.dim(2).max()));
-    const Expr value =
-        (cast<float>(cast<double>(cast<int>(byte)) * scale) - mean(c)) / deviation(c);
-    output(x, c, n) = word == UInt(8) ? byte : reinterpret(word, cast(Float(word.bits()), value));
+    output(x, c, n) = table.type() == UInt(8) ? byte : table(cast<int>(byte), c);
   }
 
   void schedule() {
     rows.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0).dim(2).set_min(0);
+    table.dim(0).set_bounds(0, 256).dim(1).set_min(0).set_stride(256);
     output.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0).dim(2).set_min(0);
     if (schedule_kind == ScheduleKind::scalar) {
       return;

@@ -140,6 +140,7 @@ std::optional<Tensor> Call::output(nb::handle object) {
 }
 
 nb::object Call::finish(const Tensor& made) {
+  raise_warnings();
   if (to_wait_for_) {
     run_without_gil([device = *to_wait_for_] { synchronize(device); });
   }

@@ -36,15 +36,43 @@ auto surviving_the_end(const Call& call) {
   }
 }
 
+nb::handle helpers;
+
+/// A warning may come from a thread that has no GIL, so it waits here. There is no lock, which a
+/// fork could leave held.
+struct QueuedWarning {
+  std::string message;
+  QueuedWarning* earlier = nullptr;
+};
+constinit std::atomic<QueuedWarning*> queued_warnings = nullptr;
+
+void queue_warning(std::string_view message) {
+  auto* const warning = new QueuedWarning{std::string(message)};
+  while (!queued_warnings.compare_exchange_weak(warning->earlier, warning)) {
+  }
+}
+
 }  // namespace
 
-Helper::Helper(const char* name) {
-  // No guarded static: an import may hand the GIL to a thread that would wait for the guard.
-  static nb::handle module;
-  if (!module.is_valid()) {
-    module = nb::module_::import_("calotype._arrays").release();
+void add_helpers(nb::module_& module) {
+  module.def("set_helpers", [](nb::handle given) { helpers = given.inc_ref(); });
+  set_warning_handler(queue_warning);
+}
+
+Helper::Helper(const char* name) : function_(helpers.attr(name)) {}
+
+void raise_warnings() {
+  if (queued_warnings.load(std::memory_order_relaxed) == nullptr) {
+    return;
   }
-  function_ = module.attr(name);
+  std::vector<std::string> newest_first;
+  for (std::unique_ptr<QueuedWarning> each(queued_warnings.exchange(nullptr)); each;
+       each.reset(each->earlier)) {
+    newest_first.push_back(std::move(each->message));
+  }
+  for (; !newest_first.empty(); newest_first.pop_back()) {
+    Helper("warn")(newest_first.back());
+  }
 }
 
 nb::object Helper::apply(const nb::tuple& given, nb::handle named) const {
@@ -69,6 +97,7 @@ void run_without_gil(FunctionRef<void()> work) {
   if (failure) {
     std::rethrow_exception(failure);
   }
+  raise_warnings();
 }
 
 Dims dims_from(nb::handle sizes) {

@@ -19,6 +19,7 @@ namespace nb = nanobind;
 void add_comparing(nb::module_& module);
 void add_datasets(nb::module_& module);
 void add_factories(nb::module_& module);
+void add_helpers(nb::module_& module);
 void add_kernels(nb::module_& module);
 void add_tensor(const nb::module_& module);
 
@@ -38,6 +39,9 @@ class Helper {
  private:
   nb::object function_;
 };
+
+/// Hands the library's warnings so far to Python's `warnings`. It needs the GIL.
+void raise_warnings();
 
 void run_without_gil(FunctionRef<void()> work);
 

@@ -1,4 +1,4 @@
-// What load(), prep() and Dataset are built on. Options come as the command's own text.
+// What load(), prep() and Dataset are built on. Options come as text, by their names in the table.
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -11,10 +11,9 @@
 #include "python/bindings/call.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/prep_summary.h"
-#include "runtime/images/recipe_rules.h"
 #include "runtime/loader/batch_maker.h"
-#include "runtime/options/recipe_options.h"
-#include "runtime/options/values.h"
+#include "runtime/options/option_table.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype::python {
 namespace {
@@ -23,57 +22,32 @@ namespace fs = std::filesystem;
 using namespace nb::literals;
 using Paths = std::vector<fs::path>;
 
-struct Options {
-  PrepOptions prep;
-  int threads = 0;
-};
-
-void set_other_option(Options& options, std::string_view flag, const std::string& text) {
-  PrepOptions& prep = options.prep;
-  if (flag == "--schedule") {
-    prep.schedule = parse_schedule(text);
-  } else if (flag == "--threads") {
-    options.threads = static_cast<int>(parse_whole(text, 0, max_threads));
-  } else if (flag == "--max-pixels") {
-    prep.max_pixels = parse_whole(text, 1);
-  } else if (flag == "--decoder") {
-    prep.decoder = parse_decoder(text);
-  } else if (flag == "--shard") {
-    prep.shard = parse_shard(text);
-  } else if (flag == "--format") {
-    prep.format = parse_output_format(text);
-  } else if (flag == "--quality") {
-    prep.quality = static_cast<int>(parse_whole(text, 1, 100));
-  } else {
-    prep.strict |= flag == "--strict";
-    prep.dry_run |= flag == "--dry-run";
-  }
-}
-
-/// `given` maps flags to their text.
-Options with_choices(Options options, const nb::dict& given) {
-  RecipeChoices choices;
+/// `given` maps the options' names to their text.
+Settings with_choices(const Settings& settings, const nb::dict& given) {
+  OptionChoices choices;
   for (const auto [key, value] : given) {
-    const auto flag = nb::cast<std::string>(key);
-    const auto text = nb::cast<std::string>(value);
+    const Option& option = option_named(nb::cast<std::string>(key));
     try {
-      if (flag == "--preset") {
-        options.prep.recipe =
-            recipe_of(static_cast<Preset>(position_of(text, preset_names, "preset")));
-      } else if (std::ranges::count(recipe_options(), flag, &RecipeOption::flag) > 0) {
-        choices.choose(flag, text);
-      } else {
-        set_other_option(options, flag, text);
-      }
+      choices.choose(option, nb::cast<std::string>(value));
     } catch (const Error& error) {
-      throw error.about(flag);
+      throw error.about(option.name);
     }
   }
-  options.prep.recipe = choices.applied_to(options.prep.recipe);
+  return choices.applied_to(settings);
+}
+
+/// For each option: its name, its type, its help, and whether load() takes it.
+nb::list describe_options() {
+  nb::list options;
+  for (const Option& option : option_table()) {
+    options.append(nb::make_tuple(std::string(option.name),
+                                  std::string(option_type_names[static_cast<size_t>(option.type)]),
+                                  help_of(option, Spelling::name), option.applies_to_load));
+  }
   return options;
 }
 
-Tensor load_rows(const Paths& paths, const Options& options, Watch* watch) {
+Tensor load_rows(const Paths& paths, const Settings& options, Watch* watch) {
   PrepOptions given = options.prep;
   given.interrupt = watch == nullptr ? nullptr : &watch->interrupt;
   return made_without_gil([&] {
@@ -84,7 +58,7 @@ Tensor load_rows(const Paths& paths, const Options& options, Watch* watch) {
 
 /// Returns the summary as JSON.
 std::string prep_watched(const Paths& sources, const std::optional<fs::path>& list,
-                         const fs::path& output, const Options& options, Watch& watch) {
+                         const fs::path& output, const Settings& options, Watch& watch) {
   PrepOptions given = options.prep;
   given.list = list.value_or(fs::path());
   given.interrupt = &watch.interrupt;
@@ -176,7 +150,8 @@ void add_reading(nb::module_& module) {
 }  // namespace
 
 void add_datasets(nb::module_& module) {
-  const nb::class_<Options> options_type(module, "Options");
+  const nb::class_<Settings> options_type(module, "Options");
+  module.def("option_table", describe_options);
   module.def(
       "parse_options",
       [](const nb::dict& given, const std::optional<fs::path>& like, Watch& watch) {

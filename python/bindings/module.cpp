@@ -90,6 +90,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("__version__") = CALOTYPE_VERSION;
+  add_helpers(module);
   add_machine(module);
   add_watch(module);
   add_tensor(module);

@@ -174,7 +174,6 @@ void add_exchange(Class& type) {
       .def("tolist", by_helper("to_list"))
       .def("item", by_helper("to_item"), "The only element, as a Python number.")
       .def("__array__", by_helper("to_array"))
-      .def("__reduce__", by_helper("reduce"))
       .def("__eq__", by_helper("equal"))
       .def("__ne__", by_helper("unequal"))
       .def("__hash__", [](nb::handle self) { return reinterpret_cast<uintptr_t>(self.ptr()) / 16; })

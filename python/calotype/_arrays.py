@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calotype import _core
-from calotype.errors import IndexTypeError, exception_for  # noqa: F401
+from calotype.errors import IndexTypeError, exception_for, warn  # noqa: F401
 
 Array = NDArray[Any]
 _SHORT_NAMES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64")
@@ -220,7 +220,5 @@ def contains(tensor: _core.Tensor, value: Any) -> bool:
     return bool(to_numpy(equal(tensor, value)).any())
 
 
-def reduce(tensor: _core.Tensor) -> tuple[Any, ...]:
-    from calotype.factories import tensor as remake
-
-    return remake, (to_numpy(tensor.cpu()), None, tensor.device)
+# The extension calls the functions above by name.
+_core.set_helpers(sys.modules[__name__])

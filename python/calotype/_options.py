@@ -1,7 +1,8 @@
-"""Keyword options, turned into the command's text so that both parse them alike."""
+"""Keyword options, turned into text so that the library parses them as it does the command's."""
 
 import operator
 import os
+import textwrap
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -54,35 +55,46 @@ def _reals(value: Any) -> str:
     return ",".join(repr(float(each)) for each in np.ravel(value))
 
 
-# How each option is spelled when it is not given as text. None is for one that is on or off.
-_SPELLINGS: dict[str, Callable[[Any], str] | None] = {
+# How each type of option becomes text. A flag is on or off, and has no text.
+_SPELLINGS: dict[str, Callable[[Any], str]] = {
+    "flag": lambda _: "",
+    "name": _name,
+    "whole": _whole,
+    "reals": _reals,
     "size": lambda size: "{}x{}".format(*sides(size)),
     "shard": lambda shard: "/".join(map(_whole, shard)),
     "dtype": dtype_name,
-    **dict.fromkeys(("preset", "filter", "fit", "color", "luma", "layout"), _name),
-    **dict.fromkeys(("schedule", "format", "decoder"), _name),
-    **dict.fromkeys(("pad_value", "max_pixels", "threads", "quality"), _whole),
-    **dict.fromkeys(("scale", "mean", "std", "crop_pct"), _reals),
-    **dict.fromkeys(("no_exif", "fast_decode", "strict", "dry_run")),
 }
-PREP_OPTIONS = frozenset(_SPELLINGS)
-LOAD_OPTIONS = PREP_OPTIONS - {"shard", "format", "quality", "strict", "dry_run"}
+_TABLE = _core.option_table()
+_TYPES = {name: kind for name, kind, _, _ in _TABLE}
+PREP_OPTIONS = frozenset(_TYPES)
+LOAD_OPTIONS = frozenset(name for name, _, _, for_load in _TABLE if for_load)
 
 
-def as_flags(options: Mapping[str, Any], allowed: Collection[str] = PREP_OPTIONS) -> dict[str, str]:
-    flags = {}
+def list_options_in_help(function: Callable[..., Any], names: Collection[str]) -> None:
+    """Adds each option's values and default to the function's docstring."""
+    entries = [
+        textwrap.fill(text, 96, initial_indent=f"      {name:<13}", subsequent_indent=" " * 19)
+        for name, _, text, _ in _TABLE
+        if name in names
+    ]
+    heading = "    Options, with their defaults in brackets. A size may also be (width, height):"
+    function.__doc__ = "\n".join([(function.__doc__ or "").rstrip(), "", heading, *entries])
+
+
+def as_texts(options: Mapping[str, Any], allowed: Collection[str] = PREP_OPTIONS) -> dict[str, str]:
+    texts = {}
     for key, value in options.items():
         if key not in allowed:
             raise TypeError(f"unknown option {key!r}; the options are {', '.join(sorted(allowed))}")
-        spell = _SPELLINGS[key]
-        if value is None or (spell is None and not value):
+        if value is None or (_TYPES[key] == "flag" and not value):
             continue
         try:
-            text = value if isinstance(value, str) else spell(value) if spell else ""
+            text = value if isinstance(value, str) else _SPELLINGS[_TYPES[key]](value)
         except TypeError as error:
             raise TypeError(f"{key}: {error}") from None
-        flags["--" + key.replace("_", "-")] = text.encode(errors="backslashreplace").decode()
-    return flags
+        texts[key] = text.encode(errors="backslashreplace").decode()
+    return texts
 
 
 def parse(options: Mapping[str, Any], allowed: Collection[str], recipe: Any) -> _core.Options:
@@ -92,7 +104,7 @@ def parse(options: Mapping[str, Any], allowed: Collection[str], recipe: Any) -> 
             raise ValueError("give a preset or a recipe, not both")
         recipe = recipe._reader if hasattr(recipe, "_reader") else path_text(recipe)
     watch = _core.Watch()
-    parsed = _core.parse_options(as_flags(options, allowed), recipe, watch)
+    parsed = _core.parse_options(as_texts(options, allowed), recipe, watch)
     for message in watch.take_warnings():
         warn(message)
     return parsed

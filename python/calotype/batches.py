@@ -11,7 +11,7 @@ import numpy as np
 from calotype import _core
 from calotype._arrays import Array
 from calotype._background import Background
-from calotype._options import as_flags
+from calotype._options import as_texts
 
 # How far ahead of the batches the disk is asked to read.
 _READ_AHEAD_BYTES = 64 << 20
@@ -51,7 +51,7 @@ class Batches:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
         self._reader = reader
         self._labels = labels
-        self._maker = _core.BatchMaker(reader, as_flags(options))
+        self._maker = _core.BatchMaker(reader, as_texts(options))
         self.rows = rows[: len(rows) - len(rows) % self._size] if drop_last else rows
         """The dataset's row numbers, in the order in which they come."""
         stored = reader.parts()[0][3]

@@ -1,15 +1,8 @@
 """The library's errors as the exceptions that Python's users expect."""
 
 import os
-import re
 import sys
 import warnings
-
-_FLAG = re.compile(
-    r"(?:^|(?<= ))--(size|filter|fit|crop-pct|pad-value|color|luma|fast-decode|layout|dtype|scale"
-    r"|mean|std|preset|max-pixels|decoder|schedule|threads|shard|format|quality"
-    r"|seconds|images)(?=[ ,;:]|$)"
-)
 
 
 class BadDataError(ValueError, OSError):
@@ -41,14 +34,9 @@ _KINDS: dict[str, type[Exception]] = {
 }
 
 
-def in_python_words(message: str) -> str:
-    """With `max_pixels` where the command says `--max-pixels`."""
-    return _FLAG.sub(lambda flag: flag[1].replace("-", "_"), message)
-
-
 def exception_for(code: str, message: bytes, error_number: int) -> Exception:
     """What the extension raises for an error of the library."""
-    text = in_python_words(message.decode(errors="backslashreplace"))
+    text = message.decode(errors="backslashreplace")
     return OSError(error_number, text) if error_number else _KINDS[code](text)
 
 
@@ -57,4 +45,4 @@ def warn(message: str) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
         level, frame = level + 1, frame.f_back
-    warnings.warn(in_python_words(message), CalotypeWarning, level)
+    warnings.warn(message, CalotypeWarning, level)

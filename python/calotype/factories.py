@@ -1,5 +1,6 @@
 """Makes tensors, as PyTorch's functions of these names do. The default type is float32."""
 
+import copyreg
 import operator
 import os
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from calotype import _core
-from calotype._arrays import sizes
+from calotype._arrays import sizes, to_numpy
 from calotype._core import Tensor
 
 Shape = int | Sequence[int]
@@ -163,3 +164,11 @@ def randint_like(
     """As randint(), with the shape of `like`, and by default its type and device."""
     shape, options = _as_for(like, dtype, device)
     return randint(low, high, shape, seed=seed, **options)
+
+
+def _reduce(given: Tensor) -> tuple[Any, ...]:
+    # Stored pickles name this module's tensor(), so it must stay here.
+    return tensor, (to_numpy(given.cpu()), None, given.device)
+
+
+copyreg.pickle(Tensor, _reduce)

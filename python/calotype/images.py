@@ -7,7 +7,15 @@ import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
-from calotype._options import LOAD_OPTIONS, Path, is_path, parse, path_text, sides
+from calotype._options import (
+    LOAD_OPTIONS,
+    Path,
+    is_path,
+    list_options_in_help,
+    parse,
+    path_text,
+    sides,
+)
 from calotype._watching import ProgressBar, watched
 from calotype.errors import warn
 
@@ -17,12 +25,15 @@ Size = int | Sequence[int]
 def load(path: Path, size: Size | None = None, *, recipe: Any = None, **options: Any) -> Array:
     """Decodes and resizes one image, to the row that prep() would make of it.
 
-    The size is (width, height), by default (512, 512) or the preset's. The options are those of
-    prep() that decide the pixels, with max_pixels, decoder, schedule and threads.
+    The size is (width, height), by default (512, 512) or the preset's. `recipe` starts from a
+    dataset's options.
     """
     parsed = parse({"size": size, **options}, LOAD_OPTIONS, recipe)
     row: Array = np.asarray(_core.load([path_text(path)], parsed, None))[0]
     return row
+
+
+list_options_in_help(load, LOAD_OPTIONS)
 
 
 def load_batch(

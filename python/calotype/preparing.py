@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from calotype import _core
-from calotype._options import PREP_OPTIONS, Path, is_path, parse, path_text
+from calotype._options import PREP_OPTIONS, Path, is_path, list_options_in_help, parse, path_text
 from calotype._watching import ProgressBar, watched
 from calotype.dataset import Dataset
 from calotype.errors import warn
@@ -51,10 +51,10 @@ def prep(
 ) -> Any:
     """Decodes and resizes the images of a folder, or of several, into `output`, and opens that.
 
-    A second call does only what is new, and an interrupted one resumes. The options are the
-    command's, with underscores: size, filter, fit, crop_pct, pad_value, color, luma, no_exif,
-    dtype, layout, scale, mean, std, fast_decode, preset, recipe, list, shard, max_pixels, strict,
-    dry_run, format, quality, decoder, schedule and threads.
+        dataset = ct.prep("photos", "train.npy", size=224, color="rgb", fit="crop")
+
+    A second call does only what is new, and an interrupted call resumes. `recipe` starts from
+    another dataset's options and class numbers. `list` names a text file of further paths.
 
     It returns a Dataset, whose `summary` has the counts. For a dry run, or an output that does not
     end in .npy and so is a folder of images, it returns just that summary.
@@ -71,3 +71,6 @@ def prep(
     dataset = Dataset([path], partial=True)
     dataset.summary = summary
     return dataset
+
+
+list_options_in_help(prep, PREP_OPTIONS)

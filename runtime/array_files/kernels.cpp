@@ -12,6 +12,7 @@
 #include "runtime/array_files/slab_writer.h"
 #include "runtime/array_files/wav.h"
 #include "runtime/array_files/wav_layout.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/ops/gather_steps.h"
 
@@ -151,10 +152,10 @@ FileKind kind_of(const MappedFile& file) {
   }
   const std::string name = file.path().filename();
   if (has_extension(name, encoded) || has_image_extension(name)) {
-    throw Error(ErrorCode::bad_data,
-                "holds neither .npy nor WAV, and is named like an encoded file; --raw averages its "
-                "bytes anyway")
-        .about(file.path().native());
+    throw OptionError(
+        "holds neither .npy nor WAV, and is named like an encoded file; <raw> averages its bytes "
+        "anyway",
+        ErrorCode::bad_data, file.path().native());
   }
   return FileKind::raw;
 }

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/core/text.h"
-#include "runtime/io/input_file.h"
+#include "runtime/io/byte_reader.h"
 
 namespace calotype {
 namespace {
@@ -39,9 +39,8 @@ void swap_each(const Tensor& tensor, Swap swap) {
 
 NpyHeader read_npy_header(const std::filesystem::path& path) {
   constexpr size_t longest_header = 1 << 17;
-  InputFile file(longest_header);
-  file.open(path);
-  return parse_npy_header(file.head(), std::max<uint64_t>(file.size(), file.head().size()));
+  FileSource file(path);
+  return parse_npy_header(ByteReader(file, longest_header).head(), file.size());
 }
 
 std::string make_npy_header(DType dtype, const Dims& shape, bool fortran_order) {

@@ -13,7 +13,8 @@
 #include "runtime/io/atomic_file.h"
 
 namespace calotype {
-namespace {
+// Named, because the classes' state holds these types.
+namespace wav {
 
 struct SampleFormat {
   int subtype;
@@ -160,7 +161,9 @@ class Sink : public VirtualFile {
   }
 };
 
-}  // namespace
+}  // namespace wav
+
+using namespace wav;
 
 struct WavReader::State {
   explicit State(const MappedFile& file)

@@ -19,7 +19,7 @@ namespace {
 
 class BmpDecoder final : public Decoder {
  public:
-  BmpDecoder(InputFile& file, Luma luma) : file_(file) {
+  BmpDecoder(ByteReader& file, Luma luma) : file_(file) {
     header_.format = Format::bmp;
     header_.decoded_channels = 3;
     header_.luma = weights_for(luma);
@@ -203,7 +203,7 @@ class BmpDecoder final : public Decoder {
   using Masks = std::array<uint32_t, 3>;
   static constexpr Masks usual_masks = {0xff0000, 0x00ff00, 0x0000ff};
 
-  InputFile& file_;
+  ByteReader& file_;
   uint64_t position_ = 0;
   int bits_ = 0;
   Coding coding_ = Coding::plain;
@@ -214,7 +214,7 @@ class BmpDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_bmp(InputFile& file, Luma luma) {
+std::unique_ptr<Decoder> open_bmp(ByteReader& file, Luma luma) {
   return std::make_unique<BmpDecoder>(file, luma);
 }
 

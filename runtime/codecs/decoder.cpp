@@ -8,7 +8,7 @@
 
 namespace calotype {
 
-std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma, Wanted wanted) {
+std::unique_ptr<Decoder> open_image(ByteReader& file, Luma luma, Wanted wanted) {
   if (file.head().empty()) {
     throw Error(ErrorCode::bad_data, "empty file");
   }
@@ -31,6 +31,11 @@ std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma, Wanted wanted) {
     default:
       throw Error(ErrorCode::bad_data, fmt::format("{} is not supported", name(format)));
   }
+}
+
+ImageHeader read_image_header(ByteSource& source) {
+  ByteReader reader(source, ByteReader::header_chunk);
+  return open_image(reader, Luma::bt601)->header();
 }
 
 }  // namespace calotype

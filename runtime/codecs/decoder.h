@@ -8,7 +8,7 @@
 #include "calotype/core/luma.h"
 #include "calotype/io/format.h"
 #include "runtime/codecs/fast_path.h"
-#include "runtime/io/input_file.h"
+#include "runtime/io/byte_reader.h"
 
 namespace calotype {
 
@@ -69,7 +69,9 @@ class Decoder {
 /// For `gray`, a decoder may leave the colour out.
 enum class Wanted { gray, color };
 
-/// Reads the header of a file that was just opened. The content decides the format.
-std::unique_ptr<Decoder> open_image(InputFile& file, Luma luma, Wanted wanted = Wanted::gray);
+/// Reads the header of a source that was just opened. The content decides the format.
+std::unique_ptr<Decoder> open_image(ByteReader& file, Luma luma, Wanted wanted = Wanted::gray);
+
+ImageHeader read_image_header(ByteSource& source);
 
 }  // namespace calotype

@@ -12,7 +12,7 @@ namespace {
 
 class GifDecoder final : public Decoder {
  public:
-  GifDecoder(InputFile& file, Luma luma) : file_(file) {
+  GifDecoder(ByteReader& file, Luma luma) : file_(file) {
     int error = 0;
     codec_.reset(DGifOpen(this, read_bytes, &error));
     if (!codec_) {
@@ -133,7 +133,7 @@ class GifDecoder final : public Decoder {
                      : fmt::format("damaged GIF ({})", cause != nullptr ? cause : "no cause")};
   }
 
-  InputFile& file_;
+  ByteReader& file_;
   bool hit_end_ = false;
   /// The palette entry around a frame that is smaller than the picture: the transparent one, or 0.
   uint8_t backdrop_ = 0;
@@ -143,7 +143,7 @@ class GifDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_gif(InputFile& file, Luma luma) {
+std::unique_ptr<Decoder> open_gif(ByteReader& file, Luma luma) {
   return std::make_unique<GifDecoder>(file, luma);
 }
 

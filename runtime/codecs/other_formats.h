@@ -8,9 +8,9 @@
 // the first.
 namespace calotype {
 
-std::unique_ptr<Decoder> open_bmp(InputFile& file, Luma luma);
-std::unique_ptr<Decoder> open_gif(InputFile& file, Luma luma);
-std::unique_ptr<Decoder> open_tiff(InputFile& file, Luma luma);
-std::unique_ptr<Decoder> open_webp(InputFile& file, Luma luma);
+std::unique_ptr<Decoder> open_bmp(ByteReader& file, Luma luma);
+std::unique_ptr<Decoder> open_gif(ByteReader& file, Luma luma);
+std::unique_ptr<Decoder> open_tiff(ByteReader& file, Luma luma);
+std::unique_ptr<Decoder> open_webp(ByteReader& file, Luma luma);
 
 }  // namespace calotype

@@ -19,7 +19,7 @@ Error unsupported_tiff(std::string_view kind) {
 
 class TiffDecoder final : public Decoder {
  public:
-  TiffDecoder(InputFile& file, Luma luma) : file_(file) {
+  TiffDecoder(ByteReader& file, Luma luma) : file_(file) {
     const bool is_canon_raw = text_of(file.head()).find("CR\2") == 8;
     open();
     if (!codec_) {
@@ -229,7 +229,7 @@ class TiffDecoder final : public Decoder {
                                 : fmt::format("damaged TIFF ({})", printable(message_.data()))};
   }
 
-  InputFile& file_;
+  ByteReader& file_;
   uint64_t position_ = 0;
   bool hit_end_ = false;
   std::array<char, 200> message_{};
@@ -245,7 +245,7 @@ class TiffDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_tiff(InputFile& file, Luma luma) {
+std::unique_ptr<Decoder> open_tiff(ByteReader& file, Luma luma) {
   return std::make_unique<TiffDecoder>(file, luma);
 }
 

@@ -15,7 +15,7 @@ namespace {
 /// one whose metadata is cut off.
 class WebpDecoder final : public Decoder {
  public:
-  WebpDecoder(InputFile& file, Luma luma) : file_(file) {
+  WebpDecoder(ByteReader& file, Luma luma) : file_(file) {
     header_.format = Format::webp;
     header_.decoded_channels = 3;
     header_.luma = luma == Luma::pillow ? pillow_weights : cvtcolor_weights;
@@ -103,7 +103,7 @@ class WebpDecoder final : public Decoder {
     return {ErrorCode::bad_data, cut ? "truncated WebP" : "damaged WebP"};
   }
 
-  InputFile& file_;
+  ByteReader& file_;
   /// The first chunk of pixels, with its head. A separate alpha chunk is not needed.
   struct {
     uint64_t begin = 0;
@@ -117,7 +117,7 @@ class WebpDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_webp(InputFile& file, Luma luma) {
+std::unique_ptr<Decoder> open_webp(ByteReader& file, Luma luma) {
   return std::make_unique<WebpDecoder>(file, luma);
 }
 

@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <deque>
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/text.h"
-#include "runtime/images/picture_reader.h"
+#include "runtime/images/worker_team.h"
 #include "runtime/measure/sampler.h"
 #include "runtime/ops/resize/resize_views.h"
 #include "runtime/sources/scan.h"
@@ -26,6 +25,18 @@ std::vector<size_t> spread_order(size_t count) {
   return order;
 }
 
+/// Returns why the file cannot be decoded, or nothing.
+std::string try_decoding(ImageWorker& worker, const std::filesystem::path& path,
+                         FunctionRef<void(const ImageView&)> use) {
+  try {
+    FileSource file(path);
+    worker.reader().read_whole(file, use);
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 }  // namespace
 
 Photos load_photos(const std::filesystem::path& folder) {
@@ -37,8 +48,7 @@ Photos load_photos(const std::filesystem::path& folder) {
                                                   printable(folder.native()), listing.ignored));
   }
   Photos photos{folder, listing.entries.size()};
-  MemoryBudget budget(decoding_budget);
-  PictureReader loader({}, budget, PictureReader::Extent::whole);
+  WorkerTeam team({}, 1);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
     if (photos.pictures.size() == most_pictures || bytes >= most_bytes) {
@@ -46,11 +56,9 @@ Photos load_photos(const std::filesystem::path& folder) {
     }
     const Entry& entry = listing.entries[index];
     Tensor picture;
-    const auto keep = [&](const Picture& loaded) {
-      picture = detail::tensor_of(loaded.pixels).clone();
-    };
+    const auto keep = [&](const ImageView& pixels) { picture = detail::tensor_of(pixels).clone(); };
     const std::string problem =
-        entry.problem.empty() ? loader.load(listing.path_of(entry), keep).problem : entry.problem;
+        entry.problem.empty() ? try_decoding(team[0], listing.path_of(entry), keep) : entry.problem;
     if (problem.empty()) {
       photos.paths.push_back(listing.path_of(entry));
       photos.pictures.push_back(picture);
@@ -68,20 +76,16 @@ Photos load_photos(const std::filesystem::path& folder) {
 }
 
 void time_decoding(Photos& photos, double seconds) {
-  MemoryBudget budget(decoding_budget);
-  std::deque<PictureReader> loaders;
-  while (loaders.size() < std::min<size_t>(threads(), photos.paths.size())) {
-    loaders.emplace_back(PrepOptions(), budget, PictureReader::Extent::whole);
-  }
+  WorkerTeam team({}, photos.paths.size());
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {
-      const Outcome outcome = loaders[slot].load(photos.paths[k], [](const Picture&) {});
-      if (!outcome.problem.empty()) {
-        throw Error(ErrorCode::conflict, outcome.problem).about(photos.paths[k].native());
+      const std::string problem = try_decoding(team[slot], photos.paths[k], [](ImageView) {});
+      if (!problem.empty()) {
+        throw Error(ErrorCode::conflict, problem).about(photos.paths[k].native());
       }
     });
   };
-  const std::array trials = {Trial{[&] { decode_on(1); }}, Trial{[&] { decode_on(threads()); }}};
+  const std::array trials = {Trial{[&] { decode_on(1); }}, Trial{[&] { decode_on(team.size()); }}};
   const Sampled sampled = sample(trials, seconds);
   photos.decoding_alone = sampled.timings[0];
   photos.decoding = sampled.timings[1];

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/ops/operands.h"
 
@@ -42,7 +43,8 @@ std::vector<DType> dtypes_for(Kernel kernel, const Request& request) {
         valid.push_back(name(static_cast<DType>(k)));
       }
     }
-    refuse(fmt::format("--dtype: {} takes only {}", name(kernel), fmt::join(valid, ", ")));
+    throw OptionError(
+        fmt::format("<dtype>: {} takes only {}", name(kernel), fmt::join(valid, ", ")));
   }
   return dtypes;
 }
@@ -97,16 +99,16 @@ std::vector<Case> cases_of_each_size(Kernel kernel, const Request& request) {
 void check_options_apply(const Request& request, const std::vector<Kernel>& kernels) {
   const auto has = [&](Kernel kernel) { return std::ranges::count(kernels, kernel) > 0; };
   if (!request.filters.empty() && !has(Kernel::resize)) {
-    refuse("--filter is for resize, on u8");
+    throw OptionError("<filter> is for resize, on u8");
   }
   if (request.source && !has(Kernel::resize) && !has(Kernel::gather)) {
-    refuse("--source is for gather and resize");
+    throw OptionError("<source> is for gather and resize");
   }
   if (!request.images.empty() && kernels != std::vector{Kernel::resize}) {
-    refuse("--images is for resize alone");
+    throw OptionError("<images> is for resize alone");
   }
   if (!request.images.empty() && (request.is_sweep || request.source)) {
-    refuse("--images goes with neither --sweep nor --source");
+    throw OptionError("<images> goes with neither <sweep> nor <source>");
   }
 }
 
@@ -192,7 +194,7 @@ Candidates candidates_for(std::span<const Case> cases, std::span<const Schedule>
   Candidates candidates;
   for (const Schedule& schedule : asked) {
     if (schedule.kind == ScheduleKind::automatic && schedule.isa) {
-      refuse("--schedule: compare takes auto without an instruction set");
+      throw OptionError("<schedule>: compare takes auto without an instruction set");
     }
     const Variant& variant = choose_variant(
         built, pick_by_rule(0, detail::place(built[0].kernel, {}, schedule).schedule));

@@ -176,7 +176,7 @@ Baseline::Baseline(const std::filesystem::path& path) : path_(path) {
     // Its message starts with a code in brackets, and may end with any amount of the file.
     const std::string_view message = error.what();
     throw Error(ErrorCode::bad_data,
-                fmt::format("is not what `compare --json` writes: {}",
+                fmt::format("is not the JSON that `compare` writes: {}",
                             printable(message.substr(message.find("] ") + 2, 200))))
         .about(path.native());
   } catch (const Error& error) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "calotype/core/warnings.h"
 #include "runtime/core/text.h"
 
 namespace calotype {
@@ -57,10 +58,8 @@ bool is_still_here(const TunedGpu& tuned) {
   }
   static std::atomic<bool> warned = false;
   if (!detail::lost_by_fork(tuned.kind) && !warned.exchange(true)) {
-    const std::string warning = fmt::format(
-        "calotype: ignoring the profile's GPU: {} is not {}; `calotype tune` makes a new one\n",
-        name(device), printable(tuned.name));
-    std::fputs(warning.c_str(), stderr);
+    warn(fmt::format("ignoring the profile's GPU: {} is not {}; `calotype tune` makes a new one",
+                     name(device), printable(tuned.name)));
   }
   return false;
 }

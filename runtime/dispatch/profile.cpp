@@ -23,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kernel_build =
+#include "calotype/core/warnings.h"
 #include "kernel_build.inc"
     ;
 
@@ -82,7 +83,7 @@ Lookup look_up() {
   try {
     return path.empty() ? Lookup() : Lookup{read_profile(path, key)};
   } catch (const Error& problem) {
-    return {.warning = fmt::format("calotype: ignoring {}: {}; `calotype tune` makes a new one\n",
+    return {.warning = fmt::format("ignoring {}: {}; `calotype tune` makes a new one",
                                    printable(path.native()), problem.what())};
   }
 }
@@ -119,7 +120,9 @@ const Profile* active_profile() {
     auto fresh = std::make_unique<const Lookup>(look_up());
     if (slot.compare_exchange_strong(lookup, fresh.get())) {
       lookup = fresh.release();
-      std::fputs(lookup->warning.c_str(), stderr);
+      if (!lookup->warning.empty()) {
+        warn(lookup->warning);
+      }
     }
   }
   return lookup->profile ? &*lookup->profile : nullptr;

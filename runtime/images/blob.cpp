@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/images/framing.h"
+#include "runtime/images/normaliser.h"
 #include "runtime/images/recipe_rules.h"
 #include "runtime/ops/pack.h"
 #include "runtime/ops/resize/resize_planes.h"
@@ -29,18 +30,6 @@ std::vector<detail::ShapedImage> with_channels(const std::vector<Tensor>& images
     }
   }
   return shaped;
-}
-
-Tensor blob_values(const BlobOptions& options, int64_t depth) {
-  const Tensor table = empty({depth, 256}, DType::f32);
-  auto* const values = table.data<float>();
-  for (int64_t c = 0; c < depth; ++c) {
-    for (int byte = 0; byte < 256; ++byte) {
-      values[256 * c + byte] = (static_cast<float>(byte) - static_cast<float>(options.mean[c])) *
-                               static_cast<float>(options.scale);
-    }
-  }
-  return table;
 }
 
 }  // namespace
@@ -71,9 +60,11 @@ Tensor blob(const std::vector<Tensor>& images, const BlobOptions& options) {
   const Schedule ran =
       detail::resize_planes(planes, shaped, channels, {.schedule = options.schedule});
   const Tensor out = empty(planes.shape(), {DType::f32, first.device()});
+  const Normaliser normaliser{Normaliser::Rule::subtract_first, static_cast<int>(depth),
+                              options.scale, options.mean};
   // Bytes that a GPU made for the host become floats on the host: a quarter of the download.
   detail::pack(out.view({count, depth, -1}), planes.view({count, depth, -1}),
-               blob_values(options, depth).to(first.device()),
+               normaliser.table(DType::f32).to(first.device()),
                device_for(ran.kind).is_cpu() ? ran : Schedule());
   return out;
 }

@@ -50,7 +50,7 @@ class Batcher {
         return;
       }
       const size_t k = claimed++;
-      // The loader would take the device's failure for the file's, and skip it.
+      // The caller would take the device's failure for the file's, and skip it.
       std::exception_ptr failure;
       const bool loaded = steps_.decode(first + k, slot, [&](const Picture& picture) {
         try {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "calotype/core/function_ref.h"
-#include "runtime/images/picture_reader.h"
+#include "runtime/images/row_maker.h"
 #include "runtime/ops/resize/resize_gpu.h"
 
 namespace calotype::detail {

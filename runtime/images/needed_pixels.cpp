@@ -3,12 +3,23 @@
 #include <algorithm>
 
 #include "runtime/images/framing.h"
-#include "runtime/ops/resize/resize_views.h"
 
 namespace calotype {
 
-NeededPixels needed_pixels(const detail::ResizeShape& shape, Filter filter, int orientation) {
-  auto [columns, rows] = detail::source_in_use(shape, filter);
+detail::SourceInUse in_whole_picture(const detail::SourceInUse& used, const Region& region,
+                                     Size picture) {
+  detail::SourceInUse whole{std::vector<uint8_t>(picture.width),
+                            std::vector<uint8_t>(picture.height)};
+  std::ranges::copy(used.columns, whole.columns.begin() + region.left);
+  std::ranges::copy(used.rows, whole.rows.begin() + region.top);
+  return whole;
+}
+
+NeededPixels needed_pixels(detail::SourceInUse used, int orientation) {
+  auto& [columns, rows] = used;
+  if (columns.empty()) {
+    return {};
+  }
   if (reverses_columns(orientation)) {
     std::ranges::reverse(columns);
   }

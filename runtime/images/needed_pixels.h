@@ -1,12 +1,17 @@
 #pragma once
 
-#include "calotype/ops/filter.h"
 #include "runtime/codecs/fast_path.h"
-#include "runtime/portable/resize_shape.h"
+#include "runtime/images/transform.h"
+#include "runtime/ops/resize/resize_views.h"
 
+// Works out which pixels a decoder may leave out.
 namespace calotype {
 
-/// What a resize reads of a picture as it is stored. `shape` is for the upright one.
-NeededPixels needed_pixels(const detail::ResizeShape& shape, Filter filter, int orientation);
+/// Takes what is in use of `region`, and gives the same for the whole `picture`.
+detail::SourceInUse in_whole_picture(const detail::SourceInUse& used, const Region& region,
+                                     Size picture);
+
+/// Takes what is in use of the upright picture, and gives the same for the picture as it is stored.
+NeededPixels needed_pixels(detail::SourceInUse used, int orientation);
 
 }  // namespace calotype

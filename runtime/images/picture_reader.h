@@ -1,69 +1,79 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 
 #include "calotype/core/function_ref.h"
-#include "calotype/core/image.h"
 #include "calotype/dataset/prep.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/core/memory_budget.h"
-#include "runtime/dataset/store/record.h"
-#include "runtime/images/framing.h"
+#include "runtime/ops/resize/resize_views.h"
 
+// From encoded bytes to an upright picture, within the limits on size and memory.
 namespace calotype {
 
 /// For the images being decoded at once. Sixty-four gray 12-megapixel photos fit.
 inline constexpr size_t decoding_budget = size_t{1} << 30;
 
-/// A decoded picture, and how it becomes a row.
-struct Picture {
-  /// Upright, and gray or RGB.
-  ImageView pixels;
-  LumaWeights luma;
-  Framing framing;
+/// The options that one image's way from bytes to a row depends on.
+struct ImageSettings {
+  Recipe recipe = {};
+  Schedule schedule = {};
+  int64_t max_pixels = PrepOptions().max_pixels;
+  Decoding decoder = Decoding::fast;
 };
 
-/// The pixels last only for the call.
-using PictureSink = FunctionRef<void(const Picture&)>;
+inline ImageSettings image_settings_of(const PrepOptions& options) {
+  return {options.recipe, options.schedule, options.max_pixels, options.decoder};
+}
 
-/// Copies the format, and what is unusual about the file.
-void describe(Outcome& outcome, const ImageHeader& header);
+/// What decoding found out about an image.
+struct ImageFacts {
+  ImageHeader header;
+  /// EXIF's 1 to 8, as it was applied: 1 if the recipe ignores EXIF.
+  int orientation = 1;
+  /// Of the upright picture, before any reduction.
+  Size size = {};
+  /// The decoder made the sides this many times shorter.
+  int reduction = 1;
+  bool took_fast_path = false;
+};
 
-/// Decodes one file after another, reusing its buffers. One per thread.
+/// Lets the decoder do less than the whole picture. Both get the upright picture's size.
+struct Demand {
+  /// 1, 2, 4 or 8: how far the decoder may shrink the picture.
+  FunctionRef<int(Size)> most_reduction;
+  /// The columns and rows that will be read; empty lists mean all. Other pixels are unspecified.
+  FunctionRef<detail::SourceInUse(Size)> in_use;
+};
+
+/// Decodes one image after another, reusing its buffers. Use one per thread.
 class PictureReader {
  public:
-  /// With `for_resize`, the pixels that the recipe's filter does not read are unspecified.
-  enum class Extent { for_resize, whole };
+  PictureReader(const ImageSettings& settings, MemoryBudget& budget)
+      : settings_(settings), budget_(budget) {}
 
-  PictureReader(const PrepOptions& options, MemoryBudget& budget,
-                Extent extent = Extent::for_resize)
-      : recipe_(options.recipe),
-        max_pixels_(options.max_pixels),
-        decoding_(options.decoder),
-        extent_(extent),
-        budget_(budget) {}
+  /// Calls `use` with the upright gray or RGB pixels, which last only for that call. Errors give
+  /// the cause, and leave the source's name to the caller.
+  void read(ByteSource& source, const Demand& demand, FunctionRef<void(const ImageView&)> use);
+  /// Every pixel, at the picture's own size.
+  void read_whole(ByteSource& source, FunctionRef<void(const ImageView&)> use);
 
-  /// A fault of the file is an outcome, not an exception. The time in `resize` counts as resizing.
-  Outcome load(const std::filesystem::path& path, PictureSink resize);
-
-  /// Throws an error that names the file.
-  void load_or_throw(const std::filesystem::path& path, PictureSink resize);
-
+  /// Of the latest image. They are complete by the time that `use` is called.
+  [[nodiscard]] const ImageFacts& facts() const { return facts_; }
+  /// Over all images so far. The time in `use` counts as resizing.
   [[nodiscard]] const StageTimes& times() const { return times_; }
 
  private:
-  void decode_and_resize(PictureSink resize, Outcome& outcome);
+  void decode(const Demand& demand, FunctionRef<void(const ImageView&)> use);
+  void note(const ImageHeader& header);
 
-  Recipe recipe_;
-  int64_t max_pixels_;
-  Decoding decoding_;
-  Extent extent_;
+  ImageSettings settings_;
   MemoryBudget& budget_;
-  InputFile file_{InputFile::image_chunk};
+  ByteReader reader_{ByteReader::image_chunk};
   ImageBuffer decoded_;
   /// The fast path's workspace, and then the upright picture.
   ImageBuffer spare_;
+  ImageFacts facts_;
   StageTimes times_;
 };
 

@@ -1,25 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "calotype/dataset/recipe.h"
-#include "runtime/io/json.h"
 
-// Checking, storing and comparing recipes.
+// Which recipes can be made.
 namespace calotype {
 
 /// Throws ErrorCode::invalid_argument for options that are out of range or do not go together.
 void check_recipe(const Recipe& recipe);
-
-/// What a byte of that channel becomes in a float array.
-float value_of(const Recipe& recipe, int channel, int byte);
-
-Json recipe_to_json(const Recipe& recipe);
-
-/// Options that a release did not have yet get their defaults. Throws ErrorCode::bad_data.
-Recipe recipe_from_json(const Json& stored);
-
-/// Such as "size 8x8 is now 9x9"; empty if there is none.
-std::string difference_between(const Recipe& before, const Recipe& now);
 
 }  // namespace calotype

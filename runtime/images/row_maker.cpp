@@ -1,6 +1,6 @@
 #include "runtime/images/row_maker.h"
 
-#include "runtime/images/recipe_rules.h"
+#include "runtime/images/normaliser.h"
 #include "runtime/ops/pack.h"
 #include "runtime/ops/resize/resize_views.h"
 
@@ -12,15 +12,8 @@ Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
                                       : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
 }
 
-Packer::Packer(const Recipe& recipe, const Device& device) : recipe_(recipe) {
-  std::vector<float> values;
-  for (int c = 0; c < recipe.channels(); ++c) {
-    for (int byte = 0; byte < 256; ++byte) {
-      values.push_back(value_of(recipe, c, byte));
-    }
-  }
-  table_ = wrap(values.data(), {recipe.channels(), 256}).clone().to(recipe.dtype).to(device);
-}
+Packer::Packer(const Recipe& recipe, const Device& device)
+    : recipe_(recipe), table_(normaliser_of(recipe).table(recipe.dtype).to(device)) {}
 
 Tensor Packer::pack(const Tensor& planes, const Schedule& schedule) {
   const int64_t count = planes.size(0);
@@ -78,6 +71,11 @@ std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& 
     for (int plane = 0; plane < 3; ++plane) {
       resize_to(plane, 1, channel_for(recipe_, picture, plane));
     }
+  }
+  if (picture.flip_horizontal || picture.flip_vertical) {
+    resized = picture.flip_vertical ? resized.flip(2) : resized;
+    resized = empty(planes_.shape(), DType::u8)
+                  .copy_(picture.flip_horizontal ? resized.flip(3) : resized);
   }
   return bytes_of(packer_.pack(resized, schedule_));
 }

@@ -2,12 +2,26 @@
 
 #include <span>
 
+#include "calotype/core/image.h"
 #include "calotype/tensor/tensor.h"
 #include "runtime/dispatch/pick.h"
-#include "runtime/images/picture_reader.h"
+#include "runtime/images/framing.h"
 
 // From a decoded picture to its row: it is resized, and then packed.
 namespace calotype {
+
+/// A decoded picture, and how it becomes a row.
+struct Picture {
+  /// Upright, and gray or RGB.
+  ImageView pixels;
+  LumaWeights luma;
+  Framing framing;
+  bool flip_horizontal = false;
+  bool flip_vertical = false;
+};
+
+/// The pixels last only for the call.
+using PictureSink = FunctionRef<void(const Picture&)>;
 
 /// Views rows of that recipe as (row, channel, pixel).
 Tensor by_channel(const Tensor& rows, const Recipe& recipe);

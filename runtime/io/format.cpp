@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtime/core/text.h"
-#include "runtime/io/input_file.h"
+#include "runtime/io/byte_reader.h"
 
 namespace calotype {
 namespace {
@@ -82,9 +82,8 @@ Format format_of(std::span<const uint8_t> head) {
 Format format_of_file(const std::filesystem::path& path) {
   constexpr size_t longest_signature = 32;
   try {
-    InputFile file(longest_signature);
-    file.open(path);
-    return format_of(file.head());
+    FileSource file(path);
+    return format_of(ByteReader(file, longest_signature).head());
   } catch (const Error&) {
     return Format::unknown;
   }

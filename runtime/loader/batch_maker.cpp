@@ -10,7 +10,9 @@
 #include <atomic>
 #include <cstring>
 
+#include "runtime/core/option_error.h"
 #include "runtime/dispatch/pick.h"
+#include "runtime/images/normaliser.h"
 #include "runtime/images/recipe_rules.h"
 #include "runtime/images/row_maker.h"
 #include "runtime/ops/operands.h"
@@ -95,12 +97,13 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
   const Recipe& stored = reader_->recipe();
   if (stored.dtype != DType::u8 && (wanted.dtype == DType::u8 || wanted.scale != stored.scale ||
                                     wanted.mean != stored.mean || wanted.std != stored.std)) {
-    detail::refuse(
-        "this dataset holds floats that are normalised already; prepare it with --dtype u8 "
-        "to choose --scale, --mean and --std for each batch");
+    throw OptionError(
+        "this dataset holds floats that are normalised already; prepare it with <dtype> u8 "
+        "to choose <scale>, <mean> and <std> for each batch");
   }
   wanted_.preset = Preset::none;
   check_recipe(wanted_);
+  table_ = normaliser_of(wanted_).table(wanted_.dtype);
   if (!device_for(schedule.kind).is_cpu() || is_autoscheduled(schedule.kind)) {
     detail::refuse(
         fmt::format("batches are made by auto, scalar, simd or parallel, not {}", name(schedule)));
@@ -163,14 +166,9 @@ void BatchMaker::fill(const Tensor& out, const Tensor& stored, std::span<const i
 void BatchMaker::normalise(const Tensor& out, const Tensor& stored,
                            std::span<const int32_t> order) const {
   using detail::Buffer;
-  std::array<float, 3> mean{};
-  std::array<float, 3> deviation{};
-  std::ranges::copy(wanted_.mean, mean.begin());
-  std::ranges::copy(wanted_.std, deviation.begin());
   detail::run_variant(*variant_, {}, detail::pixel_buffer(stored).raw(),
-                      Buffer(order.data(), {{std::ssize(order), 1}}).raw(), &wanted_.scale,
-                      Buffer(mean.data(), {{3, 1}}).raw(), Buffer(deviation.data(), {{3, 1}}).raw(),
-                      detail::pixel_buffer(out).raw());
+                      Buffer(order.data(), {{std::ssize(order), 1}}).raw(),
+                      detail::table_buffer(table_).raw(), detail::pixel_buffer(out).raw());
 }
 
 }  // namespace calotype

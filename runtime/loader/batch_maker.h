@@ -28,6 +28,7 @@ class BatchMaker {
   std::shared_ptr<const DatasetReader> reader_;
   Recipe wanted_;
   Schedule schedule_;
+  Tensor table_;
   const Variant* variant_ = nullptr;
   std::shared_ptr<BufferPool> pool_;
 };

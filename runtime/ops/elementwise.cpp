@@ -3,6 +3,7 @@
 #include "calotype/tensor/factories.h"
 #include "runtime/dispatch/pick.h"
 #include "runtime/ops/operands.h"
+#include "runtime/portable/array_rules.h"
 #include "runtime/tensor/overlap.h"
 #include "runtime/tensor/planes.h"
 
@@ -67,9 +68,8 @@ Tensor square(const Tensor& x, const Schedule& schedule) {
 Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule) {
   static const detail::VariantsByType variants("square");
   DType dtype = x.dtype();
-  // An integer's square has the same bits whatever its sign.
   if (is_integer(dtype) && variants[dtype].empty()) {
-    dtype = detail::integer_dtype(size_of(dtype), is_unsigned(dtype));
+    dtype = detail::with_other_sign(dtype);
   }
   return run<0>("square", variants[dtype], dtype, schedule, out, {{{"the input", &x}}});
 }

@@ -3,6 +3,7 @@
 #include "calotype/tensor/factories.h"
 #include "runtime/ops/gather_steps.h"
 #include "runtime/ops/wide_indices.h"
+#include "runtime/portable/array_rules.h"
 #include "runtime/tensor/overlap.h"
 #include "runtime/tensor/planes.h"
 
@@ -75,9 +76,17 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
     }
     const int64_t origin = (start.data - lowest) / size_of(dtype);
     const Buffer windows = windows_over(lowest, dtype, reach.highest - reach.lowest);
-    run_variant(variant, out.device(), windows.raw(), &origin, plane.buffer(i, DType::i64).raw(),
-                &sizes.front(), &strides.front(), plane.buffer(j, DType::i64).raw(), &sizes.back(),
-                &strides.back(), &start.x_stride, &start.y_stride, plane.buffer(to, dtype).raw());
+    const Buffer first_indices = plane.buffer(i, DType::i64);
+    const Buffer second_indices = plane.buffer(j, DType::i64);
+    const Buffer output = plane.buffer(to, dtype);
+    const GatherArguments arguments{.source = windows.raw(),
+                                    .origin = origin,
+                                    .first = {first_indices.raw(), sizes[0], strides[0]},
+                                    .second = {second_indices.raw(), sizes[1], strides[1]},
+                                    .x_stride = start.x_stride,
+                                    .y_stride = start.y_stride,
+                                    .output = output.raw()};
+    arguments.pass_to([&](const auto*... each) { run_variant(variant, out.device(), each...); });
   });
   return schedule_of(variant);
 }
@@ -108,8 +117,7 @@ Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named>
   for (int k = source.dim() - 1; k >= std::ssize(indices) && source.stride(k) == run; --k) {
     run *= std::max<int64_t>(source.size(k), 1);
   }
-  // Each place that is visited costs a cache line.
-  const int64_t bytes = std::max(2 * out.nbytes(), 64 * (out.numel() / run));
+  const int64_t bytes = gather_traffic(out.nbytes(), out.numel() / run);
   int64_t copied = source.nbytes() + out.nbytes();
   for (const Named& index : indices) {
     copied += index.tensor->nbytes();

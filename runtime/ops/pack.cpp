@@ -14,14 +14,19 @@ Buffer pixel_buffer(const Tensor& tensor) {
           {along(2), along(1), along(0)}};
 }
 
+Buffer table_buffer(const Tensor& table) {
+  return {table.data_ptr(),
+          integer_dtype(table.element_size(), false),
+          {{256, 1}, {table.size(0), 256}}};
+}
+
 void pack(const Tensor& out, const Tensor& planes, const Tensor& table, const Schedule& schedule) {
   static const VariantsByType variants("pack");
   const DType word = integer_dtype(out.element_size(), false);
   const Placement where = place("pack", out.device(), schedule);
   const Variant& variant =
       choose_variant(variants[word], pick_by_rule(out.nbytes(), where.schedule));
-  run_variant(variant, where.device, pixel_buffer(planes).raw(),
-              Buffer(table.data_ptr(), word, {{256, 1}, {table.size(0), 256}}).raw(),
+  run_variant(variant, where.device, pixel_buffer(planes).raw(), table_buffer(table).raw(),
               pixel_buffer(out).raw());
 }
 

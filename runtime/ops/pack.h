@@ -9,6 +9,9 @@ namespace calotype::detail {
 /// An (images, channels, pixels) tensor for a kernel, which takes its elements as plain words.
 Buffer pixel_buffer(const Tensor& tensor);
 
+/// The same for a (channels, 256) table.
+Buffer table_buffer(const Tensor& table);
+
 /// out[n, c, k] = table[c, planes[n, c, k]], or just the byte if `out` is uint8.
 ///
 /// `planes` is (images, channels, pixels) uint8 and dense. `out` has that shape with any strides,

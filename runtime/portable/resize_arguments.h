@@ -5,6 +5,7 @@
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
 #include "runtime/portable/halide_buffer.h"
+#include "runtime/portable/resize_batch_table.h"
 #include "runtime/portable/resize_tables.h"
 
 namespace calotype::detail {
@@ -40,6 +41,17 @@ void with_resize_arguments(const ResizeTables& tables, const ImageView& source,
        buffer_of(tables.source_rows).raw(), buffer_of(tables.y_first).raw(), y_weights.raw(),
        &tables.row_step, &tables.row_slack, &tables.between_shift, &tables.ties_to_even,
        &tables.area_scale, out.raw());
+}
+
+/// The same for the generator `resize_batch`. `source` is windows_over() the batch's pixels, and
+/// `table` holds the batch's table.
+template <typename Call>
+void with_batch_arguments(const BatchTable& batch, const halide_buffer_t* source,
+                          const halide_buffer_t* table, const halide_buffer_t* output,
+                          const Call& call) {
+  const int32_t zero = 0;
+  call(source, table, &batch.most_x_taps, &batch.most_y_taps, &batch.shared_rows, &batch.all_gray,
+       &zero, output);
 }
 
 }  // namespace calotype::detail

@@ -7,7 +7,7 @@
 
 #include "calotype/io/format.h"
 #include "runtime/core/text.h"
-#include "runtime/io/input_file.h"
+#include "runtime/io/fingerprint.h"
 #include "runtime/sources/path_list.h"
 
 namespace calotype {

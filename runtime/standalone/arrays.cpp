@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "calotype/core/thread_pool.h"
 #include "calotype_config.h"
+#include "runtime/portable/array_rules.h"
 #include "runtime/standalone/calls.h"
 
 namespace calotype::standalone {
 namespace {
 
-/// Halide's coordinates have 32 bits.
-constexpr int64_t most_per_call = 1 << 30;
-constexpr int64_t least_parallel_bytes = 1 << 20;
+using detail::most_elements_per_call;
 
 DType dtype_named(const char* text) {
   for (size_t k = 0; text != nullptr && k < dtype_count; ++k) {
@@ -61,17 +61,16 @@ void elementwise(const char* kernel, const char* type, const char* schedule, int
   }
   const bool worth_threads = result.bytes >= least_parallel_bytes / int{1 + sizeof...(Input)};
   const Variant* variant = find_variant(kernel, name(dtype), {}, schedule, worth_threads);
-  // An integer's square has the same bits whatever its sign.
   if (variant == nullptr && sizeof...(Input) == 1 && is_integer(dtype)) {
-    dtype = detail::integer_dtype(size_of(dtype), is_unsigned(dtype));
+    dtype = detail::with_other_sign(dtype);
     variant = find_variant(kernel, name(dtype), {}, schedule, worth_threads);
   }
   if (variant == nullptr) {
     fail_as_missing(std::string(kernel) + " on " + type, schedule);
   }
   check_length(count);
-  for (int64_t done = 0; done < count; done += most_per_call) {
-    const int64_t width = std::min(count - done, most_per_call);
+  for (int64_t done = 0; done < count; done += most_elements_per_call) {
+    const int64_t width = std::min(count - done, most_elements_per_call);
     const auto piece = [&](const void* data) {
       return Buffer(static_cast<const std::byte*>(data) + done * result.size, dtype,
                     {{width, 1}, {1, width}});
@@ -106,26 +105,25 @@ void gather(const char* type, const void* matrix, int64_t rows, int64_t columns,
        {source, Array(i, DType::i64, count), Array(second, DType::i64, count)}) {
     require(!input.overlaps(result), "the output overlaps an input");
   }
-  require(run <= most_per_call, "a row has over 2^30 elements");
-  const Variant* variant =
-      find_variant("gather", name(word), pairs ? "elements" : "rows", schedule,
-                   std::max(result.bytes / 32, count) >= least_parallel_bytes / 64);
+  require(run <= most_elements_per_call, "a row has over 2^30 elements");
+  const Variant* variant = find_variant(
+      "gather", name(word), pairs ? "elements" : "rows", schedule,
+      detail::gather_traffic(std::min(result.bytes, least_parallel_bytes),
+                             std::min(count, least_parallel_bytes)) >= least_parallel_bytes);
   if (variant == nullptr) {
     fail_as_missing(std::string("gather on ") + type, schedule);
   }
   require(!variant->is_for_gpu() || rows * columns <= INT32_MAX,
           "on a GPU a matrix has under 2^31 elements");
   check_length(count);
-  require(CALOTYPE_LENGTH == 0 || count * run <= most_per_call,
+  require(CALOTYPE_LENGTH == 0 || count * run <= most_elements_per_call,
           "with a baked length, the output has at most 2^30 elements");
   check_indices(i, count, rows, "i");
   if (pairs) {
     check_indices(j, count, columns, "j");
   }
 
-  const int64_t zero = 0;
-  const int64_t one = 1;
-  const int64_t step = most_per_call / std::max(run, one);
+  const int64_t step = most_elements_per_call / std::max<int64_t>(run, 1);
   for (int64_t done = 0; done < count && run > 0; done += step) {
     const int64_t picks = std::min(count - done, step);
     const auto piece = [&](const void* data, DType dtype, int64_t along_row) {
@@ -140,9 +138,15 @@ void gather(const char* type, const void* matrix, int64_t rows, int64_t columns,
     const Buffer second_indices = piece(second + done, DType::i64, 0);
     const Buffer to = piece(result.at(done * run), word, 1);
     Operands operands(*variant);
-    operands.run(operands.input(windows, whole), &zero, operands.input(first_indices, all_i), &rows,
-                 &columns, operands.input(second_indices, all_j), pairs ? &columns : &zero,
-                 pairs ? &one : &zero, pairs ? &zero : &one, &zero, operands.output(to));
+    const detail::GatherArguments arguments{
+        .source = operands.input(windows, whole),
+        .origin = 0,
+        .first = {operands.input(first_indices, all_i), rows, columns},
+        .second = {operands.input(second_indices, all_j), pairs ? columns : 0, pairs ? 1 : 0},
+        .x_stride = pairs ? 0 : 1,
+        .y_stride = 0,
+        .output = operands.output(to)};
+    arguments.pass_to([&](const auto*... each) { operands.run(each...); });
   }
 }
 

@@ -4,14 +4,13 @@
 #include <vector>
 
 #include "calotype_config.h"
+#include "runtime/portable/picture_rules.h"
 #include "runtime/portable/resize_arguments.h"
 #include "runtime/portable/resize_batch_table.h"
 #include "runtime/standalone/calls.h"
 
 namespace calotype::standalone {
 namespace {
-
-constexpr int64_t least_parallel_resize_bytes = 1 << 18;
 
 /// One run of the kernel.
 class Pass {
@@ -29,7 +28,7 @@ class Pass {
         source.row_bytes() * tables_.source_rows.size() + output.row_bytes() * output.height;
     const Variant* variant =
         find_variant("resize", "u8", CALOTYPE_WIDTH > 0 ? "baked" : tables_.method, schedule,
-                     bytes >= least_parallel_resize_bytes);
+                     std::cmp_greater_equal(bytes, detail::least_parallel_resize_bytes));
     if (variant != nullptr && !variant->is_for_gpu()) {
       detail::with_resize_arguments(
           tables_, source, output, cvtcolor_weights,
@@ -56,11 +55,10 @@ class Pass {
     std::vector<uint8_t> dense(output.row_bytes() * output.height);
     const Buffer to(dense.data(),
                     {{output.width, 1}, {output.height, output.width}, {1, std::ssize(dense)}});
-    const int32_t zero = 0;
     Operands operands(variant);
-    operands.run(operands.input(windows, whole), operands.input(described), &batch.most_x_taps,
-                 &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
-                 operands.output(to));
+    detail::with_batch_arguments(batch, operands.input(windows, whole), operands.input(described),
+                                 operands.output(to),
+                                 [&](const auto*... arguments) { operands.run(arguments...); });
     for (int y = 0; y < output.height; ++y) {
       std::copy_n(&dense[y * output.row_bytes()], output.width, output.row(y));
     }
@@ -79,17 +77,11 @@ Filter filter_named(const char* text) {
   return static_cast<Filter>(place);
 }
 
-/// Returns the addresses from its first byte to just past its last.
-std::pair<uintptr_t, uintptr_t> check_picture(const ImageView& picture) {
-  require(picture.data != nullptr, "a picture is NULL");
-  const int64_t stride = picture.stride;
-  require(stride >= -INT32_MAX / picture.height && stride <= INT32_MAX / picture.height,
-          "a picture has over 2 GiB");
-  require(std::max(stride, -stride) >= int64_t{picture.width} * picture.channels,
-          "a stride is shorter than a row");
-  const auto top = reinterpret_cast<uintptr_t>(picture.row(0));
-  const auto bottom = reinterpret_cast<uintptr_t>(picture.row(picture.height - 1));
-  return {std::min(top, bottom), std::max(top, bottom) + picture.row_bytes()};
+void check_picture(const ImageView& picture) {
+  const detail::PictureFault fault = detail::fault_of(picture);
+  require(fault != detail::PictureFault::no_pixels, "a picture is NULL");
+  require(fault != detail::PictureFault::stride_too_short, "a stride is shorter than a row");
+  require(fault != detail::PictureFault::too_large, "a picture has over 2 GiB");
 }
 
 }  // namespace
@@ -109,8 +101,9 @@ calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int
                                        int width, int height) try {
   const Filter chosen = filter_named(filter);
   const auto [least, most] = std::minmax({source_width, source_height, width, height});
-  require(least >= 1 && most <= 1 << 24, "a side must have 1 to 2^24 pixels");
-  require(std::max(int64_t{source_width} * source_height, int64_t{width} * height) <= INT32_MAX,
+  require(least >= 1 && most <= max_image_side, "a side must have 1 to 2^24 pixels");
+  require(!detail::is_too_large(source_width, source_height, source_width) &&
+              !detail::is_too_large(width, height, width),
           "a picture has over 2 GiB");
   const std::array baked = {CALOTYPE_SOURCE_WIDTH, CALOTYPE_SOURCE_HEIGHT, CALOTYPE_WIDTH,
                             CALOTYPE_HEIGHT};
@@ -146,9 +139,9 @@ calotype_status calotype_resize(
   require(channels == 1 || channels == 3, "a picture has 1 or 3 channels");
   ImageView from{source, resizer->source.width, resizer->source.height, channels, source_stride};
   const MutableImageView to{out, resizer->output.width, resizer->output.height, 1, out_stride};
-  const auto [from_begin, from_end] = check_picture(from);
-  const auto [to_begin, to_end] = check_picture(to);
-  require(from_begin >= to_end || to_begin >= from_end, "the output overlaps the source");
+  check_picture(from);
+  check_picture(to);
+  require(!detail::overlap(from, to), "the output overlaps the source");
   std::vector<uint8_t> between;
   if (resizer->passes.size() == 2) {
     between.resize(static_cast<size_t>(from.width) * to.height);

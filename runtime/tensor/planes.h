@@ -8,7 +8,7 @@
 #include "calotype/core/function_ref.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/tensor/tensor.h"
-#include "runtime/portable/halide_buffer.h"
+#include "runtime/portable/array_rules.h"
 
 namespace calotype::detail {
 
@@ -36,8 +36,7 @@ struct Plane {
 /// first tensor lies in memory.
 class Planes {
  public:
-  /// Halide's coordinates have 32 bits.
-  static constexpr int64_t largest = 1 << 30;
+  static constexpr int64_t largest = most_elements_per_call;
 
   Planes(std::initializer_list<const Tensor*> tensors, int64_t most_elements = largest);
 

@@ -10,9 +10,9 @@ namespace {
 namespace fs = std::filesystem;
 
 Picture decode(const fs::path& path, Luma luma = Luma::bt601,
-               size_t chunk = InputFile::image_chunk) {
-  InputFile file(chunk);
-  file.open(path);
+               size_t chunk = ByteReader::image_chunk) {
+  FileSource source(path);
+  ByteReader file(source, chunk);
   const std::unique_ptr<Decoder> decoder = open_image(file, luma);
   const ImageHeader& header = decoder->header();
   if (int64_t{header.width} * header.height > 10'000'000) {

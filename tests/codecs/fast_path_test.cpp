@@ -3,10 +3,12 @@
 #include <png.h>
 
 #include <cstdio>
+#include <set>
 
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/png/png_unfilter.h"
 #include "runtime/dispatch/variants.h"
+#include "runtime/io/fingerprint.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/support.h"
 
@@ -113,30 +115,37 @@ struct Request {
   Luma luma = Luma::bt601;
   Wanted wanted = Wanted::gray;
   NeededPixels needed = {};
-  size_t chunk = InputFile::image_chunk;
+  size_t chunk = ByteReader::image_chunk;
 };
 
-/// Whether the fast path takes the file. Either way, the pixels must be the library's, on each
-/// instruction set, and the file's hash too.
+/// Whether the fast path takes the file, on every instruction set that has one for it. Either way,
+/// the pixels must be the library's, and the file's hash too.
 bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
-  InputFile file(request.chunk);
-  file.open(path);
-  std::unique_ptr<Decoder> decoder = open_image(file, request.luma, request.wanted);
+  FingerprintedFile first_reading(path);
+  ByteReader reader(first_reading, request.chunk);
+  std::unique_ptr<Decoder> decoder = open_image(reader, request.luma, request.wanted);
   const ImageHeader header = decoder->header();
   Picture expected(header.width, header.height, header.decoded_channels);
   decoder->decode(expected.view());
-  const Fingerprint fingerprint = file.fingerprint();
+  const Fingerprint fingerprint = first_reading.fingerprint();
 
-  bool taken = false;
+  // libjpeg is the faster for colour on an x86 CPU without AVX2, so no fast path exists there.
+  const bool needs_avx2 = header.format == Format::jpeg && header.decoded_channels == 3 && is_x86;
+  std::set<bool> answers;
   for (int isa = 0; isa <= static_cast<int>(widest_isa()); ++isa) {
-    file.open(path);
-    decoder = open_image(file, request.luma, request.wanted);
+    FingerprintedFile file(path);
+    reader.open(file);
+    decoder = open_image(reader, request.luma, request.wanted);
     const GuardedMemory memory(expected.pixels.size(), isa % 2 == 0 ? Flush::end : Flush::start);
     const MutableImageView pixels{memory.data(), header.width, header.height, expected.channels};
     ImageBuffer workspace;
-    taken = decoder->decode_fast({pixels, request.needed, static_cast<Isa>(isa), workspace});
+    const bool taken =
+        decoder->decode_fast({pixels, request.needed, static_cast<Isa>(isa), workspace});
     if (!taken) {
       decoder->decode(pixels);
+    }
+    if (isa > 0 || !needs_avx2) {
+      answers.insert(taken);
     }
     EXPECT_EQ(file.fingerprint(), fingerprint);
     const int left = request.needed.left * expected.channels;
@@ -149,7 +158,8 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
       }
     }
   }
-  return taken;
+  EXPECT_LE(answers.size(), 1) << path << " takes the fast path on only some instruction sets";
+  return answers.contains(true);
 }
 
 TEST(FastJpeg, GivesLibjpegsPixels) {
@@ -208,8 +218,8 @@ TEST(FastJpeg, ADamagedFileIsRefusedOrDecodedAsLibjpegDoes) {
       taken += is_fast(path, {.wanted = Wanted::color}) ? 1 : 0;
     } catch (const Error&) {
       const auto decode_fast = [&] {
-        InputFile input(InputFile::image_chunk);
-        input.open(path);
+        MemorySource source(changed);
+        ByteReader input(source, ByteReader::image_chunk);
         const auto decoder = open_image(input, Luma::bt601);
         Picture pixels(decoder->header().width, decoder->header().height);
         ImageBuffer workspace;
@@ -274,15 +284,14 @@ TEST(FastPng, PredictsAsPaethDefinedForEveryThreeNeighbours) {
 }
 
 TEST(FastPng, LeavesAnyChangeInTheImageDataToLibpng) {
-  TemporaryFolder folder;
   Random random(6);
   const Bytes file = png_of(random.noise(9, 9), PNG_COLOR_TYPE_GRAY, random);
   constexpr size_t first_data = 8 + 25 + 8;
   for (size_t at = first_data; at < file.size() - 12; ++at) {
     Bytes changed = file;
     changed[at] ^= 1;
-    InputFile input(InputFile::image_chunk);
-    input.open(folder.write("a", changed));
+    MemorySource source(changed);
+    ByteReader input(source, ByteReader::image_chunk);
     Picture pixels(9, 9);
     ImageBuffer workspace;
     EXPECT_FALSE(

@@ -7,6 +7,7 @@
 
 #include "runtime/codecs/decoder.h"
 #include "runtime/dispatch/variants.h"
+#include "runtime/io/hash.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {
@@ -21,8 +22,8 @@ struct Decoded {
 /// The input's hash decides what is asked for, and which pixels are needed; the rest are zeroed.
 Decoded decode_both_ways(std::string_view input) {
   const uint64_t choice = hash_of(bytes_of(input));
-  InputFile file(choice % 2 == 0 ? 100 : InputFile::header_chunk);
-  file.open(as_file(input));
+  MemorySource source(bytes_of(input));
+  ByteReader file(source, choice % 2 == 0 ? 100 : ByteReader::header_chunk);
   const std::unique_ptr<Decoder> decoder = open_image(file, static_cast<Luma>((choice >> 8) % 3),
                                                       static_cast<Wanted>((choice >> 16) % 2));
   const auto& header = decoder->header();

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,19 @@ def png():
     yield saved("P", "PNG", transparency=1, exif=next(exif()))
 
 
+def wav():
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((2, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(40)))
+    plain = file.getvalue()
+    yield from (plain, plain + b"LIST\3\0\0\0abc\0", b"RIFX" + plain[4:])
+    sizes = b"".join(size.to_bytes(8, "little") for size in (112, 40, 10))
+    unknown = b"\xff" * 4
+    ds64 = b"ds64\x1c\0\0\0" + sizes + bytes(4)
+    yield b"RF64" + unknown + b"WAVE" + ds64 + plain[12:40] + unknown + plain[44:]
+
+
 def indexes(command):
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -92,6 +106,7 @@ def main(command, folder):
         "image": image(),
         "jpeg": jpeg(),
         "png": png(),
+        "wav": wav(),
         "index": index,
         "journal": [b"\n".join([b'{"version":1}', *items, b""])],
         "list": [*map(text.encode, ("utf-8-sig", "utf-16", "cp1252")), b"a\nb\0c\0"],

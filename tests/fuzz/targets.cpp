@@ -3,12 +3,13 @@
 
 #include <map>
 
+#include "runtime/array_files/wav_layout.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/dataset/store/journal.h"
-#include "runtime/images/recipe_rules.h"
 #include "runtime/io/hash.h"
 #include "runtime/io/user_text.h"
+#include "runtime/options/recipe_json.h"
 #include "runtime/sources/path_list.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -31,9 +32,9 @@ void exif(std::string_view input) {
 
 /// A decoder that succeeds has written every pixel, whatever was there before.
 void image(std::string_view input) {
-  const auto decode = [path = as_file(input)](uint8_t before) {
-    InputFile file(InputFile::header_chunk);
-    file.open(path);
+  const auto decode = [input](uint8_t before) {
+    MemorySource source(bytes_of(input));
+    ByteReader file(source, ByteReader::header_chunk);
     const std::unique_ptr<Decoder> decoder = open_image(file, Luma::bt601, Wanted::color);
     const ImageHeader& header = decoder->header();
     require(header.width > 0 && header.height > 0);
@@ -84,6 +85,16 @@ void list(std::string_view input) {
   }
 }
 
+/// The layout is what libsndfile is shown, so its samples must lie inside the file.
+void wav(std::string_view input) {
+  if (is_wav(bytes_of(input))) {
+    const WavLayout layout = read_wav_layout(bytes_of(input));
+    require(layout.data_offset <= input.size() &&
+            layout.data_size <= input.size() - layout.data_offset);
+    require(is_wav(bytes_of(layout.header)));
+  }
+}
+
 }  // namespace
 }  // namespace calotype::fuzz
 
@@ -94,7 +105,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const std::map<std::string, void (*)(std::string_view)> targets = {
         {"exif", fuzz::exif},       {"image", fuzz::image}, {"index", fuzz::index},
         {"journal", fuzz::journal}, {"list", fuzz::list},   {"npy", fuzz::npy},
-        {"jpeg", fuzz::jpeg},       {"png", fuzz::png}};
+        {"jpeg", fuzz::jpeg},       {"png", fuzz::png},     {"wav", fuzz::wav}};
     const char* name = std::getenv("CALOTYPE_FUZZ");
     return targets.at(name == nullptr ? "" : name);
   }();

@@ -19,6 +19,12 @@ using Bytes = std::vector<uint8_t>;
 /// Whether the tests were built to run under qemu.
 inline constexpr bool is_emulated = CALOTYPE_EMULATED != 0;
 
+#ifdef __x86_64__
+inline constexpr bool is_x86 = true;
+#else
+inline constexpr bool is_x86 = false;
+#endif
+
 struct Picture {
   Picture(int columns, int rows, int depth = 1)
       : width(columns), height(rows), channels(depth), pixels(size_t{1} * columns * rows * depth) {}

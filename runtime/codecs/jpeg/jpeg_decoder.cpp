@@ -42,7 +42,7 @@ bool looks_compressed(std::span<const uint8_t> bytes) {
 
 class JpegDecoder final : public Decoder {
  public:
-  JpegDecoder(InputFile& file, Luma luma, Wanted wanted)
+  JpegDecoder(ByteReader& file, Luma luma, Wanted wanted)
       : file_(file), luma_(luma), wanted_(wanted) {
     codec_.err = &errors_;
     codec_.client_data = this;
@@ -324,7 +324,7 @@ class JpegDecoder final : public Decoder {
     }
   }
 
-  InputFile& file_;
+  ByteReader& file_;
   Luma luma_;
   Wanted wanted_;
   JpegErrors errors_;
@@ -339,7 +339,7 @@ class JpegDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_jpeg(InputFile& file, Luma luma, Wanted wanted) {
+std::unique_ptr<Decoder> open_jpeg(ByteReader& file, Luma luma, Wanted wanted) {
   auto decoder = std::make_unique<JpegDecoder>(file, luma, wanted);
   decoder->read_header();
   return decoder;

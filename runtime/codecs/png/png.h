@@ -7,7 +7,7 @@
 
 namespace calotype {
 
-std::unique_ptr<Decoder> open_png(InputFile& file, Luma luma);
+std::unique_ptr<Decoder> open_png(ByteReader& file, Luma luma);
 
 /// A PNG file of a gray or RGB image, compressed for speed.
 std::vector<uint8_t> encode_png(const ImageView& image);

@@ -10,7 +10,7 @@ namespace {
 /// The signature and IHDR.
 constexpr size_t png_head_bytes = 33;
 
-bool has_only_image_data(InputFile& file) {
+bool has_only_image_data(ByteReader& file) {
   for (uint64_t at = png_head_bytes;;) {
     std::array<uint8_t, 8> start{};
     file.read_at(at, start);
@@ -22,7 +22,7 @@ bool has_only_image_data(InputFile& file) {
   }
 }
 
-std::vector<uint8_t> pixels_of(InputFile& file) {
+std::vector<uint8_t> pixels_of(ByteReader& file) {
   const std::unique_ptr<Decoder> decoder = open_png(file, Luma::bt601);
   const ImageHeader& header = decoder->header();
   std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * header.decoded_channels);
@@ -34,10 +34,10 @@ std::vector<uint8_t> pixels_of(InputFile& file) {
 
 bool differs_only_in_compression(const std::filesystem::path& other,
                                  const std::filesystem::path& encoded) try {
-  InputFile a(InputFile::header_chunk);
-  InputFile b(InputFile::header_chunk);
-  a.open(other);
-  b.open(encoded);
+  FileSource other_file(other);
+  FileSource encoded_file(encoded);
+  ByteReader a(other_file, ByteReader::header_chunk);
+  ByteReader b(encoded_file, ByteReader::header_chunk);
   return a.read_part(0, png_head_bytes) == b.read_part(0, png_head_bytes) &&
          has_only_image_data(a) && pixels_of(a) == pixels_of(b);
 } catch (const Error&) {

@@ -33,7 +33,7 @@ std::string_view color_name(int color_type) {
 
 class PngDecoder final : public Decoder {
  public:
-  PngDecoder(InputFile& file, Luma luma) : file_(file), luma_(luma) {}
+  PngDecoder(ByteReader& file, Luma luma) : file_(file), luma_(luma) {}
   PngDecoder(const PngDecoder&) = delete;
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() override { png_destroy_read_struct(&codec_, &info_, nullptr); }
@@ -175,7 +175,7 @@ class PngDecoder final : public Decoder {
                                      : fmt::format("damaged PNG ({})", printable(trap_.message()))};
   }
 
-  InputFile& file_;
+  ByteReader& file_;
   Luma luma_;
   ErrorTrap trap_;
   png_structp codec_ = nullptr;
@@ -185,7 +185,7 @@ class PngDecoder final : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_png(InputFile& file, Luma luma) {
+std::unique_ptr<Decoder> open_png(ByteReader& file, Luma luma) {
   auto decoder = std::make_unique<PngDecoder>(file, luma);
   decoder->read_header();
   return decoder;

@@ -227,8 +227,8 @@ class Writer {
     }
     std::string title =
         fmt::format("{}, {}", kind_of(sweep[0].what), counted(sweep.size(), "size"));
-    title +=
-        lines.size() < sweep.size() ? fmt::format(" ({} shown; --csv has all)", lines.size()) : "";
+    title += lines.size() < sweep.size() ? fmt::format(" ({} shown; the CSV has all)", lines.size())
+                                         : "";
     Chapter chapter{sweep, grids(title, "elements", lines)};
     std::vector<std::string>& notes = chapter.sections[0].notes;
     if (!winners.empty()) {

@@ -7,7 +7,7 @@
 #include "runtime/array_files/npy_file.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/dataset/inspect/channel_stats.h"
-#include "runtime/images/recipe_rules.h"
+#include "runtime/options/recipe_json.h"
 #include "runtime/sources/scan.h"
 
 namespace calotype {
@@ -21,8 +21,8 @@ std::pair<int, int> upright_size(const ImageHeader& header) {
                                  : std::pair(header.width, header.height);
 }
 
-Json describe_image(InputFile& file) {
-  const ImageHeader header = open_image(file, Luma::bt601)->header();
+Json describe_image(ByteSource& file) {
+  const ImageHeader header = read_image_header(file);
   const auto [width, height] = upright_size(header);
   return {{"kind", "image"},
           {"format", name(header.format)},
@@ -46,9 +46,9 @@ Json describe_array(const fs::path& path, uint64_t bytes) {
 
 Json describe_file(const fs::path& path) {
   try {
-    InputFile file(InputFile::header_chunk);
-    file.open(path);
-    return is_npy(file.head()) ? describe_array(path, file.size()) : describe_image(file);
+    FileSource file(path);
+    const ByteReader reader(file, ByteReader::header_chunk);
+    return is_npy(reader.head()) ? describe_array(path, file.size()) : describe_image(file);
   } catch (const Error& error) {
     throw error.about(path.native());
   }
@@ -100,9 +100,8 @@ std::vector<Probe> read_headers(const Listing& listing) {
       return;
     }
     try {
-      InputFile file(InputFile::header_chunk);
-      file.open(listing.path_of(entry));
-      probe.header = open_image(file, Luma::bt601)->header();
+      FileSource file(listing.path_of(entry));
+      probe.header = read_image_header(file);
       probe.bytes = file.size();
     } catch (const Error& error) {
       probe.problem = error.what();

@@ -48,7 +48,7 @@ class ArrayWriter final : public Writer {
 
   [[nodiscard]] size_t settled() const override { return plan_.settled; }
   [[nodiscard]] bool was_up_to_date() const override {
-    return plan_.finished != nullptr && has_same_rows(*plan_.finished, job_);
+    return plan_.finished != nullptr && has_same_rows(*plan_.finished, job_.draft_index());
   }
 
   void begin() override {
@@ -93,7 +93,7 @@ class ArrayWriter final : public Writer {
   void commit() override {
     const Json output = {
         {"array", array_identity(job_.options.recipe, row_hashes(job_.outcomes.size()))}};
-    if (plan_.finished == nullptr || !is_current(*plan_.finished, job_, output)) {
+    if (plan_.finished == nullptr || !is_current(*plan_.finished, job_.draft_index(output))) {
       publish(output);
     } else if (!times_agree(path_)) {
       make_times_agree(path_);
@@ -138,7 +138,7 @@ class ArrayWriter final : public Writer {
   void publish(const Json& output) {
     work_.check_writable();
     AtomicFile index(pending_path(index_path(path_)));
-    write_index(index, job_, output);
+    write_index(index, job_.draft_index(output));
     if (rows_) {
       rows_->finish();
     }

@@ -28,9 +28,9 @@ std::string output_name(const std::string& path, Format format) {
 /// Cameras keep a.HEIC or a.NEF beside a.jpg. Only a file that gets written needs its name.
 bool may_decode(const fs::path& path) {
   try {
-    InputFile file(64 << 10);
-    file.open(path);
-    return open_image(file, Luma::bt601) != nullptr;
+    FileSource file(path);
+    read_image_header(file);
+    return true;
   } catch (const Error&) {
     return false;
   }
@@ -222,10 +222,11 @@ class FolderWriter final : public Writer {
         files.of_rows.push_back(std::move(files_[entry]));
       }
     }
-    was_up_to_date_ = names.size() == 1 && recalled_ != nullptr && has_same_rows(*recalled_, job_);
+    was_up_to_date_ =
+        names.size() == 1 && recalled_ != nullptr && has_same_rows(*recalled_, job_.draft_index());
     files.of_earlier_runs = earlier_.still_there();
     AtomicFile index(staged_->path_of(pending));
-    write_index(index, job_, encoding(), files);
+    write_index(index, job_.draft_index(encoding()), files);
     index.commit();
     staged_->publish(names);
     rename_file(folder_ / pending, folder_ / folder_index_name);

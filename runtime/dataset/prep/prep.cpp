@@ -5,8 +5,10 @@
 
 #include <algorithm>
 
+#include "calotype/core/warnings.h"
 #include "calotype/ops/resize.h"
 #include "runtime/codecs/jpeg/jpeg.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/array_writer.h"
@@ -38,9 +40,11 @@ void check_arguments(std::span<const fs::path> sources, const fs::path& output,
         options.format != Format::jpeg || std::max(recipe.width, recipe.height) <= max_jpeg_side,
         fmt::format("the size must be 1 to {} pixels a side, not {}x{}", max_jpeg_side,
                     recipe.width, recipe.height));
-    require(recipe.color != Color::bgr && recipe.dtype == DType::u8 && recipe.layout == Layout::hwc,
-            "image files hold gray or RGB bytes; write a .npy, or use --dtype u8 --layout hwc and "
-            "--color gray or rgb");
+    if (recipe.color == Color::bgr || recipe.dtype != DType::u8 || recipe.layout != Layout::hwc) {
+      throw OptionError(
+          "image files hold gray or RGB bytes; write a .npy, or use <dtype> u8 <layout> hwc and "
+          "<color> gray or rgb");
+    }
   }
   check_recipe(recipe);
   require(options.format == Format::png || options.format == Format::jpeg,
@@ -141,8 +145,10 @@ PrepOptions options_like(const fs::path& dataset,
   const std::string text = read_user_text(path);
   try {
     const Index index = parse_index(text);
-    if (!index.is_untouched && on_warning) {
-      on_warning(printable(path.native()) + ": damaged or edited index; taking it as it stands");
+    if (!index.is_untouched) {
+      const std::string warning =
+          printable(path.native()) + ": damaged or edited index; taking it as it stands";
+      on_warning ? on_warning(warning) : warn(warning);
     }
     return {.recipe = recipe_in(index), .classes = classes_in(index)};
   } catch (const Error& error) {

@@ -1,7 +1,8 @@
 #include "runtime/dataset/prep/prep_job.h"
 
+#include "calotype/core/warnings.h"
 #include "runtime/codecs/decoder.h"
-#include "runtime/images/recipe_rules.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype {
 
@@ -18,10 +19,22 @@ Json PrepJob::rules() const {
           {"max_pixels", options.max_pixels}};
 }
 
-void PrepJob::warn(const std::string& text) const {
-  if (options.on_warning) {
-    options.on_warning(text);
+IndexDraft PrepJob::draft_index(const Json& output) const {
+  Json head = {{"version", index_version}};
+  head.update(rules());
+  head["sources"] = names_to_json(listing.sources);
+  head["classes"] = names_to_json(listing.classes);
+  head["ignored"] = listing.ignored;
+  if (const auto [part, parts] = options.shard; parts > 1) {
+    head["shard"] = {part, parts};
+    head["listing"] = to_hex(listing_hash);
   }
+  head.update(output);
+  return {std::move(head), outcomes.size(), [this](size_t entry) { return record_of(entry); }};
+}
+
+void PrepJob::warn(const std::string& text) const {
+  options.on_warning ? options.on_warning(text) : calotype::warn(text);
 }
 
 void PrepJob::note(const std::string& text) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "calotype/dataset/prep.h"
-#include "runtime/dataset/store/record.h"
+#include "runtime/dataset/store/index.h"
 #include "runtime/sources/scan.h"
 
 namespace calotype {
@@ -21,6 +21,8 @@ struct PrepJob {
   [[nodiscard]] Record record_of(size_t entry) const;
   /// The members of an index or a journal that say when its records hold.
   [[nodiscard]] Json rules() const;
+  /// The members of `output` describe what the index belongs to, and go at its top level.
+  [[nodiscard]] IndexDraft draft_index(const Json& output = Json::object()) const;
 
   void warn(const std::string& text) const;
   void note(const std::string& text) const;

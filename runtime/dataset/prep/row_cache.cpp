@@ -1,9 +1,8 @@
 #include "runtime/dataset/prep/row_cache.h"
 
 #include "calotype/core/thread_pool.h"
-#include "runtime/images/picture_reader.h"
-#include "runtime/images/recipe_rules.h"
 #include "runtime/io/hash.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype {
 namespace {
@@ -100,8 +99,7 @@ CachedRow RowCache::look_up_by_content(size_t entry) {
   const std::filesystem::path path = job_.listing.path_of(job_.listing.entries[entry]);
   Outcome& outcome = job_.outcomes[entry];
   try {
-    InputFile file(64 << 10);
-    file.open(path);
+    FingerprintedFile file(path);
     if (!sizes_.contains(file.size())) {
       return {CachedRow::As::nothing};
     }
@@ -113,8 +111,7 @@ CachedRow RowCache::look_up_by_content(size_t entry) {
     outcome = record_of(found->second).outcome;
     outcome.fingerprint = now.fingerprint;
     if (outcome.problem.empty() && outcome.format == Format::unknown) {
-      file.open(path);
-      describe(outcome, open_image(file, Luma::bt601)->header());
+      note_header(outcome, read_image_header(file));
     }
     return found->second;
   } catch (const Error& error) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "runtime/dataset/prep/prep_job.h"
 #include "runtime/dataset/store/store.h"
 
 namespace calotype {

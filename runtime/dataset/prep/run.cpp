@@ -7,12 +7,19 @@
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/stopwatch.h"
-#include "runtime/images/gpu_batches.h"
-#include "runtime/images/row_maker.h"
+#include "runtime/images/worker_team.h"
 #include "runtime/ops/resize/resize_views.h"
 
 namespace calotype {
 namespace {
+
+std::optional<Fingerprint> fingerprint_if_readable(FingerprintedFile& file) {
+  try {
+    return file.fingerprint();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
 
 class Run {
  public:
@@ -24,7 +31,8 @@ class Run {
         summary_(summary),
         first_(writer.settled()),
         end_(job.outcomes.size()),
-        workers_(std::clamp<size_t>(end_ - first_, 1, threads())),
+        team_(image_settings_of(options_), end_ - first_),
+        slots_(team_.size()),
         finished_(end_) {}
 
   void finish() {
@@ -32,8 +40,13 @@ class Run {
       std::fill_n(finished_.begin(), first_, true);
       report(0);
     }
-    const Device device = device_for(options_.schedule.kind);
-    device.is_cpu() ? work_on_cpu() : work_on_gpu(device);
+    const auto read_entry = [&](size_t entry, int slot, FunctionRef<void(ByteSource&)> work) {
+      return abandon_on_failure([&] { return is_new(entry, slot) && read(entry, slot, work); });
+    };
+    const auto store_entry = [&](size_t entry, int slot, std::span<const uint8_t> row) {
+      abandon_on_failure([&] { store(entry, slot, row); });
+    };
+    team_.make_rows(first_, end_, {read_entry, store_entry});
     job_.stop_if_interrupted();
     // The other shards have no use for a gap.
     if (summary_.rows == 0 && options_.shard.parts == 1) {
@@ -41,6 +54,7 @@ class Run {
                   fmt::format("no image could be read ({} skipped), so nothing was written",
                               summary_.skipped.size()));
     }
+    summary_.times = team_.times();
     const Stopwatch watch;
     writer_.commit();
     summary_.times.writing = watch.seconds();
@@ -48,96 +62,82 @@ class Run {
   }
 
  private:
-  struct Worker {
-    std::optional<PictureReader> loader;
-    std::optional<RowMaker> renderer;
+  /// What one thread keeps beside its ImageWorker.
+  struct Slot {
     std::vector<uint8_t> scratch;
     size_t decoded = 0;
     double reading_seconds = 0;
     double writing_seconds = 0;
   };
 
-  void work_on_cpu() {
-    parallel_for(end_ - first_, static_cast<int>(workers_.size()), [&](size_t k, int slot) {
-      abandon_on_failure([&] { make_on_cpu(first_ + k, workers_[slot], options_.schedule); });
-    });
-  }
-
-  void work_on_gpu(const Device& device) {
-    const auto decode_entry = [&](size_t entry, int slot, PictureSink sink) {
-      Worker& worker = workers_[slot];
-      return look_up(entry, worker).as == CachedRow::As::nothing && decode(entry, worker, sink);
-    };
-    const auto store_entry = [&](size_t entry, int slot, std::span<const uint8_t> row) {
-      // A stored row that turns out damaged is too late for its batch.
-      abandon_on_failure([&] {
-        cache_.find(entry).as == CachedRow::As::row ? make_on_cpu(entry, workers_[slot], {})
-                                                    : store(entry, workers_[slot], row);
-      });
-    };
-    summary_.schedule = options_.schedule;
-    summary_.reason = explain({.reason = Reason::asked});
-    summary_.times.resizing =
-        detail::resize_in_batches(first_, end_, options_.recipe, device,
-                                  static_cast<int>(workers_.size()), {decode_entry, store_entry});
-  }
-
   /// Other threads may be waiting for the entry that failed.
-  void abandon_on_failure(FunctionRef<void()> work) {
+  template <typename Work>
+  std::invoke_result_t<Work> abandon_on_failure(const Work& work) {
     try {
-      work();
+      return work();
     } catch (...) {
       writer_.abandon();
       throw;
     }
   }
 
-  void make_on_cpu(size_t entry, Worker& worker, const Schedule& schedule) {
-    const CachedRow& cached = look_up(entry, worker);
-    const Stopwatch watch;
-    if (cached.as == CachedRow::As::row && writer_.reuse(entry, cached, worker.scratch)) {
-      worker.writing_seconds += watch.seconds();
-      report(entry);
-      return;
-    }
-    std::span<const uint8_t> row;
-    if (cached.as != CachedRow::As::skipped) {
-      if (!worker.renderer) {
-        worker.renderer.emplace(options_.recipe);
-      }
-      RowMaker& renderer = *worker.renderer;
-      decode(entry, worker,
-             [&](const Picture& picture) { row = renderer.make(picture, schedule); });
-    }
-    store(entry, worker, row);
-  }
-
-  const CachedRow& look_up(size_t entry, Worker& worker) {
+  /// Whether no earlier run has made or skipped the entry.
+  bool is_new(size_t entry, int slot) {
     job_.stop_if_interrupted();
     const Stopwatch watch;
     const CachedRow& cached = cache_.find(entry);
-    worker.reading_seconds += watch.seconds();
-    return cached;
+    slots_[slot].reading_seconds += watch.seconds();
+    return cached.as == CachedRow::As::nothing;
   }
 
-  /// False if the entry is to be skipped.
-  bool decode(size_t entry, Worker& worker, PictureSink sink) {
-    if (!worker.loader) {
-      worker.loader.emplace(options_, budget_);
+  /// Runs `work` on the entry's file, and notes the outcome. False if the entry is to be skipped.
+  bool read(size_t entry, int slot, FunctionRef<void(ByteSource&)> work) {
+    Outcome& outcome = job_.outcomes[entry];
+    std::optional<FingerprintedFile> file;
+    try {
+      const Stopwatch opening;
+      file.emplace(path_of(entry));
+      slots_[slot].reading_seconds += opening.seconds();
+      work(*file);
+      const ImageFacts& facts = team_[slot].reader().facts();
+      outcome = {.width = static_cast<int>(facts.size.width),
+                 .height = static_cast<int>(facts.size.height),
+                 .fingerprint = file->fingerprint()};
+      note_header(outcome, facts.header);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::internal) {
+        throw error.about(path_of(entry).native());
+      }
+      outcome = {error.what()};
+      if (file && (error.code() == ErrorCode::bad_data || error.code() == ErrorCode::too_large)) {
+        outcome.fingerprint = fingerprint_if_readable(*file);
+      }
+    } catch (const std::bad_alloc&) {
+      outcome = {"not enough memory to decode it"};
     }
-    job_.outcomes[entry] = worker.loader->load(path_of(entry), sink);
-    return job_.outcomes[entry].problem.empty();
+    return outcome.problem.empty();
   }
 
-  void store(size_t entry, Worker& worker, std::span<const uint8_t> row) {
+  void store(size_t entry, int slot, std::span<const uint8_t> row) {
+    Slot& own = slots_[slot];
+    if (const CachedRow& cached = cache_.find(entry); cached.as == CachedRow::As::row) {
+      const Stopwatch watch;
+      if (writer_.reuse(entry, cached, own.scratch)) {
+        own.writing_seconds += watch.seconds();
+        report(entry);
+        return;
+      }
+      // The stored row turned out to be damaged.
+      read(entry, slot, [&](ByteSource& source) { row = team_[slot].make_row(source); });
+    }
     const Stopwatch watch;
     if (job_.outcomes[entry].problem.empty()) {
-      ++worker.decoded;
-      worker.writing_seconds -= writer_.add(entry, row);
+      ++own.decoded;
+      own.writing_seconds -= writer_.add(entry, row);
     } else {
       writer_.skip(entry);
     }
-    worker.writing_seconds += watch.seconds();
+    own.writing_seconds += watch.seconds();
     report(entry);
   }
 
@@ -179,19 +179,18 @@ class Run {
   }
 
   void add_up_workers() {
-    for (const Worker& worker : workers_) {
-      if (worker.loader) {
-        const StageTimes& times = worker.loader->times();
-        summary_.times.reading += times.reading;
-        summary_.times.decoding += times.decoding;
-        summary_.times.resizing += times.resizing;
-      }
-      summary_.times.reading += worker.reading_seconds;
-      summary_.times.writing += worker.writing_seconds;
-      summary_.decoded += worker.decoded;
-      if (worker.renderer && worker.decoded > 0 && summary_.reason.empty()) {
-        summary_.schedule = worker.renderer->schedule();
-        summary_.reason = explain(worker.renderer->pick());
+    if (!device_for(options_.schedule.kind).is_cpu()) {
+      summary_.schedule = options_.schedule;
+      summary_.reason = explain({.reason = Reason::asked});
+    }
+    for (int slot = 0; slot < team_.size(); ++slot) {
+      summary_.times.reading += slots_[slot].reading_seconds;
+      summary_.times.writing += slots_[slot].writing_seconds;
+      summary_.decoded += slots_[slot].decoded;
+      const std::optional<RowMaker>& maker = team_[slot].row_maker();
+      if (maker && slots_[slot].decoded > 0 && summary_.reason.empty()) {
+        summary_.schedule = maker->schedule();
+        summary_.reason = explain(maker->pick());
       }
     }
     if (summary_.reason.empty()) {
@@ -200,8 +199,8 @@ class Run {
     }
     summary_.reused = summary_.rows - summary_.decoded;
     const bool one_image_spread =
-        workers_.size() == 1 && summary_.schedule.kind == ScheduleKind::parallel;
-    summary_.threads = one_image_spread ? threads() : static_cast<int>(workers_.size());
+        team_.size() == 1 && summary_.schedule.kind == ScheduleKind::parallel;
+    summary_.threads = one_image_spread ? threads() : team_.size();
   }
 
   PrepJob& job_;
@@ -211,8 +210,8 @@ class Run {
   PrepSummary& summary_;
   size_t first_;
   size_t end_;
-  MemoryBudget budget_{decoding_budget};
-  std::vector<Worker> workers_;
+  WorkerTeam team_;
+  std::vector<Slot> slots_;
 
   std::mutex report_mutex_;
   std::vector<bool> finished_;

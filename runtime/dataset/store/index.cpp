@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "runtime/images/recipe_rules.h"
 #include "runtime/io/hash.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype {
 namespace {
@@ -51,16 +51,17 @@ class IndexWriter {
  public:
   explicit IndexWriter(AtomicFile& file) : stream_(file) {}
 
-  void write(const Json& head, const PrepJob& job, const FolderFiles& files) {
+  void write(const IndexDraft& draft, const FolderFiles& files) {
+    const Json& head = draft.head;
     std::string_view separator = "{";
     for (const auto& [key, value] : head.items()) {
       stream_.append(
           fmt::format("{}\n\"{}\": {}", std::exchange(separator, ","), key, dump_json(value)));
     }
     for (const bool skipped : {false, true}) {
-      write_list(skipped ? "skipped" : "rows", job.outcomes.size(), [&](size_t i) {
-        return job.outcomes[i].problem.empty() == skipped ? Json()
-                                                          : record_to_json(job.record_of(i));
+      write_list(skipped ? "skipped" : "rows", draft.count, [&](size_t i) {
+        const Record record = draft.record_at(i);
+        return record.outcome.problem.empty() == skipped ? Json() : record_to_json(record);
       });
     }
     if (!head.contains("array")) {
@@ -99,27 +100,14 @@ class IndexWriter {
   Checksum checksum_;
 };
 
-Json head_of(const PrepJob& job, const Json& output) {
-  Json head = {{"version", index_version}};
-  head.update(job.rules());
-  head["sources"] = names_to_json(job.listing.sources);
-  head["classes"] = names_to_json(job.listing.classes);
-  head["ignored"] = job.listing.ignored;
-  if (const auto [part, parts] = job.options.shard; parts > 1) {
-    head["shard"] = {part, parts};
-    head["listing"] = to_hex(job.listing_hash);
-  }
-  head.update(output);
-  return head;
-}
-
-bool lists_the_job(const Index& index, const PrepJob& job,
-                   const std::function<bool(const Record&, const Record&)>& same) {
+bool lists_the_same(const Index& index, const IndexDraft& draft,
+                    const std::function<bool(const Record&, const Record&)>& same) {
   std::span<const Record> rows = index.rows;
   std::span<const Record> skipped = index.skipped;
-  for (size_t i = 0; i < job.outcomes.size(); ++i) {
-    auto& rest = job.outcomes[i].problem.empty() ? rows : skipped;
-    if (rest.empty() || !same(rest.front(), job.record_of(i))) {
+  for (size_t i = 0; i < draft.count; ++i) {
+    const Record record = draft.record_at(i);
+    auto& rest = record.outcome.problem.empty() ? rows : skipped;
+    if (rest.empty() || !same(rest.front(), record)) {
       return false;
     }
     rest = rest.subspan(1);
@@ -127,29 +115,28 @@ bool lists_the_job(const Index& index, const PrepJob& job,
   return rows.empty() && skipped.empty();
 }
 
+}  // namespace
+
 Error damaged_index() {
   return {ErrorCode::bad_data, "damaged index"};
 }
 
-}  // namespace
-
-void write_index(AtomicFile& file, const PrepJob& job, const Json& output,
-                 const FolderFiles& files) {
-  IndexWriter(file).write(head_of(job, output), job, files);
+void write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files) {
+  IndexWriter(file).write(draft, files);
 }
 
-bool has_same_rows(const Index& index, const PrepJob& job) {
+bool has_same_rows(const Index& index, const IndexDraft& draft) {
   const auto what_counts = [](const Record& record) {
     return std::tuple(record.source, std::string_view(record.path), record.label,
                       record.outcome.fingerprint.value_or(Fingerprint()).hash);
   };
-  return lists_the_job(index, job, [&](const Record& stored, const Record& now) {
+  return lists_the_same(index, draft, [&](const Record& stored, const Record& now) {
     return what_counts(stored) == what_counts(now);
   });
 }
 
-bool is_current(const Index& index, const PrepJob& job, const Json& output) {
-  return index.head == head_of(job, output) && lists_the_job(index, job, std::equal_to());
+bool is_current(const Index& index, const IndexDraft& draft) {
+  return index.head == draft.head && lists_the_same(index, draft, std::equal_to());
 }
 
 Index parse_index(std::string_view text) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 
-#include "runtime/dataset/prep/prep_job.h"
+#include "calotype/dataset/recipe.h"
+#include "runtime/dataset/store/record.h"
 #include "runtime/io/atomic_file.h"
 
 // The JSON index of a prepared dataset. docs/formats.md describes it.
@@ -34,15 +36,24 @@ struct Index {
   bool is_untouched = true;
 };
 
-/// The members of `output` describe what the index belongs to, and go at its top level.
-void write_index(AtomicFile& file, const PrepJob& job, const Json& output,
-                 const FolderFiles& files = {});
+/// An index that is yet to be written. It makes each record on demand, so that a long index is
+/// never in memory whole.
+struct IndexDraft {
+  Json head;
+  /// Of the files, skipped ones included.
+  size_t count = 0;
+  std::function<Record(size_t)> record_at;
+};
 
-/// Whether `index` lists the job's files with the same content, names, order and labels.
-bool has_same_rows(const Index& index, const PrepJob& job);
+void write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files = {});
+
+/// Whether both list files of the same content, names, order and labels.
+bool has_same_rows(const Index& index, const IndexDraft& draft);
 
 /// Whether an array's index is what write_index() would give.
-bool is_current(const Index& index, const PrepJob& job, const Json& output);
+bool is_current(const Index& index, const IndexDraft& draft);
+
+Error damaged_index();
 
 /// Throws ErrorCode::bad_data for one that makes no sense, or is of a later version.
 Index parse_index(std::string_view text);

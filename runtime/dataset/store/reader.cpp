@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "runtime/core/text.h"
-#include "runtime/images/recipe_rules.h"
 #include "runtime/images/row_maker.h"
+#include "runtime/options/recipe_json.h"
 
 namespace calotype {
 namespace {
@@ -47,7 +47,7 @@ Shard shard_of(const Part& part) {
   try {
     return {whole_from_json<int>(shard.at(0)), whole_from_json<int>(shard.at(1))};
   } catch (const Json::exception&) {
-    throw Error(ErrorCode::bad_data, "damaged index").about(index_path(part.stored.path).native());
+    throw damaged_index().about(index_path(part.stored.path).native());
   }
 }
 

@@ -33,6 +33,13 @@ Fingerprint fingerprint_from_json(const Json& item) {
           from_hex(item.value("stamp", ""))};
 }
 
+void note_header(Outcome& outcome, const ImageHeader& header) {
+  outcome.format = header.format;
+  outcome.rotated = header.orientation != 1;
+  outcome.sixteen_bit = header.bit_depth == 16;
+  outcome.cmyk = header.color == "CMYK" || header.color == "YCCK";
+}
+
 Json record_to_json(const Record& record) {
   const Outcome& outcome = record.outcome;
   Json item = {{"source", record.source}, {"path", name_to_json(record.path)}};

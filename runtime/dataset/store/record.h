@@ -4,7 +4,8 @@
 #include <string>
 
 #include "calotype/io/format.h"
-#include "runtime/io/input_file.h"
+#include "runtime/codecs/decoder.h"
+#include "runtime/io/fingerprint.h"
 #include "runtime/io/json.h"
 
 namespace calotype {
@@ -28,6 +29,9 @@ struct Outcome {
 
   bool operator==(const Outcome&) const = default;
 };
+
+/// Copies the file's format, and what is unusual about the file.
+void note_header(Outcome& outcome, const ImageHeader& header);
 
 /// A file as an index or a journal lists it.
 struct Record {

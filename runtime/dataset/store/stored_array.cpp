@@ -155,7 +155,7 @@ std::optional<StoredDataset> open_dataset(const fs::path& array) {
     std::vector<std::string> classes = classes_in(store->index);
     for (const Record& row : store->index.rows) {
       if (row.label && (*row.label < 0 || *row.label >= std::ssize(classes))) {
-        throw Error(ErrorCode::bad_data, "damaged index").about(index_path(array).native());
+        throw damaged_index().about(index_path(array).native());
       }
     }
     return StoredDataset{array, std::move(*store), recipe, std::move(classes)};

@@ -4,6 +4,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/core/warnings.h"
 #include "calotype/dataset/blob.h"
 #include "calotype/dataset/load.h"
 #include "calotype/dataset/prep.h"

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "calotype/core/error.h"
@@ -12,6 +11,7 @@
 #include "runtime/ops/resize/resize_gpu.h"
 #include "runtime/ops/resize/resize_sampling.h"
 #include "runtime/ops/resize/resize_views.h"
+#include "runtime/portable/picture_rules.h"
 #include "runtime/portable/resize_arguments.h"
 #include "runtime/portable/resize_tables.h"
 #include "runtime/portable/scratch.h"
@@ -23,36 +23,22 @@ using detail::ResizeShape;
 using detail::ResizeTables;
 
 void check_view(const ImageView& view, std::string_view role) {
-  const auto fail = [&](ErrorCode code, std::string_view problem) {
-    throw Error(code,
-                fmt::format("resize: the {} ({}x{}) {}", role, view.width, view.height, problem));
+  const auto failure = [&](ErrorCode code, std::string_view problem) {
+    return Error(code,
+                 fmt::format("resize: the {} ({}x{}) {}", role, view.width, view.height, problem));
   };
-  if (view.data == nullptr || view.width < 1 || view.height < 1) {
-    fail(ErrorCode::invalid_argument, "has no pixels");
-  }
-  const int64_t stride = std::abs(view.stride);
-  if (std::cmp_less(stride, view.row_bytes())) {
-    fail(ErrorCode::invalid_argument,
-         fmt::format("has rows of {} bytes, but a stride of {}", view.row_bytes(), view.stride));
-  }
-  if (std::max(view.width, view.height) > max_image_side ||
-      stride > max_image_bytes / view.height) {
-    fail(ErrorCode::too_large, fmt::format("exceeds 2 GiB, or {} pixels a side", max_image_side));
-  }
-}
-
-/// The addresses from the first byte to just past the last.
-std::pair<uintptr_t, uintptr_t> extent_of(const ImageView& view) {
-  const auto top = reinterpret_cast<uintptr_t>(view.row(0));
-  const auto bottom = reinterpret_cast<uintptr_t>(view.row(view.height - 1));
-  return {std::min(top, bottom), std::max(top, bottom) + view.row_bytes()};
-}
-
-void check_apart(const ImageView& source, const ImageView& output) {
-  const auto [source_begin, source_end] = extent_of(source);
-  const auto [output_begin, output_end] = extent_of(output);
-  if (source_begin < output_end && output_begin < source_end) {
-    throw Error(ErrorCode::invalid_argument, "resize: the output overlaps the source");
+  switch (detail::fault_of(view)) {
+    case detail::PictureFault::none:
+      break;
+    case detail::PictureFault::no_pixels:
+      throw failure(ErrorCode::invalid_argument, "has no pixels");
+    case detail::PictureFault::stride_too_short:
+      throw failure(
+          ErrorCode::invalid_argument,
+          fmt::format("has rows of {} bytes, but a stride of {}", view.row_bytes(), view.stride));
+    case detail::PictureFault::too_large:
+      throw failure(ErrorCode::too_large,
+                    fmt::format("exceeds 2 GiB, or {} pixels a side", max_image_side));
   }
 }
 
@@ -129,8 +115,7 @@ Work detail::resize_work(const ImageView& source, const ResizeShape& shape, Filt
   return {variants_for(tables),
           static_cast<int64_t>(source.row_bytes() * tables.source_rows.size() + written),
           static_cast<int64_t>(source.row_bytes() * source.height + written), DeviceKind::cpu,
-          // It computes more for each byte than the other kernels do.
-          least_parallel_bytes / 8};
+          least_parallel_resize_bytes};
 }
 
 detail::SourceInUse detail::source_in_use(const ResizeShape& shape, Filter filter) {
@@ -167,7 +152,9 @@ Schedule detail::resize_on_cpu(const ImageView& source, const MutableImageView& 
 Schedule resize(const ImageView& source, const MutableImageView& output,
                 const ResizeOptions& options) {
   detail::check_resize_views(source, output);
-  check_apart(source, output);
+  if (detail::overlap(source, output)) {
+    detail::refuse("resize: the output overlaps the source");
+  }
   const ResizeShape shape = detail::shape_between(source, output);
   const Work work = detail::resize_work(source, shape, options.filter);
   return run_picked(work, options.schedule, [&](const Schedule& picked) {

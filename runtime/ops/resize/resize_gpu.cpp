@@ -4,7 +4,7 @@
 #include "runtime/dispatch/variants.h"
 #include "runtime/ops/resize/recent_tables.h"
 #include "runtime/ops/resize/resize_views.h"
-#include "runtime/portable/halide_buffer.h"
+#include "runtime/portable/resize_arguments.h"
 #include "runtime/portable/resize_batch_table.h"
 #include "runtime/portable/resize_tables.h"
 
@@ -90,16 +90,15 @@ Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {
                                           {schedule_for(device.kind)});
   const BatchTable batch = table_for(images);
   const Tensor table = wrap(batch.table.data(), {std::ssize(batch.table)}).to(device);
-  constexpr int32_t zero = 0;
   const int64_t width = out.size(2);
   const int64_t height = out.size(1);
   const Buffer source = windows_over(batch.lowest, DType::u8, batch.last);
-  run_variant(variant, device, source.raw(),
-              Buffer(table.data<const int32_t>(), {{table.numel(), 1}}).raw(), &batch.most_x_taps,
-              &batch.most_y_taps, &batch.shared_rows, &batch.all_gray, &zero,
-              Buffer(out.data_ptr(), DType::u8,
-                     {{width, 1}, {height, width}, {out.size(0), width * height}})
-                  .raw());
+  const Buffer described(table.data<const int32_t>(), {{table.numel(), 1}});
+  const Buffer to(out.data_ptr(), DType::u8,
+                  {{width, 1}, {height, width}, {out.size(0), width * height}});
+  with_batch_arguments(
+      batch, source.raw(), described.raw(), to.raw(),
+      [&](const auto*... arguments) { run_variant(variant, device, arguments...); });
   return schedule_of(variant);
 }
 

@@ -48,6 +48,6 @@ namespace detail {
 }  // namespace detail
 
 /// "action: what the system says about error_number".
-Error system_failure(std::string_view action, int error_number);
+CALOTYPE_API Error system_failure(std::string_view action, int error_number);
 
 }  // namespace calotype

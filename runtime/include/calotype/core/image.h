@@ -5,7 +5,13 @@
 #include <memory>
 #include <type_traits>
 
+#include "calotype/core/api.h"
+
 namespace calotype {
+
+/// The kernel indexes with 32 bits, and OpenCV's positions are floats with 24.
+inline constexpr int max_image_side = 1 << 24;
+inline constexpr int64_t max_image_bytes = INT32_MAX;
 
 /// Someone else's 8-bit pixels, with the channels of a pixel side by side.
 template <typename Byte>
@@ -34,7 +40,7 @@ using ImageView = BasicImageView<const uint8_t>;
 using MutableImageView = BasicImageView<uint8_t>;
 
 /// Memory that holds one image after another, without clearing it in between.
-class ImageBuffer {
+class CALOTYPE_API ImageBuffer {
  public:
   /// Earlier views are no longer valid.
   MutableImageView reshape(int width, int height, int channels);

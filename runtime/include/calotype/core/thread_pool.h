@@ -35,9 +35,9 @@ class CALOTYPE_API ThreadLimit {
 ///
 /// The first exception stops further tasks, and is rethrown when the running ones have ended.
 /// Inside a task it runs on the caller alone. Threads start on first use, and anew after a fork.
-void parallel_for(size_t count, int thread_limit, FunctionRef<void(size_t, int)> task);
+CALOTYPE_API void parallel_for(size_t count, int thread_limit, FunctionRef<void(size_t, int)> task);
 
 /// Whether the caller is a task of a loop that has been spread over threads.
-bool inside_parallel_loop();
+CALOTYPE_API bool inside_parallel_loop();
 
 }  // namespace calotype

@@ -45,7 +45,8 @@ struct PrepOptions {
   /// The callbacks come from any thread, one at a time, in the order of the files.
   std::function<void(size_t done, size_t total)> on_progress = {};
   std::function<void(const SkippedFile&)> on_skip = {};
-  /// For what is no error but may be a surprise, such as a link to nothing.
+  /// For what is no error but may be a surprise, such as a link to nothing. If it is unset,
+  /// warnings go to the handler of core/warnings.h.
   std::function<void(const std::string&)> on_warning = {};
   /// Setting it stops the run with ErrorCode::interrupted. A signal handler may do so.
   const std::atomic<bool>* interrupt = nullptr;

@@ -15,18 +15,19 @@ enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_x
 CALOTYPE_API std::string_view name(Format format);
 
 /// The format that a file's first bytes show.
-Format format_of(std::span<const uint8_t> head);
+CALOTYPE_API Format format_of(std::span<const uint8_t> head);
 
 /// The same for a file on disk; `unknown` if it cannot be read.
-Format format_of_file(const std::filesystem::path& path);
+CALOTYPE_API Format format_of_file(const std::filesystem::path& path);
 
 /// Whether the name ends in a dot and one of these, in either case.
-bool has_extension(std::string_view file_name, std::span<const std::string_view> extensions);
+CALOTYPE_API bool has_extension(std::string_view file_name,
+                                std::span<const std::string_view> extensions);
 
 /// Whether the name ends as image files do, in either case.
-bool has_image_extension(std::string_view file_name);
+CALOTYPE_API bool has_image_extension(std::string_view file_name);
 
 /// Whether the name ends as images of another format do.
-bool is_misnamed(std::string_view file_name, Format format);
+CALOTYPE_API bool is_misnamed(std::string_view file_name, Format format);
 
 }  // namespace calotype

@@ -12,10 +12,6 @@
 
 namespace calotype {
 
-/// The kernel indexes with 32 bits, and OpenCV's positions are floats with 24.
-inline constexpr int max_image_side = 1 << 24;
-inline constexpr int64_t max_image_bytes = INT32_MAX;
-
 struct ResizeOptions {
   Filter filter = Filter::linear;
   /// How an RGB source becomes gray, which happens before the resize.

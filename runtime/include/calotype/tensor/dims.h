@@ -71,13 +71,13 @@ CALOTYPE_API std::ostream& operator<<(std::ostream& stream, const Dims& dims);
 namespace detail {
 
 /// The number of elements. Throws for a negative size, or more bytes than 63 bits can count.
-int64_t count_elements(const Dims& shape, int element_size);
+CALOTYPE_API int64_t count_elements(const Dims& shape, int element_size);
 
 /// The strides of a C-order array.
-Dims dense_strides(const Dims& shape);
+CALOTYPE_API Dims dense_strides(const Dims& shape);
 
 /// The dimensions from the smallest stride to the largest, by magnitude. Ties keep C order.
-Dims innermost_first(const Dims& strides);
+CALOTYPE_API Dims innermost_first(const Dims& strides);
 
 }  // namespace detail
 }  // namespace calotype

@@ -1,0 +1,46 @@
+#include "runtime/core/option_error.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/core/text.h"
+
+namespace calotype {
+namespace {
+
+std::string opening_for(std::string_view path) {
+  return path.empty() ? "" : printable(path) + ": ";
+}
+
+}  // namespace
+
+std::string spell_option(std::string_view name, Spelling spelling) {
+  std::string spelled(name);
+  if (spelling == Spelling::flag) {
+    std::ranges::replace(spelled, '_', '-');
+    spelled.insert(0, "--");
+  }
+  return spelled;
+}
+
+std::string spell_options(std::string_view marked, Spelling spelling) {
+  std::string text;
+  for (size_t open = 0; (open = marked.find('<')) != std::string_view::npos;) {
+    const size_t close = marked.find('>', open);
+    text += marked.substr(0, open);
+    text += spell_option(marked.substr(open + 1, close - open - 1), spelling);
+    marked.remove_prefix(std::min(close, marked.size() - 1) + 1);
+  }
+  return text += marked;
+}
+
+OptionError::OptionError(std::string marked, ErrorCode code, std::string_view path)
+    : Error(code, opening_for(path) + spell_options(marked, Spelling::name)),
+      opening_(opening_for(path)),
+      marked_(std::move(marked)) {}
+
+std::string OptionError::message(Spelling spelling) const {
+  return opening_ + spell_options(marked_, spelling);
+}
+
+}  // namespace calotype

@@ -1,0 +1,66 @@
+#include "runtime/images/image_worker.h"
+
+#include <fmt/core.h>
+
+#include "runtime/images/needed_pixels.h"
+
+namespace calotype {
+namespace {
+
+Region region_of(const SampleTransform& transform, Size picture) {
+  const Region region = transform.crop.value_or(
+      Region{0, 0, static_cast<int>(picture.width), static_cast<int>(picture.height)});
+  const auto [left, top, width, height] = region;
+  if (left < 0 || top < 0 || width < 1 || height < 1 || width > picture.width - left ||
+      height > picture.height - top) {
+    detail::refuse(fmt::format("the crop {}x{} at ({}, {}) is not inside the picture of {}x{}",
+                               width, height, left, top, picture.width, picture.height));
+  }
+  return region;
+}
+
+ImageView part_of(const ImageView& image, const Region& region) {
+  return {image.row(region.top) + ptrdiff_t{region.left} * image.channels, region.width,
+          region.height, image.channels, image.stride};
+}
+
+}  // namespace
+
+void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform choose) {
+  const Recipe& recipe = settings_.recipe;
+  const auto framing_of = [&](const Region& region) {
+    return frame(recipe, region.width, region.height);
+  };
+  const auto reduction = [&](Size size) {
+    const SampleTransform transform = choose(size);
+    // A crop's edges would fall between the pixels of a reduced picture.
+    return recipe.fast_decode && !transform.crop
+               ? most_reduction(framing_of(region_of(transform, size)))
+               : 1;
+  };
+  const auto in_use = [&](Size size) {
+    const Region region = region_of(choose(size), size);
+    return in_whole_picture(detail::source_in_use(framing_of(region).shape, recipe.filter), region,
+                            size);
+  };
+  reader_.read(source, {reduction, in_use}, [&](const ImageView& pixels) {
+    const ImageFacts& facts = reader_.facts();
+    const SampleTransform transform = choose(facts.size);
+    const Region region = region_of(transform, facts.size);
+    sink({transform.crop ? part_of(pixels, region) : pixels, facts.header.luma,
+          after_reduction(framing_of(region), facts.reduction, facts.orientation),
+          transform.flip_horizontal, transform.flip_vertical});
+  });
+}
+
+std::span<const uint8_t> ImageWorker::make_row(ByteSource& source, ChooseTransform choose) {
+  RowMaker& maker = row_maker_ ? *row_maker_ : row_maker_.emplace(settings_.recipe);
+  // A GPU is worth its trip only for a batch, which WorkerTeam makes.
+  const Schedule schedule =
+      device_for(settings_.schedule.kind).is_cpu() ? settings_.schedule : Schedule();
+  std::span<const uint8_t> row;
+  decode(source, [&](const Picture& picture) { row = maker.make(picture, schedule); }, choose);
+  return row;
+}
+
+}  // namespace calotype

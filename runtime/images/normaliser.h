@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+
+#include "calotype/dataset/recipe.h"
+#include "calotype/tensor/tensor.h"
+
+namespace calotype {
+
+/// Says what float each byte of each channel becomes. Kernels only look the values up in table(),
+/// so no schedule can round them differently.
+struct Normaliser {
+  /// The libraries that Calotype matches round in different places.
+  enum class Rule {
+    /// (byte * scale - mean) / deviation, with the product in double. With a scale of 1/255, the
+    /// result is torchvision's.
+    scale_in_double,
+    /// The same with the product in float, for the preset `blob`.
+    scale_in_float,
+    /// (byte - mean) * scale, as in OpenCV's blobFromImage.
+    subtract_first,
+  };
+
+  Rule rule = Rule::scale_in_double;
+  int channels = 1;
+  double scale = 1;
+  std::array<double, 4> mean = {};
+  std::array<double, 4> deviation = {1, 1, 1, 1};
+
+  [[nodiscard]] float value_of(int channel, int byte) const;
+  /// (channels, 256), on the host.
+  [[nodiscard]] Tensor table(DType dtype) const;
+};
+
+Normaliser normaliser_of(const Recipe& recipe);
+
+}  // namespace calotype

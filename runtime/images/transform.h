@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "calotype/core/function_ref.h"
+#include "calotype/ops/resize.h"
+
+// What may differ from one sample to the next. It stays out of Recipe, which is the key under which
+// prepared rows are reused.
+namespace calotype {
+
+struct Region {
+  int left = 0;
+  int top = 0;
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Region&) const = default;
+};
+
+struct SampleTransform {
+  /// The part of the upright picture that the recipe is applied to. Unset means all of it.
+  std::optional<Region> crop = std::nullopt;
+  /// Of the finished row.
+  bool flip_horizontal = false;
+  bool flip_vertical = false;
+};
+
+/// Gives the transform for an upright picture of this size. It may be called more than once for a
+/// picture, and must give the same answer for the same size.
+using ChooseTransform = FunctionRef<SampleTransform(Size picture)>;
+
+inline constexpr auto no_transform = [](Size /*picture*/) { return SampleTransform(); };
+
+}  // namespace calotype

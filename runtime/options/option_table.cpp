@@ -1,0 +1,259 @@
+#include "runtime/options/option_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "calotype/core/thread_pool.h"
+#include "runtime/core/text.h"
+#include "runtime/options/values.h"
+
+namespace calotype {
+namespace {
+
+using Text = std::string_view;
+using Type = OptionType;
+
+template <auto field>
+using FieldType = std::remove_reference_t<decltype(Recipe().*field)>;
+
+template <auto field>
+constexpr StoredOption stored_plainly(Text key) {
+  return {key, [](const Recipe& recipe) { return Json(recipe.*field); },
+          [](Recipe& recipe, const Json& value) {
+            if constexpr (std::same_as<FieldType<field>, int>) {
+              recipe.*field = whole_from_json<int>(value);
+            } else {
+              recipe.*field = value.get<FieldType<field>>();
+            }
+          }};
+}
+
+template <auto field, const auto& names>
+constexpr StoredOption stored_by_name(Text key) {
+  return {key, [](const Recipe& recipe) { return Json(names[static_cast<size_t>(recipe.*field)]); },
+          [](Recipe& recipe, const Json& value) {
+            recipe.*field =
+                static_cast<FieldType<field>>(position_of(value.get<std::string>(), names, "name"));
+          }};
+}
+
+/// Gray stores one value. The colour is read first.
+template <auto field>
+constexpr StoredOption stored_per_channel(Text key) {
+  return {key,
+          [](const Recipe& recipe) {
+            const PerChannel& values = recipe.*field;
+            return Json(std::vector(values.begin(), values.begin() + recipe.channels()));
+          },
+          [](Recipe& recipe, const Json& values) {
+            for (int c = 0; c < 3; ++c) {
+              (recipe.*field)[c] = values.at(c % recipe.channels());
+            }
+          }};
+}
+
+constexpr StoredOption stored_size = {
+    "size", [](const Recipe& recipe) { return Json{recipe.width, recipe.height}; },
+    [](Recipe& recipe, const Json& sides) {
+      recipe.width = whole_from_json<int>(sides.at(0));
+      recipe.height = whole_from_json<int>(sides.at(1));
+    }};
+
+constexpr StoredOption stored_dtype = {
+    "dtype", [](const Recipe& recipe) { return Json(name(recipe.dtype)); },
+    [](Recipe& recipe, const Json& value) {
+      recipe.dtype = parse_dtype(value.get<std::string>());
+    }};
+
+template <typename Choice>
+Choice parse_choice(Text text, std::span<const Text> names, Text noun) {
+  return static_cast<Choice>(position_of(text, names, noun));
+}
+
+PerChannel parse_per_channel(Text text) {
+  const std::vector<Text> parts = split(text, ',');
+  if (parts.size() != 1 && parts.size() != 3) {
+    refuse_value("one number, or three with commas between", text);
+  }
+  return {parse_real(parts[0]), parse_real(parts[1 % parts.size()]), parse_real(parts.back())};
+}
+
+DType parse_row_dtype(Text text) {
+  for (const DType dtype : {DType::u8, DType::f32, DType::f16}) {
+    if (text == name(dtype) || text == long_name(dtype)) {
+      return dtype;
+    }
+  }
+  refuse_value("u8, f32 or f16", text);
+}
+
+Preset parse_preset(Text text) {
+  return text == preset_names[0]
+             ? Preset::none
+             : static_cast<Preset>(1 +
+                                   position_of(text, std::span(preset_names).subspan(1), "preset"));
+}
+
+constexpr bool prep_only = false;
+
+/// The recipe's options stand in the order of an index's keys. They also apply in this order, after
+/// the preset: the colour and the type adapt the scale, mean and deviation, which may then be set.
+constexpr auto all_options = std::to_array<Option>({
+    {"size", Type::size, "WxH", "Output size; one number means a square", "512x512",
+     [](Settings& to, Text text) {
+       const Size size = parse_sides(text);
+       to.prep.recipe.width = static_cast<int>(size.width);
+       to.prep.recipe.height = static_cast<int>(size.height);
+     },
+     stored_size},
+    {"filter", Type::name, "NAME",
+     "OpenCV's linear, nearest, cubic, area, lanczos4;\n"
+     "Pillow's pil-nearest, pil-box, pil-bilinear,\n"
+     "pil-hamming, pil-bicubic, pil-lanczos",
+     "linear", [](Settings& to, Text text) { to.prep.recipe.filter = parse_filter(text); },
+     stored_by_name<&Recipe::filter, filter_names>("filter")},
+    {"luma", Type::name, "NAME",
+     "How colour becomes gray: bt601, opencv (as\nimread), pillow (as convert(\"L\"))", "bt601",
+     [](Settings& to, Text text) {
+       to.prep.recipe.luma = parse_choice<Luma>(text, luma_names, "rule");
+     },
+     stored_by_name<&Recipe::luma, luma_names>("luma")},
+    {"no_exif", Type::flag, "", "Ignore the EXIF orientation", "",
+     [](Settings& to, Text /*text*/) { to.prep.recipe.apply_exif = false; },
+     stored_plainly<&Recipe::apply_exif>("exif")},
+    {"color", Type::name, "NAME", "gray, rgb or bgr", "gray",
+     [](Settings& to, Text text) {
+       to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
+     },
+     stored_by_name<&Recipe::color, color_names>("color")},
+    {"fit", Type::name, "NAME", "stretch, crop to cover, or pad to fit", "stretch",
+     [](Settings& to, Text text) {
+       to.prep.recipe.fit = parse_choice<Fit>(text, fit_names, "fit");
+     },
+     stored_by_name<&Recipe::fit, fit_names>("fit")},
+    {"crop_pct", Type::reals, "X",
+     "For <fit> crop: the share of the side to keep\n[1; torchvision's 0.875]", "",
+     [](Settings& to, Text text) { to.prep.recipe.crop_pct = parse_real(text); },
+     stored_plainly<&Recipe::crop_pct>("crop_pct")},
+    {"pad_value", Type::whole, "N", "For <fit> pad: 0 to 255", "0",
+     [](Settings& to, Text text) {
+       to.prep.recipe.pad_value = static_cast<int>(parse_whole(text, 0, 255));
+     },
+     stored_plainly<&Recipe::pad_value>("pad_value")},
+    {"dtype", Type::dtype, "NAME", "u8, f32 or f16", "u8",
+     [](Settings& to, Text text) {
+       to.prep.recipe = adapt(to.prep.recipe, {}, parse_row_dtype(text));
+     },
+     stored_dtype},
+    {"layout", Type::name, "NAME", "hwc or chw", "hwc",
+     [](Settings& to, Text text) {
+       to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout");
+     },
+     stored_by_name<&Recipe::layout, layout_names>("layout")},
+    {"scale", Type::reals, "X", "Floats are (pixel * scale - mean) / std;\n1/255 is a number too",
+     "1", [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
+     stored_plainly<&Recipe::scale>("scale")},
+    {"mean", Type::reals, "X[,Y,Z]", "One, or one for each channel of the output", "0",
+     [](Settings& to, Text text) { to.prep.recipe.mean = parse_per_channel(text); },
+     stored_per_channel<&Recipe::mean>("mean")},
+    {"std", Type::reals, "X[,Y,Z]", "One, or one for each channel of the output", "1",
+     [](Settings& to, Text text) { to.prep.recipe.std = parse_per_channel(text); },
+     stored_per_channel<&Recipe::std>("std")},
+    {"fast_decode", Type::flag, "", "Shrink large JPEGs while decoding; changes\npixels slightly",
+     "", [](Settings& to, Text /*text*/) { to.prep.recipe.fast_decode = true; },
+     stored_plainly<&Recipe::fast_decode>("fast_decode")},
+    {"preset", Type::name, "NAME", "Start from the input of torchvision, blob or yolo", "",
+     [](Settings& to, Text text) { to.prep.recipe = recipe_of(parse_preset(text)); },
+     stored_by_name<&Recipe::preset, preset_names>("preset")},
+
+    {"max_pixels", Type::whole, "N", "Skip larger images", "250000000",
+     [](Settings& to, Text text) { to.prep.max_pixels = parse_whole(text, 1); }},
+    {"decoder", Type::name, "NAME", "fast, or library for only libjpeg and libpng", "fast",
+     [](Settings& to, Text text) { to.prep.decoder = parse_decoder(text); }},
+    {"schedule", Type::name, "NAME",
+     "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set", "auto",
+     [](Settings& to, Text text) { to.prep.schedule = parse_schedule(text); }},
+    {"threads", Type::whole, "N", "Threads to use [all CPUs]", "",
+     [](Settings& to,
+        Text text) { to.threads = static_cast<int>(parse_whole(text, 0, max_threads)); }},
+
+    {"shard",
+     Type::shard,
+     "K/N",
+     "Only part K, from 0, of N",
+     "",
+     [](Settings& to, Text text) { to.prep.shard = parse_shard(text); },
+     {},
+     prep_only},
+    {"format",
+     Type::name,
+     "NAME",
+     "For a folder: png or jpeg",
+     "png",
+     [](Settings& to, Text text) { to.prep.format = parse_output_format(text); },
+     {},
+     prep_only},
+    {"quality",
+     Type::whole,
+     "N",
+     "For <format> jpeg: 1 to 100",
+     "95",
+     [](Settings& to, Text text) { to.prep.quality = static_cast<int>(parse_whole(text, 1, 100)); },
+     {},
+     prep_only},
+    {"strict",
+     Type::flag,
+     "",
+     "Fail at the first bad image",
+     "",
+     [](Settings& to, Text /*text*/) { to.prep.strict = true; },
+     {},
+     prep_only},
+    {"dry_run",
+     Type::flag,
+     "",
+     "Count the images and the size; write nothing",
+     "",
+     [](Settings& to, Text /*text*/) { to.prep.dry_run = true; },
+     {},
+     prep_only},
+});
+
+}  // namespace
+
+std::span<const Option> option_table() {
+  return all_options;
+}
+
+const Option& option_named(std::string_view name) {
+  const auto* found = std::ranges::find(all_options, name, &Option::name);
+  if (found == all_options.end()) {
+    detail::refuse(fmt::format("there is no option '{}'", printable(name)));
+  }
+  return *found;
+}
+
+std::string help_of(const Option& option, Spelling spelling) {
+  const std::string help = spell_options(option.help, spelling);
+  return option.usual.empty() ? help : fmt::format("{} [{}]", help, option.usual);
+}
+
+void OptionChoices::choose(const Option& option, std::string_view text) {
+  Settings trial;
+  option.set(trial, text);
+  given_.emplace_back(&option, text);
+}
+
+Settings OptionChoices::applied_to(Settings settings) const {
+  auto in_order = given_;
+  std::ranges::stable_sort(in_order, {}, [](const auto& choice) {
+    return std::pair(choice.first->name != "preset", choice.first);
+  });
+  for (const auto& [option, text] : in_order) {
+    option->set(settings, text);
+  }
+  return settings;
+}
+
+}  // namespace calotype

@@ -1,0 +1,70 @@
+#include "runtime/options/recipe_json.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "runtime/core/text.h"
+#include "runtime/images/recipe_rules.h"
+#include "runtime/options/option_table.h"
+
+namespace calotype {
+
+Json recipe_to_json(const Recipe& recipe) {
+  Json stored = Json::object();
+  for (const Option& option : option_table()) {
+    if (!option.stored.key.empty()) {
+      stored[std::string(option.stored.key)] = option.stored.write(recipe);
+    }
+  }
+  return stored;
+}
+
+Recipe recipe_from_json(const Json& stored) {
+  Recipe recipe;
+  // Every release has stored these two.
+  if (!stored.contains("size") || !stored.contains("exif")) {
+    throw Error(ErrorCode::bad_data, "damaged recipe");
+  }
+  try {
+    const Json known = recipe_to_json(recipe);
+    for (const auto& [key, value] : stored.items()) {
+      if (!known.contains(key)) {
+        detail::refuse(fmt::format("this release has no option '{}'", printable(key)));
+      }
+    }
+    for (const Option& option : option_table()) {
+      if (const std::string key(option.stored.key); stored.contains(key)) {
+        option.stored.read(recipe, stored.at(key));
+      }
+    }
+    check_recipe(recipe);
+  } catch (const Json::exception&) {
+    throw Error(ErrorCode::bad_data, "damaged recipe");
+  } catch (const Error& error) {
+    throw Error(ErrorCode::bad_data, fmt::format("damaged recipe ({})", error.what()));
+  }
+  return recipe;
+}
+
+std::string difference_between(const Recipe& before, const Recipe& now) {
+  const auto words = [](const std::string& key, const Json& value) {
+    if (key == "size") {
+      return value[0].dump() + "x" + value[1].dump();
+    }
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  };
+  const Json old_options = recipe_to_json(before);
+  const Json new_options = recipe_to_json(now);
+  std::vector<std::string> changes;
+  for (const auto& [key, value] : new_options.items()) {
+    const bool same_values =
+        (key == "mean" && before.mean == now.mean) || (key == "std" && before.std == now.std);
+    if (old_options[key] != value && !same_values) {
+      changes.push_back(
+          fmt::format("{} {} is now {}", key, words(key, old_options[key]), words(key, value)));
+    }
+  }
+  return fmt::format("{}", fmt::join(changes, ", "));
+}
+
+}  // namespace calotype
