@@ -1,8 +1,8 @@
 find_package(GTest 1.11 REQUIRED)
 include(GoogleTest)
 
-# Writes all the C++ blocks of docs/<page>.md to <page>_examples.inc.
-function(extract_examples page)
+# Writes all the C++ blocks of docs/<page>.md to <name>_examples.inc.
+function(extract_examples name page)
   set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} rest)
@@ -10,11 +10,11 @@ function(extract_examples page)
     string(APPEND examples "${CMAKE_MATCH_1}")
     set(rest "${CMAKE_MATCH_2}")
   endwhile()
-  file(CONFIGURE OUTPUT docs/${page}_examples.inc CONTENT "${examples}" @ONLY)
+  file(CONFIGURE OUTPUT docs/${name}_examples.inc CONTENT "${examples}" @ONLY)
 endfunction()
-extract_examples(gpu)
-extract_examples(library)
-extract_examples(tensors)
+extract_examples(gpu guide/gpu)
+extract_examples(library guide/cpp)
+extract_examples(tensors reference/cpp)
 
 add_library(calotype_test_support STATIC
   support/devices.cpp support/guarded_memory.cpp support/support.cpp support/tensors.cpp)

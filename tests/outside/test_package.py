@@ -40,7 +40,7 @@ def test_the_docs_examples_link_by_pkg_config(prefix, tmp_path):
     environment = {**os.environ, "PKG_CONFIG_PATH": str(file.parent)}
     flags = run("pkg-config", "--cflags", "--libs", "calotype", env=environment).stdout.split()
     pages = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("library", "tensors", "gpu")
+        (ROOT / f"docs/{page}.md").read_text() for page in ("guide/cpp", "reference/cpp", "guide/gpu")
     )
     source = tmp_path / "examples.cpp"
     source.write_text("".join(re.findall("```cpp\n(.*?)```", pages, re.DOTALL)) + "int main() {}")
