@@ -1,5 +1,6 @@
 """Runs the command, and makes the files that the tests give it."""
 
+import contextlib
 import ctypes
 import functools
 import io
@@ -133,3 +134,22 @@ def obey_permissions():
     drop_capability = 24
     for capability in (1, 2):
         ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0)
+
+
+@contextlib.contextmanager
+def ray_cluster(monkeypatch):
+    """A real one, on loopback."""
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Despite its name, this keeps any node on loopback.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    # Without this file, Ray asks the clouds' metadata services where it is, even with reports off.
+    config = write("home/ray_bootstrap_config.yaml", b"provider: {type: local}\n")
+    monkeypatch.setenv("HOME", str(config.parent.resolve()))
+    import ray
+
+    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
+    try:
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        yield ray
+    finally:
+        ray.shutdown()

@@ -9,29 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import encode, noise, slow, write
+from helpers import encode, noise, ray_cluster, slow, write
 
 import calotype as ct
 
 pytestmark = slow
-
-
-@contextlib.contextmanager
-def cluster(monkeypatch):
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    # Despite its name, this keeps any node on loopback.
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-    # Without this file, Ray asks the clouds' metadata services where it is, even with reports off.
-    config = write("home/ray_bootstrap_config.yaml", b"provider: {type: local}\n")
-    monkeypatch.setenv("HOME", str(config.parent.resolve()))
-    import ray
-
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
-    try:
-        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
-        yield ray
-    finally:
-        ray.shutdown()
 
 
 def kill_a_worker_midway(journal):
@@ -55,7 +37,7 @@ def test_a_cluster_gives_one_machines_result(monkeypatch):
     expected = ct.prep("in", "one.npy", allow_skips=True, **options)
     journal = Path("many-00001-of-00003.npy.partial/1.journal").resolve()
 
-    with cluster(monkeypatch) as ray, ThreadPoolExecutor(1) as killer:
+    with ray_cluster(monkeypatch) as ray, ThreadPoolExecutor(1) as killer:
         import calotype.ray
 
         killed = killer.submit(kill_a_worker_midway, journal)

@@ -1,0 +1,52 @@
+"""The reference pages name all that the command and the Python package offer."""
+
+import inspect
+import re
+
+import pytest
+from helpers import calotype
+from pages import read
+
+import calotype as ct
+from calotype._options import PREP_OPTIONS
+
+
+def missing_from(text, names):
+    """The names that stand in no code span or block."""
+    code = " ".join(re.findall("`+([^`]+)`+", text))
+    return sorted(set(names) - set(re.findall(r"[\w-]+", code)))
+
+
+def test_every_option_of_the_command_is_in_its_section():
+    page = read("docs/reference/command.md")
+    sections = re.split("^## ", page, flags=re.M)
+    (shared,) = (section for section in sections if section.startswith("Shared options"))
+    subcommands = re.findall(r"^  (\w+) ", calotype("--help").stdout, re.M)
+    assert "prep" in subcommands
+    for subcommand in subcommands:
+        (section,) = (each for each in sections if re.match(rf".*\b{subcommand}\b", each))
+        flags = re.findall(r"--[\w-]+", calotype(subcommand, "--help").stdout)
+        assert missing_from(shared + section, flags) == ["--help"]
+
+
+def test_every_python_name_is_there():
+    names = [*ct.__all__, *PREP_OPTIONS]
+    for kind in (ct.Dataset, ct.Batches, ct.Comparison, ct.Tensor):
+        names += [name for name in dir(kind) if not name.startswith("_")]
+    assert missing_from(read("docs/reference/python.md"), names) == []
+
+
+FUNCTIONS = {name: getattr(ct, name) for name in ct.__all__}
+FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if inspect.isfunction(each)}
+FUNCTIONS |= {"Dataset": ct.Dataset.__init__, "Dataset.batches": ct.Dataset.batches}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_python_function_has_its_arguments_and_defaults(name):
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(FUNCTIONS[name]).parameters.values()
+        if parameter.name != "self"
+    ]
+    signature = f"ct.{name}{inspect.Signature(parameters)}".replace("'", '"')
+    assert signature in " ".join(read("docs/reference/python.md").split())
