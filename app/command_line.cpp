@@ -12,6 +12,7 @@
 #include "runtime/core/text.h"
 #include "runtime/options/values.h"
 
+// Turns the arguments into one of the commands of commands.h.
 namespace calotype::app {
 namespace {
 

@@ -8,6 +8,7 @@
 #include "runtime/compare/tune.h"
 #include "runtime/options/option_table.h"
 
+// Each subcommand as a struct of its parsed options, with the function that runs it.
 namespace calotype::app {
 
 enum class Exit {

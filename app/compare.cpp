@@ -11,6 +11,7 @@
 #include "runtime/compare/reports/files.h"
 #include "runtime/io/atomic_file.h"
 
+// `calotype compare`: measures, prints the table, and writes the files that were asked for.
 namespace calotype::app {
 namespace {
 

@@ -11,6 +11,7 @@
 #include "runtime/dataset/inspect/describe.h"
 #include "runtime/options/recipe_json.h"
 
+// `calotype info`: describes an image, a folder or an array.
 namespace calotype::app {
 namespace {
 
@@ -168,7 +169,7 @@ Exit run(const InfoCommand& command) {
         write_contact_sheet(path, command.sheet);
       }
     } catch (const Error& error) {
-      complain(error.what());
+      complain(message_of(error));
       failed = true;
     }
   }

@@ -55,7 +55,7 @@ Exit run(const KernelCommand& command) {
     file = compute(command);
   } catch (const Error& error) {
     // The arguments here are files' contents, so no error is one of usage.
-    complain(error.what());
+    complain(message_of(error));
     return Exit::failed;
   }
   const double seconds = watch.seconds();

@@ -8,6 +8,7 @@
 #include "runtime/dispatch/variants.h"
 #include "runtime/io/json.h"
 
+// `calotype list`: shows the kernels' variants, and which of them this machine runs.
 namespace calotype::app {
 namespace {
 

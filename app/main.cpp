@@ -12,6 +12,7 @@
 #include "calotype/core/error.h"
 #include "calotype/gpu/device.h"
 
+// The command's entry point, which turns errors into messages and an exit status.
 namespace {
 
 /// If one of the three is closed, the output file would get its number, and the messages with it.

@@ -151,7 +151,7 @@ Exit run(const PrepCommand& given) {
     if (error.code() != ErrorCode::interrupted) {
       throw;
     }
-    complain(fmt::format("{}{}", error.what(),
+    complain(fmt::format("{}{}", message_of(error),
                          is_array_path(command.output) ? ", and the same command resumes" : ""));
     // Ending by the signal tells a calling script to stop as well.
     std::raise(interrupting_signal);

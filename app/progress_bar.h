@@ -6,6 +6,7 @@
 
 #include "runtime/core/stopwatch.h"
 
+// The progress bar of a long command.
 namespace calotype::app {
 
 /// Redraws a progress_line() on standard error, if that is a terminal.

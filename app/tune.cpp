@@ -7,6 +7,7 @@
 #include "runtime/compare/reports/table.h"
 #include "runtime/core/stopwatch.h"
 
+// `calotype tune`: measures the schedules, and prints what `auto` will pick.
 namespace calotype::app {
 namespace {
 

@@ -7,6 +7,7 @@
 #include "calotype/dispatch/schedule.h"
 #include "runtime/core/text.h"
 
+// How the command words its messages.
 namespace calotype::app {
 
 /// Prints "calotype: message" on standard error.

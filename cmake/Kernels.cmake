@@ -48,7 +48,7 @@ function(add_generators)
       set_target_properties(${tool} PROPERTIES IMPORTED_LOCATION ${finished_build}/bin/${tool})
     endforeach()
   elseif(CMAKE_CROSSCOMPILING)
-    message(FATAL_ERROR "Set CALOTYPE_GENERATORS_FROM to a native build; see docs/targets.md")
+    message(FATAL_ERROR "Set CALOTYPE_GENERATORS_FROM to a native build; see docs/guide/aarch64.md")
   else()
     # With the weight tables' code, for a resize whose sizes are baked in.
     set(tables resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)

@@ -3,6 +3,7 @@
 #include "generators/support/schedule_kind.h"
 #include "runtime/portable/jpeg_layout.h"
 
+// Turns a JPEG's coefficients into samples, exactly as libjpeg's inverse DCT does.
 namespace calotype::generators {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+// The sums and roundings that the CPU's and the GPU's resize share.
 namespace calotype::generators {
 
 /// A filter is a table of weights and one of these ways to sum them.

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 // Generator parameters that trade generality for constants. 0 leaves each one open.
-// docs/targets.md describes them.
+// docs/reference/generate.md describes them.
 namespace calotype::generators {
 
 struct VectorWidth {

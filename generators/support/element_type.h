@@ -4,6 +4,7 @@
 
 #include <string>
 
+// The element types that a generator can be built for.
 namespace calotype::generators {
 
 /// The type for a value of a generator's `dtype` parameter: "u8", "i32", "f64" and so on.

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+// The schedules that a generator can be built with.
 namespace calotype::generators {
 
 enum class ScheduleKind { scalar, simd, parallel, gpu };

@@ -2,6 +2,7 @@
 
 #include <Halide.h>
 
+// A custom lowering pass for vector shuffles.
 namespace calotype::generators {
 
 /// Adds a lowering pass that hands LLVM shuffles in the shapes that CPUs have instructions for.

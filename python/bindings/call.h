@@ -4,6 +4,7 @@
 
 #include "python/bindings/common.h"
 
+// Turns the arguments of a kernel's call from Python into tensors.
 namespace calotype::python {
 
 /// Views anything that is like an array. It copies only lists, and elements that are unaligned or

@@ -11,6 +11,7 @@
 #include "calotype/core/function_ref.h"
 #include "calotype/tensor/tensor.h"
 
+// What all the bindings share.
 namespace calotype::python {
 
 namespace nb = nanobind;

@@ -9,6 +9,7 @@
 #include "runtime/options/values.h"
 #include "runtime/tensor/overlap.h"
 
+// Python's gather, square, average and resize.
 namespace calotype::python {
 namespace {
 

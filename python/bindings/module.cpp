@@ -7,6 +7,7 @@
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/common.h"
 
+// The entry point of calotype._core, and how C++ errors reach Python.
 namespace calotype::python {
 namespace {
 

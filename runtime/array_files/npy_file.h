@@ -5,6 +5,7 @@
 #include "runtime/array_files/npy.h"
 #include "runtime/io/mapped_file.h"
 
+// Reads and writes .npy files.
 namespace calotype {
 
 /// Reads only the header. Errors give the cause and leave the file's name to the caller.

@@ -6,6 +6,7 @@
 #include "runtime/io/atomic_file.h"
 #include "runtime/tensor/slabs.h"
 
+// Writes an array to a file a part at a time.
 namespace calotype::detail {
 
 /// `tensor` must be contiguous.

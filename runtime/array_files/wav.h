@@ -7,6 +7,7 @@
 
 #include "runtime/io/mapped_file.h"
 
+// Reads and writes WAV files.
 namespace calotype {
 
 /// Reads WAV, big-endian WAV and RF64 through libsndfile. Errors name the file.

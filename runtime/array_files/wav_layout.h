@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+// Finds the chunks of a WAV file.
 namespace calotype {
 
 /// Past this, a WAV's 32-bit sizes give out and it must be RF64.

@@ -10,6 +10,7 @@
 #include "runtime/codecs/fast_path.h"
 #include "runtime/io/byte_reader.h"
 
+// The interface that every image format's decoder has.
 namespace calotype {
 
 /// Rises whenever a file that was skipped may now be read, so that stored skips are tried again.

@@ -4,6 +4,7 @@
 #include <csetjmp>
 #include <string_view>
 
+// Turns the errors of a C library into exceptions.
 namespace calotype {
 
 /// libjpeg and libpng report an error by never returning from a callback. An exception must not

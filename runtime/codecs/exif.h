@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+// Reads the EXIF orientation.
 namespace calotype {
 
 /// The orientation, 1 to 8, in an EXIF block with or without its "Exif" prefix. Empty if the block

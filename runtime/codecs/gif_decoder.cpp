@@ -7,6 +7,7 @@
 #include "runtime/codecs/other_formats.h"
 #include "runtime/codecs/palette.h"
 
+// Decodes the first frame of a GIF, with giflib.
 namespace calotype {
 namespace {
 

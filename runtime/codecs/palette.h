@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+// Expands palette indices into colours.
 namespace calotype {
 
 using Palette = std::array<std::array<uint8_t, 3>, 256>;

@@ -10,6 +10,7 @@
 #include "runtime/codecs/other_formats.h"
 #include "runtime/core/text.h"
 
+// Decodes the first page of a TIFF, with libtiff.
 namespace calotype {
 namespace {
 

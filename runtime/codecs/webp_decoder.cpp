@@ -8,6 +8,7 @@
 #include "runtime/codecs/other_formats.h"
 #include "runtime/core/text.h"
 
+// Decodes a WebP, with libwebp.
 namespace calotype {
 namespace {
 

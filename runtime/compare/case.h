@@ -7,6 +7,7 @@
 #include "calotype/ops/resize.h"
 #include "runtime/compare/kernels.h"
 
+// Describes what a comparison measures.
 namespace calotype::measure {
 
 /// One kernel on inputs of one type and shape.

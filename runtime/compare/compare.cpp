@@ -22,15 +22,15 @@ Machine describe_machine(const Candidates& candidates) {
   return machine;
 }
 
-std::function<void(const Device&)> flusher_for(const Machine& machine) {
+std::function<void(const Device&)> flusher_for(Comparison& comparison) {
   std::vector<std::pair<Device, CacheFlusher>> flushers = {{Device(), CacheFlusher(Device())}};
-  for (const MachineGpu& gpu : machine.gpus) {
+  for (const MachineGpu& gpu : comparison.machine.gpus) {
     flushers.emplace_back(gpu.device, CacheFlusher(gpu.is_cpu ? Device() : gpu.device));
   }
-  return [flushers](const Device& device) {
+  return [flushers, &total = comparison.flushed_bytes](const Device& device) {
     for (const auto& [flushed, flush] : flushers) {
       if (flushed == device) {
-        flush();
+        total += flush();
       }
     }
   };
@@ -102,7 +102,7 @@ Comparison compare(const Request& request, const Progress& progress) {
   if (photos) {
     time_decoding(*photos, share / 2);
   }
-  Method method{.flush = request.cold ? flusher_for(comparison.machine) : nullptr};
+  Method method{.flush = request.cold ? flusher_for(comparison) : nullptr};
   WorkloadMaker maker;
   Champion champion;
   for (size_t k = 0; k < cases.size(); ++k) {

@@ -8,6 +8,7 @@
 #include "runtime/compare/photos.h"
 #include "runtime/compare/plan.h"
 
+// Runs a whole comparison: plans its cases, and measures each.
 namespace calotype::measure {
 
 struct MachineGpu {
@@ -25,7 +26,7 @@ struct Machine {
   double bandwidth = 0;
   /// Whether `auto` had a profile.
   bool tuned = false;
-  /// Those that took part.
+  /// The GPUs whose schedules were timed.
   std::vector<MachineGpu> gpus = {};
 
   /// Null for a schedule of the CPU.
@@ -35,6 +36,8 @@ struct Machine {
 struct Comparison {
   Machine machine = {};
   bool cold = false;
+  /// All that was read to empty the caches.
+  int64_t flushed_bytes = 0;
   bool is_sweep = false;
   std::vector<Measurement> measurements = {};
   /// On this machine, whatever the case.

@@ -4,6 +4,7 @@
 
 #include "runtime/dispatch/variants.h"
 
+// Each variant's loop nest, for the HTML report.
 namespace calotype::measure {
 
 /// The loops that its schedule makes, as indented lines.

@@ -9,6 +9,7 @@
 #include "runtime/dispatch/pick.h"
 #include "runtime/measure/sampler.h"
 
+// Checks and times the schedules on one case.
 namespace calotype::measure {
 
 struct GpuTimes {
@@ -48,7 +49,7 @@ struct Measurement {
   /// The case as the kernel counts it.
   Work work = {};
   std::vector<Result> results = {};
-  /// Those that cannot run this case.
+  /// The schedules that cannot run this case.
   std::vector<Unavailable> unavailable = {};
   bool settled = false;
 

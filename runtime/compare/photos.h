@@ -7,6 +7,7 @@
 #include "runtime/compare/workload.h"
 #include "runtime/measure/statistics.h"
 
+// The user's own pictures as the input of a comparison.
 namespace calotype::measure {
 
 /// Some of a folder's pictures, decoded as `prep` would.

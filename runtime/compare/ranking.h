@@ -13,7 +13,7 @@ enum class Data { host, device };
 
 const Timing& time_of(const Result& result, Data data);
 
-/// The fastest, and then those that tie with it.
+/// The fastest, and then the schedules that tie with it.
 std::vector<const Result*> leaders(const Measurement& measurement, Data data = Data::host);
 
 /// Null if none ran there.
@@ -37,7 +37,7 @@ class Champion {
 
  private:
   Data data_;
-  /// Those that have led at every size of the reign, the fastest at its start first.
+  /// The schedules that have led at every size of the reign, the fastest at its start first.
   std::vector<Schedule> contenders_;
 };
 
@@ -52,7 +52,7 @@ std::vector<Reign> reigns(std::span<const Measurement> sweep, Data data = Data::
 /// Whether they differ in size alone.
 bool in_one_sweep(const Case& a, const Case& b);
 
-/// Runs of measurements that do.
+/// Splits the measurements into runs that differ in size alone.
 std::vector<std::span<const Measurement>> sweeps_in(std::span<const Measurement> measurements);
 
 }  // namespace calotype::measure

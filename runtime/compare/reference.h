@@ -26,7 +26,7 @@ void reference_elementwise(const Tensor& out, const Tensor& a, const Tensor& b, 
 /// The source has two dimensions, and the one or two indices are int64 and not negative.
 void reference_gather(const Tensor& out, const Tensor& source, std::span<const Tensor> indices);
 
-/// The rules of docs/pixels.md.
+/// The rules of docs/reference/pixels.md.
 void reference_resize(const ImageView& source, const MutableImageView& output, Filter filter,
                       LumaWeights luma = cvtcolor_weights);
 

@@ -2,6 +2,7 @@
 
 #include "runtime/compare/reference.h"
 
+// The plain gather that every schedule is checked against.
 namespace calotype::measure {
 
 void reference_gather(const Tensor& out, const Tensor& source, std::span<const Tensor> indices) {

@@ -7,6 +7,7 @@
 #include "calotype/core/thread_pool.h"
 #include "runtime/compare/reference.h"
 
+// The plain resize that every schedule is checked against. It shares no code with the kernels.
 namespace calotype::measure {
 namespace {
 

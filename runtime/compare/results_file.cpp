@@ -154,6 +154,9 @@ std::string results_to_json(const Comparison& comparison) {
                {"cache", comparison.cold ? "cold" : "hot"},
                {"results", std::move(results)},
                {"unavailable", unavailable_json(comparison)}};
+  if (comparison.cold) {
+    file["flushed_bytes"] = comparison.flushed_bytes;
+  }
   if (comparison.is_sweep) {
     file["crossovers"] = crossovers_json(comparison);
   }

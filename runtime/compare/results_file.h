@@ -7,7 +7,7 @@
 
 #include "runtime/compare/compare.h"
 
-// A comparison as JSON, which docs/formats.md describes.
+// A comparison as JSON, which docs/reference/formats.md describes.
 namespace calotype::measure {
 
 inline constexpr int results_version = 1;

@@ -5,6 +5,7 @@
 
 #include "runtime/compare/plan.h"
 
+// Parses the sizes and sweeps of a comparison.
 namespace calotype::measure {
 
 /// "4096", "2^14", "1.5e6" or "640x480".

@@ -4,6 +4,7 @@
 
 #include "runtime/compare/compare.h"
 
+// Makes the tuning profile that `auto` follows.
 namespace calotype::measure {
 
 inline constexpr double usual_tuning_seconds = 22;

@@ -5,6 +5,7 @@
 
 #include "runtime/compare/case.h"
 
+// Makes the inputs of a case.
 namespace calotype::measure {
 
 /// A case with its data, on the host.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <mutex>
 
+// Limits the memory that parallel work takes.
 namespace calotype {
 
 /// Bytes that threads share, so that large images take turns. A request for more than the whole

@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+// Calls a generated Halide function, and turns its errors into exceptions.
 namespace calotype {
 
 /// A generated Halide function in its type-erased form.

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// The text of a progress bar, for the command and for Python.
 namespace calotype {
 
 /// One line of at most `columns` characters: the bar, the count, the rate and the time left.

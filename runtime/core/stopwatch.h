@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+// Measures elapsed time.
 namespace calotype {
 
 class Stopwatch {

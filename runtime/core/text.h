@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+// Small helpers for the text of messages.
 namespace calotype {
 
 inline std::string_view text_of(std::span<const uint8_t> bytes) {

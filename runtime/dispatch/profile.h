@@ -8,7 +8,7 @@
 
 #include "runtime/dispatch/variants.h"
 
-// What `calotype tune` measured, and its file. docs/formats.md describes that.
+// What `calotype tune` measured, and its file. docs/reference/formats.md describes the file.
 namespace calotype {
 
 inline constexpr int profile_version = 1;

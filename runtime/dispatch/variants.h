@@ -10,6 +10,7 @@
 #include "runtime/core/pipeline.h"
 #include "runtime/gpu/launcher.h"
 
+// The table of every compiled kernel, and which of them this machine can run.
 namespace calotype {
 
 /// One compiled form of a kernel.

@@ -8,6 +8,7 @@
 #include "runtime/gpu/cuda_api.h"
 #include "runtime/gpu/drivers.h"
 
+// CUDA devices, through the driver's library, which is loaded at run time.
 namespace calotype::detail {
 namespace {
 

@@ -12,6 +12,7 @@
 
 #include "calotype/gpu/device.h"
 
+// The interface that CUDA and OpenCL devices share.
 namespace calotype::detail {
 
 struct Launch {

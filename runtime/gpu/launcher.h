@@ -6,6 +6,7 @@
 
 #include "runtime/gpu/gpu.h"
 
+// Connects Halide's GPU pipelines to Calotype's devices.
 namespace calotype::detail {
 
 /// While it lives, the GPU pipelines that this thread calls launch on one device.

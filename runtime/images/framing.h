@@ -3,7 +3,7 @@
 #include "calotype/dataset/recipe.h"
 #include "runtime/portable/resize_shape.h"
 
-// Which part of a picture goes where in its row. docs/pixels.md has each library's rule.
+// Which part of a picture goes where in its row. docs/reference/pixels.md has each library's rule.
 namespace calotype {
 
 struct Framing {

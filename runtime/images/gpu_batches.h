@@ -7,6 +7,7 @@
 #include "runtime/images/row_maker.h"
 #include "runtime/ops/resize/resize_gpu.h"
 
+// Makes rows with a GPU: threads decode a batch of images, and one launch resizes the batch.
 namespace calotype::detail {
 
 /// What resize_in_batches() needs from a run. Both are called from any thread; `slot`

@@ -7,6 +7,7 @@
 #include "runtime/images/row_maker.h"
 #include "runtime/images/transform.h"
 
+// The one way from an encoded image to a row.
 namespace calotype {
 
 /// Takes one image after another from encoded bytes to a row: it decodes, turns upright, crops,

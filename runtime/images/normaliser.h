@@ -5,6 +5,7 @@
 #include "calotype/dataset/recipe.h"
 #include "calotype/tensor/tensor.h"
 
+// The one place where bytes become a network's floats.
 namespace calotype {
 
 /// Says what float each byte of each channel becomes. Kernels only look the values up in table(),

@@ -74,8 +74,8 @@ std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& 
   }
   if (picture.flip_horizontal || picture.flip_vertical) {
     resized = picture.flip_vertical ? resized.flip(2) : resized;
-    resized = empty(planes_.shape(), DType::u8)
-                  .copy_(picture.flip_horizontal ? resized.flip(3) : resized);
+    flipped_ = empty(planes_.shape(), DType::u8);
+    resized = flipped_.copy_(picture.flip_horizontal ? resized.flip(3) : resized);
   }
   return bytes_of(packer_.pack(resized, schedule_));
 }

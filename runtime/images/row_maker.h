@@ -59,6 +59,7 @@ class RowMaker {
  private:
   Recipe recipe_;
   Tensor planes_;
+  Tensor flipped_;
   Packer packer_;
   Schedule schedule_;
   Pick pick_;

@@ -6,6 +6,7 @@
 
 #include "runtime/io/file.h"
 
+// Writes a file that gets its name only when it is whole.
 namespace calotype {
 
 /// Throws if `path` is a folder, a device or the like, which a rename must not replace.

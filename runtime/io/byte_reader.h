@@ -7,6 +7,7 @@
 
 #include "runtime/io/byte_source.h"
 
+// Buffered reading for the decoders.
 namespace calotype {
 
 /// Hands a ByteSource to a decoder in chunks. It reads one source after another through the same

@@ -13,6 +13,7 @@
 
 #include "calotype/core/error.h"
 
+// Open files, with errors that name the cause.
 namespace calotype {
 
 /// Owns a file descriptor.

@@ -8,6 +8,7 @@
 
 struct XXH3_state_s;
 
+// Hashes files and rows.
 namespace calotype {
 
 /// XXH3 with 64 bits. Stored indexes hold these values, so the function never changes.

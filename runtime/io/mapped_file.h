@@ -8,6 +8,7 @@
 #include "calotype/tensor/tensor.h"
 #include "runtime/io/file.h"
 
+// Maps a file into memory.
 namespace calotype {
 
 /// A whole file, mapped for reading. If someone shortens the file meanwhile, reading the lost part

@@ -6,6 +6,7 @@
 
 #include "runtime/io/file.h"
 
+// Writes several files that get their names only when all are whole.
 namespace calotype {
 
 /// A hidden place for files that are to go into a folder together. One run holds it at a time, and

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+// Reads the text files that users write.
 namespace calotype {
 
 /// Text as editors and Windows' shells save it, in UTF-8 and without a byte order mark. Without

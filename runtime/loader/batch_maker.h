@@ -6,6 +6,7 @@
 #include "runtime/dataset/store/reader.h"
 #include "runtime/dispatch/variants.h"
 
+// Batches from a prepared dataset.
 namespace calotype {
 
 /// Gathers a dataset's rows into batches of another type or layout. Any thread may use it.

@@ -1,5 +1,6 @@
 #include "runtime/measure/memory.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "calotype/core/thread_pool.h"
@@ -37,21 +38,26 @@ CacheFlusher::CacheFlusher(const Device& device)
     : ballast_(ones({ballast_bytes(device.is_cpu() ? 3 * cache_bytes() : 256 << 20) / 8},
                     {DType::u64, device})) {}
 
-void CacheFlusher::operator()() const {
+int64_t CacheFlusher::operator()() const {
   if (!ballast_.device().is_cpu()) {
     ballast_.fill_(1);
     synchronize(ballast_.device());
-    return;
+    return ballast_.nbytes();
   }
   // Each thread reads it all, since each may have caches of its own. Writing would leave the next
   // call with lines to write back.
-  const volatile uint64_t* words = ballast_.data<const uint64_t>();
+  constexpr int words_per_line = 8;
+  const volatile uint64_t* ones = ballast_.data<const uint64_t>();
   const int64_t count = ballast_.numel();
+  std::atomic<uint64_t> lines = 0;
   parallel_for(threads(), threads(), [&](size_t /*part*/, int /*slot*/) {
-    for (int64_t k = 0; k < count; k += 8) {
-      [[maybe_unused]] const uint64_t word = words[k];
+    uint64_t sum = 0;
+    for (int64_t k = 0; k < count; k += words_per_line) {
+      sum += ones[k];
     }
+    lines += sum;
   });
+  return static_cast<int64_t>(lines * words_per_line * sizeof(uint64_t)) / threads();
 }
 
 }  // namespace calotype::measure

@@ -2,6 +2,7 @@
 
 #include "calotype/tensor/tensor.h"
 
+// Measures the memory's bandwidth, and empties the caches.
 namespace calotype::measure {
 
 /// The bytes a second that threads() threads read and write in a copy too large for the caches.
@@ -12,7 +13,8 @@ double measure_bandwidth();
 class CacheFlusher {
  public:
   explicit CacheFlusher(const Device& device);
-  void operator()() const;
+  /// Returns the bytes that went through the caches.
+  [[nodiscard]] int64_t operator()() const;
 
  private:
   Tensor ballast_;

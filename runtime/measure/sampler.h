@@ -6,6 +6,7 @@
 
 #include "runtime/measure/statistics.h"
 
+// Times several calls side by side.
 namespace calotype::measure {
 
 /// Seconds since any fixed moment.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+// Medians, spreads and ties.
 namespace calotype::measure {
 
 /// In seconds for one call.

@@ -2,6 +2,7 @@
 
 #include "calotype/core/image.h"
 
+// Turns a photo upright.
 namespace calotype {
 
 /// The upright picture of a gray or RGB image with EXIF `orientation` 1 to 8. The result points

@@ -4,6 +4,7 @@
 #include "calotype/tensor/tensor.h"
 #include "runtime/portable/halide_buffer.h"
 
+// Writes bytes in a row's type and layout.
 namespace calotype::detail {
 
 /// An (images, channels, pixels) tensor for a kernel, which takes its elements as plain words.

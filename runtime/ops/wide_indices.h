@@ -2,6 +2,7 @@
 
 #include "runtime/tensor/copy.h"
 
+// Lets gather take indices of any integer type.
 namespace calotype::detail {
 
 /// The kernels take int64 indices. Others are widened a plane of this size at a time, on the stack.

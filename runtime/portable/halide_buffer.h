@@ -7,6 +7,7 @@
 
 #include "calotype/tensor/dtype.h"
 
+// Describes memory to a Halide pipeline.
 namespace calotype::detail {
 
 /// A halide_buffer_t together with its shape, innermost dimension first.

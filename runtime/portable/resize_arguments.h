@@ -8,6 +8,7 @@
 #include "runtime/portable/resize_batch_table.h"
 #include "runtime/portable/resize_tables.h"
 
+// Binds the arguments of the resize's generators, for the library and the C kit.
 namespace calotype::detail {
 
 /// Calls `call` with a pointer to each input and output of the generator `resize`, in order.

@@ -1,5 +1,6 @@
 #pragma once
 
+// The sizes of a resize.
 namespace calotype::detail {
 
 /// One axis of a resize.

@@ -8,6 +8,7 @@
 #include "calotype/ops/filter.h"
 #include "runtime/portable/resize_shape.h"
 
+// The weight tables that the resize kernel reads.
 namespace calotype::detail {
 
 /// Everything about a resize that depends on the sizes and the filter but not on the pixels.

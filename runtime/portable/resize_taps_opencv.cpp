@@ -6,6 +6,7 @@
 
 #include "runtime/portable/resize_taps.h"
 
+// The weights of OpenCV's filters.
 namespace calotype::detail {
 namespace {
 

@@ -4,6 +4,7 @@
 
 #include "runtime/portable/resize_taps.h"
 
+// The weights of Pillow's filters.
 namespace calotype::detail {
 namespace {
 

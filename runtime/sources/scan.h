@@ -9,6 +9,7 @@
 
 #include "runtime/io/file.h"
 
+// Lists the images of a folder, with their classes.
 namespace calotype {
 
 /// The index inside a folder that prep wrote. Hidden, so that loaders see only the images.

@@ -2,6 +2,7 @@
 
 #include "runtime/tensor/planes.h"
 
+// Copies elements from one type and layout to another.
 namespace calotype::detail {
 
 /// Converts a plane's second operand into its first.

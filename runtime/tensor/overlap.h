@@ -4,6 +4,7 @@
 
 #include "calotype/tensor/tensor.h"
 
+// Tells whether two tensors share memory.
 namespace calotype::detail {
 
 /// The offsets, in elements from data_ptr(), of the lowest and the highest element.

@@ -10,6 +10,7 @@
 #include "calotype/tensor/tensor.h"
 #include "runtime/portable/array_rules.h"
 
+// Cuts tensors of any shape into the rectangles that a kernel takes.
 namespace calotype::detail {
 
 inline constexpr int max_operands = 4;

@@ -5,6 +5,7 @@
 
 #include "calotype/tensor/tensor.h"
 
+// Prints a tensor.
 namespace calotype {
 namespace {
 

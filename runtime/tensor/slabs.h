@@ -5,6 +5,7 @@
 #include "calotype/core/function_ref.h"
 #include "calotype/tensor/tensor.h"
 
+// Cuts a shape into parts of a limited size.
 namespace calotype::detail {
 
 /// A box of positions that follow one another in C order.

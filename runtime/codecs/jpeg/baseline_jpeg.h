@@ -6,6 +6,7 @@
 #include "runtime/codecs/fast_path.h"
 #include "runtime/codecs/jpeg/jpeg_tables.h"
 
+// The fast path through a baseline JPEG.
 namespace calotype::detail {
 
 /// An 8-bit Huffman-coded JPEG with one scan, as libjpeg read its header.

@@ -5,6 +5,7 @@
 
 #include "runtime/codecs/decoder.h"
 
+// Opens and writes JPEG files.
 namespace calotype {
 
 inline constexpr int max_jpeg_side = 65500;

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+// Reads the bits of a JPEG's scan.
 namespace calotype::detail {
 
 /// Copies a scan to `to` without its stuffed zeros and markers, and returns where each restart

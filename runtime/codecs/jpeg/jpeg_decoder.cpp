@@ -12,6 +12,7 @@
 
 #include <jerror.h>
 
+// Decodes a JPEG: by the fast path where that applies, and with libjpeg otherwise.
 namespace calotype {
 namespace {
 

@@ -5,6 +5,7 @@
 #include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/jpeg/jpeg_errors.h"
 
+// Writes a JPEG, with libjpeg.
 namespace calotype {
 namespace {
 

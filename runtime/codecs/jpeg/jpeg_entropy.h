@@ -7,6 +7,7 @@
 #include "runtime/codecs/jpeg/jpeg_bits.h"
 #include "runtime/codecs/jpeg/jpeg_tables.h"
 
+// Huffman decoding: from the bits of a scan to blocks of coefficients.
 namespace calotype::detail {
 
 /// Where a component's blocks go, laid out as jpeg_layout.h says. The memory must hold zeros.

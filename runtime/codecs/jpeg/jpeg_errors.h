@@ -7,6 +7,7 @@
 
 #include "runtime/codecs/error_trap.h"
 
+// Catches libjpeg's errors, for the decoder and the encoder.
 namespace calotype {
 
 /// libjpeg's error handling, silent and aimed at a trap.

@@ -7,6 +7,7 @@
 #include "runtime/dispatch/variants.h"
 #include "runtime/portable/jpeg_layout.h"
 
+// Holds a JPEG's luma or chroma while the fast path decodes it.
 namespace calotype::detail {
 
 /// One component on its way from coefficients to samples. It keeps those of the latest two rows of

@@ -6,6 +6,7 @@
 
 #include "runtime/codecs/fast_path.h"
 
+// The fast path through an ordinary PNG.
 namespace calotype::detail {
 
 /// An 8-bit PNG without interlacing, as libpng read its header.

@@ -5,6 +5,7 @@
 
 #include "runtime/codecs/decoder.h"
 
+// Opens and writes PNG files.
 namespace calotype {
 
 std::unique_ptr<Decoder> open_png(ByteReader& file, Luma luma);

@@ -4,6 +4,7 @@
 #include "runtime/codecs/png/png.h"
 #include "runtime/codecs/png/png_chunk.h"
 
+// Tells whether two PNG files differ only in their compression.
 namespace calotype {
 namespace {
 

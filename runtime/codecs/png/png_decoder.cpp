@@ -7,6 +7,7 @@
 #include "runtime/codecs/png/png.h"
 #include "runtime/core/text.h"
 
+// Decodes a PNG: by the fast path where that applies, and with libpng otherwise.
 namespace calotype {
 namespace {
 

@@ -9,6 +9,7 @@
 #include "calotype/core/error.h"
 #include "runtime/codecs/png/png.h"
 
+// Writes a PNG.
 namespace calotype {
 namespace {
 

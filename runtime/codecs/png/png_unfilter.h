@@ -5,6 +5,7 @@
 
 #include "calotype/dispatch/schedule.h"
 
+// The step of the PNG fast path that follows inflating.
 namespace calotype::detail {
 
 /// Undoes PNG's filters, a band of rows at a time.

@@ -5,6 +5,7 @@
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
 
+// A comparison as CSV.
 namespace calotype::reports {
 namespace {
 

@@ -8,6 +8,7 @@
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
 
+// A comparison as one HTML page.
 namespace calotype::reports {
 namespace {
 

@@ -8,6 +8,7 @@
 #include "runtime/compare/reports/files.h"
 #include "runtime/core/text.h"
 
+// A comparison as plots.
 namespace calotype::reports {
 namespace {
 

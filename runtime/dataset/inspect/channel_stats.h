@@ -4,6 +4,7 @@
 
 #include "runtime/dataset/store/stored_array.h"
 
+// A dataset's mean and standard deviation.
 namespace calotype {
 
 /// Of the stored values, for each channel. Empty for a dataset without rows.

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+// A picture of some of a dataset's rows.
 namespace calotype {
 
 /// Draws up to 64 rows of a prepared array, from all over it, as a PNG. Each has its class, its row

@@ -4,10 +4,11 @@
 
 #include "runtime/io/json.h"
 
+// What `calotype info` finds out, as JSON.
 namespace calotype {
 
 /// Describes an image, a folder of images, or a .npy file from headers alone. A dataset is read
-/// whole. docs/command.md lists the members.
+/// whole. docs/reference/command.md lists the members.
 Json describe(const std::filesystem::path& path);
 
 }  // namespace calotype

@@ -6,6 +6,7 @@
 #include "runtime/dataset/prep/row_cache.h"
 #include "runtime/dataset/prep/work_folder.h"
 
+// Decides which rows of an array must be made, and which can stay.
 namespace calotype {
 
 /// How much of an array earlier runs have done.

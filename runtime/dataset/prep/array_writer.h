@@ -5,6 +5,7 @@
 
 #include "runtime/dataset/prep/writer.h"
 
+// prep's output as an array.
 namespace calotype {
 
 /// Writes one .npy array and its index. If it is destroyed without a commit, its rows stay in the

@@ -5,6 +5,7 @@
 
 #include "runtime/dataset/prep/writer.h"
 
+// prep's output as a folder of images.
 namespace calotype {
 
 /// Writes a PNG or JPEG for each image, in the sources' tree. It refuses at once if two images

@@ -9,6 +9,7 @@
 
 #include "runtime/dataset/prep/work_folder.h"
 
+// Puts rows from many threads into one file, in order.
 namespace calotype {
 
 /// Writes an attempt's rows in the listing's order, whatever the threads do, and journals each once

@@ -7,6 +7,7 @@
 #include "runtime/dataset/store/index.h"
 #include "runtime/sources/scan.h"
 
+// The state of one prep().
 namespace calotype {
 
 /// What the parts of one prep() share.

@@ -3,6 +3,7 @@
 #include "calotype/dataset/prep.h"
 #include "runtime/io/json.h"
 
+// The result of prep() as JSON.
 namespace calotype {
 
 inline double rate_of(const PrepSummary& summary) {

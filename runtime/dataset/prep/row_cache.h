@@ -7,6 +7,7 @@
 #include "runtime/dataset/prep/prep_job.h"
 #include "runtime/dataset/store/store.h"
 
+// Finds the rows that earlier runs made, so that a file is not decoded again.
 namespace calotype {
 
 /// What earlier runs know of a file.

@@ -2,6 +2,7 @@
 
 #include "runtime/dataset/prep/writer.h"
 
+// prep's main loop.
 namespace calotype {
 
 /// Gives the writer every entry that is not settled, with the files spread over the threads, and

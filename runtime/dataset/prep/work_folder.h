@@ -6,6 +6,7 @@
 
 #include "runtime/dataset/prep/prep_job.h"
 
+// The hidden folder that lets a stopped run resume.
 namespace calotype {
 
 /// The rows and the journal of one run that has not finished.

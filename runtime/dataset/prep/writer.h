@@ -8,6 +8,7 @@
 #include "calotype/core/error.h"
 #include "runtime/dataset/prep/row_cache.h"
 
+// The interface of prep's two kinds of output.
 namespace calotype {
 
 inline Error would_overwrite_source(const std::filesystem::path& output) {

@@ -8,7 +8,7 @@
 #include "runtime/dataset/store/record.h"
 #include "runtime/io/atomic_file.h"
 
-// The JSON index of a prepared dataset. docs/formats.md describes it.
+// The JSON index of a prepared dataset. docs/reference/formats.md describes it.
 namespace calotype {
 
 inline constexpr int index_version = 1;

@@ -6,7 +6,7 @@
 
 #include "runtime/dataset/store/index.h"
 
-// The list of what an unfinished array holds so far. docs/formats.md describes it.
+// The list of what an unfinished array holds so far. docs/reference/formats.md describes it.
 namespace calotype {
 
 inline constexpr int journal_version = 1;

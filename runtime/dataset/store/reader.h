@@ -8,6 +8,7 @@
 #include "runtime/dataset/store/stored_array.h"
 #include "runtime/io/mapped_file.h"
 
+// Reads prepared arrays.
 namespace calotype {
 
 /// One or more prepared arrays, mapped, as one run of rows. Any thread may use it.

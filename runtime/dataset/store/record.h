@@ -8,6 +8,7 @@
 #include "runtime/io/fingerprint.h"
 #include "runtime/io/json.h"
 
+// The entry that an index or a journal has for each source file.
 namespace calotype {
 
 /// What became of one source file.

@@ -7,6 +7,7 @@
 #include "runtime/array_files/npy.h"
 #include "runtime/dataset/store/index.h"
 
+// The interface of whatever holds earlier rows.
 namespace calotype {
 
 /// Rows that an earlier run made: a finished array, an unfinished one, or a folder.

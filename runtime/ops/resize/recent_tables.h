@@ -8,6 +8,7 @@
 #include "calotype/ops/filter.h"
 #include "runtime/portable/resize_shape.h"
 
+// A cache of weight tables.
 namespace calotype::detail {
 
 /// `Make(filter, shape)`, remembered by each thread: photos come in few sizes, and building tables

@@ -6,6 +6,7 @@
 #include "calotype/ops/resize.h"
 #include "runtime/portable/resize_shape.h"
 
+// Resizes a batch of images on a GPU.
 namespace calotype::detail {
 
 struct GpuTaps;

@@ -5,6 +5,7 @@
 #include "calotype/ops/resize.h"
 #include "runtime/portable/resize_shape.h"
 
+// Resizes every channel of an image.
 namespace calotype::detail {
 
 struct ShapedImage {

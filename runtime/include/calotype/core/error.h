@@ -6,6 +6,7 @@
 
 #include "calotype/core/api.h"
 
+// Calotype's errors.
 namespace calotype {
 
 enum class ErrorCode {

@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <utility>
 
+// A reference to a callable.
 namespace calotype {
 
 template <typename Signature>

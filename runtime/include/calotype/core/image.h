@@ -7,6 +7,7 @@
 
 #include "calotype/core/api.h"
 
+// Views of 8-bit images, and the limits on their size.
 namespace calotype {
 
 /// The kernel indexes with 32 bits, and OpenCV's positions are floats with 24.

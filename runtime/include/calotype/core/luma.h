@@ -5,9 +5,10 @@
 #include <cstdint>
 #include <string_view>
 
+// How colour becomes gray.
 namespace calotype {
 
-/// Whose way of turning a colour file gray to follow. docs/pixels.md has the rules.
+/// Whose way of turning a colour file gray to follow. docs/reference/pixels.md has the rules.
 enum class Luma { bt601, opencv, pillow };
 
 inline constexpr std::array<std::string_view, 3> luma_names = {"bt601", "opencv", "pillow"};

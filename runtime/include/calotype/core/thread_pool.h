@@ -6,6 +6,7 @@
 #include "calotype/core/api.h"
 #include "calotype/core/function_ref.h"
 
+// How many threads Calotype uses, and the loop that spreads work over them.
 namespace calotype {
 
 inline constexpr int max_threads = 1024;

@@ -6,6 +6,7 @@
 
 #include "calotype/ops/resize.h"
 
+// From images in memory to a network's input.
 namespace calotype {
 
 struct BlobOptions {

@@ -6,6 +6,7 @@
 #include "calotype/dataset/prep.h"
 #include "calotype/tensor/tensor.h"
 
+// From image files to a tensor in memory.
 namespace calotype {
 
 /// The rows that prep() would make of these files, in memory. It heeds the options' recipe,

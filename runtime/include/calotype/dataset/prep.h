@@ -14,6 +14,7 @@
 #include "calotype/dispatch/schedule.h"
 #include "calotype/io/format.h"
 
+// From image files to a dataset on disk.
 namespace calotype {
 
 struct SkippedFile {

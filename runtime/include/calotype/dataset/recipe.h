@@ -10,6 +10,7 @@
 #include "calotype/tensor/dims.h"
 #include "calotype/tensor/dtype.h"
 
+// The options that decide a row's pixels.
 namespace calotype {
 
 /// Rises whenever the same recipe would give other pixels, so stored ones can be told apart.
@@ -31,7 +32,7 @@ inline constexpr std::array<std::string_view, 4> preset_names = {"none", "torchv
 /// In the order of the output's channels. Gray has three equal ones.
 using PerChannel = std::array<double, 3>;
 
-/// Every option that decides the pixels. docs/pixels.md has the arithmetic.
+/// Every option that decides the pixels. docs/reference/pixels.md has the arithmetic.
 struct CALOTYPE_API Recipe {
   int width = 512;
   int height = 512;

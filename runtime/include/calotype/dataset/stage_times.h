@@ -1,5 +1,6 @@
 #pragma once
 
+// Where the time of a run went.
 namespace calotype {
 
 /// Seconds, summed over threads.

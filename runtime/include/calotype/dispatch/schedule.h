@@ -7,6 +7,7 @@
 
 #include "calotype/core/api.h"
 
+// Names the ways to run a kernel, such as `simd.avx2` or `cuda`.
 namespace calotype {
 
 /// Only a build with CALOTYPE_AUTOSCHEDULERS has Halide's autoschedulers, the two with a year.

@@ -5,6 +5,7 @@
 #include "calotype/core/api.h"
 #include "calotype/tensor/tensor.h"
 
+// Loads and saves tensors as .npy files.
 namespace calotype {
 
 /// The array in a .npy file of any version, order and byte order, as a read-only tensor. It maps

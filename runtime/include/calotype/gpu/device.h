@@ -7,6 +7,7 @@
 
 #include "calotype/core/api.h"
 
+// The CPU and the GPUs as places for tensors.
 namespace calotype {
 
 enum class DeviceKind { cpu, cuda, opencl };

@@ -7,6 +7,7 @@
 
 #include "calotype/core/api.h"
 
+// Tells an image file's format from its first bytes.
 namespace calotype {
 
 /// Formats after `bmp` are recognised only to say that they are not supported.

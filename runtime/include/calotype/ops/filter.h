@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <string_view>
 
+// The resize's filters.
 namespace calotype {
 
-/// OpenCV's five filters and Pillow's six. docs/pixels.md says how closely each is matched.
+/// OpenCV's five filters and Pillow's six. docs/reference/pixels.md says how closely each is
+/// matched.
 enum class Filter {
   linear,
   nearest,

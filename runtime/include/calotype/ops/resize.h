@@ -10,6 +10,7 @@
 #include "calotype/ops/filter.h"
 #include "calotype/tensor/tensor.h"
 
+// Resizes images.
 namespace calotype {
 
 struct ResizeOptions {

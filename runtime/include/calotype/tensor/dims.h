@@ -12,6 +12,7 @@
 
 #include "calotype/core/api.h"
 
+// The list of numbers that holds a shape or strides.
 namespace calotype {
 
 inline constexpr int max_dims = 16;

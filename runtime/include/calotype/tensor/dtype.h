@@ -9,6 +9,7 @@
 
 #include "calotype/tensor/half.h"
 
+// The types of a tensor's elements.
 namespace calotype {
 
 enum class DType { boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, f32, f64 };

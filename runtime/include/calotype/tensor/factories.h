@@ -8,6 +8,7 @@
 #include "calotype/core/api.h"
 #include "calotype/tensor/tensor.h"
 
+// Functions that make tensors, such as zeros() and wrap().
 namespace calotype {
 
 /// A number, or a list of these: what `{{1, 2}, {3, 4}}` or nested vectors turn into.

@@ -4,6 +4,7 @@
 
 #include "calotype/core/api.h"
 
+// The element of an f16 tensor.
 namespace calotype {
 
 /// An IEEE 754 16-bit float, for storing and converting. It has no arithmetic.

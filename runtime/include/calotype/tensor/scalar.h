@@ -8,6 +8,7 @@
 #include "calotype/core/api.h"
 #include "calotype/tensor/dtype.h"
 
+// One number of any element type, and the casts between the types.
 namespace calotype {
 namespace detail {
 

@@ -13,6 +13,7 @@
 #include "calotype/tensor/dtype.h"
 #include "calotype/tensor/scalar.h"
 
+// Tensor: a strided view of memory on the CPU or a GPU.
 namespace calotype {
 
 /// Memory that a tensor is to view. See Tensor's constructor.
