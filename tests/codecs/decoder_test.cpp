@@ -98,7 +98,7 @@ TEST(Decoder, AChangedJpegIsDecodedOrRefused) {
 
 TEST(Decoder, ThePublicTestFilesDecodeOrAreRefused) {
   const fs::path formats = fs::path(CALOTYPE_SHARED_DATA) / "formats";
-  if (!fs::exists(formats)) {
+  if (!has_shared_data(formats)) {
     GTEST_SKIP() << "skipped: ../shared/data is not there";
   }
   int files = 0;

@@ -301,7 +301,7 @@ TEST(FastPng, LeavesAnyChangeInTheImageDataToLibpng) {
 
 TEST(FastPaths, MatchTheLibrariesOnRealFiles) {
   const std::filesystem::path data = CALOTYPE_SHARED_DATA;
-  if (!exists(data) || is_emulated) {
+  if (!has_shared_data(data) || is_emulated) {
     GTEST_SKIP() << "skipped: ../shared/data is not there, or the CPU is emulated";
   }
   int taken = 0;

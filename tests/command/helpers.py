@@ -21,10 +21,14 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("CALOTYPE_COMMAND", ROOT / "build/bin/calotype")).resolve()
 SHARED = ROOT.parent / "shared/data"
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is not there")
-slow = pytest.mark.skipif(
-    "CALOTYPE_SLOW_TESTS" not in os.environ, reason="slow; scripts/test --all runs it"
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir() and "CALOTYPE_REQUIRE_SHARED" not in os.environ,
+    reason="../shared/data is not there",
 )
+ISA_FLAGS = {
+    "avx2": {"avx2", "fma", "bmi1", "bmi2"},
+    "avx512": {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"},
+}
 
 
 def python(code, *, status=0, interpreter=sys.executable, timeout=120, **options):
@@ -51,12 +55,31 @@ def calotype(*arguments, status=0, prefix=(), **options):
     return result
 
 
+def instruction_sets():
+    """From the kernel's list, so that a fault in Calotype's own detection fails the tests."""
+    if COMMAND.name.endswith("_emulated"):
+        return ["baseline"]
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return ["baseline", *(isa for isa, needed in ISA_FLAGS.items() if needed <= flags)]
+
+
 @functools.cache
 def runnable_schedules():
-    variants = json.loads(calotype("list", "--json").stdout)["variants"]
-    names = {f"{v['schedule']}.{v['isa']}" for v in variants if v["available"]}
-    # Autoschedulers' variants take only some types and sizes.
-    return ["auto", *sorted(name for name in names if not name.startswith(("adams", "mulla")))]
+    missing = json.loads(calotype("list", "--json").stdout)["missing"]
+    assert os.environ.get("CALOTYPE_REQUIRE") not in missing
+    names = [f"{kind}.{isa}" for kind in ("simd", "parallel") for isa in instruction_sets()]
+    names += [f"{kind}.baseline" for kind in ("scalar", "cuda", "opencl") if kind not in missing]
+    return ["auto", *sorted(names)]
+
+
+def preloading(source):
+    """An environment that puts the functions of a C file here in place of the libraries' own."""
+    library = Path(os.environ["XDG_CACHE_HOME"], source).with_suffix(".so")
+    if not library.exists():
+        command = ["cc", "-shared", "-fPIC", "-w", Path(__file__).with_name(source)]
+        subprocess.check_call([*command, "-o", library, "-ldl"])
+    sanitizer = os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
 
 
 def peak_megabytes(*arguments):

@@ -11,7 +11,18 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, exif_block, noise, prep, raw_png, with_segment, write
+from helpers import (
+    COMMAND,
+    calotype,
+    encode,
+    exif_block,
+    instruction_sets,
+    noise,
+    prep,
+    raw_png,
+    with_segment,
+    write,
+)
 from PIL import Image
 
 PREP = ["prep", "in", "-o", "out.npy"]
@@ -47,7 +58,7 @@ def photos(in_an_empty_folder):
         ([*PREP, "--format", "png"], "folder"),
         (["prep", "in", "-o", "out", "--quality", "80"], "--format jpeg"),
         ([*PREP, "--color", "cmyk"], "bgr"),
-        ([*PREP, "--preset", "none"], "torchvision, blob, yolo"),
+        ([*PREP, "--preset", "timm"], "torchvision, blob, yolo"),
         ([*PREP, "--preset", "yolo", "--recipe", "a.npy"], "excludes"),
         ([*PREP, "--dtype", "f64"], "u8, f32 or f16"),
         ([*PREP, "--mean", "0.5"], "--dtype f32"),
@@ -136,9 +147,18 @@ def test_every_listed_schedule_runs_or_says_why_not():
             np.testing.assert_array_equal(np.load("out.npy"), expected)
 
 
+@pytest.mark.parametrize("isa", ["avx2", "avx512"])
+def test_the_instruction_sets_of_this_cpu_are_found(isa):
+    variants = json.loads(calotype("list", "--json").stdout)["variants"]
+    found = {variant["isa"] for variant in variants if variant["available"]}
+    assert found == set(instruction_sets())
+    if isa not in found:
+        pytest.skip(f"this CPU has no {isa}, so those schedules are not tested")
+
+
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"),
-    reason="qemu-x86_64 is not installed; scripts/test --all installs it",
+    reason="qemu-x86_64 is not installed; scripts/test --ci installs it",
 )
 @pytest.mark.parametrize(
     ("cpu", "isa"), [("qemu64", "baseline"), ("Nehalem", "baseline"), ("Haswell", "avx2")]

@@ -66,6 +66,8 @@ def test_every_kernel_meets_every_schedule_that_runs_and_the_rest_say_why():
         assert fastest["winner"] != fastest["tie"]
         assert sum(result["winner"] for result in results) == fastest["winner"]
     assert report["results"][0]["shape"] == {"rows": 40, "columns": 50, "pairs": 1000}
+    missing = {entry["schedule"].split(".")[0] for entry in report["unavailable"]}
+    assert missing >= {"cuda", "opencl"} - {name.split(".")[0] for name in runnable_schedules()}
     for entry in report["unavailable"]:
         assert entry["reason"].split(": ")[-1] in " ".join(run.stdout.split())
     assert max(map(len, run.stdout.splitlines())) <= 80
@@ -96,8 +98,10 @@ def test_every_type_and_filter_agrees_with_the_reference():
     assert [result["verified"] for result in report["results"]] == [True] * 14
 
 
-def test_cold_caches_are_recorded():
+def test_each_cold_call_follows_a_read_of_megabytes():
     run, report = compare(*TWO, "--cache", "cold")
+    calls = sum(result["samples"] for result in report["results"])
+    assert report["flushed_bytes"] > calls * 2**20 > 0
     assert report["cache"] == "cold"
     assert "cold caches" in run.stdout
 
@@ -137,6 +141,7 @@ def test_a_sweep_reports_its_crossovers_everywhere():
     plot = ElementTree.parse("out.svg").getroot()
     labels = " ".join(text.text for text in plot.iter(f"{SVG}text"))
     assert labels.count("Crossover") == len(report["crossovers"])
+    # Which schedule wins is up to the machine. reports_test.cpp checks a made-up crossover.
     for change in report["crossovers"]:
         assert f"{change['to']} from {change['size']:,}" in words
         assert f"from {change['size']:,} elements, {change['to']} beats" in labels
@@ -197,11 +202,11 @@ def test_results_serve_as_their_own_baseline_and_can_be_piped():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "is not what"),
-        (STORED[:-9], "is not what"),
-        ("[]", "is not what"),
-        pytest.param(DEEP, "is not what", id="deep"),
-        (STORED.replace('"seconds": 9.0', '"seconds": "9"'), "is not what"),
+        ("", "is not the JSON that"),
+        (STORED[:-9], "is not the JSON that"),
+        ("[]", "is not the JSON that"),
+        pytest.param(DEEP, "is not the JSON that", id="deep"),
+        (STORED.replace('"seconds": 9.0', '"seconds": "9"'), "is not the JSON that"),
         (STORED.replace('"seconds": 9.0', '"seconds": 0'), "has a time of 0"),
         (STORED.replace('"version": 1', '"version": 2'), "has version 2"),
     ],
@@ -253,11 +258,12 @@ def test_bad_requests_are_refused_before_any_work(arguments, status, words):
     assert (run.stdout, tree()) == ("", {"kept.json": b"earlier"})
 
 
+def test_an_ordinary_build_has_no_autoschedulers():
+    assert "no such variant" in calotype("compare", "--schedule", "adams2019", status=1).stderr
+
+
+@pytest.mark.autoschedulers
 def test_autoschedulers_give_the_right_bytes_at_the_size_they_were_made_for():
-    variants = json.loads(calotype("list", "--json").stdout)["variants"]
-    if not any(variant["schedule"] == "adams2019" for variant in variants):
-        assert "no such variant" in calotype("compare", "--schedule", "adams2019", status=1).stderr
-        pytest.skip("this build has no CALOTYPE_AUTOSCHEDULERS")
     _, report = compare("--schedule", "adams2019,mullapudi2016")
     right = {(r["kernel"], r["schedule"]) for r in report["results"] if r["verified"]}
     assert len(right) == 8

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from helpers import (
+    COMMAND,
     SHARED,
     calotype,
     chunk,
@@ -15,6 +16,7 @@ from helpers import (
     load,
     needs_shared,
     noise,
+    preloading,
     prep,
     raw_png,
     with_segment,
@@ -201,7 +203,12 @@ def test_the_fast_paths_change_no_row_whatever_they_leave_undecoded(options):
         write(f"in/{orientation}.jpg", with_segment(jpeg, 0xE1, exif))
         write(f"in/{orientation}.png", encode(picture, exif=exif))
     expected = prep("in", *options.split(), "--decoder", "library")[0]
-    np.testing.assert_array_equal(prep("in", *options.split())[0], expected)
+    # The preloaded library is built for this machine, which a cross build's command cannot load.
+    native = not COMMAND.name.endswith("_emulated")
+    environment = preloading("no_libraries.c") if native else None
+    np.testing.assert_array_equal(prep("in", *options.split(), env=environment)[0], expected)
+    for name in ("in/1.jpg", "in/1.png") if native else ():
+        calotype("prep", name, "-o", "b.npy", "--decoder", "library", env=environment, status=77)
 
 
 @pytest.mark.parametrize("color", ["gray", "rgb"])

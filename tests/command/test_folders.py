@@ -139,7 +139,8 @@ def test_each_bad_file_is_named_with_its_cause():
     assert found.keys() == causes.keys()
     for name, (_, cause) in causes.items():
         assert cause in found[name]
-    assert "--max-pixels" in found["huge.png"]
+    assert "max_pixels raises it" in found["huge.png"]
+    assert "--max-pixels raises it" in calotype("prep", "in", "-o", "b.npy", status=3).stderr
 
 
 def test_the_pixel_limit_is_inclusive():

@@ -149,8 +149,10 @@ def test_the_preset_torchvision_by_its_formula(pictures):
     np.testing.assert_array_equal(array, [as_torchvision(each) for each in pictures], strict=True)
 
 
+@pytest.mark.torch
 def test_the_preset_torchvision_against_the_library(pictures):
-    steps = pytest.importorskip("torchvision.transforms", reason="torchvision is not installed")
+    from torchvision import transforms as steps
+
     transform = steps.Compose(
         [steps.Resize(256), steps.CenterCrop(224), steps.ToTensor(), steps.Normalize(MEAN, STD)]
     )

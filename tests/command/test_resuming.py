@@ -12,25 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, flat_png, noise, tree, write
+from helpers import COMMAND, calotype, encode, flat_png, noise, preloading, tree, write
 
 PREP = ["prep", "in", "--size", "8", "--allow-skips", "--json", "-o"]
 WORK = Path("out/a.npy.partial")
 
 
-@pytest.fixture(scope="session")
-def failing_writes(tmp_path_factory):
-    library = tmp_path_factory.mktemp("preload") / "failing_writes.so"
-    source = Path(__file__).with_name("failing_writes.c")
-    subprocess.check_call(["cc", "-shared", "-fPIC", "-w", source, "-o", library, "-ldl"])
-    return library
-
-
 @pytest.fixture
-def stop_at(failing_writes):
+def stop_at():
     def run(step, *options, full=False):
-        environment = os.environ | {"LD_PRELOAD": str(failing_writes), "FAIL_AT": str(step)}
-        environment["ASAN_OPTIONS"] = os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        environment = preloading("failing_writes.c") | {"FAIL_AT": str(step)}
         environment |= {"FAIL_AS_FULL": "1"} if full else {}
         arguments = [COMMAND, *PREP, "out/a.npy", "--threads", "1", *options]
         return subprocess.run(arguments, env=environment, capture_output=True, timeout=60)

@@ -1,6 +1,9 @@
 #include "runtime/compare/reports/canvas.h"
 #include "runtime/compare/reports/escaping.h"
+#include "runtime/compare/reports/files.h"
 #include "runtime/compare/reports/table.h"
+#include "runtime/compare/results_file.h"
+#include "runtime/io/json.h"
 #include "tests/support/support.h"
 
 namespace calotype::reports {
@@ -22,6 +25,25 @@ TEST(Escaping, TextStaysText) {
   EXPECT_EQ(as_csv_field(" =A1"), "' =A1");
   EXPECT_EQ(as_csv_field("a,\"b\""), "\"a,\"\"b\"\"\"");
   EXPECT_EQ(as_csv_field("1e-05"), "1e-05");
+}
+
+TEST(Reports, ACrossoverIsInTheJsonAndThePlot) {
+  const Schedule simd{ScheduleKind::simd, Isa::baseline};
+  const Schedule parallel{ScheduleKind::parallel, Isa::baseline};
+  measure::Comparison comparison{.machine = {.bandwidth = 1e9}, .is_sweep = true};
+  for (const int64_t size : {100, 1000, 10'000}) {
+    const auto result = [](const Schedule& schedule, double seconds) {
+      return measure::Result{schedule, schedule, true, {seconds, seconds, seconds, 20}};
+    };
+    comparison.measurements.push_back(
+        {.what = measure::case_with(measure::Kernel::square, size),
+         .results = {result(simd, 1e-9 * size), result(parallel, 3e-6)}});
+  }
+  const std::string plot = to_svg(comparison, comparison.measurements);
+  EXPECT_THAT(plot, testing::ContainsRegex("Crossover.*from 10,000 elements, parallel.* beats"));
+  const Json changes = Json::parse(measure::results_to_json(comparison)).at("crossovers");
+  ASSERT_EQ(changes.size(), 1);
+  EXPECT_EQ(changes[0].at("size"), 10'000);
 }
 
 TEST(LogAxis, HasRoundTicksForAnyRange) {

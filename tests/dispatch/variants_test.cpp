@@ -2,7 +2,7 @@
 
 #include <HalideRuntime.h>
 
-#include "tests/support/support.h"
+#include "tests/support/tensors.h"
 
 namespace calotype::test {
 namespace {
@@ -22,6 +22,17 @@ TEST(Variants, TheWidestRunnableOneIsChosen) {
   EXPECT_EQ(unavailable_reason(chosen), "");
   for (const Variant& variant : variants()) {
     EXPECT_TRUE(variant.isa <= chosen.isa || !unavailable_reason(variant).empty());
+  }
+}
+
+TEST(Variants, EveryInstructionSetOfThisCpuIsFound) {
+  for (const Isa isa : {Isa::baseline, Isa::avx2, Isa::avx512}) {
+    EXPECT_EQ(isa <= widest_isa(), cpu_has(isa));
+  }
+  if (is_x86 && !cpu_has(Isa::avx512)) {
+    GTEST_SKIP() << "skipped: the schedules for "
+                 << (cpu_has(Isa::avx2) ? "AVX-512" : "AVX2 and AVX-512")
+                 << ", which this CPU lacks";
   }
 }
 

@@ -1,5 +1,6 @@
 """The installed library and the packages, from outside the checkout."""
 
+import json
 import os
 import re
 import tarfile
@@ -40,7 +41,8 @@ def test_the_docs_examples_link_by_pkg_config(prefix, tmp_path):
     environment = {**os.environ, "PKG_CONFIG_PATH": str(file.parent)}
     flags = run("pkg-config", "--cflags", "--libs", "calotype", env=environment).stdout.split()
     pages = "".join(
-        (ROOT / f"docs/{page}.md").read_text() for page in ("guide/cpp", "reference/cpp", "guide/gpu")
+        (ROOT / f"docs/{page}.md").read_text()
+        for page in ("guide/cpp", "reference/cpp", "guide/gpu")
     )
     source = tmp_path / "examples.cpp"
     source.write_text("".join(re.findall("```cpp\n(.*?)```", pages, re.DOTALL)) + "int main() {}")
@@ -48,12 +50,38 @@ def test_the_docs_examples_link_by_pkg_config(prefix, tmp_path):
     assert run(prefix / "bin/calotype", "--version").stdout.startswith("calotype 0.")
 
 
-def test_all_that_the_public_headers_declare_is_exported_and_nothing_else(prefix):
+def declared_without_a_body(node, scope=()):
+    """The mangled names of the functions that a header leaves to the library."""
+    kind, children = node.get("kind", ""), node.get("inner", [])
+    if kind in ("NamespaceDecl", "CXXRecordDecl"):
+        for child in children:
+            yield from declared_without_a_body(child, (*scope, node.get("name")))
+    elif re.fullmatch("(Function|CXX(Method|Constructor|Destructor|Conversion))Decl", kind):
+        needs_none = ("isImplicit", "explicitlyDefaulted", "explicitlyDeleted", "inline", "pure")
+        has_body = any(child.get("kind") == "CompoundStmt" for child in children)
+        if not has_body and not any(map(node.get, needs_none)):
+            yield node["mangledName"]
+
+
+def test_every_declaration_in_the_public_headers_links(prefix, tmp_path):
+    need("clang++")
+    source = tmp_path / "all.cpp"
+    source.write_text("".join(f'#include "{file}"\n' for file in prefix.glob("include/**/*.h")))
+    dump = ["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=calotype"]
+    text = run("clang++", "-std=c++20", *dump, "-I", prefix / "include", source).stdout
+    nodes = json.loads("[" + re.sub(r"^}\n(?={)", "},", text, flags=re.MULTILINE) + "]")
+    declared = {name for node in nodes for name in declared_without_a_body(node)}
+    assert any("parallel_for" in name for name in declared)
+    (library,) = prefix.rglob("libcalotype.so")
+    assert declared - set(run("nm", "-Dj", "--defined-only", library).stdout.split()) == set()
+
+
+def test_the_library_exports_only_what_the_headers_name(prefix):
     (library,) = prefix.rglob("libcalotype.so")
     symbols = run("nm", "-DCj", "--defined-only", library).stdout.splitlines()
     headers = "".join(file.read_text() for file in (prefix / "include").rglob("*.h"))
-    marked = set(re.findall(r"CALOTYPE_API (?:[\w:]+&?\s+)?(\w+|operator<<)(?:\(| [{:])", headers))
-    pattern = r"(?:(?:typeinfo|typeinfo name|vtable) for )?calotype::(operator<<|\w+)"
+    marked = set(re.findall(r"CALOTYPE_API (?:\S+\s+)??(\w+|operator<<)(?:\(| [{:])", headers))
+    pattern = r"(?:(?:typeinfo|typeinfo name|vtable) for )?calotype::(?:detail::)?(operator<<|\w+)"
     assert {re.match(pattern, symbol)[1] for symbol in symbols} == marked - {"__attribute__"}
     assert "Halide" not in run("ldd", library).stdout
 

@@ -32,6 +32,10 @@ class Untuned : public testing::EmptyTestEventListener {
 
 }  // namespace
 
+bool has_shared_data(const std::filesystem::path& data) {
+  return exists(data) || std::getenv("CALOTYPE_REQUIRE_SHARED") != nullptr;
+}
+
 Picture::Picture(const ImageView& image) : Picture(image.width, image.height, image.channels) {
   for (int y = 0; y < height; ++y) {
     std::copy_n(image.row(y), image.row_bytes(), view().row(y));

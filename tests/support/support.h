@@ -25,6 +25,10 @@ inline constexpr bool is_x86 = true;
 inline constexpr bool is_x86 = false;
 #endif
 
+/// Whether to run the tests of ../shared/data. CALOTYPE_REQUIRE_SHARED makes them run, and so fail,
+/// when the folder is missing.
+bool has_shared_data(const std::filesystem::path& data);
+
 struct Picture {
   Picture(int columns, int rows, int depth = 1)
       : width(columns), height(rows), channels(depth), pixels(size_t{1} * columns * rows * depth) {}

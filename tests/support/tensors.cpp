@@ -2,8 +2,12 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <fstream>
+#include <iterator>
 #include <numeric>
+#include <set>
 
 #include "runtime/dispatch/variants.h"
 
@@ -21,26 +25,47 @@ std::string_view required_gpu() {
   return kind == nullptr ? "" : kind;
 }
 
+bool cpu_has(Isa isa) {
+  static const std::set<std::string> flags = [] {
+    std::ifstream file("/proc/cpuinfo");
+    return std::set<std::string>(std::istream_iterator<std::string>(file), {});
+  }();
+  const auto has = [](const std::set<std::string>& needed) {
+    return is_x86 && std::ranges::includes(flags, needed);
+  };
+  return isa == Isa::baseline ||
+         (has({"avx2", "fma", "bmi1", "bmi2"}) &&
+          (isa == Isa::avx2 || has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})));
+}
+
 std::vector<Schedule> schedules_of(std::string_view kernel) {
-  std::vector<Schedule> schedules = {{}};
-  for (const Variant& variant : variants()) {
-    const Device device = device_for(variant.schedule);
-    const bool wanted =
-        device.is_cpu() || required_gpu().empty() || required_gpu() == name(device.kind);
-    if (variant.kernel == kernel && wanted && !is_autoscheduled(variant.schedule) &&
-        unavailable_reason(variant).empty() &&
-        std::ranges::count(schedules, schedule_of(variant)) == 0) {
-      schedules.push_back(schedule_of(variant));
+  // The pass that emulates the PTX would only repeat the other schedules.
+  const bool only_cuda = std::getenv("CALOTYPE_EMULATE_PTX") != nullptr;
+  std::vector<Schedule> schedules = only_cuda ? std::vector<Schedule>() : cpu_schedules_of(kernel);
+  for (const ScheduleKind kind : {ScheduleKind::cuda, ScheduleKind::opencl}) {
+    const Device device = device_for(kind);
+    const bool wanted = required_gpu().empty() ? unavailable_reason(device).empty()
+                                               : required_gpu() == name(device.kind);
+    if (wanted && std::ranges::any_of(variants(), [&](const Variant& variant) {
+          return variant.kernel == kernel && variant.schedule == kind;
+        })) {
+      schedules.push_back({kind, Isa::baseline});
     }
   }
-  EXPECT_GE(schedules.size(), 4);
+  EXPECT_FALSE(schedules.empty());
   return schedules;
 }
 
 std::vector<Schedule> cpu_schedules_of(std::string_view kernel) {
-  std::vector<Schedule> schedules = schedules_of(kernel);
-  std::erase_if(schedules,
-                [](const Schedule& schedule) { return !device_for(schedule.kind).is_cpu(); });
+  std::vector<Schedule> schedules = {{}};
+  for (const Variant& variant : variants()) {
+    if (variant.kernel == kernel && device_for(variant.schedule).is_cpu() &&
+        !is_autoscheduled(variant.schedule) && cpu_has(variant.isa) &&
+        std::ranges::count(schedules, schedule_of(variant)) == 0) {
+      schedules.push_back(schedule_of(variant));
+    }
+  }
+  EXPECT_GE(schedules.size(), 3);
   return schedules;
 }
 

@@ -14,6 +14,9 @@ namespace calotype::test {
 /// The environment variable CALOTYPE_REQUIRE: "cuda", "opencl" or nothing.
 std::string_view required_gpu();
 
+/// From the kernel's list, so that a fault in the library's own detection fails the tests.
+bool cpu_has(Isa isa);
+
 /// `auto`, and each schedule of the kernel that this machine runs; of GPUs, only a required one.
 std::vector<Schedule> schedules_of(std::string_view kernel);
 std::vector<Schedule> cpu_schedules_of(std::string_view kernel);
