@@ -5,7 +5,8 @@ project(calotype VERSION 0.1.0 DESCRIPTION "Image folders to tensors, and fast k
 option(CALOTYPE_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(CALOTYPE_BENCH "Build the module that the benchmarks load" OFF)
 option(CALOTYPE_PYTHON_PACKAGE "Build the Python package (needs nanobind)" OFF)
-option(CALOTYPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CALOTYPE_SANITIZE "Build with the sanitizers that CALOTYPE_SANITIZERS names" OFF)
+set(CALOTYPE_SANITIZERS address,undefined CACHE STRING "As for -fsanitize")
 option(CALOTYPE_KERNEL_LISTINGS "Write each variant's loop nest and assembly beside it" OFF)
 option(CALOTYPE_AUTOSCHEDULERS "Add variants from Halide's autoschedulers, for `compare`" OFF)
 set(CALOTYPE_KERNELS_FROM "" CACHE PATH "A finished build of this source, whose kernels to link")
@@ -41,8 +42,9 @@ add_subdirectory(generators)
 
 # After the generators: they are build tools, and libHalide is not instrumented.
 if(CALOTYPE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  add_compile_options(-fsanitize=${CALOTYPE_SANITIZERS} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CALOTYPE_SANITIZERS})
 endif()
 
 add_subdirectory(runtime)

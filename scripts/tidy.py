@@ -1,24 +1,20 @@
 """Runs clang-tidy on C++ files, a folder at a time: parsing the headers is most of its work."""
 
 import json
-import re
 import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from compile_commands import flags_by_file
+
 
 def group_commands(build: Path, files: set[Path]) -> dict[tuple[Path, str], list[Path]]:
     """The files, by their folder and their compiler's flags."""
     groups = defaultdict(list)
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"])
-        is_unity = source.parent.name == "Unity"
-        members = re.findall(r'#include "(.+)"', source.read_text()) if is_unity else [source]
-        # Clang cannot read GCC's precompiled headers.
-        flags = re.sub(r" -Winvalid-pch -include \S+| -o .*", "", entry["command"])
-        for file in sorted(files.intersection(map(Path, members))):
+    for file, flags in sorted(flags_by_file(build).items()):
+        if file in files:
             files.remove(file)
             groups[file.parent, flags].append(file)
     # The build does not compile these; clang-tidy borrows the flags of a neighbour.

@@ -31,7 +31,7 @@ add_executable(calotype_tests
   array_files/arrays_test.cpp array_files/npy_test.cpp
   codecs/decoder_test.cpp codecs/exif_test.cpp codecs/fast_path_test.cpp
   compare/choice_test.cpp compare/reports_test.cpp
-  core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp
+  core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp core/warnings_test.cpp
   dataset/prep_test.cpp dataset/stored_array_test.cpp
   dispatch/pick_test.cpp dispatch/variants_test.cpp
   gpu/cuda_api_test.cpp gpu/device_test.cpp
@@ -40,6 +40,7 @@ add_executable(calotype_tests
   measure/sampler_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
   ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
+  options/option_table_test.cpp
   tensor/factories_test.cpp tensor/printing_test.cpp tensor/views_test.cpp)
 target_compile_definitions(calotype_tests PRIVATE
   CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
@@ -67,6 +68,12 @@ foreach(program calotype_tests calotype_allocation_test calotype_cuda_host_test)
   reuse_headers(${program} calotype_test_support)
   gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endforeach()
+
+# The tests that start threads, for `scripts/test threads`.
+add_executable(calotype_thread_tests EXCLUDE_FROM_ALL
+  core/resources_test.cpp core/thread_pool_test.cpp dataset/prep_test.cpp)
+target_link_libraries(calotype_thread_tests PRIVATE calotype_test_support)
+reuse_headers(calotype_thread_tests calotype_test_support)
 
 # What the command tests run in a cross build.
 if(CMAKE_CROSSCOMPILING_EMULATOR)

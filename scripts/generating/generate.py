@@ -18,7 +18,9 @@ LISTINGS = ("loops", "assembly", "ptx")
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="scripts/generate", description=__doc__, epilog="docs/targets.md has the details."
+        prog="scripts/generate",
+        description=__doc__,
+        epilog="docs/reference/generate.md has the details.",
     )
     parser.add_argument(
         "--target",

@@ -37,4 +37,4 @@ def blocks_of(page):
 
 
 def prose_of(page):
-    return BLOCK.sub("", read(page))
+    return re.sub("```.*?```", "", read(page), flags=re.DOTALL)

@@ -12,7 +12,6 @@ need. The other needs are ray, cuda, and time, for a long run.
 """
 
 import contextlib
-import importlib.util
 import io
 import os
 import re
@@ -22,7 +21,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import COMMAND, ROOT, ray_cluster, slow
+from helpers import COMMAND, ROOT, ray_cluster
 from pages import PAGES, blocks_of, prose_of, read
 
 import calotype as ct
@@ -44,7 +43,8 @@ def cases():
     for page in PAGES:
         if not page.startswith("docs/internals/"):
             for need in dict.fromkeys(block.need for block in examples_of(page)):
-                marks = [slow] if need in ("torch", "ray", "time") else []
+                group = {"torch": "torch", "ray": "ray", "time": "long"}.get(need)
+                marks = [getattr(pytest.mark, group)] if group else []
                 yield pytest.param(page, need, marks=marks, id=f"{page}-{need}" if need else page)
 
 
@@ -89,8 +89,6 @@ def run_example(page, block, names):
 
 def provided(need, monkeypatch):
     assert need in (None, "torch", "ray", "cuda", "time")
-    if need in ("torch", "ray") and not importlib.util.find_spec(need):
-        pytest.skip(f"{need} is not installed")
     if need == "cuda" and not ct.cuda_available():
         assert os.environ.get("CALOTYPE_REQUIRE") != "cuda"
         pytest.skip("no cuda device")

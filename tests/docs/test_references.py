@@ -50,3 +50,10 @@ def test_a_python_function_has_its_arguments_and_defaults(name):
     ]
     signature = f"ct.{name}{inspect.Signature(parameters)}".replace("'", '"')
     assert signature in " ".join(read("docs/reference/python.md").split())
+
+
+def test_help_gives_the_values_and_the_default_of_each_option():
+    text = " ".join(ct.prep.__doc__.split())
+    assert [name for name in PREP_OPTIONS if name not in text] == []
+    assert "pil-hamming, pil-bicubic, pil-lanczos [linear]" in text
+    assert "--" not in text

@@ -20,7 +20,7 @@ def run(*command, status=0, **options):
 def need(*programs):
     for program in programs:
         if not shutil.which(program):
-            pytest.skip(f"{program} is not installed; scripts/test --all installs it")
+            pytest.skip(f"{program} is not installed; scripts/test --ci installs it")
 
 
 def generate(target, folder, *arguments, **options):

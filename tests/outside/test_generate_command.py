@@ -46,6 +46,7 @@ def test_triples_as_compilers_print_them(spellings, target):
         ("wasm32-unknown-emscripten", "a", b"\0asm"),
     ],
 )
+@pytest.mark.targets
 def test_targets_that_are_only_compiled(tmp_path, target, library, magic):
     generate(target, tmp_path, "--dtype", "u8", "--schedule", "parallel")
     files = list((tmp_path / "lib").iterdir())

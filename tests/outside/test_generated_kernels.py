@@ -64,6 +64,7 @@ def check_everything(kernels, schedules, types):
         check_resize(kernels, (9, 9, 3), (9, 9), "lanczos4")
 
 
+@pytest.mark.targets
 def test_aarch64_with_all_the_defaults(tmp_path):
     triple = "aarch64-linux-gnu"
     kernels = Kernels(tmp_path, triple, "--emit", "assembly", triple=triple, cpu="cortex-a53")
@@ -82,12 +83,14 @@ def test_aarch64_with_all_the_defaults(tmp_path):
         assert any(re.search(instruction, body) for body in loops), variant
 
 
+@pytest.mark.targets
 def test_32_bit_arm(tmp_path):
     triple = "arm-linux-gnueabihf"
     kernels = Kernels(tmp_path, triple, *FEW_TYPES, "--schedule", "parallel", triple=triple)
     check_everything(kernels, ["auto"], ["u1", "i8", "f4"])
 
 
+@pytest.mark.targets
 def test_risc_v_which_refuses_another_vector_width(tmp_path):
     triple, cpu = "riscv64-linux-gnu", "rv64,v=true,vext_spec=v1.0,vlen=128"
     kernels = Kernels(tmp_path, triple, *FEW_TYPES, "--schedule=parallel", triple=triple, cpu=cpu)

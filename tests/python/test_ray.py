@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import encode, noise, ray_cluster, slow, write
+from helpers import encode, noise, ray_cluster, write
 
 import calotype as ct
 
-pytestmark = slow
+pytestmark = pytest.mark.ray
 
 
 def kill_a_worker_midway(journal):

@@ -3,12 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, SHARED, encode, noise, python, slow, write
+from helpers import ROOT, SHARED, encode, noise, python, write
 from PIL import Image
 
 import calotype as ct
 
-pytestmark = slow
+pytestmark = pytest.mark.torch
 
 
 @pytest.fixture(scope="module")
@@ -103,8 +103,9 @@ def test_the_classifying_example_agrees_with_timm():
     photos = [write("a.jpg", encode(gradient.resize((501, 333)), "JPEG"))]
     photos += sorted(SHARED.glob("photos/jpeg-1024/*.jpg"))
     result = run_example("classify_photos.py", *photos)
-    if "huggingface_hub.errors" in result.stderr:
-        pytest.skip("the model cannot be downloaded")
+    # The hub's client raises this only when it gets no answer. A wrong name raises another error.
+    if "errors.LocalEntryNotFoundError" in result.stderr.rstrip().rpartition("\n")[2]:
+        pytest.skip("the model hub cannot be reached")
     assert result.returncode == 0, result.stderr
     assert result.stdout.endswith(
         f"{len(photos)} of {len(photos)} as with timm's own input, which differs by 0\n"

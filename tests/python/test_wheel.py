@@ -5,14 +5,16 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-from helpers import ROOT, encode, noise, python, slow, write
+import pytest
+from helpers import ROOT, encode, noise, python, write
 
 import calotype as ct
+
+pytestmark = pytest.mark.packages
 
 SYSTEM = ("libc.", "libm.", "libgcc_s.", "libstdc++.", "libz.", "libpthread.", "libdl.", "libmvec.")
 
 
-@slow
 def test_the_wheel_works_alone_in_a_clean_environment(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
     wheel = subprocess.check_output([ROOT / "scripts/wheel", "dist"], text=True).strip()
@@ -41,17 +43,17 @@ def test_the_wheel_works_alone_in_a_clean_environment(monkeypatch):
             assert "=>" not in line or "calotype.libs" in line or line.strip().startswith(SYSTEM)
 
 
-@slow
-def test_pip_finds_all_that_a_build_from_source_needs(monkeypatch):
+def test_pip_installs_a_working_command_from_a_git_url(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
-    # It configures in pip's own environment. The compiling would be the usual build's over again.
-    settings = [
-        "build.targets=edit_cache",
-        "install.components=none",
-        "build-dir=" + os.path.abspath("out"),
-    ]
-    options = [f"--config-settings={setting}" for setting in settings]
-    subprocess.check_call([sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, *options])
-    cache = Path("out/CMakeCache.txt").read_text().splitlines()
-    found = [line for line in cache if line.startswith(("Halide_DIR:", "nanobind_DIR:"))]
-    assert ["pip-build-env" in line for line in found] == [True, True]
+    monkeypatch.setenv("PATH", os.environ["PATH"].replace(f"{ROOT}/.venv/bin:", ""))
+    subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", "clean"])
+    pip = [sys.executable, "-m", "pip", "--python", "clean/bin/python"]
+    subprocess.check_call([*pip, "install", "--quiet", f"git+{ROOT.as_uri()}"])
+
+    write("in/a.jpg", encode(noise(40, 30, 3), "JPEG"))
+    alone = {"env": {"PATH": os.path.abspath("clean/bin")}}
+    subprocess.check_call(["calotype", "prep", "in", "-o", "a.npy", "--quiet"], **alone)
+    python("import calotype; calotype.prep('in', 'b.npy')", interpreter="python", **alone)
+    expected = ct.prep("in", "c.npy").images
+    assert np.array_equal(np.load("a.npy"), expected)
+    assert np.array_equal(np.load("b.npy"), expected)
