@@ -49,7 +49,7 @@ std::vector<Schedule> schedules_of(std::string_view kernel) {
     if (wanted && std::ranges::any_of(variants(), [&](const Variant& variant) {
           return variant.kernel == kernel && variant.schedule == kind;
         })) {
-      schedules.push_back({kind, Isa::baseline});
+      schedules.push_back({kind});
     }
   }
   EXPECT_FALSE(schedules.empty());
