@@ -44,7 +44,11 @@ CLI::Option* add_option(CLI::App& command, const std::string& flag, const std::s
       throw CLI::ValidationError(flag, error.what());
     }
   };
-  return command.add_option_function<std::string>(flag, store, help)
+  const auto store_last = [store](const CLI::results_t& texts) {
+    store(texts.back());
+    return true;
+  };
+  return command.add_option(flag, CLI::callback_t(store_last), help)
       ->type_name(value_name)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }

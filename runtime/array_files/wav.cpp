@@ -14,6 +14,7 @@
 
 namespace calotype {
 // Named, because the classes' state holds these types.
+// NOLINTBEGIN(misc-use-internal-linkage)
 namespace wav {
 
 struct SampleFormat {
@@ -162,6 +163,7 @@ class Sink : public VirtualFile {
 };
 
 }  // namespace wav
+// NOLINTEND(misc-use-internal-linkage)
 
 using namespace wav;
 

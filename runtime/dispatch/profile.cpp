@@ -14,6 +14,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
+#include "calotype/core/warnings.h"
 #include "runtime/core/machine.h"
 #include "runtime/core/text.h"
 
@@ -23,7 +24,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kernel_build =
-#include "calotype/core/warnings.h"
 #include "kernel_build.inc"
     ;
 

@@ -29,13 +29,14 @@ constexpr StoredOption stored_plainly(Text key) {
           }};
 }
 
-template <auto field, const auto& names>
+template <auto field, const auto* names>
 constexpr StoredOption stored_by_name(Text key) {
-  return {key, [](const Recipe& recipe) { return Json(names[static_cast<size_t>(recipe.*field)]); },
-          [](Recipe& recipe, const Json& value) {
-            recipe.*field =
-                static_cast<FieldType<field>>(position_of(value.get<std::string>(), names, "name"));
-          }};
+  return {
+      key, [](const Recipe& recipe) { return Json(names->at(static_cast<size_t>(recipe.*field))); },
+      [](Recipe& recipe, const Json& value) {
+        recipe.*field =
+            static_cast<FieldType<field>>(position_of(value.get<std::string>(), *names, "name"));
+      }};
 }
 
 /// Gray stores one value. The colour is read first.
@@ -112,13 +113,13 @@ constexpr auto all_options = std::to_array<Option>({
      "Pillow's pil-nearest, pil-box, pil-bilinear,\n"
      "pil-hamming, pil-bicubic, pil-lanczos",
      "linear", [](Settings& to, Text text) { to.prep.recipe.filter = parse_filter(text); },
-     stored_by_name<&Recipe::filter, filter_names>("filter")},
+     stored_by_name<&Recipe::filter, &filter_names>("filter")},
     {"luma", Type::name, "NAME",
      "How colour becomes gray: bt601, opencv (as\nimread), pillow (as convert(\"L\"))", "bt601",
      [](Settings& to, Text text) {
        to.prep.recipe.luma = parse_choice<Luma>(text, luma_names, "rule");
      },
-     stored_by_name<&Recipe::luma, luma_names>("luma")},
+     stored_by_name<&Recipe::luma, &luma_names>("luma")},
     {"no_exif", Type::flag, "", "Ignore the EXIF orientation", "",
      [](Settings& to, Text /*text*/) { to.prep.recipe.apply_exif = false; },
      stored_plainly<&Recipe::apply_exif>("exif")},
@@ -126,12 +127,12 @@ constexpr auto all_options = std::to_array<Option>({
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
      },
-     stored_by_name<&Recipe::color, color_names>("color")},
+     stored_by_name<&Recipe::color, &color_names>("color")},
     {"fit", Type::name, "NAME", "stretch, crop to cover, or pad to fit", "stretch",
      [](Settings& to, Text text) {
        to.prep.recipe.fit = parse_choice<Fit>(text, fit_names, "fit");
      },
-     stored_by_name<&Recipe::fit, fit_names>("fit")},
+     stored_by_name<&Recipe::fit, &fit_names>("fit")},
     {"crop_pct", Type::reals, "X",
      "For <fit> crop: the share of the side to keep\n[1; torchvision's 0.875]", "",
      [](Settings& to, Text text) { to.prep.recipe.crop_pct = parse_real(text); },
@@ -150,7 +151,7 @@ constexpr auto all_options = std::to_array<Option>({
      [](Settings& to, Text text) {
        to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout");
      },
-     stored_by_name<&Recipe::layout, layout_names>("layout")},
+     stored_by_name<&Recipe::layout, &layout_names>("layout")},
     {"scale", Type::reals, "X", "Floats are (pixel * scale - mean) / std;\n1/255 is a number too",
      "1", [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
      stored_plainly<&Recipe::scale>("scale")},
@@ -165,7 +166,7 @@ constexpr auto all_options = std::to_array<Option>({
      stored_plainly<&Recipe::fast_decode>("fast_decode")},
     {"preset", Type::name, "NAME", "Start from the input of torchvision, blob or yolo", "",
      [](Settings& to, Text text) { to.prep.recipe = recipe_of(parse_preset(text)); },
-     stored_by_name<&Recipe::preset, preset_names>("preset")},
+     stored_by_name<&Recipe::preset, &preset_names>("preset")},
 
     {"max_pixels", Type::whole, "N", "Skip larger images", "250000000",
      [](Settings& to, Text text) { to.prep.max_pixels = parse_whole(text, 1); }},
@@ -246,12 +247,14 @@ void OptionChoices::choose(const Option& option, std::string_view text) {
 }
 
 Settings OptionChoices::applied_to(Settings settings) const {
-  auto in_order = given_;
-  std::ranges::stable_sort(in_order, {}, [](const auto& choice) {
-    return std::pair(choice.first->name != "preset", choice.first);
-  });
-  for (const auto& [option, text] : in_order) {
-    option->set(settings, text);
+  for (const bool is_preset : {true, false}) {
+    for (const Option& wanted : all_options) {
+      for (const auto& [option, text] : given_) {
+        if (option == &wanted && (wanted.name == "preset") == is_preset) {
+          option->set(settings, text);
+        }
+      }
+    }
   }
   return settings;
 }
