@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 add_library(calotype_shared SHARED)
 foreach(layer portable core gpu dispatch tensor ops io array_files codecs sources images options
-    dataset)
+    dataset augment loader)
   target_sources(calotype_shared PRIVATE $<TARGET_OBJECTS:calotype_${layer}>)
   target_link_libraries(calotype_shared PRIVATE calotype_${layer})
 endforeach()

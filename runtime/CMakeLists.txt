@@ -84,11 +84,17 @@ add_layer(dataset
   prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/ordered_rows.cpp
   prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
   prep/work_folder.cpp
-  inspect/bitmap_font.cpp inspect/channel_stats.cpp inspect/contact_sheet.cpp inspect/describe.cpp)
+  inspect/bitmap_font.cpp inspect/channel_stats.cpp inspect/contact_sheet.cpp inspect/describe.cpp
+  inspect/sheet.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_array_files calotype_sources calotype_options)
 
-add_layer(loader batch_maker.cpp)
-target_link_libraries(calotype_loader PUBLIC calotype_dataset)
+add_layer(augment auto_augment.cpp canvas.cpp colors.cpp drawing.cpp emit.cpp geometry.cpp
+  pipeline.cpp plan.cpp rules.cpp values.cpp)
+target_link_libraries(calotype_augment PUBLIC calotype_images)
+
+add_layer(loader batch_maker.cpp buffer_pool.cpp epoch_order.cpp feed.cpp images.cpp loader.cpp
+  prefetcher.cpp prepared_source.cpp sample_maker.cpp split.cpp)
+target_link_libraries(calotype_loader PUBLIC calotype_augment calotype_dataset)
 
 add_layer(measure memory.cpp sampler.cpp statistics.cpp)
 target_link_libraries(calotype_measure PUBLIC calotype_tensor)

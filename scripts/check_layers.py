@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = (
     *("portable", "core", "gpu", "dispatch", "tensor", "ops", "io", "array_files", "codecs"),
     *("sources", "images", "options", "dataset/store", "dataset/prep", "dataset/inspect"),
-    *("loader", "measure", "compare", "standalone"),
+    *("augment", "loader", "measure", "compare", "standalone"),
 )
 # The installed headers keep their released paths, which are not all named after their layer.
 PUBLIC_LAYERS = {"files": "array_files", "dataset": "images", "calotype.h": "standalone"}
@@ -27,6 +27,8 @@ def sources(*folders: str) -> list[Path]:
 
 def layer_of(path: str) -> int | None:
     """None outside the library."""
+    if path.endswith("calotype/loader/transforms.h"):
+        return LAYERS.index("augment")
     if public := re.match(r"(?:runtime/include/)?calotype/([^/]+)", path):
         return LAYERS.index(PUBLIC_LAYERS.get(public[1], public[1]))
     return next((k for k, name in enumerate(LAYERS) if path.startswith(f"runtime/{name}/")), None)
@@ -69,7 +71,8 @@ def wrong_sizes() -> Iterator[str]:
     modules = defaultdict(set)
     for path in sources("app", "generators", "python", "runtime"):
         modules[path.parent].add(path.stem)
-    modules[Path("python/calotype")] = {path.stem for path in ROOT.glob("python/calotype/*.py")}
+    for path in ROOT.glob("python/calotype/**/*.py"):
+        modules[path.parent.relative_to(ROOT)].add(path.stem)
     for folder, names in modules.items():
         if len(names) > MOST_MODULES:
             yield f"{folder} has {len(names)} modules; the most is {MOST_MODULES}"
@@ -80,9 +83,11 @@ def wrong_sizes() -> Iterator[str]:
 
 def import_cycles() -> Iterator[str]:
     imports = {}
-    for path in ROOT.glob("python/calotype/*.py"):
-        found = re.findall(r"from calotype(?:\.(\w+))? import (.+)", path.read_text())
-        imports[path.stem] = {name for each, names in found for name in (each or names).split(", ")}
+    package = ROOT / "python/calotype"
+    for path in package.rglob("*.py"):
+        found = re.findall(r"from calotype(?:\.([\w.]+))? import (.+)", path.read_text())
+        module = ".".join(path.relative_to(package).with_suffix("").parts)
+        imports[module] = {name for each, names in found for name in (each or names).split(", ")}
     try:
         graphlib.TopologicalSorter(imports).prepare()
     except graphlib.CycleError as error:

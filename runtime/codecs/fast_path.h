@@ -16,6 +16,8 @@ struct NeededPixels {
   std::vector<bool> rows = {};
   int left = 0;
   int right = INT_MAX;
+  /// Lets a decoder stop after the last row that is needed. Damage further on then goes unseen.
+  bool may_stop_early = false;
 
   [[nodiscard]] bool has_row(int y) const { return rows.empty() || rows[y]; }
 };

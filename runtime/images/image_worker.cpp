@@ -19,11 +19,6 @@ Region region_of(const SampleTransform& transform, Size picture) {
   return region;
 }
 
-ImageView part_of(const ImageView& image, const Region& region) {
-  return {image.row(region.top) + ptrdiff_t{region.left} * image.channels, region.width,
-          region.height, image.channels, image.stride};
-}
-
 }  // namespace
 
 void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform choose) {
@@ -48,9 +43,23 @@ void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform c
     const SampleTransform transform = choose(facts.size);
     const Region region = region_of(transform, facts.size);
     sink({transform.crop ? part_of(pixels, region) : pixels, facts.header.luma,
-          after_reduction(framing_of(region), facts.reduction, facts.orientation),
-          transform.flip_horizontal, transform.flip_vertical});
+          after_reduction(framing_of(region), facts.reduction, facts.orientation)});
   });
+}
+
+void ImageWorker::decode_crop(ByteSource& source, ChooseTransform choose, bool is_known_whole,
+                              FunctionRef<void(const ImageView&)> use) {
+  const auto in_use = [&](Size size) {
+    const Region region = region_of(choose(size), size);
+    return in_whole_picture(
+        {std::vector<uint8_t>(region.width, 1), std::vector<uint8_t>(region.height, 1)}, region,
+        size);
+  };
+  reader_.read(source, {[](Size) { return 1; }, in_use, is_known_whole},
+               [&](const ImageView& pixels) {
+                 const Size size = reader_.facts().size;
+                 use(part_of(pixels, region_of(choose(size), size)));
+               });
 }
 
 std::span<const uint8_t> ImageWorker::make_row(ByteSource& source, ChooseTransform choose) {

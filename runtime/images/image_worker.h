@@ -11,7 +11,7 @@
 namespace calotype {
 
 /// Takes one image after another from encoded bytes to a row: it decodes, turns upright, crops,
-/// resizes, flips and normalises. Use one per thread.
+/// resizes and normalises. Use one per thread.
 ///
 /// Errors give the cause, and leave the source's name to the caller. The worker stays usable.
 class ImageWorker {
@@ -25,6 +25,11 @@ class ImageWorker {
   /// Stops before the resize, for a caller that resizes elsewhere. Pixels that the recipe's filter
   /// does not read are unspecified.
   void decode(ByteSource& source, PictureSink sink, ChooseTransform choose = no_transform);
+
+  /// Gives `use` the crop's own pixels, whatever the recipe's size. If an earlier call has read
+  /// this file without an error, `is_known_whole` spares decoding what lies below the crop.
+  void decode_crop(ByteSource& source, ChooseTransform choose, bool is_known_whole,
+                   FunctionRef<void(const ImageView&)> use);
 
   /// For whole pictures, and for the facts and times of the decoding.
   [[nodiscard]] PictureReader& reader() { return reader_; }

@@ -118,11 +118,13 @@ void PictureReader::decode(const Demand& demand, FunctionRef<void(const ImageVie
   const BufferTrimmer trimmer{decoded_, spare_, reader_};
 
   const MutableImageView stored = decoded_.reshape(width, height, header.decoded_channels);
-  facts_.took_fast_path =
-      fast_bytes > 0 &&
-      try_fast_path(*decoder,
-                    {stored, needed_pixels(demand.in_use(facts_.size), facts_.orientation),
-                     widest_isa(), spare_});
+  facts_.took_fast_path = false;
+  if (fast_bytes > 0) {
+    NeededPixels needed = needed_pixels(demand.in_use(facts_.size), facts_.orientation);
+    needed.may_stop_early = demand.may_stop_early;
+    facts_.took_fast_path =
+        try_fast_path(*decoder, {stored, std::move(needed), widest_isa(), spare_});
+  }
   if (!facts_.took_fast_path) {
     decoder->decode(stored);
   }

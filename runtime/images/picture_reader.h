@@ -44,6 +44,8 @@ struct Demand {
   FunctionRef<int(Size)> most_reduction;
   /// The columns and rows that will be read; empty lists mean all. Other pixels are unspecified.
   FunctionRef<detail::SourceInUse(Size)> in_use;
+  /// For a file that is known to be whole: see NeededPixels.
+  bool may_stop_early = false;
 };
 
 /// Decodes one image after another, reusing its buffers. Use one per thread.

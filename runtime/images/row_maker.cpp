@@ -72,11 +72,6 @@ std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& 
       resize_to(plane, 1, channel_for(recipe_, picture, plane));
     }
   }
-  if (picture.flip_horizontal || picture.flip_vertical) {
-    resized = picture.flip_vertical ? resized.flip(2) : resized;
-    flipped_ = empty(planes_.shape(), DType::u8);
-    resized = flipped_.copy_(picture.flip_horizontal ? resized.flip(3) : resized);
-  }
   return bytes_of(packer_.pack(resized, schedule_));
 }
 

@@ -16,8 +16,6 @@ struct Picture {
   ImageView pixels;
   LumaWeights luma;
   Framing framing;
-  bool flip_horizontal = false;
-  bool flip_vertical = false;
 };
 
 /// The pixels last only for the call.
@@ -59,7 +57,6 @@ class RowMaker {
  private:
   Recipe recipe_;
   Tensor planes_;
-  Tensor flipped_;
   Packer packer_;
   Schedule schedule_;
   Pick pick_;

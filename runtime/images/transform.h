@@ -19,12 +19,14 @@ struct Region {
 };
 
 struct SampleTransform {
-  /// The part of the upright picture that the recipe is applied to. Unset means all of it.
+  /// The part of the upright picture that is wanted. Unset means all of it.
   std::optional<Region> crop = std::nullopt;
-  /// Of the finished row.
-  bool flip_horizontal = false;
-  bool flip_vertical = false;
 };
+
+inline ImageView part_of(const ImageView& image, const Region& region) {
+  return {image.row(region.top) + ptrdiff_t{region.left} * image.channels, region.width,
+          region.height, image.channels, image.stride};
+}
 
 /// Gives the transform for an upright picture of this size. It may be called more than once for a
 /// picture, and must give the same answer for the same size.

@@ -6,8 +6,6 @@
 #include <emmintrin.h>
 #endif
 
-#include <array>
-#include <atomic>
 #include <cstring>
 
 #include "runtime/core/option_error.h"
@@ -47,46 +45,6 @@ struct Stretch {
 };
 
 }  // namespace
-
-/// Batches that their users have let go of. New memory would cost more to clear than to fill.
-/// It has no lock, which a fork could leave held.
-class BatchMaker::BufferPool : public std::enable_shared_from_this<BufferPool> {
- public:
-  BufferPool() = default;
-  BufferPool(const BufferPool&) = delete;
-  BufferPool& operator=(const BufferPool&) = delete;
-  ~BufferPool() {
-    for (const std::atomic<Tensor*>& slot : slots_) {
-      delete slot.load();
-    }
-  }
-
-  Tensor take(const Dims& shape, DType dtype) {
-    std::unique_ptr<Tensor> block;
-    for (std::atomic<Tensor*>& slot : slots_) {
-      if (!block || block->shape() != shape) {
-        block.reset(slot.exchange(nullptr));
-      }
-    }
-    if (!block || block->shape() != shape) {
-      block = std::make_unique<Tensor>(empty(shape, dtype));
-    }
-    TensorMemory memory = block->memory();
-    memory.owner =
-        std::shared_ptr<Tensor>(block.release(), [home = weak_from_this()](Tensor* used) {
-          if (const std::shared_ptr<BufferPool> pool = home.lock()) {
-            for (std::atomic<Tensor*>& slot : pool->slots_) {
-              used = used == nullptr ? nullptr : slot.exchange(used);
-            }
-          }
-          delete used;
-        });
-    return Tensor(memory);
-  }
-
- private:
-  std::array<std::atomic<Tensor*>, 2> slots_{};
-};
 
 BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe& wanted,
                        const Schedule& schedule)

@@ -5,6 +5,7 @@
 
 #include "runtime/dataset/store/reader.h"
 #include "runtime/dispatch/variants.h"
+#include "runtime/loader/buffer_pool.h"
 
 // Batches from a prepared dataset.
 namespace calotype {
@@ -20,8 +21,6 @@ class BatchMaker {
   [[nodiscard]] Tensor make(std::span<const int64_t> rows) const;
 
  private:
-  class BufferPool;
-
   void fill(const Tensor& out, const Tensor& stored, std::span<const int32_t> order,
             bool streams) const;
   void normalise(const Tensor& out, const Tensor& stored, std::span<const int32_t> order) const;

@@ -13,19 +13,6 @@ Picture crop_of(const Picture& picture, const Region& region) {
                   region.height, all.channels, all.stride});
 }
 
-Picture flipped(const Picture& picture, const SampleTransform& transform) {
-  Picture result = picture;
-  for (int y = 0; y < picture.height; ++y) {
-    for (int x = 0; x < picture.width; ++x) {
-      for (int c = 0; c < picture.channels; ++c) {
-        result.at(x, y, c) = picture.at(transform.flip_horizontal ? picture.width - 1 - x : x,
-                                        transform.flip_vertical ? picture.height - 1 - y : y, c);
-      }
-    }
-  }
-  return result;
-}
-
 Picture row_of(const Bytes& file, const ImageSettings& settings, const SampleTransform& transform) {
   MemoryBudget budget(decoding_budget);
   ImageWorker worker(settings, budget);
@@ -36,22 +23,21 @@ Picture row_of(const Bytes& file, const ImageSettings& settings, const SampleTra
   return Picture({row.data(), recipe.width, recipe.height, recipe.channels()});
 }
 
-TEST(ImageWorker, ATransformGivesTheRowOfTheCroppedPictureFlipped) {
+TEST(ImageWorker, ATransformGivesTheRowOfTheCroppedPicture) {
   Random random(1);
   for (const Schedule& schedule : cpu_schedules_of("resize")) {
     for (int round = 0; round < 12; ++round) {
       const Picture picture = random.noise(90, 70, round % 2 == 0 ? 3 : 1);
       const Region region{random.between(0, 40), random.between(0, 30), random.between(1, 50),
                           random.between(1, 40)};
-      const SampleTransform transform{region, round % 4 >= 2, round % 3 == 0};
+      const SampleTransform transform{region};
       const ImageSettings settings{{.width = 24,
                                     .height = 17,
                                     .filter = static_cast<Filter>(round % filter_names.size()),
                                     .color = round < 8 ? Color::rgb : Color::gray},
                                    schedule};
       const Picture plain = row_of(encode_png(crop_of(picture, region).view()), settings, {});
-      EXPECT_EQ(row_of(encode_png(picture.view()), settings, transform).pixels,
-                flipped(plain, transform).pixels)
+      EXPECT_EQ(row_of(encode_png(picture.view()), settings, transform).pixels, plain.pixels)
           << name(schedule) << ", round " << round;
     }
   }
@@ -68,6 +54,27 @@ TEST(ImageWorker, DecodingOnlyTheCropOfAJpegChangesNoPixel) {
     settings.decoder = Decoding::library;
     EXPECT_EQ(fast.pixels, row_of(file, settings, transform).pixels);
   }
+}
+
+TEST(ImageWorker, StopsBelowTheCropOnlyInAFileThatIsKnownToBeWhole) {
+  Bytes file = encode_jpeg(Random(4).noise(300, 200).view(), 90);
+  MemoryBudget budget(decoding_budget);
+  ImageWorker worker({}, budget);
+  const auto top_of = [&](const Bytes& bytes, bool is_known_whole) {
+    MemorySource source(bytes);
+    Bytes pixels;
+    worker.decode_crop(
+        source, [](Size) { return SampleTransform{Region{7, 3, 50, 29}}; }, is_known_whole,
+        [&](const ImageView& crop) { pixels = Picture(crop).pixels; });
+    return pixels;
+  };
+  const Bytes expected = top_of(file, false);
+  // Only a decoder that goes on to the end can notice this gap.
+  file.erase(file.end() - 3000, file.end() - 2);
+  EXPECT_EQ(top_of(file, true), expected);
+  EXPECT_THAT([&] { top_of(file, false); }, fails_with(ErrorCode::bad_data, "damaged JPEG"));
+  file.resize(file.size() - 2);
+  EXPECT_THAT([&] { top_of(file, true); }, fails_with(ErrorCode::bad_data, "truncated JPEG"));
 }
 
 TEST(ImageWorker, RefusesACropOutsideThePicture) {

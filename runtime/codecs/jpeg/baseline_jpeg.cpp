@@ -49,6 +49,7 @@ class McuRows {
     }
     for (int y = 0; y < fast.pixels.height; ++y) {
       if (fast.needed.has_row(y)) {
+        last_needed_row_ = y;
         planes_[0].need_row(y);
         for (JpegPlane& chroma : std::span(planes_).subspan(1)) {
           chroma.need_row(y / down_);
@@ -70,6 +71,9 @@ class McuRows {
         if (fast_.needed.has_row(y)) {
           write_row(y);
         }
+      }
+      if (fast_.needed.may_stop_early && y > last_needed_row_) {
+        return true;
       }
     }
     return entropy_.finished();
@@ -138,6 +142,7 @@ class McuRows {
   int down_;
   int mcus_across_;
   int chroma_height_;
+  int last_needed_row_ = 0;
   /// The run, in MCUs and in pixels.
   int first_mcu_ = 0;
   int mcus_ = 0;

@@ -5,19 +5,11 @@
 #include <cerrno>
 #include <map>
 
-#include "runtime/codecs/png/png.h"
-#include "runtime/dataset/inspect/bitmap_font.h"
+#include "runtime/dataset/inspect/sheet.h"
 #include "runtime/dataset/store/stored_array.h"
-#include "runtime/images/framing.h"
-#include "runtime/images/row_maker.h"
 
 namespace calotype {
 namespace {
-
-constexpr int sheet_columns = 8;
-constexpr int tile_side = 144;
-constexpr int sheet_gap = 8;
-constexpr int line_height = letter_height + 4;
 
 /// Each class gets an equal share, evenly spread over its rows.
 std::vector<size_t> rows_to_show(const std::vector<Record>& rows) {
@@ -62,37 +54,12 @@ Tensor picture_in(const StoredDataset& dataset, size_t row) {
   return recipe.color == Color::bgr ? bytes.flip(2).clone() : bytes;
 }
 
-void draw_tile(const StoredDataset& dataset, size_t row, const MutableImageView& cell) {
-  const Recipe& recipe = dataset.recipe;
-  const bool grows = std::max(recipe.width, recipe.height) < tile_side;
-  const Recipe tile{.width = tile_side,
-                    .height = cell.height - 2 * line_height,
-                    .filter = grows ? Filter::pil_nearest : Filter::pil_bilinear,
-                    .color = Color::rgb,
-                    .fit = Fit::pad,
-                    .pad_value = 255};
-  const Tensor pixels = picture_in(dataset, row);
-  RowMaker maker(tile);
-  const uint8_t* small =
-      maker
-          .make({{pixels.data<uint8_t>(), recipe.width, recipe.height, recipe.channels()},
-                 cvtcolor_weights,
-                 frame(tile, recipe.width, recipe.height)},
-                {})
-          .data();
-  for (int y = 0; y < tile.height; ++y) {
-    std::copy_n(small + y * cell.row_bytes(), cell.row_bytes(), cell.row(y));
-  }
+Tile tile_of(const StoredDataset& dataset, size_t row) {
   const Record& record = dataset.store.index.rows[row];
-  const std::array<std::string, 2> lines = {
-      record.label ? fmt::format("{}: {}", *record.label, dataset.classes[*record.label])
-                   : "no class",
-      fmt::format("#{} {}", row, record.path.substr(record.path.rfind('/') + 1))};
-  for (int k = 0; k < 2; ++k) {
-    write_letters({cell.row(tile.height + 4 + k * line_height), cell.width, letter_height,
-                   cell.channels, cell.stride},
-                  lines[k]);
-  }
+  return {picture_in(dataset, row),
+          {record.label ? fmt::format("{}: {}", *record.label, dataset.classes[*record.label])
+                        : "no class",
+           fmt::format("#{} {}", row, record.path.substr(record.path.rfind('/') + 1))}};
 }
 
 }  // namespace
@@ -104,26 +71,12 @@ void write_contact_sheet(const std::filesystem::path& array, const std::filesyst
         .about(array.native());
   }
   const std::vector<size_t> rows = rows_to_show(dataset->store.index.rows);
-  const int count = static_cast<int>(rows.size());
-  const Recipe& recipe = dataset->recipe;
-  const int cell_height =
-      frame({.width = tile_side, .height = tile_side, .fit = Fit::pad}, recipe.width, recipe.height)
-          .shape.y.count +
-      2 * line_height;
-  ImageBuffer buffer;
-  const MutableImageView sheet = buffer.reshape(
-      std::min(count, sheet_columns) * (tile_side + sheet_gap) + sheet_gap,
-      (count + sheet_columns - 1) / sheet_columns * (cell_height + sheet_gap) + sheet_gap, 3);
-  std::fill_n(sheet.data, sheet.stride * sheet.height, 255);
-  for (int k = 0; k < count; ++k) {
-    const ptrdiff_t left = sheet_gap + k % sheet_columns * (tile_side + sheet_gap);
-    const int top = sheet_gap + k / sheet_columns * (cell_height + sheet_gap);
-    draw_tile(*dataset, rows[k],
-              {sheet.row(top) + 3 * left, tile_side, cell_height, 3, sheet.stride});
-  }
+  const std::vector<uint8_t> sheet =
+      draw_sheet(static_cast<int>(rows.size()), {dataset->recipe.width, dataset->recipe.height},
+                 [&](int k) { return tile_of(*dataset, rows[k]); });
   make_folders(folder_of(png));
   AtomicFile file(png);
-  file.write_at(0, encode_png(sheet));
+  file.write_at(0, sheet);
   file.commit();
 }
 

@@ -10,6 +10,7 @@
 #include "calotype/dataset/prep.h"
 #include "calotype/files/arrays.h"
 #include "calotype/gpu/device.h"
+#include "calotype/loader/loader.h"
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
 #include "calotype/ops/resize.h"

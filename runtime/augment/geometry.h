@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/augment/canvas.h"
+#include "runtime/augment/plan.h"
+
+// The operations that move pixels, each with Pillow's very bytes.
+namespace calotype::augment {
+
+void perform(const Window& window, Canvas& canvas);
+void perform(const Scale& scale, Canvas& canvas);
+void perform(const Flips& flips, Canvas& canvas);
+void perform(const Warp& warp, Canvas& canvas);
+
+}  // namespace calotype::augment

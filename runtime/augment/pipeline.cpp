@@ -1,0 +1,113 @@
+#include "runtime/augment/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "calotype/core/error.h"
+#include "calotype/tensor/half.h"
+#include "runtime/augment/colors.h"
+#include "runtime/augment/drawing.h"
+#include "runtime/augment/emit.h"
+#include "runtime/augment/geometry.h"
+#include "runtime/augment/rules.h"
+
+namespace calotype::augment {
+namespace {
+
+/// Sets each element of an (H, W) view to the next of `values`.
+template <typename Value>
+void fill_plane(const Tensor& plane, const auto& values) {
+  auto* const first = plane.data<Value>();
+  const int64_t width = plane.size(1);
+  for (int64_t y = 0; y < plane.size(0); ++y) {
+    std::generate_n(first + y * plane.stride(0), width, [&] { return Value(values()); });
+  }
+}
+
+}  // namespace
+
+Pipeline::Pipeline(transforms::Compose transforms, size_t first_step)
+    : transforms_(std::move(transforms)), first_step_(first_step) {
+  Stage stage;
+  for (const transforms::Transform& transform : transforms_) {
+    check_numbers(transform);
+    if (const std::string reason = stage.enter(transform); !reason.empty()) {
+      detail::refuse(
+          fmt::format("transform {} cannot run: {}", first_step + values_done_.size(), reason));
+    }
+    values_done_.push_back(values_.size());
+    std::visit(
+        [this]<typename Step>(const Step& step) {
+          if constexpr (changes_only_values<Step>) {
+            values_.add(step);
+          }
+        },
+        transform.step);
+  }
+  tables_ = {values_.table(1), values_.table(3)};
+}
+
+Plan Pipeline::plan(Size picture, int channels, uint64_t seed, Json* draws) const {
+  Plan plan(picture, channels);
+  if (draws != nullptr) {
+    *draws = std::vector(transforms_.size(), Json::object());
+  }
+  for (size_t k = 0; k < transforms_.size(); ++k) {
+    Drawing drawing{plan, Chance(branch(seed, first_step_ + k)), values_done_[k],
+                    draws == nullptr ? nullptr : &(*draws)[k]};
+    draw(transforms_[k], drawing);
+  }
+  const bool erasures_suit = std::ranges::all_of(plan.erasures(), [&](const Erasure& erasure) {
+    return std::cmp_less_equal(erasure.value.size(), plan.channels());
+  });
+  if (!values_.suit(plan.channels()) || !erasures_suit) {
+    detail::refuse(fmt::format("the picture is gray, but {} has numbers for 3 channels",
+                               erasures_suit ? "Normalize" : "RandomErasing"));
+  }
+  return plan;
+}
+
+Dims Pipeline::shape_of(const Plan& plan) const {
+  return values_.size() > 0 ? Dims{plan.channels(), plan.height(), plan.width()}
+                            : Dims{plan.height(), plan.width(), plan.channels()};
+}
+
+void Pipeline::run(const Plan& plan, Canvas& canvas, const Tensor& out) const {
+  for (const Operation& operation : plan.operations()) {
+    std::visit([&](const auto& each) { perform(each, canvas); }, operation);
+  }
+  const Tensor planes = values_.size() > 0 ? out : out.permute({2, 0, 1});
+  emit(canvas.picture(), plan.flips(), tables_.at(plan.channels() / 3), planes, canvas);
+  canvas.finish();
+  for (const Erasure& erasure : plan.erasures()) {
+    erase(erasure, planes);
+  }
+}
+
+void Pipeline::erase(const Erasure& erasure, const Tensor& planes) const {
+  const auto [left, top, width, height] = erasure.region;
+  const Tensor box = planes.slice(1, top, top + height).slice(2, left, left + width);
+  Chance chance(erasure.seed);
+  std::pair<float, float> normals;
+  bool has_second = false;
+  for (int c = 0; c < box.size(0); ++c) {
+    const auto finished = [&](double value) {
+      return values_.finish(static_cast<float>(value), c, erasure.values_done);
+    };
+    const auto noise = [&] {
+      has_second = !has_second;
+      return finished(has_second ? (normals = chance.normals()).first : normals.second);
+    };
+    if (!erasure.value.empty()) {
+      box[c].fill_(finished(erasure.value[c % erasure.value.size()]));
+    } else if (box.dtype() == DType::f32) {
+      fill_plane<float>(box[c], noise);
+    } else {
+      fill_plane<Half>(box[c], noise);
+    }
+  }
+}
+
+}  // namespace calotype::augment

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "calotype/loader/transforms.h"
+
+// The steps from bytes to a network's numbers. Each changes a value by its channel alone, so all of
+// them together are one table, and any move of pixels may come before or after them.
+namespace calotype::augment {
+
+template <typename Step>
+concept changes_only_values =
+    std::same_as<Step, transforms::ToImage> || std::same_as<Step, transforms::ToTensor> ||
+    std::same_as<Step, transforms::ToDtype> || std::same_as<Step, transforms::Normalize>;
+
+class Values {
+ public:
+  using Step = std::variant<transforms::ToImage, transforms::ToTensor, transforms::ToDtype,
+                            transforms::Normalize>;
+
+  void add(const Step& step);
+
+  [[nodiscard]] size_t size() const { return steps_.size(); }
+  /// Of the result.
+  [[nodiscard]] DType dtype() const { return dtypes_.back(); }
+
+  /// Whether every Normalize has numbers for so many channels.
+  [[nodiscard]] bool suit(int channels) const;
+  /// What a value that was written after the first `done` steps ends up as.
+  [[nodiscard]] float finish(float value, int channel, size_t done) const;
+  /// (channels, 256) of the result's type, or for f32 the (channels, 4) terms of the generator
+  /// `emit` if they give the same 256 values.
+  [[nodiscard]] Tensor table(int channels) const;
+
+ private:
+  [[nodiscard]] Tensor terms(int channels) const;
+
+  std::vector<Step> steps_;
+  /// Before each step, and after the last.
+  std::vector<DType> dtypes_ = {DType::u8};
+};
+
+}  // namespace calotype::augment

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "calotype/core/api.h"
+
+// The labelled images that a Loader reads.
+namespace calotype {
+
+class SampleSource;
+
+/// A list of images with their labels. It decodes nothing, and copies of it share their memory.
+class CALOTYPE_API Images {
+ public:
+  /// Lists files and folders as prep() does. Each first-level folder is a class.
+  explicit Images(std::span<const std::filesystem::path> sources);
+  explicit Images(const std::filesystem::path& source) : Images(std::span(&source, 1)) {}
+  /// These files, in this order. A label is a position in `classes`, or -1 for none.
+  Images(std::span<const std::filesystem::path> files, std::span<const int64_t> labels,
+         std::vector<std::string> classes);
+  explicit Images(std::shared_ptr<const SampleSource> source) : source_(std::move(source)) {}
+
+  /// The rows of arrays that prep() wrote with the type u8.
+  static Images prepared(std::span<const std::filesystem::path> arrays);
+
+  [[nodiscard]] int64_t size() const;
+  [[nodiscard]] const std::vector<std::string>& classes() const;
+  [[nodiscard]] int64_t label(int64_t position) const;
+  [[nodiscard]] std::filesystem::path path(int64_t position) const;
+
+  /// The images at these positions, in this order, with all the classes.
+  [[nodiscard]] Images subset(std::span<const int64_t> positions) const;
+  /// The rest, and then `share` of each class. Both keep the order.
+  [[nodiscard]] std::pair<Images, Images> split(double share, uint64_t seed = 0) const;
+
+  [[nodiscard]] const SampleSource& source() const { return *source_; }
+
+ private:
+  std::shared_ptr<const SampleSource> source_;
+};
+
+}  // namespace calotype

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "calotype/dataset/recipe.h"
+#include "calotype/loader/images.h"
+#include "calotype/loader/transforms.h"
+#include "calotype/tensor/tensor.h"
+
+// Batches for training, which threads decode and transform ahead of their use:
+//
+//   Loader loader(Images("photos"), {RandomResizedCrop{{224, 224}}, ToTensor{}}, {.shuffle =
+//   true}); for (const Batch& batch : loader.pass()) { ... }
+namespace calotype {
+
+struct LoaderOptions {
+  int64_t batch_size = 64;
+  bool shuffle = false;
+  /// Decides the order and every random draw.
+  uint64_t seed = 0;
+  /// Leaves out a last batch that is short.
+  bool drop_last = false;
+  /// Each rank gets every world_size-th sample. The first samples are repeated to even them out.
+  int rank = 0;
+  int world_size = 1;
+  /// Whether the positions given to pass() are already this rank's share.
+  bool positions_are_dealt = false;
+  /// gray or rgb.
+  Color color = Color::rgb;
+  bool apply_exif = true;
+  /// Throws for an image that cannot be read. Otherwise it is named once, by warn(), and left out.
+  bool strict = false;
+  /// Hands out each sample as soon as it is ready, for a caller with transforms of its own. The
+  /// samples may then differ in size.
+  bool one_by_one = false;
+  /// Where the batches go. The copy to a GPU is on the caller's stream.
+  Device device = {};
+  /// `simd` with an instruction set pins it. Every one gives the same bytes.
+  Schedule schedule = {};
+};
+
+struct Batch {
+  /// (N, C, H, W) after ToTensor or ToImage. Otherwise bytes, as (N, H, W, C).
+  Tensor images;
+  /// i64.
+  Tensor labels;
+  /// Of each sample in the source. i64, on the host.
+  Tensor positions;
+  /// For the caller's own random choices: a number for each sample, which like its draws depends
+  /// only on the seed, the epoch and its position.
+  std::vector<uint64_t> seeds = {};
+  /// With `one_by_one`, false until the batch's last sample. A skipped last sample comes as N = 0.
+  bool is_complete = true;
+};
+
+/// One image after its transforms.
+struct Sample {
+  Tensor image;
+  uint64_t seed = 0;
+  /// A JSON list, with what each transform drew.
+  std::string draws = {};
+};
+
+struct LoaderPosition {
+  int64_t epoch = 0;
+  /// How many of the epoch's batches have been handed out.
+  int64_t batches = 0;
+};
+
+/// Since the loader was made.
+struct LoaderStats {
+  int64_t batches = 0;
+  int64_t samples = 0;
+  int64_t skipped = 0;
+  int threads = 0;
+  /// Seconds from the start to the end of each pass, and how many of them the caller waited.
+  double elapsed = 0;
+  double waited = 0;
+  /// Seconds, summed over the threads.
+  double reading = 0;
+  double decoding = 0;
+  double transforming = 0;
+};
+
+/// Use a loader and its passes from one thread at a time. A batch is never overwritten.
+class CALOTYPE_API Loader {
+ public:
+  struct State;
+
+  /// One epoch's batches. Destroying a pass that is not finished ends its threads.
+  class CALOTYPE_API Pass {
+   public:
+    struct Progress;
+
+    class Iterator {
+     public:
+      explicit Iterator(Pass& pass) : pass_(&pass), batch_(pass.next()) {}
+      const Batch& operator*() const { return *batch_; }  // NOLINT(*-unchecked-optional-access)
+      void operator++() { batch_ = pass_->next(); }
+      bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
+
+     private:
+      Pass* pass_;
+      std::optional<Batch> batch_;
+    };
+
+    explicit Pass(std::shared_ptr<Progress> progress) : progress_(std::move(progress)) {}
+
+    /// Nothing at the end. A batch is short by its skipped images. If all are skipped, a lone rank
+    /// gets no batch, and one of several ranks gets another image, so that the ranks stay in step.
+    std::optional<Batch> next();
+    /// Waits for at most that long, and says whether the next batch is ready.
+    bool wait(double seconds);
+
+    Iterator begin() { return Iterator(*this); }
+    static std::default_sentinel_t end() { return {}; }
+
+   private:
+    std::shared_ptr<Progress> progress_;
+  };
+
+  /// Throws ErrorCode::invalid_argument for a bad option, or transforms in an impossible order.
+  Loader(const Images& images, const transforms::Compose& transforms,
+         const LoaderOptions& options = {});
+
+  /// This rank's batches in an epoch, or in a pass over so many positions.
+  [[nodiscard]] int64_t size(std::optional<int64_t> positions = std::nullopt) const;
+
+  /// Starts the current epoch. When a pass finishes, the loader moves on to the next epoch.
+  Pass pass();
+  /// The same for these positions, in this order. A repeated position gets new draws each time.
+  Pass pass(std::span<const int64_t> positions);
+
+  /// After seek() into this same epoch, it changes nothing.
+  void set_epoch(int64_t epoch);
+  [[nodiscard]] LoaderPosition position() const;
+  /// The next pass gives the batches that follow, and decodes none of the earlier ones.
+  void seek(const LoaderPosition& position);
+
+  /// What a batch holds for this position in this epoch.
+  [[nodiscard]] Sample sample(int64_t position, int64_t epoch) const;
+  [[nodiscard]] LoaderStats stats() const;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace calotype

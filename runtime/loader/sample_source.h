@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/images/image_worker.h"
+
+// The interface behind Images: where the pictures come from.
+namespace calotype {
+
+class DatasetReader;
+
+/// Any thread may use it. Positions are not checked.
+class SampleSource {
+ public:
+  struct Request {
+    ImageWorker& worker;
+    ChooseTransform choose;
+    /// Whether this image has been read before without an error.
+    bool is_known_whole;
+    /// Gets the upright crop, in gray or RGB.
+    FunctionRef<void(const ImageView&)> use;
+  };
+
+  SampleSource() = default;
+  SampleSource(const SampleSource&) = delete;
+  SampleSource& operator=(const SampleSource&) = delete;
+  virtual ~SampleSource() = default;
+
+  [[nodiscard]] virtual int64_t size() const = 0;
+  [[nodiscard]] virtual const std::vector<std::string>& classes() const = 0;
+  [[nodiscard]] virtual int64_t label(int64_t position) const = 0;
+  [[nodiscard]] virtual std::filesystem::path path(int64_t position) const = 0;
+  /// Errors give the cause, and leave the image's name to the caller.
+  virtual void read(int64_t position, const Request& request) const = 0;
+};
+
+/// Throws unless the dataset holds bytes.
+std::shared_ptr<const SampleSource> source_of(std::shared_ptr<const DatasetReader> dataset);
+
+/// Throws ErrorCode::out_of_range. A negative position counts from the end.
+int64_t checked_position(int64_t position, int64_t size);
+
+}  // namespace calotype
