@@ -8,8 +8,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 3 CONFIG REQUIRED)
 
-set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp module.cpp
-  sharing.cpp tensor.cpp)
+set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp loading.cpp
+  module.cpp sharing.cpp tensor.cpp transforms.cpp)
 list(TRANSFORM sources PREPEND bindings/)
 nanobind_add_module(calotype_python NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
@@ -29,7 +29,8 @@ if(SKBUILD)
   install(TARGETS calotype_python LIBRARY DESTINATION calotype)
   install(TARGETS calotype_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
-  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/calotype calotype/*.py*)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/calotype
+    calotype/*.py* calotype/_training)
   file(MAKE_DIRECTORY ${package})
   foreach(file IN LISTS files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/calotype/${file} ${package}/${file} SYMBOLIC)

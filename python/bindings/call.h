@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "calotype/core/thread_pool.h"
 #include "python/bindings/common.h"
 
 // Turns the arguments of a kernel's call from Python into tensors.
@@ -10,6 +11,12 @@ namespace calotype::python {
 /// Views anything that is like an array. It copies only lists, and elements that are unaligned or
 /// byte-swapped.
 Tensor tensor_from(nb::handle object);
+
+inline std::vector<int64_t> numbers_from(nb::handle array) {
+  // The copy is not worth starting the pool's threads for.
+  const ThreadLimit alone(1);
+  return tensor_from(array).to_vector<int64_t>();
+}
 
 /// One call of a kernel: its operands as tensors, the CUDA stream, and the result's kind.
 class Call {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "calotype/calotype.h"
+#include "calotype/core/thread_pool.h"
 #include "runtime/options/values.h"
 
 namespace calotype::python {
@@ -17,6 +18,7 @@ void set_up_statics() {
   if (std::exchange(is_done, true)) {
     return;
   }
+  const ThreadLimit alone(1);
   const Tensor image = zeros({2, 2, 3}, DType::u8);
   gather(average(square(image), image), zeros({1}, DType::i64));
   gather(image[0], zeros({1}, DType::i64), zeros({1}, DType::i64));
@@ -94,10 +96,10 @@ void run_without_gil(FunctionRef<void()> work) {
     failure = std::current_exception();
   }
   surviving_the_end([state] { PyEval_RestoreThread(state); });
+  raise_warnings();
   if (failure) {
     std::rethrow_exception(failure);
   }
-  raise_warnings();
 }
 
 Dims dims_from(nb::handle sizes) {

@@ -22,7 +22,9 @@ void add_datasets(nb::module_& module);
 void add_factories(nb::module_& module);
 void add_helpers(nb::module_& module);
 void add_kernels(nb::module_& module);
+void add_loading(nb::module_& module);
 void add_tensor(const nb::module_& module);
+void add_transforms(nb::module_& module);
 
 /// A function of calotype/_arrays.py, which knows the other libraries' ways. Python code is called
 /// only through this, which survives the interpreter ending meanwhile.
@@ -83,6 +85,11 @@ class Watch {
   std::mutex mutex_;
   std::vector<std::string> warnings_;
 };
+
+/// As os.fsdecode.
+inline nb::object decoded_name(const std::string& name) {
+  return nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), std::ssize(name)));
+}
 
 Dims dims_from(nb::handle sizes);
 nb::tuple tuple_of(const Dims& dims);

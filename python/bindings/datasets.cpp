@@ -84,10 +84,6 @@ std::string prep_watched(const Paths& sources, const std::optional<fs::path>& li
   return dump_json(report);
 }
 
-nb::object decoded_name(const std::string& name) {
-  return nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), std::ssize(name)));
-}
-
 Tensor labels_of(const DatasetReader& reader) {
   const Tensor labels = empty({reader.size()}, DType::i64);
   for (const DatasetReader::Part& part : reader.parts()) {
@@ -117,10 +113,6 @@ nb::list files_of(const DatasetReader& reader, size_t part) {
   return files;
 }
 
-std::vector<int64_t> rows_from(nb::handle rows) {
-  return tensor_from(rows).to_vector<int64_t>();
-}
-
 void add_reading(nb::module_& module) {
   nb::class_<DatasetReader>(module, "Reader")
       .def("__len__", &DatasetReader::size)
@@ -130,7 +122,7 @@ void add_reading(nb::module_& module) {
       .def("recipe",
            [](const DatasetReader& reader) { return dump_json(recipe_to_json(reader.recipe())); })
       .def("prefetch", [](const DatasetReader& reader, nb::handle rows) {
-        run_without_gil([&, wanted = rows_from(rows)] { reader.prefetch(wanted); });
+        run_without_gil([&, wanted = numbers_from(rows)] { reader.prefetch(wanted); });
       });
   module.def("open_reader", [](const Paths& arrays, bool partial) {
     return made_without_gil([&] { return std::make_shared<DatasetReader>(arrays, partial); });
@@ -143,7 +135,7 @@ void add_reading(nb::module_& module) {
              new (self) BatchMaker(reader, options.recipe, options.schedule);
            })
       .def("make", [](const BatchMaker& maker, nb::handle rows) {
-        return made_without_gil([&, wanted = rows_from(rows)] { return maker.make(wanted); });
+        return made_without_gil([&, wanted = numbers_from(rows)] { return maker.make(wanted); });
       });
 }
 

@@ -98,5 +98,7 @@ NB_MODULE(_core, module) {
   add_factories(module);
   add_kernels(module);
   add_datasets(module);
+  add_transforms(module);
+  add_loading(module);
   add_comparing(module);
 }

@@ -19,6 +19,7 @@ from numpy import (
     uint64,
 )
 
+from calotype import transforms
 from calotype._core import (
     Tensor,
     __version__,
@@ -59,7 +60,9 @@ from calotype.factories import (
     zeros_like,
 )
 from calotype.images import blob, load, load_batch, resize
+from calotype.loader import Loader
 from calotype.preparing import prep
+from calotype.sources import Images
 
 # Without `bool`, which would hide the built-in one.
 __all__ = [
@@ -68,6 +71,8 @@ __all__ = [
     "CalotypeWarning",
     "Comparison",
     "Dataset",
+    "Images",
+    "Loader",
     "Tensor",
     "TooLargeError",
     "__version__",
@@ -111,6 +116,7 @@ __all__ = [
     "synchronize",
     "tensor",
     "threads",
+    "transforms",
     "uint8",
     "uint16",
     "uint32",

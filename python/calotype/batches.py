@@ -2,7 +2,7 @@
 
 import operator
 import resource
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -45,11 +45,13 @@ class Batches:
         batch_size: int,
         drop_last: bool,
         options: Mapping[str, Any],
+        stored_rows: Callable[[Array], Array] = np.asarray,
     ) -> None:
         self._size = operator.index(batch_size)
         if self._size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
         self._reader = reader
+        self._stored_rows = stored_rows
         self._labels = labels
         self._maker = _core.BatchMaker(reader, as_texts(options))
         self.rows = rows[: len(rows) - len(rows) % self._size] if drop_last else rows
@@ -68,7 +70,8 @@ class Batches:
         # Asking for cached rows costs a tenth of their copy, so it stops while the disk is quiet.
         if start == 0 or reads != self._reads:
             end = start + self._size + max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
-            self._reader.prefetch(self.rows[max(start, self._asked) if start else 0 : end])
+            rows = self.rows[max(start, self._asked) if start else 0 : end]
+            self._reader.prefetch(self._stored_rows(rows))
             self._asked = end
 
     def _make(self, number: int) -> tuple[Array, Array]:
@@ -77,7 +80,7 @@ class Batches:
         if self._row_bytes >= 16 << 10:
             self._read_ahead(start)
         rows = self.rows[start : start + self._size]
-        return np.asarray(self._maker.make(rows)), self._labels[rows]
+        return np.asarray(self._maker.make(self._stored_rows(rows))), self._labels[rows]
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
         if len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES:

@@ -12,6 +12,7 @@ import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
+from calotype._labelled import Labelled
 from calotype._options import Path, absolute, is_path, path_text
 from calotype.batches import Batches, epoch_rows
 from calotype.errors import BadDataError, warn
@@ -25,7 +26,7 @@ def _arrays_at(where: str | list[str]) -> list[str]:
     return sorted(name for name in glob.glob(where) if name.endswith(".npy")) or [where]
 
 
-class Dataset:
+class Dataset(Labelled):
     """A prepared array, mapped. It works in PyTorch's DataLoader, and pickles as its path.
 
     `path` may also be a list of arrays, or a pattern such as "train-*.npy". Shards go in their own
@@ -35,6 +36,8 @@ class Dataset:
 
     summary: dict[str, Any] | None = None
     """What prep() did, if that made this object."""
+    _rows: Array | None = None
+    """For a subset, its rows in the arrays."""
 
     def __init__(
         self,
@@ -56,7 +59,6 @@ class Dataset:
         self._reader = _core.open_reader(arrays, self._partial or arrays == [self._where])
         self._maker = _core.BatchMaker(self._reader, {})
         self._labels = self._reader.labels().numpy()
-        self._labels.flags.writeable = False
         self._paths: list[str] = []
         self._heads = []
         for array, head, is_untouched, _ in self._reader.parts():
@@ -67,9 +69,28 @@ class Dataset:
             self._labels.tobytes(),
             zlib.crc32(repr([head["array"] for head in self._heads]).encode()),
         )
+        self._keep(self._rows)
+
+    def _keep(self, positions: Array | None) -> None:
+        self._labels = self._labels if positions is None else self._labels[positions]
+        self._labels.flags.writeable = False
+
+    def _stored(self, positions: Array) -> Array:
+        return positions if self._rows is None else self._rows[positions]
+
+    def _at(self, positions: Array) -> "Dataset":
+        part = object.__new__(type(self))
+        vars(part).update(vars(self), _rows=self._stored(positions), _paths=[], summary=None)
+        part._keep(positions)
+        return part
+
+    @property
+    def _images(self) -> _core.Images:
+        whole = _core.prepared_images(self._reader)
+        return whole if self._rows is None else whole.subset(self._rows)
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("_reader", "_maker", "_heads", "_labels", "_paths", "summary")
+        left_out = ("_reader", "_maker", "_heads", "_labels", "_paths", "_targets", "summary")
         return {key: value for key, value in vars(self).items() if key not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -107,7 +128,9 @@ class Dataset:
 
     @property
     def images(self) -> Array:
-        """The mapped array, read-only. Several shards have none."""
+        """The mapped array, read-only. Several shards have none, and nor has a subset."""
+        if self._rows is not None:
+            raise ValueError("a subset is not one array; use [...] or batches()")
         parts = self._reader.parts()
         if len(parts) > 1:
             raise ValueError("shards are not one array; use [...] or batches()")
@@ -121,15 +144,17 @@ class Dataset:
     @property
     def paths(self) -> list[str]:
         """Each row's file, as prep was given it."""
-        self._paths = self._paths or [
-            os.path.join(head["sources"][source], path)
-            for part, head in enumerate(self._heads)
-            for source, path in self._reader.files(part)
-        ]
+        if not self._paths:
+            paths = [
+                os.path.join(head["sources"][source], path)
+                for part, head in enumerate(self._heads)
+                for source, path in self._reader.files(part)
+            ]
+            self._paths = paths if self._rows is None else [paths[row] for row in self._rows]
         return self._paths
 
     def __len__(self) -> int:
-        return len(self._reader)
+        return len(self._labels)
 
     def __repr__(self) -> str:
         return f"<calotype.Dataset: {self.dtype} {self.shape}, {len(self.classes)} classes>"
@@ -144,12 +169,12 @@ class Dataset:
             row = operator.index(key)
             if not -len(self) <= row < len(self):
                 raise IndexError(f"index {row} is out of range for a dataset of {len(self)} rows")
-            image = np.asarray(self._maker.make(np.array([row])))[0]
+            image = np.asarray(self._maker.make(self._stored(np.array([row]))))[0]
             return self.transform(image) if self.transform else image, int(self.labels[row])
         rows = np.arange(len(self))[key if isinstance(key, list) else np.asarray(key)]
         if rows.ndim != 1:
             raise IndexError(f"rows go in a flat list, not one of shape {rows.shape}")
-        images = np.asarray(self._maker.make(rows))
+        images = np.asarray(self._maker.make(self._stored(rows)))
         if self.transform:
             return [self.transform(each) for each in images], self.labels[rows]
         return images, self.labels[rows]
@@ -192,6 +217,7 @@ class Dataset:
         rows = epoch_rows(
             len(self), (seed, epoch) if shuffle else None, rank, world_size, drop_last
         )
+        options["schedule"] = schedule
         return Batches(
-            self._reader, self.labels, rows, batch_size, drop_last, options | {"schedule": schedule}
+            self._reader, self.labels, rows, batch_size, drop_last, options, self._stored
         )

@@ -62,3 +62,11 @@ def test_cuda_memory_through_dlpack():
     ct.square(Foreign(), out=Foreign())
     assert (tensor.tolist(), streams) == ([1, 4, 9], [1, 1, 1])
     assert np.from_dlpack(tensor, device="cpu").tolist() == [1, 4, 9]
+
+
+def test_a_loaders_batches_go_to_the_device(gpu):
+    write("in/a/1.png", encode(noise(9, 9, 3)))
+    steps = [ct.transforms.RandomCrop(5), ct.transforms.ToTensor()]
+    ((expected, _),), ((batch, labels),) = (ct.Loader("in", steps, device=d) for d in (None, gpu))
+    assert (batch.device, labels.device) == (f"{gpu}:0", f"{gpu}:0")
+    assert np.array_equal(batch.cpu(), expected)

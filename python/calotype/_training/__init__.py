@@ -1,0 +1,1 @@
+"""The parts of Loader that are written in Python."""

@@ -1,0 +1,212 @@
+"""Describes a transform to the library, from the attributes that torchvision's classes have."""
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Description = dict[str, Any]
+
+_PILLOW_CODES = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
+_PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
+_DTYPES = {"float32": "f32", "float16": "f16", "uint8": "u8"}
+
+
+class NotNative(Exception):
+    """Says why a transform must run in Python."""
+
+
+def library_of(step: Any) -> str:
+    """Whose own class the step has: "v1" or "v2" for torchvision, "calotype", or "" if none."""
+    module = type(step).__module__
+    if module.startswith("torchvision.transforms."):
+        return "v2" if module.startswith("torchvision.transforms.v2") else "v1"
+    return "calotype" if module == "calotype.transforms" else ""
+
+
+def steps_of(transform: Any) -> list[Any]:
+    """Opens lists and every Compose."""
+    if library_of(transform) and type(transform).__name__ == "Compose":
+        transform = list(transform.transforms)
+    if isinstance(transform, list | tuple):
+        return [step for each in transform for step in steps_of(each)]
+    if transform is not None and not callable(transform):
+        raise TypeError(f"a transform must be callable, but {transform!r} is not")
+    return [] if transform is None else [transform]
+
+
+def _sides(size: Any) -> list[int]:
+    return [operator.index(side) for side in np.ravel(size)]
+
+
+def _size(size: Any) -> tuple[int, int]:
+    """From torchvision's one side or (height, width), to (width, height)."""
+    sides = _sides(size)
+    if len(sides) not in (1, 2):
+        raise ValueError(f"a size is one number or (height, width), not {size!r}")
+    return sides[-1], sides[0]
+
+
+def _floats(values: Any) -> list[float]:
+    return [float(value) for value in np.ravel(values)]
+
+
+def _interpolation(step: Any) -> str:
+    given = getattr(step.interpolation, "value", step.interpolation)
+    name = _PILLOW_CODES[given] if isinstance(given, int) else given.removesuffix("-exact")
+    if name not in _PILLOW_CODES:
+        raise ValueError(f"interpolation is one of {', '.join(_PILLOW_CODES)}, not {given!r}")
+    return name
+
+
+def _filter(step: Any, on_tensor: bool) -> str:
+    name = _interpolation(step)
+    if on_tensor and library_of(step) != "calotype" and (name == "nearest" or not step.antialias):
+        raise NotNative("it resizes a tensor without antialiasing")
+    return f"pil-{name}"
+
+
+def _fill(step: Any) -> list[int]:
+    if isinstance(step.fill, dict):
+        raise NotNative("its fill is a dict")
+    fill = [int(value) for value in _floats(0 if step.fill is None else step.fill)]
+    if len(fill) not in (1, 3) or not all(0 <= value <= 255 for value in fill):
+        raise NotNative("its fill is not one or three bytes")
+    return fill * (3 // len(fill))
+
+
+def _version(step: Any) -> int:
+    return int(library_of(step) == "v2")
+
+
+def _resize(step: Any, on_tensor: bool) -> Description:
+    sides = [] if step.size is None else _sides(step.size)
+    return {
+        "short_side": sides[0] if len(sides) == 1 else 0,
+        "max_size": step.max_size or 0,
+        "size": _size(sides) if len(sides) > 1 else (0, 0),
+        "filter": _filter(step, on_tensor),
+    }
+
+
+def _resized_crop(step: Any, on_tensor: bool) -> Description:
+    ranges = {"scale": _floats(step.scale), "ratio": _floats(step.ratio)}
+    return {"size": _size(step.size), **ranges, "filter": _filter(step, on_tensor)}
+
+
+def _random_crop(step: Any, _on_tensor: bool) -> Description:
+    padding = _sides(0 if step.padding is None else step.padding)
+    if len(padding) not in (1, 2, 4) or step.padding_mode not in _PADDING_MODES:
+        raise ValueError(
+            f"padding is 1, 2 or 4 numbers, and padding_mode one of {', '.join(_PADDING_MODES)}"
+        )
+    if min(padding) < 0:
+        raise NotNative("its padding is negative")
+    padding *= 4 // len(padding)
+    if library_of(step) == "v2":
+        # v2 keeps the sides as left, right, top, bottom.
+        padding[1], padding[2] = padding[2], padding[1]
+    return {
+        "size": _size(step.size),
+        "padding": padding,
+        "pad_if_needed": bool(step.pad_if_needed),
+        "fill": _fill(step),
+        "padding_mode": _PADDING_MODES.index(step.padding_mode),
+        "version": _version(step),
+    }
+
+
+def _jitter(step: Any, _on_tensor: bool) -> Description:
+    ranges = {name: getattr(step, name) for name in ("brightness", "contrast", "saturation", "hue")}
+    return {name: None if given is None else _floats(given) for name, given in ranges.items()}
+
+
+def _trivial_augment(step: Any, _on_tensor: bool) -> Description:
+    name = _interpolation(step)
+    if name not in ("nearest", "bilinear"):
+        raise NotNative(f"its interpolation is {name}")
+    options = {"bins": step.num_magnitude_bins, "bilinear": name == "bilinear"}
+    return options | {"fill": _fill(step), "version": _version(step)}
+
+
+def _rand_augment(step: Any, on_tensor: bool) -> Description:
+    counts = {"operations": step.num_ops, "magnitude": step.magnitude}
+    return _trivial_augment(step, on_tensor) | counts
+
+
+def _to_tensor(step: Any, _on_tensor: bool) -> Description:
+    torch = sys.modules.get("torch")
+    if library_of(step) != "calotype" and torch and torch.get_default_dtype() != torch.float32:
+        raise NotNative("torch's default type is not float32")
+    return {}
+
+
+def _to_dtype(step: Any, _on_tensor: bool) -> Description:
+    name = str(step.dtype).removeprefix("torch.")
+    if name not in _DTYPES:
+        raise NotNative("it converts to another type than float32 or float16")
+    return {"dtype": _DTYPES[name], "scale": bool(step.scale)}
+
+
+def _normalize(step: Any, _on_tensor: bool) -> Description:
+    if np.ndim(step.mean) > 1 or max(np.size(step.mean), np.size(step.std)) not in (1, 3):
+        raise NotNative("its mean and std are not one or three numbers")
+    return {"mean": _floats(step.mean), "std": _floats(step.std)}
+
+
+def _erasing(step: Any, _on_tensor: bool) -> Description:
+    is_noise = step.value is None or isinstance(step.value, str)
+    ranges = {"scale": _floats(step.scale), "ratio": _floats(step.ratio)}
+    return {"p": float(step.p), **ranges, "value": [] if is_noise else _floats(step.value)}
+
+
+def _toss(step: Any, _on_tensor: bool) -> Description:
+    return {"p": float(step.p)}
+
+
+def _random_apply(step: Any, on_tensor: bool) -> Description:
+    inner = []
+    for each in steps_of(list(step.transforms)):
+        try:
+            inner.append(describe(each, on_tensor))
+        except NotNative as reason:
+            raise NotNative(f"it holds {name_of(each)}, and {reason}") from None
+    return {"p": float(step.p), "transforms": inner}
+
+
+_MEMBERS: dict[str, Callable[[Any, bool], Description]] = {
+    "Resize": _resize,
+    "CenterCrop": lambda step, _: {"size": _size(step.size)},
+    "RandomResizedCrop": _resized_crop,
+    "RandomCrop": _random_crop,
+    "RandomHorizontalFlip": _toss,
+    "RandomVerticalFlip": _toss,
+    "Grayscale": lambda step, _: {"channels": step.num_output_channels},
+    "RandomGrayscale": _toss,
+    "ColorJitter": _jitter,
+    "RandAugment": _rand_augment,
+    "TrivialAugmentWide": _trivial_augment,
+    "RandomApply": _random_apply,
+    "ToTensor": _to_tensor,
+    "ToImage": lambda *_: {},
+    "PILToTensor": lambda *_: {"kind": "ToImage"},
+    "ToPureTensor": lambda *_: {"kind": "RandomApply", "p": 0.0, "transforms": []},
+    "ToDtype": _to_dtype,
+    "Normalize": _normalize,
+    "RandomErasing": _erasing,
+}
+
+
+def name_of(step: Any) -> str:
+    return str(getattr(step, "__name__", type(step).__name__))
+
+
+def describe(step: Any, on_tensor: bool = False) -> Description:
+    """Raises NotNative for a step that the library lacks."""
+    kind = type(step).__name__
+    if library_of(step) and kind in _MEMBERS:
+        return {"kind": kind} | _MEMBERS[kind](step, on_tensor)
+    is_subclass = any(base.__name__ in _MEMBERS for base in type(step).__mro__[1:])
+    raise NotNative("it is a subclass" if is_subclass else "Calotype has no such transform")

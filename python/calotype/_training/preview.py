@@ -1,0 +1,48 @@
+"""A sheet of transformed samples."""
+
+import pathlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calotype._arrays import Array
+from calotype._options import Path, path_text
+from calotype._training.pictures import from_pil, is_pil
+
+
+@dataclass(repr=False)
+class Preview:
+    """A notebook shows it. `png` has the bytes of a PNG file."""
+
+    png: bytes
+
+    def save(self, path: Path) -> None:
+        """Writes the PNG file."""
+        pathlib.Path(path_text(path)).write_bytes(self.png)
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+    def __repr__(self) -> str:
+        return "<calotype preview: save('preview.png') writes it>"
+
+
+def viewable(sample: Any, is_planar: bool, steps: Sequence[Any]) -> Array:
+    """Undoes ToTensor and Normalize. The result is (H, W, C) bytes."""
+    if isinstance(sample, list | tuple | dict):
+        first = next(iter(sample.values() if isinstance(sample, dict) else sample))
+        return viewable(first, is_planar, steps)
+    if is_pil(sample):
+        return from_pil(sample.convert("RGB"))
+    values = np.atleast_3d(sample if isinstance(sample, np.ndarray) else sample.float().numpy())
+    is_bytes = str(sample.dtype).endswith("uint8")
+    if is_planar or values.shape[2] not in (1, 3):
+        values = values[:3].transpose(1, 2, 0)
+    for step in reversed(steps):
+        if type(step).__name__ == "Normalize":
+            values = values * np.ravel(step.std) + np.ravel(step.mean)
+    is_unscaled = any(type(step).__name__ == "ToDtype" and not step.scale for step in steps)
+    scale = 1 if is_bytes or (is_unscaled and values.max() > 5) else 255
+    return np.ascontiguousarray(np.rint(values * scale).clip(0, 255), np.uint8)

@@ -1,0 +1,156 @@
+"""Splits a pipeline into native and Python parts, and runs all but the first part."""
+
+import contextlib
+import json
+import random
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calotype import _core
+from calotype._arrays import Array
+from calotype._training.descriptions import (
+    Description,
+    NotNative,
+    describe,
+    library_of,
+    name_of,
+    steps_of,
+)
+from calotype._training.pictures import from_pil, is_pil, to_pil
+
+_MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor"}
+# On a tensor, torchvision's own results differ a little from its results on a PIL image.
+_DIFFER_ON_TENSORS = {
+    *("Resize", "RandomResizedCrop", "ColorJitter", "RandAugment", "TrivialAugmentWide"),
+    *("Grayscale", "RandomGrayscale"),
+}
+_FOLLOWS = "it follows a Python step on a tensor"
+
+
+@dataclass
+class Part:
+    """Steps in a row that run natively, or one that runs in Python."""
+
+    first: int
+    steps: list[Any]
+    descriptions: list[Description]
+    reason: str = ""
+    """Why it runs in Python."""
+
+    @property
+    def makes_tensor(self) -> bool:
+        return any(map(_makes_tensor, self.steps))
+
+
+def _makes_tensor(step: Any) -> bool:
+    return any(base.__name__ in _MAKE_TENSORS for base in type(step).__mro__)
+
+
+def _is_torchvisions(step: Any) -> bool:
+    inner = getattr(step, "transforms", step if isinstance(step, list | tuple) else ())
+    bases = (base.__module__ for base in type(step).__mro__)
+    return any(name.startswith("torch") for name in bases) or (
+        isinstance(inner, list | tuple) and any(map(_is_torchvisions, inner))
+    )
+
+
+def _differs_on_tensors(description: Description) -> bool:
+    inner = description.get("transforms", ())
+    return description["kind"] in _DIFFER_ON_TENSORS or any(map(_differs_on_tensors, inner))
+
+
+@contextlib.contextmanager
+def own_random_numbers() -> Iterator[None]:
+    """Puts the global generators back afterwards, so that seeding them disturbs no one."""
+    torch = sys.modules.get("torch")
+    states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        if torch:
+            torch.set_rng_state(states[2])
+
+
+class Steps:
+    """A pipeline. Its head runs on the loader's threads, and its tail in finish()."""
+
+    def __init__(self, transform: Any) -> None:
+        self.uses_torch = _is_torchvisions(transform)
+        self.all = steps_of(transform)
+        self.parts = [Part(0, [], [])]
+        self._remarks: list[str] = []
+        for step in self.all:
+            self._add(step)
+        self.head, *self.tail = self.parts
+        self._pipelines = {
+            part.first: _core.Pipeline(part.descriptions, part.first)
+            for part in self.tail
+            if not part.reason
+        }
+
+    def _add(self, step: Any) -> None:
+        on_tensor = any(part.makes_tensor for part in self.parts)
+        last = self.parts[-1]
+        try:
+            description = describe(step, on_tensor)
+            if last.reason and on_tensor:
+                raise NotNative(_FOLLOWS)
+            if reason := _core.obstacle_for_last([*last.descriptions, description]):
+                raise NotNative(reason)
+        except NotNative as obstacle:
+            self.parts.append(Part(len(self._remarks), [step], [], str(obstacle)))
+            self._remarks.append(f"Python, because {obstacle}")
+            return
+        if last.reason:
+            self.parts.append(Part(len(self._remarks), [], []))
+        self.parts[-1].steps.append(step)
+        self.parts[-1].descriptions.append(description)
+        differs = on_tensor and library_of(step) != "calotype" and _differs_on_tensors(description)
+        self._remarks.append("native, with the pixels of a PIL image" if differs else "native")
+
+    def lines(self) -> list[str]:
+        """Each step's name, and how it runs."""
+        return [f"{name_of(a)}: {b}" for a, b in zip(self.all, self._remarks, strict=True)]
+
+    def warning(self) -> str:
+        slow = [part for part in self.tail if part.reason not in ("", _FOLLOWS)]
+        return "; ".join(
+            f"{name_of(part.steps[0])} is a slow step: it runs in Python, because {part.reason}"
+            for part in slow
+        )
+
+    def _as_expected(self, result: Array, part: Part) -> Any:
+        """A native part's result, as the next step takes it."""
+        if not part.makes_tensor:
+            return to_pil(result)
+        if not self.uses_torch:
+            return result
+        tensor = sys.modules["torch"].from_numpy(result)
+        if any(library_of(step) == "v2" and name_of(step) == "ToImage" for step in part.steps):
+            return sys.modules["torchvision.tv_tensors"].Image(tensor)
+        return tensor
+
+    def finish(self, image: Array, seed: int, draws: list[Any] | None = None) -> Any:
+        """Runs the tail on the head's result. Call it within own_random_numbers()."""
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
+        value = self._as_expected(image, self.head)
+        for part in self.tail:
+            if not part.reason and is_pil(value) and value.mode in ("L", "RGB"):
+                result, drawn = self._pipelines[part.first].run(from_pil(value), seed)
+                value, records = self._as_expected(result.numpy(), part), json.loads(drawn)
+            else:
+                for step in part.steps:
+                    value = step(value)
+                records = [{} for _ in part.steps]
+            if draws is not None:
+                draws += records
+        return value

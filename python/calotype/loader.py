@@ -1,0 +1,254 @@
+"""Batches for training, from image files or a prepared dataset."""
+
+import json
+import operator
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from calotype import _core
+from calotype._labelled import as_positions, as_seed
+from calotype._options import Path
+from calotype._training.collating import deliver, is_torch, stack
+from calotype._training.preview import Preview, viewable
+from calotype._training.steps import Steps, own_random_numbers
+from calotype.dataset import Dataset
+from calotype.errors import warn
+from calotype.sources import Images
+
+_STATE_VERSION = 1
+_STAGES = ("reading", "decoding", "transforming", "python")
+
+
+def _place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    group = sys.modules.get("torch.distributed")
+    own = (0, 1)
+    if group and group.is_available() and group.is_initialized():
+        own = (group.get_rank(), group.get_world_size())
+    return (
+        own[0] if rank is None else operator.index(rank),
+        own[1] if world_size is None else operator.index(world_size),
+    )
+
+
+class Loader:
+    """Takes the place of `DataLoader(ImageFolder(root, transform), ...)`, with the same pixels.
+
+    `source` is a folder, an Images, or a Dataset of bytes. `transform` is torchvision's, v1 or v2,
+    or from calotype.transforms. Batches are `(images, labels)`: torch tensors for torchvision's
+    transforms, and NumPy arrays for ours. Each finished pass moves on to the next epoch.
+
+    Unlike ImageFolder, it turns photos upright, unless `no_exif` is true. An unreadable file
+    is named once and left out, unless `on_error` is "raise". `rank` and `world_size` are those of
+    torch.distributed unless given. `sampler` gives positions in the source, and is read anew for
+    each epoch. `with_indices` adds the positions to each batch.
+    """
+
+    def __init__(
+        self,
+        source: Images | Dataset | Path | Iterable[Path],
+        transform: Any,
+        batch_size: int = 64,
+        *,
+        shuffle: bool = False,
+        sampler: Iterable[int] | None = None,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        color: str = "rgb",
+        no_exif: bool = False,
+        masks: None = None,
+        with_indices: bool = False,
+        on_error: str = "skip",
+        seek_index: Path | bool | None = None,
+        device: Any = None,
+    ) -> None:
+        if on_error not in ("skip", "raise"):
+            raise ValueError(f"on_error is 'skip' or 'raise', not {on_error!r}")
+        if shuffle and sampler is not None:
+            raise ValueError("give shuffle or a sampler, not both")
+        if masks is not None:
+            raise ValueError("this release cannot load masks")
+        self.dataset = source if isinstance(source, Images | Dataset) else Images(source)
+        """The source, as an Images or a Dataset."""
+        if self.dataset.transform not in (None, transform):
+            warn("the source has a transform of its own, which the loader does not apply")
+        self.batch_size = operator.index(batch_size)
+        self.sampler = sampler
+        self.rank, self.world_size = _place_among_ranks(rank, world_size)
+        self._steps = Steps(transform)
+        self._with_indices = with_indices
+        self._device = device
+        self._python_seconds = 0.0
+        self._images = self.dataset._images
+        reading = getattr(self.dataset, "_options", {})
+        # What decides which samples a batch holds, and so must be the same after a restart.
+        self._plan: dict[str, Any] = {
+            "seed": as_seed(seed),
+            "shuffle": bool(shuffle),
+            "batch_size": self.batch_size,
+            "world_size": self.world_size,
+        }
+        self._loader = _core.make_loader(
+            self._images,
+            self._steps.head.descriptions,
+            **self._plan,
+            drop_last=bool(drop_last),
+            rank=self.rank,
+            positions_are_dealt=hasattr(sampler, "num_replicas"),
+            color=reading.get("color", color) if color == "rgb" else color,
+            apply_exif=reading.get("apply_exif", True) and not no_exif,
+            strict=on_error == "raise",
+            one_by_one=bool(self._steps.tail),
+        )
+        self._plan["images"] = len(self._images)
+        if self._steps.tail:
+            warn(self._steps.warning())
+
+    @property
+    def classes(self) -> list[str]:
+        """The names that the labels number."""
+        return self.dataset.classes
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that is under way, or comes next."""
+        return self._loader.position()[0]
+
+    def __len__(self) -> int:
+        sampler: Any = self.sampler
+        return self._loader.size(None if sampler is None else len(sampler))
+
+    def __repr__(self) -> str:
+        title = f"<calotype.Loader: {len(self._images)} images in batches of {self.batch_size}"
+        return "\n  ".join([title, *self._steps.lines()]) + ">"
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        batches = self._loader.start(None if self.sampler is None else as_positions(self.sampler))
+        return self._finished(batches) if self._steps.tail else self._native(batches)
+
+    def _arrivals(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
+        while True:
+            # Python takes Ctrl-C between the waits.
+            while not batches.wait(0.05):
+                pass
+            if (batch := batches.next()) is None:
+                return
+            yield *(tensor.numpy() for tensor in batch[:3]), *batch[3:]
+
+    def _native(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
+        try:
+            for images, labels, positions, _, _ in self._arrivals(batches):
+                yield self._delivered(images, labels, positions)
+        finally:
+            batches.close()
+
+    def _finished(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
+        """Takes the samples one by one, and runs the Python steps on each."""
+        try:
+            arrivals = self._arrivals(batches)
+            while samples := self._finish_one_batch(arrivals):
+                values, labels, positions = zip(*samples, strict=True)
+                images = stack(values, [self._images.path(each) for each in positions])
+                yield self._delivered(images, np.array(labels), np.array(positions))
+        finally:
+            batches.close()
+
+    def _finish_one_batch(self, arrivals: Iterator[tuple[Any, ...]]) -> list[tuple[Any, int, int]]:
+        samples = []
+        with own_random_numbers():
+            for images, labels, positions, seeds, is_complete in arrivals:
+                start = time.perf_counter()
+                if seeds:
+                    value = self._steps.finish(images[0], seeds[0])
+                    samples.append((value, int(labels[0]), int(positions[0])))
+                self._python_seconds += time.perf_counter() - start
+                if is_complete:
+                    break
+        return samples
+
+    def _delivered(self, images: Any, labels: Any, positions: Any) -> tuple[Any, ...]:
+        as_torch = self._steps.uses_torch or is_torch(images)
+        batch = deliver([images, labels], as_torch, self._device)
+        return (*batch, deliver(positions, as_torch, None)) if self._with_indices else tuple(batch)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass this epoch. A position that was loaded for this epoch stays."""
+        self._loader.set_epoch(operator.index(epoch))
+        if tell_sampler := getattr(self.sampler, "set_epoch", None):
+            tell_sampler(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position, as a small dict that JSON can hold. It is the same on every rank."""
+        epoch, batches = self._loader.position()
+        return {"version": _STATE_VERSION, "epoch": epoch, "batches": batches, **self._plan}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass give the batches that were still to come."""
+        if state.get("version") != _STATE_VERSION:
+            raise ValueError("this is not a Loader's state_dict(), or it is of a later release")
+        for name, value in self._plan.items():
+            if state[name] != value:
+                raise ValueError(
+                    f"the state is for {name}={state[name]}, but the loader has {value}"
+                )
+        self._loader.seek(state["epoch"], state["batches"])
+        self.set_epoch(state["epoch"])
+
+    def _sample(self, index: int, epoch: int) -> tuple[Any, list[dict[str, Any]]]:
+        image, seed, text = self._loader.sample(operator.index(index), operator.index(epoch))
+        draws = json.loads(text)
+        if not self._steps.tail:
+            return image.numpy(), draws
+        with own_random_numbers():
+            return self._steps.finish(image.numpy(), seed, draws), draws
+
+    def draws(self, index: int, epoch: int) -> list[dict[str, Any]]:
+        """What each transform draws for this position of the source. A Python step has {}."""
+        return self._sample(index, epoch)[1]
+
+    def preview(self, path: Path | None = None, count: int = 32) -> Preview:
+        """A sheet of transformed samples from all over the source. `path` saves it as a PNG."""
+        if not 1 <= count <= 1024:
+            raise ValueError(f"count must be from 1 to 1024, not {count}")
+        is_planar = any(part.makes_tensor for part in self._steps.parts)
+        classes, size = self.classes, len(self._images)
+        pictures, captions = [], []
+        for index in (k * size // min(count, size) for k in range(min(count, size))):
+            try:
+                sample = self._sample(index, self.epoch)[0]
+            except OSError as error:
+                warn(f"skipped {error}")
+                continue
+            label = self.dataset.labels[index]
+            lines = [f"{label}: {classes[label]}" if label >= 0 else "no class"]
+            lines.append(f"#{index} {os.path.basename(self._images.path(index))}")
+            pictures.append(viewable(sample, is_planar, self._steps.all))
+            captions.append([line.encode(errors="replace").decode() for line in lines])
+        if not pictures:
+            raise ValueError("there is no image to show")
+        sheet = Preview(_core.draw_sheet(pictures, captions))
+        if path is not None:
+            sheet.save(path)
+        return sheet
+
+    def stats(self) -> dict[str, Any]:
+        """Whether training has waited for the loader so far, and on what.
+
+        `waiting_on` is "reading", "decoding", "transforming" or "python". It is None if the waits
+        took under 5% of the time. The seconds of the first three stages are summed over threads.
+        """
+        stats = self._loader.stats() | {"python_seconds": self._python_seconds}
+        on_threads = max(_STAGES[:3], key=lambda stage: stats[f"{stage}_seconds"])
+        cause = "python" if self._python_seconds > stats["waited_seconds"] else on_threads
+        stats["waited_seconds"] += self._python_seconds
+        share = stats["waited_seconds"] / stats["elapsed_seconds"] if stats["batches"] else 0.0
+        return stats | {
+            "waited_share": min(share, 1),
+            "waiting_on": cause if share > 0.05 else None,
+        }
