@@ -18,6 +18,7 @@ import peak_memory
 import peers
 import resize_alone
 import schedules
+import training
 import whole_folder
 from common import ROOT, Report, calotype_json, print_table, verdict
 from photo_sets import SHARED, find_photos
@@ -30,6 +31,7 @@ PARTS = (
     "recipes",
     "dataset",
     "python",
+    "training",
     "schedules",
     "baked",
     "build",
@@ -41,6 +43,7 @@ OTHER_PEERS = {
     "folder": ["Pillow-SIMD", "fast_image_resize", "kornia-rs", "libvips", "torchvision"],
     "recipes": ["torchvision"],
     "python": ["torchvision"],
+    "training": ["torchvision", "DALI", "SPDL", "TurboLoader"],
 }
 
 
@@ -85,7 +88,7 @@ def main() -> int:
         parser.error("--chart needs one of the parts arrays, resize and folder")
     if arguments.chart and not arguments.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {arguments.chart.parent}")
-    needs_photos = {"resize", "folder", "memory", "recipes", "dataset", "python"} & {*parts}
+    needs_photos = {*parts} - {"arrays", "schedules", "baked", "build"}
     photos = find_photos(arguments.folder or SHARED / "jpeg-1024") if needs_photos else []
 
     cpu = calotype_json("list")["devices"][0]
@@ -110,6 +113,8 @@ def main() -> int:
             report.verdicts += large_dataset.run(photos, work, arguments.rounds)
         if "python" in parts:
             report.verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
+        if "training" in parts:
+            training.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "schedules" in parts:
             report.verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:

@@ -27,6 +27,9 @@ PEERS = {
     "fast_image_resize": ("cykooz_resizer", "f\"(cykooz.resizer {version('cykooz.resizer')})\""),
     "kornia-rs": ("kornia_rs", "m.__version__"),
     "libvips": ("pyvips", "'.'.join(str(m.version(part)) for part in range(3))"),
+    "DALI": ("nvidia.dali", "m.__version__"),
+    "SPDL": ("spdl.io", "version('spdl')"),
+    "TurboLoader": ("turboloader", "version('turboloader')"),
     "torchvision": (
         "torchvision.transforms.v2",
         "f\"{version('torchvision')} (PyTorch {version('torch')})\"",

@@ -29,6 +29,7 @@ target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADER
 add_executable(calotype_tests
   docs_test.cpp
   array_files/arrays_test.cpp array_files/npy_test.cpp
+  augment/operations_test.cpp
   codecs/decoder_test.cpp codecs/exif_test.cpp codecs/fast_path_test.cpp
   compare/choice_test.cpp compare/reports_test.cpp
   core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp core/warnings_test.cpp
@@ -37,6 +38,7 @@ add_executable(calotype_tests
   gpu/cuda_api_test.cpp gpu/device_test.cpp
   images/image_worker_test.cpp
   io/byte_source_test.cpp io/json_test.cpp
+  loader/loader_test.cpp
   measure/sampler_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
   ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
@@ -71,7 +73,7 @@ endforeach()
 
 # The tests that start threads, for `scripts/test threads`.
 add_executable(calotype_thread_tests EXCLUDE_FROM_ALL
-  core/resources_test.cpp core/thread_pool_test.cpp dataset/prep_test.cpp)
+  core/resources_test.cpp core/thread_pool_test.cpp dataset/prep_test.cpp loader/loader_test.cpp)
 target_link_libraries(calotype_thread_tests PRIVATE calotype_test_support)
 reuse_headers(calotype_thread_tests calotype_test_support)
 

@@ -240,7 +240,7 @@ class ToImage:
 class ToTensor:
     """From a PIL image to (C, H, W) float32, from 0 to 1."""
 
-    def __call__(self, image: Any) -> Array:
+    def __call__(self, image: Any) -> Any:
         return ToDtype(np.float32)(ToImage()(image)) / np.float32(255 if _is_bytes(image) else 1)
 
 

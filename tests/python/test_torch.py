@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -121,3 +122,68 @@ def test_the_progress_bar_in_a_notebook():
         code = "import calotype; data = calotype.prep('in', 'a.npy')"
         client.execute_interactive(code, output_hook=messages.append, timeout=60)
     assert "] 1/1 images" in "".join(each["content"].get("text", "") for each in messages)
+
+
+TWO_RANKS = """
+import hashlib, json, os, signal, sys
+import torch
+from torch import distributed
+from torchvision import transforms as T
+import calotype as ct
+
+log, last_step = sys.argv[1], int(sys.argv[2])
+distributed.init_process_group("gloo")
+rank = distributed.get_rank()
+steps = T.Compose([T.RandomResizedCrop(8), T.TrivialAugmentWide(), T.ToTensor()])
+loader = ct.Loader("in", steps, 2, shuffle=True, with_indices=True)
+if os.path.exists(f"{log}.json"):
+    loader.load_state_dict(json.load(open(f"{log}.json")))
+while loader.epoch < 3:
+    for images, labels, indices in loader:
+        with open(f"{log}.{rank}", "a") as file:
+            print(hashlib.sha256(images.numpy()).hexdigest(), *indices.tolist(), file=file)
+        if rank == 0:
+            with open(f"{log}.json", "w") as file:
+                json.dump(loader.state_dict(), file)
+        distributed.barrier()
+        last_step -= 1
+        if last_step == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+distributed.destroy_process_group()
+"""
+
+
+def test_two_ranks_are_killed_and_resume_with_the_same_batches():
+    for k in range(15):
+        write(
+            f"in/{k % 2}/{k}.jpg",
+            encode(noise(40, 30, 3, seed=k), "JPEG")[: -500 * (k == 4) or None],
+        )
+    write("ranks.py", TWO_RANKS.encode())
+
+    def torchrun(log, last_step):
+        command = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+        command += ["--local-addr=127.0.0.1", "--nproc-per-node=2", "ranks.py", log, last_step]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+    for log, last_step in [("whole", "0"), ("stopped", "6"), ("stopped", "0")]:
+        result = torchrun(log, last_step)
+        assert (result.returncode == 0) == (last_step == "0"), result.stderr
+    whole, stopped = (
+        [Path(f"{log}.{k}").read_text() for k in (0, 1)] for log in ("whole", "stopped")
+    )
+    assert stopped == whole
+    assert [text.count("\n") for text in whole] == [12, 12]
+    seen = {index for text in whole for line in text.splitlines()[:4] for index in line.split()[1:]}
+    assert len(seen) == 14
+
+
+@pytest.mark.long
+def test_fine_tuning_reaches_the_accuracy_of_torchvisions_loader():
+    subprocess.check_call([sys.executable, ROOT / "scripts/make_samples.py", "photos"])
+    shares = []
+    for loader in ([], ["--torchvision"]):
+        result = run_example("train.py", "photos", "--size=96", "--epochs=12", *loader)
+        assert result.returncode == 0, result.stderr
+        shares.append(float(result.stdout.splitlines()[-1].split()[2].rstrip("%")))
+    assert min(shares) >= 90
