@@ -59,15 +59,15 @@ def pngs(photos: Sequence[Path], folder: Path) -> list[Path]:
     return save(pictures(photos[:MOST_MADE]), folder, ".png")
 
 
-def small_jpegs(photos: Sequence[Path], folder: Path) -> list[Path]:
-    """Like ImageNet's: about 500x375, quality 95, 4:4:4, and the standard Huffman tables."""
+def small_jpegs(photos: Sequence[Path], folder: Path, quality: int = 95) -> list[Path]:
+    """Like ImageNet's: about 500x375, 4:4:4, and the standard Huffman tables."""
     sizes = [(500, 375), (500, 333), (375, 500), (500, 375), (481, 397), (500, 357), (333, 500)]
     sources = itertools.islice(itertools.cycle(photos), 2 * MOST_MADE)
     small = (
         ImageOps.fit(picture, size, Image.Resampling.LANCZOS)
         for picture, size in zip(pictures(sources), itertools.cycle(sizes))
     )
-    return save(small, folder, ".jpg", quality=95, subsampling="4:4:4", optimize=False)
+    return save(small, folder, ".jpg", quality=quality, subsampling="4:4:4", optimize=False)
 
 
 def large_jpegs(photos: Sequence[Path], folder: Path) -> list[Path]:

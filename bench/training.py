@@ -39,8 +39,10 @@ start, sizes, first = time.perf_counter(), [megabytes("VmRSS")], 0
 steps = [T.RandomResizedCrop(224), T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize(0.5, 0.2)]
 loader = ct.Loader(sys.argv[1], steps, 64, shuffle=True)
 for epoch in range(int(sys.argv[2])):
-    for images, labels in itertools.islice(loader, 100):
+    for step, (images, labels) in enumerate(itertools.islice(loader, 100)):
         first = first or time.perf_counter() - start
+        if step == 5 and epoch < 2:
+            time.sleep(1)  # The loader gets as far ahead as it may.
     sizes.append(megabytes("VmHWM"))
 print(json.dumps([first, sizes]))
 """
@@ -115,7 +117,9 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Rep
         return
     folder, archive, array = work / "training", work / "training.tar", work / "training.npy"
     folder.mkdir()
-    files = make_folder(small_jpegs(photos, work / "training-sources"), folder / "class", FILES)
+    # At this quality the usual photos come close to ImageNet's 110 kB.
+    sources = small_jpegs(photos, work / "training-sources", quality=97)
+    files = make_folder(sources, folder / "class", FILES)
     with tarfile.open(archive, "w", format=tarfile.USTAR_FORMAT) as tar:
         for file in files:
             tar.add(file, file.name)

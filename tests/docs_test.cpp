@@ -15,6 +15,7 @@ TEST(Docs, TheLibraryExampleRuns) {
   TemporaryFolder folder;
   folder.write("in/a.png", encode_png(Picture(3, 3).view()));
   EXPECT_EQ(prepare(folder / "in", folder / "out.npy"), 1);
+  EXPECT_EQ(one_epoch(folder / "in"), 1);
 }
 
 TEST(Docs, TheTensorExamplesRun) {

@@ -36,9 +36,17 @@ def test_every_python_name_is_there():
     assert missing_from(read("docs/reference/python.md"), names) == []
 
 
+def test_every_name_of_the_loader_is_there():
+    names = list(ct.transforms.__all__)
+    for kind in (ct.Loader, ct.Images):
+        names += [name for name in dir(kind) if not name.startswith("_")]
+    assert missing_from(read("docs/reference/loader.md"), names) == []
+
+
 FUNCTIONS = {name: getattr(ct, name) for name in ct.__all__}
 FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if inspect.isfunction(each)}
 FUNCTIONS |= {"Dataset": ct.Dataset.__init__, "Dataset.batches": ct.Dataset.batches}
+FUNCTIONS |= {"Loader": ct.Loader.__init__, "Images": ct.Images.__init__}
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -49,7 +57,8 @@ def test_a_python_function_has_its_arguments_and_defaults(name):
         if parameter.name != "self"
     ]
     signature = f"ct.{name}{inspect.Signature(parameters)}".replace("'", '"')
-    assert signature in " ".join(read("docs/reference/python.md").split())
+    pages = read("docs/reference/python.md") + read("docs/reference/loader.md")
+    assert signature in " ".join(pages.split())
 
 
 def test_help_gives_the_values_and_the_default_of_each_option():
