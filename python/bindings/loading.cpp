@@ -140,6 +140,7 @@ void add_loading(nb::module_& module) {
           },
           "positions"_a.none())
       .def("set_epoch", &Loader::set_epoch)
+      .def("coming_epoch", &Loader::coming_epoch)
       .def("position",
            [](const Loader& loader) {
              return std::pair(loader.position().epoch, loader.position().batches);

@@ -12,7 +12,7 @@ import numpy as np
 
 from calotype import _core
 from calotype._labelled import as_positions, as_seed
-from calotype._options import Path
+from calotype._options import Path, is_path, path_text
 from calotype._training.collating import deliver, is_torch, stack
 from calotype._training.preview import Preview, viewable
 from calotype._training.steps import Steps, own_random_numbers
@@ -33,6 +33,19 @@ def _place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, i
         own[0] if rank is None else operator.index(rank),
         own[1] if world_size is None else operator.index(world_size),
     )
+
+
+def _opened(source: Any) -> Images | Dataset:
+    """As in ImageFolder, the files beside a folder's class folders are left out."""
+    is_folder = is_path(source) and os.path.isdir(source)
+    if is_path(source) and not is_folder and path_text(source).endswith(".npy"):
+        source = Dataset(source)
+    opened = source if isinstance(source, Images | Dataset) else Images(source)
+    if opened.classes and (strays := np.flatnonzero(opened.labels < 0)).size:
+        fate = "are left out" if is_folder else "have the label -1"
+        warn(f"images outside every class {fate}: {len(strays)}, such as {opened.paths[strays[0]]}")
+        return opened.subset(np.flatnonzero(opened.labels >= 0)) if is_folder else opened
+    return opened
 
 
 class Loader:
@@ -70,16 +83,18 @@ class Loader:
     ) -> None:
         if on_error not in ("skip", "raise"):
             raise ValueError(f"on_error is 'skip' or 'raise', not {on_error!r}")
+        if color not in ("rgb", "gray"):
+            raise ValueError(f"color is rgb or gray, not {color!r}")
         if shuffle and sampler is not None:
             raise ValueError("give shuffle or a sampler, not both")
         if masks is not None:
             raise ValueError("this release cannot load masks")
-        self.dataset = source if isinstance(source, Images | Dataset) else Images(source)
+        self.dataset = _opened(source)
         """The source, as an Images or a Dataset."""
         if self.dataset.transform not in (None, transform):
             warn("the source has a transform of its own, which the loader does not apply")
-        self.batch_size = operator.index(batch_size)
         self.sampler = sampler
+        self._samplers_epoch = getattr(sampler, "epoch", None)
         self.rank, self.world_size = _place_among_ranks(rank, world_size)
         self._steps = Steps(transform)
         self._with_indices = with_indices
@@ -91,14 +106,14 @@ class Loader:
         self._plan: dict[str, Any] = {
             "seed": as_seed(seed),
             "shuffle": bool(shuffle),
-            "batch_size": self.batch_size,
+            "batch_size": operator.index(batch_size),
+            "drop_last": bool(drop_last),
             "world_size": self.world_size,
         }
         self._loader = _core.make_loader(
             self._images,
             self._steps.head.descriptions,
             **self._plan,
-            drop_last=bool(drop_last),
             rank=self.rank,
             positions_are_dealt=hasattr(sampler, "num_replicas"),
             color=reading.get("color", color) if color == "rgb" else color,
@@ -109,6 +124,11 @@ class Loader:
         self._plan["images"] = len(self._images)
         if self._steps.tail:
             warn(self._steps.warning())
+
+    @property
+    def batch_size(self) -> int:
+        """The size of a full batch."""
+        return int(self._plan["batch_size"])
 
     @property
     def classes(self) -> list[str]:
@@ -129,6 +149,9 @@ class Loader:
         return "\n  ".join([title, *self._steps.lines()]) + ">"
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        # A sampler follows our epochs, unless its owner sets them.
+        if getattr(self.sampler, "epoch", object()) == self._samplers_epoch:
+            self._tell_sampler(self._loader.coming_epoch())
         batches = self._loader.start(None if self.sampler is None else as_positions(self.sampler))
         return self._finished(batches) if self._steps.tail else self._native(batches)
 
@@ -180,8 +203,12 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass this epoch. A position that was loaded for this epoch stays."""
         self._loader.set_epoch(operator.index(epoch))
-        if tell_sampler := getattr(self.sampler, "set_epoch", None):
-            tell_sampler(epoch)
+        self._tell_sampler(epoch)
+
+    def _tell_sampler(self, epoch: int) -> None:
+        if set_epoch := getattr(self.sampler, "set_epoch", None):
+            set_epoch(epoch)
+            self._samplers_epoch = getattr(self.sampler, "epoch", None)
 
     def state_dict(self) -> dict[str, Any]:
         """The position, as a small dict that JSON can hold. It is the same on every rank."""
@@ -197,6 +224,8 @@ class Loader:
                 raise ValueError(
                     f"the state is for {name}={state[name]}, but the loader has {value}"
                 )
+        if self.sampler is None and state["batches"] > len(self):
+            raise ValueError(f"the state is at batch {state['batches']} of only {len(self)}")
         self._loader.seek(state["epoch"], state["batches"])
         self.set_epoch(state["epoch"])
 

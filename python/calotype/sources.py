@@ -13,6 +13,7 @@ from calotype._arrays import Array
 from calotype._labelled import Labelled
 from calotype._options import Path, absolute, is_path, path_text
 from calotype._training.pictures import to_pil
+from calotype.errors import warn
 
 _MOST_CLASSES = 10_000_000
 
@@ -20,8 +21,10 @@ _MOST_CLASSES = 10_000_000
 def _numbered(labels: Sequence[Any]) -> tuple[Array, list[str]]:
     """Whole numbers are the labels themselves. Texts are numbered in sorted order."""
     given = np.asarray(labels)
-    if given.ndim == 1 and given.dtype.kind in "UO":
-        classes, numbers = np.unique(given.astype(str), return_inverse=True)
+    # A column of pandas holds objects, whatever they are.
+    given = np.asarray(given.tolist()) if given.dtype == object else given
+    if given.ndim == 1 and given.dtype.kind == "U":
+        classes, numbers = np.unique(given, return_inverse=True)
         return numbers, classes.tolist()
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iub"):
         raise TypeError(f"labels are whole numbers or texts, not {given.dtype} {given.shape}")
@@ -29,6 +32,17 @@ def _numbered(labels: Sequence[Any]) -> tuple[Array, list[str]]:
     if count > _MOST_CLASSES:
         raise ValueError(f"a label must be under {_MOST_CLASSES:,}; give such codes as texts")
     return given.astype(np.int64), [str(label) for label in range(count)]
+
+
+def _warn_of_empty_classes(sources: list[str], classes: list[str]) -> None:
+    for source in filter(os.path.isdir, sources if classes else []):
+        folders = {entry.name for entry in os.scandir(source) if entry.is_dir()}
+        for name in sorted(folders - {*classes, "__MACOSX", "@eaDir", "lost+found"}):
+            if not name.startswith("."):
+                warn(
+                    f"{os.path.join(source, name)} holds no images, so it is no class, and the "
+                    "classes after it get lower numbers"
+                )
 
 
 class Images(Labelled):
@@ -51,12 +65,18 @@ class Images(Labelled):
         no_exif: bool = False,
     ) -> None:
         given: Any = source
+        if hasattr(given, "indices") or hasattr(given, "class_to_idx"):
+            raise TypeError(
+                f"a source is a folder or a list of paths, not a {type(given).__name__}; use "
+                "ct.Images(root), and its split() or subset()"
+            )
         paths = [path_text(each) for each in ([given] if is_path(given) else given)]
         self.transform = transform
-        self._options = {"color": color, "apply_exif": not no_exif}
+        self._options = {"color": str(color), "apply_exif": not no_exif}
         self._folder = absolute("")
         if labels is None:
             self._adopt(_core.scan_images(paths))
+            _warn_of_empty_classes(paths, self.classes)
         else:
             self._adopt(_core.list_images(paths, *_numbered(labels)))
 

@@ -99,7 +99,7 @@ ByteTable unchanged_bytes() {
 std::pair<int, int> lowest_and_highest(const Histogram& counts) {
   const auto occurs = [](int64_t count) { return count > 0; };
   return {std::ranges::find_if(counts, occurs) - counts.begin(),
-          counts.rend() - std::find_if(counts.rbegin(), counts.rend(), occurs) - 1};
+          counts.rend() - std::ranges::find_if(counts.rbegin(), counts.rend(), occurs) - 1};
 }
 
 ByteTable stretched(const Histogram& counts) {

@@ -33,7 +33,7 @@ Pipeline::Pipeline(transforms::Compose transforms, size_t first_step)
   Stage stage;
   for (const transforms::Transform& transform : transforms_) {
     check_numbers(transform);
-    if (const std::string reason = stage.enter(transform); !reason.empty()) {
+    if (const std::string_view reason = stage.enter(transform); !reason.empty()) {
       detail::refuse(
           fmt::format("transform {} cannot run: {}", first_step + values_done_.size(), reason));
     }

@@ -25,7 +25,9 @@ void require(bool holds, std::string_view rule) {
 
 void check_range(const std::optional<Range>& range, std::string_view name, double least,
                  double most) {
-  if (range && !(least <= range->low && range->low <= range->high && range->high <= most)) {
+  const bool holds =
+      !range || (least <= range->low && range->low <= range->high && range->high <= most);
+  if (!holds) {
     detail::refuse(fmt::format("{} must be (low, high) within {:g} and {:g}, not ({}, {})", name,
                                least, most, range->low, range->high));
   }
@@ -116,7 +118,7 @@ void check_numbers(const Transform& transform) {
 }
 
 template <typename Step>
-std::string Stage::enter_value_step(const Step& step) {
+std::string_view Stage::enter_value_step(const Step& step) {
   if (is_optional_) {
     return "it changes the values' type or scale inside RandomApply";
   }
@@ -141,12 +143,12 @@ std::string Stage::enter_value_step(const Step& step) {
 }
 
 template <typename Step>
-std::string Stage::enter_step(const Step& step) {
+std::string_view Stage::enter_step(const Step& step) {
   if constexpr (changes_only_values<Step>) {
     return enter_value_step(step);
   } else if constexpr (std::same_as<Step, RandomApply>) {
     const bool outer = std::exchange(is_optional_, true);
-    std::string reason;
+    std::string_view reason;
     for (const Transform& inner : step.transforms) {
       reason = reason.empty() ? enter(inner) : reason;
     }
@@ -163,12 +165,12 @@ std::string Stage::enter_step(const Step& step) {
   } else {
     // Moving pixels gives the same result before and after the table, and so does black padding
     // while black is 0.
-    bool only_moves = one_of<Step, RandomHorizontalFlip, RandomVerticalFlip>;
-    if constexpr (std::same_as<Step, CenterCrop>) {
-      only_moves = !is_normalized_;
-    } else if constexpr (std::same_as<Step, RandomCrop>) {
-      only_moves = !is_normalized_ && step.fill == Fill();
+    bool fills_black = one_of<Step, CenterCrop>;  // NOLINT(misc-const-correctness): by Step
+    if constexpr (std::same_as<Step, RandomCrop>) {
+      fills_black = step.fill == Fill();
     }
+    const bool only_moves =
+        one_of<Step, RandomHorizontalFlip, RandomVerticalFlip> || (fills_black && !is_normalized_);
     if (is_erased_) {
       return "it follows RandomErasing";
     }
@@ -176,7 +178,7 @@ std::string Stage::enter_step(const Step& step) {
   }
 }
 
-std::string Stage::enter(const Transform& transform) {
+std::string_view Stage::enter(const Transform& transform) {
   return std::visit([this](const auto& step) { return this->enter_step(step); }, transform.step);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <string_view>
 
 #include "calotype/loader/transforms.h"
 
@@ -14,16 +14,16 @@ void check_numbers(const transforms::Transform& transform);
 class Stage {
  public:
   /// Moves past the transform. Returns why it cannot run here, or nothing if it can.
-  std::string enter(const transforms::Transform& transform);
+  std::string_view enter(const transforms::Transform& transform);
 
   /// Whether the channels have been put first.
   [[nodiscard]] bool is_tensor() const { return is_tensor_; }
 
  private:
   template <typename Step>
-  std::string enter_step(const Step& step);
+  std::string_view enter_step(const Step& step);
   template <typename Step>
-  std::string enter_value_step(const Step& step);
+  std::string_view enter_value_step(const Step& step);
 
   bool is_tensor_ = false;
   DType dtype_ = DType::u8;

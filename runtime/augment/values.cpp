@@ -85,7 +85,7 @@ Tensor Values::table(int channels) const {
   bool terms_are_exact = dtype() == DType::f32;
   for (int c = 0; c < channels; ++c) {
     const float* term = guess[c].data<float>();
-    float* entries = table[c].data<float>();
+    auto* entries = table[c].data<float>();
     for (int byte = 0; byte < 256; ++byte) {
       const auto value = static_cast<float>(byte);
       entries[byte] = finish(value, c, 0);

@@ -21,6 +21,8 @@ struct Loader::State {
   bool resumes = false;
   /// Whether the last batch is out, though the pass has not been asked for another.
   bool is_epoch_spent = false;
+  /// Counts the calls of seek(). A pass from before the latest no longer moves the position.
+  int64_t seeks = 0;
   /// Left by a finished pass, with the next epoch's first batches.
   std::unique_ptr<Feed> head_start = nullptr;
   std::set<std::filesystem::path> named_as_skipped = {};
@@ -63,7 +65,7 @@ struct Loader::Pass::Progress {
           loader->setup, EpochOrder(setup.images.size(), positions, start.epoch, setup.options),
           start.batches * setup.options.batch_size, !is_given);
     }
-    loader->move_to(start, false);
+    loader->move_to(start, start.batches != 0);
     is_whole_epoch = start.batches == 0;
     feed->start();
   }
@@ -101,8 +103,11 @@ struct Loader::Pass::Progress {
     if (feed->taken() % batch_size != 0 && !feed->is_at_end()) {
       return stack.members.empty() ? std::nullopt : std::optional(batch_of(stack, false));
     }
-    loader->move_to({feed->order().epoch(), (feed->taken() + batch_size - 1) / batch_size}, false);
-    loader->is_epoch_spent = feed->is_at_end();
+    if (seeks == loader->seeks) {
+      loader->move_to({feed->order().epoch(), (feed->taken() + batch_size - 1) / batch_size},
+                      false);
+      loader->is_epoch_spent = feed->is_at_end();
+    }
     if (std::exchange(in_batch, 0) == 0) {
       if (setup.options.world_size == 1) {
         return std::nullopt;
@@ -192,8 +197,7 @@ struct Loader::Pass::Progress {
     if (is_whole_epoch && in_pass == 0 && feed->order().size() > 0) {
       throw Error(ErrorCode::bad_data, "no image could be read");
     }
-    // The caller may have set another epoch since the last batch.
-    if (loader->position.epoch == feed->order().epoch()) {
+    if (seeks == loader->seeks) {
       loader->move_to({feed->order().epoch() + 1}, false);
     }
     if (!is_given) {
@@ -206,6 +210,7 @@ struct Loader::Pass::Progress {
   std::shared_ptr<State> loader;
   LoaderSetup& setup;
   bool is_given;
+  int64_t seeks = loader->seeks;
   bool is_whole_epoch = true;
   /// Null once the pass is over.
   std::unique_ptr<Feed> feed;
@@ -260,12 +265,17 @@ LoaderPosition Loader::position() const {
   return state_->position;
 }
 
+int64_t Loader::coming_epoch() const {
+  return state_->position.epoch + (state_->is_epoch_spent ? 1 : 0);
+}
+
 void Loader::seek(const LoaderPosition& position) {
-  if (position.epoch < 0 || position.batches < 0 || position.batches > UINT32_MAX) {
+  if (position.epoch < 0 || position.batches < 0 || position.batches > int64_t{1} << 32) {
     detail::refuse(
         fmt::format("there is no batch {} of epoch {}", position.batches, position.epoch));
   }
   state_->move_to(position, true);
+  ++state_->seeks;
 }
 
 Sample Loader::sample(int64_t position, int64_t epoch) const {

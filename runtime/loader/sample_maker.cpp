@@ -12,7 +12,7 @@
 namespace calotype {
 namespace {
 
-const LoaderOptions& checked(const LoaderOptions& options, int64_t images) {
+LoaderOptions checked(const LoaderOptions& options, int64_t images) {
   if (options.batch_size < 1) {
     detail::refuse(fmt::format("batch_size must be at least 1, not {}", options.batch_size));
   }
@@ -23,7 +23,7 @@ const LoaderOptions& checked(const LoaderOptions& options, int64_t images) {
   if (options.color == Color::bgr) {
     detail::refuse("the transforms take the color rgb or gray, not bgr");
   }
-  if (images > UINT32_MAX) {
+  if (std::cmp_greater(images, UINT32_MAX)) {
     throw Error(ErrorCode::too_large, "a loader takes at most 4,294,967,295 images");
   }
   if (const std::string reason = unavailable_reason(options.device); !reason.empty()) {

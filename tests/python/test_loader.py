@@ -434,3 +434,34 @@ def test_every_colour_keeps_pillows_hue():
     for turn, shift in [(0.002, 0), (-0.31, -79)]:
         turned = Image.merge("HSV", (hue.point(lambda h, by=shift: (h + by) % 256), *rest))
         assert np.array_equal(T.ColorJitter(hue=(turn, turn))(picture), turned.convert("RGB"))
+
+
+def test_the_position_survives_an_unused_iterator_and_set_epoch_in_mid_pass(images):
+    loader = loader_of(images)
+    loader.load_state_dict(loader.state_dict() | {"batches": 4})
+    iter(loader)
+    assert len(list(loader)) == 2
+    batches = iter(loader)
+    next(batches)
+    loader.set_epoch(7)
+    assert (len(list(batches)), loader.epoch) == (5, 7)
+
+
+def test_files_outside_the_classes_and_empty_classes_are_named(images):
+    write("in/stray.png", encode(noise(9, 9, 3)))
+    write("in/aa/notes.txt", b"")
+    with pytest.warns(ct.CalotypeWarning) as caught:
+        ((_, labels),) = ct.Loader("in", AUGMENT)
+    empty, stray = (str(each.message) for each in caught)
+    assert ("in/aa holds no images" in empty, "left out: 1, such as in/stray" in stray) == (
+        True,
+        True,
+    )
+    assert labels.tolist() == images.targets
+
+
+def test_labels_keep_their_numbers_and_texts_are_sorted(images):
+    for labels, expected in [([2, 10, 1], [2, 10, 1]), (["b", "a", "b"], [1, 0, 1])]:
+        assert ct.Images(images.paths[:3], labels=np.array(labels, object)).targets == expected
+    with pytest.raises(TypeError, match="whole numbers or texts"):
+        ct.Images(images.paths[:3], labels=[2, None, 1])

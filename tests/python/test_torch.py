@@ -104,8 +104,8 @@ def test_the_classifying_example_agrees_with_timm():
     photos = [write("a.jpg", encode(gradient.resize((501, 333)), "JPEG"))]
     photos += sorted(SHARED.glob("photos/jpeg-1024/*.jpg"))
     result = run_example("classify_photos.py", *photos)
-    # The hub's client raises this only when it gets no answer. A wrong name raises another error.
-    if "errors.LocalEntryNotFoundError" in result.stderr.rstrip().rpartition("\n")[2]:
+    # An answer from the hub, such as a refusal of a wrong name, is a failure.
+    if "LocalEntryNotFoundError" in result.stderr and "HfHubHTTPError" not in result.stderr:
         pytest.skip("the model hub cannot be reached")
     assert result.returncode == 0, result.stderr
     assert result.stdout.endswith(

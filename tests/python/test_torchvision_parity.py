@@ -316,3 +316,34 @@ def test_batches_reach_a_cuda_device(images):
         ((batch, labels),) = ct.Loader(images, steps, device="cuda")
         assert (batch.is_cuda, labels.is_cuda) == (True, True)
         assert torch.equal(batch.cpu(), expected[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*slow step")
+def test_the_pipelines_of_pretrained_models(images):
+    import timm
+    from torchvision.models import ResNet18_Weights
+
+    photos = images.subset([0, 1, 3])
+    weights = ResNet18_Weights.DEFAULT.transforms()
+    sequence = torch.nn.Sequential(v2.Resize((9, 9)), v2.PILToTensor())
+    for transform in (weights, sequence, timm.data.create_transform(32)):
+        loader = ct.Loader(photos, transform)
+        expected = [transform(Image.open(path).convert("RGB")) for path in photos.paths]
+        assert torch.equal(next(iter(loader))[0], torch.stack(expected))
+        assert ("Python" not in repr(loader)) == (transform in (weights, sequence))
+
+
+def test_a_distributed_sampler_follows_the_epochs_and_is_not_split_again(images):
+    def loader():
+        sampler = torch.utils.data.DistributedSampler(images, 2, 1)
+        options = {"sampler": sampler, "rank": 1, "world_size": 2, "with_indices": True}
+        return ct.Loader(images, v1.Resize((4, 4)), 2, **options)
+
+    first, resumed = loader(), loader()
+    epoch = [indices.tolist() for _, _, indices in first]
+    batches = iter(first)
+    later = [next(batches)[2].tolist()]
+    resumed.load_state_dict(first.state_dict())
+    later += [indices.tolist() for _, _, indices in batches]
+    assert (len(epoch), later != epoch) == (3, True)
+    assert [indices.tolist() for _, _, indices in resumed] == later[1:]

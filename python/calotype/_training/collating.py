@@ -11,9 +11,9 @@ from calotype._training.pictures import from_pil, is_pil
 
 
 def is_torch(value: Any) -> bool:
-    """Whether it is a torch tensor, or starts with one."""
-    if isinstance(value, list | tuple | dict) and value:
-        return is_torch(next(iter(value.values() if isinstance(value, dict) else value)))
+    """Whether it is a torch tensor, or holds one."""
+    if isinstance(value, list | tuple | dict):
+        return any(map(is_torch, value.values() if isinstance(value, dict) else value))
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
@@ -21,6 +21,8 @@ def is_torch(value: Any) -> bool:
 def stack(samples: Sequence[Any], names: Sequence[str]) -> Any:
     """Stacks the results of Python steps. Tuples, lists and dicts are stacked member by member."""
     first = samples[0]
+    if isinstance(first, str):
+        return list(samples)
     if isinstance(first, dict):
         return {key: stack([sample[key] for sample in samples], names) for key in first}
     if isinstance(first, list | tuple):
@@ -39,6 +41,8 @@ def stack(samples: Sequence[Any], names: Sequence[str]) -> Any:
 
 def deliver(value: Any, as_torch: bool, device: Any) -> Any:
     """As torch tensors or NumPy arrays. On a GPU, ct.Tensor stands in for NumPy's arrays."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict):
         return {key: deliver(member, as_torch, device) for key, member in value.items()}
     if isinstance(value, list):

@@ -1,6 +1,5 @@
 """Describes a transform to the library, from the attributes that torchvision's classes have."""
 
-import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -27,9 +26,20 @@ def library_of(step: Any) -> str:
 
 
 def steps_of(transform: Any) -> list[Any]:
-    """Opens lists and every Compose."""
-    if library_of(transform) and type(transform).__name__ == "Compose":
+    """Opens lists, Compose, Sequential, and the transforms() of torchvision's weights."""
+    kind, nn = type(transform).__name__, sys.modules.get("torch.nn")
+    if library_of(transform) and kind == "Compose":
         transform = list(transform.transforms)
+    elif nn and type(transform) is nn.Sequential:
+        transform = list(transform)
+    elif library_of(transform) and kind == "ImageClassification":
+        v1 = sys.modules["torchvision.transforms"]
+        transform = [
+            v1.Resize(transform.resize_size, transform.interpolation),
+            v1.CenterCrop(transform.crop_size),
+            v1.ToTensor(),
+            v1.Normalize(transform.mean, transform.std),
+        ]
     if isinstance(transform, list | tuple):
         return [step for each in transform for step in steps_of(each)]
     if transform is not None and not callable(transform):
@@ -38,7 +48,7 @@ def steps_of(transform: Any) -> list[Any]:
 
 
 def _sides(size: Any) -> list[int]:
-    return [operator.index(side) for side in np.ravel(size)]
+    return [int(side) for side in np.ravel(size)]
 
 
 def _size(size: Any) -> tuple[int, int]:
@@ -50,7 +60,7 @@ def _size(size: Any) -> tuple[int, int]:
 
 
 def _floats(values: Any) -> list[float]:
-    return [float(value) for value in np.ravel(values)]
+    return [float(value) for value in np.asarray(values).ravel()]
 
 
 def _interpolation(step: Any) -> str:
@@ -151,7 +161,8 @@ def _to_dtype(step: Any, _on_tensor: bool) -> Description:
 
 
 def _normalize(step: Any, _on_tensor: bool) -> Description:
-    if np.ndim(step.mean) > 1 or max(np.size(step.mean), np.size(step.std)) not in (1, 3):
+    given = np.asarray(step.mean), np.asarray(step.std)
+    if any(values.ndim > 1 or values.size not in (1, 3) for values in given):
         raise NotNative("its mean and std are not one or three numbers")
     return {"mean": _floats(step.mean), "std": _floats(step.std)}
 

@@ -37,12 +37,13 @@ def viewable(sample: Any, is_planar: bool, steps: Sequence[Any]) -> Array:
     if is_pil(sample):
         return from_pil(sample.convert("RGB"))
     values = np.atleast_3d(sample if isinstance(sample, np.ndarray) else sample.float().numpy())
+    values = values.reshape(-1, *values.shape[-3:])[0]
     is_bytes = str(sample.dtype).endswith("uint8")
     if is_planar or values.shape[2] not in (1, 3):
         values = values[:3].transpose(1, 2, 0)
     for step in reversed(steps):
         if type(step).__name__ == "Normalize":
-            values = values * np.ravel(step.std) + np.ravel(step.mean)
+            values = values * np.asarray(step.std).ravel() + np.asarray(step.mean).ravel()
     is_unscaled = any(type(step).__name__ == "ToDtype" and not step.scale for step in steps)
     scale = 1 if is_bytes or (is_unscaled and values.max() > 5) else 255
     return np.ascontiguousarray(np.rint(values * scale).clip(0, 255), np.uint8)

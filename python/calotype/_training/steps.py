@@ -22,7 +22,7 @@ from calotype._training.descriptions import (
 )
 from calotype._training.pictures import from_pil, is_pil, to_pil
 
-_MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor"}
+_MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor", "to_tensor", "to_image", "pil_to_tensor"}
 # On a tensor, torchvision's own results differ a little from its results on a PIL image.
 _DIFFER_ON_TENSORS = {
     *("Resize", "RandomResizedCrop", "ColorJitter", "RandAugment", "TrivialAugmentWide"),
@@ -47,7 +47,7 @@ class Part:
 
 
 def _makes_tensor(step: Any) -> bool:
-    return any(base.__name__ in _MAKE_TENSORS for base in type(step).__mro__)
+    return any(name_of(each) in _MAKE_TENSORS for each in (step, *type(step).__mro__))
 
 
 def _is_torchvisions(step: Any) -> bool:
@@ -99,7 +99,9 @@ class Steps:
         last = self.parts[-1]
         try:
             description = describe(step, on_tensor)
-            if last.reason and on_tensor:
+            # Only a tensor can go into these, so an earlier Python step must have made one.
+            needs_tensor = description["kind"] in ("Normalize", "RandomErasing", "ToDtype")
+            if (last.reason and on_tensor) or (needs_tensor and self.parts[1:] and not on_tensor):
                 raise NotNative(_FOLLOWS)
             if reason := _core.obstacle_for_last([*last.descriptions, description]):
                 raise NotNative(reason)
@@ -151,6 +153,8 @@ class Steps:
                 for step in part.steps:
                     value = step(value)
                 records = [{} for _ in part.steps]
+                for k in range(0 if part.reason else len(part.steps)):
+                    self._remarks[part.first + k] = "Python, because it gets no L or RGB image"
             if draws is not None:
                 draws += records
         return value

@@ -140,6 +140,8 @@ class CALOTYPE_API Loader {
   /// After seek() into this same epoch, it changes nothing.
   void set_epoch(int64_t epoch);
   [[nodiscard]] LoaderPosition position() const;
+  /// The epoch that the next pass() will give.
+  [[nodiscard]] int64_t coming_epoch() const;
   /// The next pass gives the batches that follow, and decodes none of the earlier ones.
   void seek(const LoaderPosition& position);
 
