@@ -27,7 +27,7 @@ add_kernel(average TYPES ${words} i8 i16 i32 i64 f32 f64 ${everywhere} FEATURES 
 add_kernel(pack TYPES u8 u16 u32 ${everywhere} FEATURES large_buffers)
 
 # A training batch, from a dataset's mapped rows. The caller spreads the rows over the threads.
-add_kernel(batch TYPES u8 u16 u32 CPU scalar simd FEATURES large_buffers)
+add_kernel(batch TYPES u8 u16 u32 f32 CPU scalar simd FEATURES large_buffers)
 
 # The training transforms. Each sample has a thread to itself.
 add_kernel(recolor TYPES u8 METHODS gray saturation hue CPU simd)

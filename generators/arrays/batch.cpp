@@ -1,4 +1,5 @@
 #include "generators/support/element_type.h"
+#include "generators/support/normalising.h"
 #include "generators/support/planes.h"
 
 namespace calotype::generators {
@@ -6,8 +7,8 @@ namespace {
 
 using namespace Halide;
 
-/// Gathers rows of bytes, and turns each byte into its channel's entry in the normaliser's table.
-/// Either side is planar or interleaved, as its strides say. A float goes out as its bits.
+/// Gathers rows of bytes, and turns each byte into the normaliser's value for its channel.
+/// Either side is planar or interleaved, as its strides say.
 class Batch : public Generator<Batch> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
@@ -25,12 +26,13 @@ class Batch : public Generator<Batch> {
 
   void generate() {
     const Expr byte = rows(x, c, clamp(order(n), 0, rows.dim(2).max()));
-    output(x, c, n) = table.type() == UInt(8) ? byte : table(cast<int>(byte), c);
+    output(x, c, n) = normalised(byte, table, c);
   }
 
   void schedule() {
     rows.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0).dim(2).set_min(0);
-    table.dim(0).set_bounds(0, 256).dim(1).set_min(0).set_stride(256);
+    const int entries = table.type().is_float() ? 4 : 256;
+    table.dim(0).set_bounds(0, entries).dim(1).set_min(0).set_stride(entries);
     output.dim(0).set_min(0).set_stride(Expr()).dim(1).set_min(0).dim(2).set_min(0);
     if (schedule_kind == ScheduleKind::scalar) {
       return;

@@ -1,5 +1,6 @@
 #include "generators/support/baking.h"
 #include "generators/support/element_type.h"
+#include "generators/support/normalising.h"
 #include "generators/support/schedule_kind.h"
 
 // A sample's last step: mirrors, normalises and lays out a picture as it writes it to the batch.
@@ -9,8 +10,6 @@ namespace {
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-/// Bytes are copied. The words u16 and u32 come from each channel's table of 256. For f32 the table
-/// holds four terms, and a value is (byte * terms[0] + byte * terms[1] - terms[2]) / terms[3].
 class Emit : public Generator<Emit> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
@@ -32,15 +31,9 @@ class Emit : public Generator<Emit> {
     planes(x, c, y) = picture(x, c, y);
     const Expr last = output.dim(0).max();
     const Expr column = select(mirror, last - x, x);
-    if (is_looked_up()) {
-      output(x, c, y) = table(i32(picture(unsafe_promise_clamped(column, 0, last), c, y)), c);
-      return;
-    }
-    const Expr byte = planes(column, c, y);
-    const Expr value = f32(i32(byte));
-    output(x, c, y) = table.type() == UInt(8)
-                          ? byte
-                          : (value * table(0, c) + value * table(1, c) - table(2, c)) / table(3, c);
+    const Expr byte = is_looked_up() ? Expr(picture(unsafe_promise_clamped(column, 0, last), c, y))
+                                     : Expr(planes(column, c, y));
+    output(x, c, y) = normalised(byte, table, c);
   }
 
   void schedule() {

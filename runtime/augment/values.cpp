@@ -1,7 +1,6 @@
 #include "runtime/augment/values.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -57,42 +56,27 @@ float Values::finish(float value, int channel, size_t done) const {
   return value;
 }
 
-Tensor Values::terms(int channels) const {
-  // Two products give byte / 255 exactly, and spare a division.
-  constexpr float high = 257.0F / 65536;
-  constexpr auto low = static_cast<float>(1.0 / 255 - high);
-  const Tensor all = empty({channels, 4}, DType::f32);
-  for (int c = 0; c < channels; ++c) {
-    std::array<float, 4> terms = {1, 0, 0, 1};
-    for (const Step& step : steps_) {
-      if (std::holds_alternative<transforms::ToTensor>(step)) {
-        terms = {high, low, 0, 1};
-      } else if (const auto* cast = std::get_if<transforms::ToDtype>(&step)) {
-        terms[0] = cast->scale && terms[0] == 1 ? reciprocal_of_255 : terms[0];
-      } else if (const auto* normalize = std::get_if<transforms::Normalize>(&step)) {
-        terms[2] = static_cast<float>(for_channel(normalize->mean, c));
-        terms[3] = static_cast<float>(for_channel(normalize->std, c));
-      }
+Formula Values::formula(int channel) const {
+  Formula formula;
+  for (const Step& step : steps_) {
+    const auto* cast = std::get_if<transforms::ToDtype>(&step);
+    if (std::holds_alternative<transforms::ToTensor>(step) || (cast != nullptr && cast->scale)) {
+      formula.scale = 1.0 / 255;
+    } else if (const auto* normalize = std::get_if<transforms::Normalize>(&step)) {
+      formula.mean = for_channel(normalize->mean, channel);
+      formula.deviation = for_channel(normalize->std, channel);
     }
-    std::ranges::copy(terms, all[c].data<float>());
   }
-  return all;
+  return formula;
 }
 
 Tensor Values::table(int channels) const {
   const Tensor table = empty({channels, 256}, DType::f32);
-  const Tensor guess = terms(channels);
-  bool terms_are_exact = dtype() == DType::f32;
-  for (int c = 0; c < channels; ++c) {
-    const float* term = guess[c].data<float>();
-    auto* entries = table[c].data<float>();
-    for (int byte = 0; byte < 256; ++byte) {
-      const auto value = static_cast<float>(byte);
-      entries[byte] = finish(value, c, 0);
-      terms_are_exact &= entries[byte] == (value * term[0] + value * term[1] - term[2]) / term[3];
-    }
+  auto* const entries = table.data<float>();
+  for (int k = 0; k < 256 * channels; ++k) {
+    entries[k] = finish(static_cast<float>(k % 256), k / 256, 0);
   }
-  return terms_are_exact ? guess : table.to(dtype());
+  return terms_or_table(table.to(dtype()), [this](int channel) { return formula(channel); });
 }
 
 }  // namespace calotype::augment

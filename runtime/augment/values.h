@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "calotype/loader/transforms.h"
+#include "runtime/images/normaliser.h"
 
 // The steps from bytes to a network's numbers. Each changes a value by its channel alone, so all of
 // them together are one table, and any move of pixels may come before or after them.
@@ -31,12 +32,11 @@ class Values {
   [[nodiscard]] bool suit(int channels) const;
   /// What a value that was written after the first `done` steps ends up as.
   [[nodiscard]] float finish(float value, int channel, size_t done) const;
-  /// (channels, 256) of the result's type, or for f32 the (channels, 4) terms of the generator
-  /// `emit` if they give the same 256 values.
+  /// terms_or_table() of each channel's 256 results.
   [[nodiscard]] Tensor table(int channels) const;
 
  private:
-  [[nodiscard]] Tensor terms(int channels) const;
+  [[nodiscard]] Formula formula(int channel) const;
 
   std::vector<Step> steps_;
   /// Before each step, and after the last.

@@ -1,6 +1,7 @@
 #include "runtime/images/normaliser.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "calotype/tensor/factories.h"
 
@@ -23,6 +24,40 @@ Tensor Normaliser::table(DType dtype) const {
     values[k] = value_of(k / 256, k % 256);
   }
   return floats.to(dtype);
+}
+
+Tensor Normaliser::quickest_table(DType dtype) const {
+  return terms_or_table(table(dtype), [&](int c) { return Formula{scale, mean[c], deviation[c]}; });
+}
+
+Tensor terms_or_table(const Tensor& table, FunctionRef<Formula(int channel)> formula_of) {
+  if (table.dtype() != DType::f32) {
+    return table;
+  }
+  const Tensor all = empty({table.size(0), 4}, DType::f32);
+  for (int c = 0; c < table.size(0); ++c) {
+    const Formula formula = formula_of(c);
+    const auto single = static_cast<float>(formula.scale);
+    const auto mean = static_cast<float>(formula.mean);
+    const auto deviation = static_cast<float>(formula.deviation);
+    const auto* values = table[c].data<const float>();
+    const auto is_exact = [&](float high, float low) {
+      std::ranges::copy(std::array{high, low, mean, deviation}, all[c].data<float>());
+      bool same = true;
+      for (int byte = 0; byte < 256; ++byte) {
+        const auto x = static_cast<float>(byte);
+        same = same && std::bit_cast<uint32_t>((x * high + x * low - mean) / deviation) ==
+                           std::bit_cast<uint32_t>(values[byte]);
+      }
+      return same;
+    };
+    // A byte times 16 bits of the scale is exact, so a second product can stand in for a double.
+    const auto high = std::bit_cast<float>(std::bit_cast<uint32_t>(single) & 0xffffff00);
+    if (!is_exact(single, 0) && !is_exact(high, static_cast<float>(formula.scale - high))) {
+      return table;
+    }
+  }
+  return all;
 }
 
 Normaliser normaliser_of(const Recipe& recipe) {

@@ -2,14 +2,15 @@
 
 #include <array>
 
+#include "calotype/core/function_ref.h"
 #include "calotype/dataset/recipe.h"
 #include "calotype/tensor/tensor.h"
 
 // The one place where bytes become a network's floats.
 namespace calotype {
 
-/// Says what float each byte of each channel becomes. Kernels only look the values up in table(),
-/// so no schedule can round them differently.
+/// Says what float each byte of each channel becomes. Kernels look the values up in table(), or use
+/// terms that are known to give the same values, so no schedule can round them differently.
 struct Normaliser {
   /// The libraries that Calotype matches round in different places.
   enum class Rule {
@@ -31,7 +32,20 @@ struct Normaliser {
   [[nodiscard]] float value_of(int channel, int byte) const;
   /// (channels, 256), on the host.
   [[nodiscard]] Tensor table(DType dtype) const;
+  /// terms_or_table() of table().
+  [[nodiscard]] Tensor quickest_table(DType dtype) const;
 };
+
+/// What a table's values are believed to be: (byte * scale - mean) / deviation.
+struct Formula {
+  double scale = 1;
+  double mean = 0;
+  double deviation = 1;
+};
+
+/// The (channels, 4) terms of generators/support/normalising.h, if some for these formulas give
+/// every value of an f32 table. Otherwise the table.
+Tensor terms_or_table(const Tensor& table, FunctionRef<Formula(int channel)> formula_of);
 
 Normaliser normaliser_of(const Recipe& recipe);
 

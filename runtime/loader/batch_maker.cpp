@@ -37,6 +37,11 @@ void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   std::memcpy(to + done, from + done, bytes - done);
 }
 
+/// Values that are looked up go out as their bits.
+DType word_for(const Tensor& table) {
+  return table.size(1) == 4 ? DType::f32 : detail::integer_dtype(table.element_size(), false);
+}
+
 /// Neighbours in a batch that come from one part.
 struct Stretch {
   const DatasetReader::Part* part;
@@ -61,14 +66,14 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
   }
   wanted_.preset = Preset::none;
   check_recipe(wanted_);
-  table_ = normaliser_of(wanted_).table(wanted_.dtype);
+  table_ = normaliser_of(wanted_).quickest_table(wanted_.dtype);
   if (!device_for(schedule.kind).is_cpu() || is_autoscheduled(schedule.kind)) {
     detail::refuse(
         fmt::format("batches are made by auto, scalar, simd or parallel, not {}", name(schedule)));
   }
   static const detail::VariantsByType variants("batch");
   const bool is_scalar = schedule.kind == ScheduleKind::scalar;
-  variant_ = &choose_variant(variants[detail::integer_dtype(size_of(wanted.dtype), false)],
+  variant_ = &choose_variant(variants[word_for(table_)],
                              {is_scalar ? ScheduleKind::scalar : ScheduleKind::simd, schedule.isa});
 }
 
@@ -124,9 +129,11 @@ void BatchMaker::fill(const Tensor& out, const Tensor& stored, std::span<const i
 void BatchMaker::normalise(const Tensor& out, const Tensor& stored,
                            std::span<const int32_t> order) const {
   using detail::Buffer;
-  detail::run_variant(*variant_, {}, detail::pixel_buffer(stored).raw(),
+  const DType word = word_for(table_);
+  detail::run_variant(*variant_, {}, detail::pixel_buffer(stored, DType::u8).raw(),
                       Buffer(order.data(), {{std::ssize(order), 1}}).raw(),
-                      detail::table_buffer(table_).raw(), detail::pixel_buffer(out).raw());
+                      detail::table_buffer(table_, word).raw(),
+                      detail::pixel_buffer(out, word).raw());
 }
 
 }  // namespace calotype

@@ -5,19 +5,15 @@
 
 namespace calotype::detail {
 
-Buffer pixel_buffer(const Tensor& tensor) {
+Buffer pixel_buffer(const Tensor& tensor, DType word) {
   const auto along = [&](int dim) {
     return Buffer::Dimension{tensor.size(dim), tensor.size(dim) == 1 ? 1 : tensor.stride(dim)};
   };
-  return {tensor.data_ptr(),
-          integer_dtype(tensor.element_size(), false),
-          {along(2), along(1), along(0)}};
+  return {tensor.data_ptr(), word, {along(2), along(1), along(0)}};
 }
 
-Buffer table_buffer(const Tensor& table) {
-  return {table.data_ptr(),
-          integer_dtype(table.element_size(), false),
-          {{256, 1}, {table.size(0), 256}}};
+Buffer table_buffer(const Tensor& table, DType word) {
+  return {table.data_ptr(), word, {{table.size(1), 1}, {table.size(0), table.size(1)}}};
 }
 
 void pack(const Tensor& out, const Tensor& planes, const Tensor& table, const Schedule& schedule) {
@@ -26,8 +22,8 @@ void pack(const Tensor& out, const Tensor& planes, const Tensor& table, const Sc
   const Placement where = place("pack", out.device(), schedule);
   const Variant& variant =
       choose_variant(variants[word], pick_by_rule(out.nbytes(), where.schedule));
-  run_variant(variant, where.device, pixel_buffer(planes).raw(), table_buffer(table).raw(),
-              pixel_buffer(out).raw());
+  run_variant(variant, where.device, pixel_buffer(planes, DType::u8).raw(),
+              table_buffer(table, word).raw(), pixel_buffer(out, word).raw());
 }
 
 }  // namespace calotype::detail

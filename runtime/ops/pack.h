@@ -7,11 +7,11 @@
 // Writes bytes in a row's type and layout.
 namespace calotype::detail {
 
-/// An (images, channels, pixels) tensor for a kernel, which takes its elements as plain words.
-Buffer pixel_buffer(const Tensor& tensor);
+/// An (images, channels, pixels) tensor for a kernel, which takes its elements as `word`.
+Buffer pixel_buffer(const Tensor& tensor, DType word);
 
 /// The same for a (channels, 256) table.
-Buffer table_buffer(const Tensor& table);
+Buffer table_buffer(const Tensor& table, DType word);
 
 /// out[n, c, k] = table[c, planes[n, c, k]], or just the byte if `out` is uint8.
 ///
