@@ -31,7 +31,7 @@ SHARED_HEADERS = (
 
 def parser_of(command: str) -> list[str]:
     """The compiler, with the flags that decide what it reads."""
-    kept = re.findall(r"-isystem \S+|(?<= )-[ID]\S+", command)
+    kept = re.findall(r"-isystem \S+|(?<= )-(?!DNDEBUG)[ID]\S+", command)
     return [shlex.split(command)[0], "-std=c++20", "-w", *shlex.split(" ".join(kept))]
 
 
@@ -45,8 +45,10 @@ def shared_headers_of(parser: list[str], file: Path) -> tuple[str, ...] | None:
 def precompile(parser: list[str], headers: tuple[str, ...], folder: str) -> Path:
     header = Path(folder, f"{SHARED_HEADERS.index(headers)}.h")
     header.write_text("".join(f"#include <{name}>\n" for name in headers))
-    without_macros = [flag for flag in parser if not flag.startswith("-D")]
-    subprocess.check_call([*without_macros, "-x", "c++-header", header])
+    # GCC passes over a precompiled header whose macros differ from the file's.
+    own = {"Halide.h": "-DHALIDE", "gmock/gmock.h": "-DGTEST"}.get(headers[0], "-D ")
+    shared = [flag for flag in parser if not flag.startswith("-D") or flag.startswith(own)]
+    subprocess.check_call([*shared, "-x", "c++-header", header])
     return header
 
 

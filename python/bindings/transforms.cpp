@@ -10,6 +10,7 @@
 #include "python/bindings/call.h"
 #include "runtime/augment/pipeline.h"
 #include "runtime/augment/rules.h"
+#include "runtime/options/values.h"
 
 namespace calotype::python {
 namespace {

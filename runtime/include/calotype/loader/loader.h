@@ -94,7 +94,7 @@ class CALOTYPE_API Loader {
   struct State;
 
   /// One epoch's batches. Destroying a pass that is not finished ends its threads.
-  class CALOTYPE_API Pass {
+  class Pass {
    public:
     struct Progress;
 
