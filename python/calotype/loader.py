@@ -43,7 +43,8 @@ def _opened(source: Any) -> Images | Dataset:
     opened = source if isinstance(source, Images | Dataset) else Images(source)
     if opened.classes and (strays := np.flatnonzero(opened.labels < 0)).size:
         fate = "are left out" if is_folder else "have the label -1"
-        warn(f"images outside every class {fate}: {len(strays)}, such as {opened.paths[strays[0]]}")
+        example = opened._images.path(int(strays[0]))
+        warn(f"images outside every class {fate}: {len(strays)}, such as {example}")
         return opened.subset(np.flatnonzero(opened.labels >= 0)) if is_folder else opened
     return opened
 
