@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/images/normaliser.h"
 #include "runtime/ops/operands.h"
 #include "runtime/portable/halide_buffer.h"
 
@@ -22,7 +23,7 @@ void emit(const ImageView& picture, const Flips& flips, const Tensor& table, con
     return;
   }
   const int64_t entries = are_bytes ? 1 : table.size(1);
-  const DType type = entries == 4 ? DType::f32 : detail::integer_dtype(out.element_size(), false);
+  const DType type = are_bytes ? DType::u8 : word_for(table);
   canvas.run(
       kernels[type],
       Buffer(from.data, {{from.width, from.channels},

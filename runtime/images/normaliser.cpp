@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "calotype/tensor/factories.h"
+#include "runtime/ops/operands.h"
 
 namespace calotype {
 
@@ -58,6 +59,10 @@ Tensor terms_or_table(const Tensor& table, FunctionRef<Formula(int channel)> for
     }
   }
   return all;
+}
+
+DType word_for(const Tensor& table) {
+  return table.size(1) == 4 ? DType::f32 : detail::integer_dtype(table.element_size(), false);
 }
 
 Normaliser normaliser_of(const Recipe& recipe) {

@@ -47,6 +47,10 @@ struct Formula {
 /// every value of an f32 table. Otherwise the table.
 Tensor terms_or_table(const Tensor& table, FunctionRef<Formula(int channel)> formula_of);
 
+/// The type of the kernel that takes a result of terms_or_table(). Values that are looked up go out
+/// as their bits.
+DType word_for(const Tensor& table);
+
 Normaliser normaliser_of(const Recipe& recipe);
 
 }  // namespace calotype

@@ -37,11 +37,6 @@ void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   std::memcpy(to + done, from + done, bytes - done);
 }
 
-/// Values that are looked up go out as their bits.
-DType word_for(const Tensor& table) {
-  return table.size(1) == 4 ? DType::f32 : detail::integer_dtype(table.element_size(), false);
-}
-
 /// Neighbours in a batch that come from one part.
 struct Stretch {
   const DatasetReader::Part* part;
