@@ -1,5 +1,5 @@
 add_executable(calotype_command command_line.cpp compare.cpp info.cpp kernel.cpp list.cpp main.cpp
-  prep.cpp progress_bar.cpp tune.cpp wording.cpp)
+  own_generator.cpp prep.cpp progress_bar.cpp tune.cpp wording.cpp)
 set_target_properties(calotype_command PROPERTIES OUTPUT_NAME calotype)
 target_link_libraries(calotype_command PRIVATE calotype::calotype CLI11::CLI11)
 # The command's own code only words what the library did; optimising it would only slow the build.

@@ -205,20 +205,44 @@ CLI::Option* add_list(CLI::App& command, const std::string& flag, const std::str
       ->multi_option_policy(CLI::MultiOptionPolicy::Join);
 }
 
+/// An option that may be given again for more, and whose values may hold commas.
+void add_repeated(CLI::App& command, const std::string& flag, const std::string& value_name,
+                  const std::string& help, std::vector<std::string>& items) {
+  const auto store = [&items](const CLI::results_t& texts) {
+    std::ranges::transform(texts, std::back_inserter(items), unshield);
+    return true;
+  };
+  command.add_option(flag, CLI::callback_t(store), help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_generator_options(CLI::App& command, GeneratorFile& generator, const char* values) {
+  add_option(command, "--generator", "NAME", "Which generator, if FILE has several",
+             [&](auto text) { generator.name = text; });
+  add_repeated(command, "--param", values, "A GeneratorParam of FILE", generator.params);
+  add_repeated(command, "--input", "NAME=VALUE",
+               "A scalar's value, or for a buffer an image, a\n.npy or a size", generator.inputs);
+  add_option(command, "--timeout", "S", "Give up on one call of the pipeline after this long",
+             [&](auto text) { generator.timeout = parse_seconds(text); });
+}
+
 void add_request(CLI::App& command, measure::Request& request) {
-  const auto store_kernels = [&request](const CLI::results_t& names) {
-    for (const std::string& given : names) {
-      std::ranges::transform(split(unshield(given), ','), std::back_inserter(request.kernels),
-                             measure::parse_kernel);
+  const auto store_subjects = [&request](const CLI::results_t& words) {
+    for (const std::string& word : words) {
+      request.add_subject(unshield(word));
     }
     return true;
   };
-  command.add_option("KERNEL", store_kernels, "gather, square, average, resize [all four]")
+  command
+      .add_option(
+          "KERNEL|FILE", store_subjects,
+          "gather, square, average, resize [all four], or\nyour own generator, in C++ or Python")
       ->expected(0, -1)
       ->allow_extra_args();
   CLI::Option* size = add_list(
-      command, "--size", "N|WxH",
-      "The output's elements (4096, 2^14), or its\nsides (224x224) [each kernel's standard]",
+      command, "--size", "N|WxH[xC]",
+      "The output's elements (4096, 2^14), or its\nsides (224x224, 224x224x3) [the standard ones]",
       request.sizes, measure::parse_extent);
   add_option(command, "--sweep", "FROM:TO:STEP", "Many sizes; the step x2 doubles", [&](auto text) {
     request.sizes = measure::parse_sweep(text);
@@ -232,8 +256,14 @@ void add_request(CLI::App& command, measure::Request& request) {
   add_list(command, "--filter", "A,B", "As for prep [linear; with --images all]", request.filters,
            parse_filter);
   add_path(command, "--images", "FOLDER", "Resize your own pictures", request.images);
-  add_list(command, "--schedule", "A,B", "Such as scalar,simd.avx2,cuda,auto [all]",
-           request.schedules, parse_schedule);
+  add_list<std::string>(
+      command, "--schedule", "A,B",
+      "Such as scalar,simd.avx2,cuda,auto; for a FILE,\nhand.avx2,adams2019,cuda [all]",
+      request.schedules, [](std::string_view text) { return std::string(text); });
+  add_list<int>(command, "--threads", "N,M", "Time with each number of threads [all CPUs]",
+                request.thread_counts, [](std::string_view text) {
+                  return static_cast<int>(parse_whole(text, 1, max_threads));
+                });
   add_option(command, "--cache", "STATE", "hot, or cold: flushed before each call [hot]",
              [&](auto text) {
                constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
@@ -241,22 +271,50 @@ void add_request(CLI::App& command, measure::Request& request) {
              });
   add_option(command, "--seconds", "S", "Time to sample for, in all [2.5 a case, up to 60]",
              [&](auto text) { request.seconds = parse_seconds(text); });
+  add_generator_options(command, request.generator, "NAME=A,B");
+  command.add_flag("--autoschedulers", request.autoschedulers,
+                   "Add Mullapudi2016, Li2018 and Adams2019");
+  add_option(command, "--search", "S", "Spend S seconds on parameters and autoschedules",
+             [&](auto text) { request.search_seconds = parse_seconds(text); });
+  add_option(command, "--tolerance", "T", "Of the largest value [floats 1e-4, integers 0]",
+             [&](auto text) { request.tolerance = parse_tolerance(text); });
 }
 
 CLI::App* add_compare(CLI::App& app, CompareCommand& compare) {
-  CLI::App& command = *app.add_subcommand("compare", "Time the kernels' schedules side by side");
+  CLI::App& command =
+      *app.add_subcommand("compare", "Check and time the schedules of a kernel or a generator");
   add_request(command, compare.request);
-  add_threads(command);
   add_gpu(command);
   add_path(command, "--csv", "FILE", "Write a line for each result; - is standard output",
            compare.csv);
   add_path(command, "--json", "FILE", "Write the results and the machine", compare.json);
   add_path(command, "--plot", "FILE.svg", "Write the plots", compare.plot);
-  add_path(command, "--html", "FILE", "Write a report with plots and loop nests", compare.html);
+  add_path(command, "--html", "FILE", "Write a report with plots, loops and sources", compare.html);
   add_path(command, "--baseline", "OLD.json", "Show the change since an earlier --json",
            compare.baseline);
   command.add_flag("--quiet", compare.quiet, "Print no progress and no table");
-  command.add_flag("--verbose", compare.verbose, "Say why auto picked what it did");
+  command.add_flag("--verbose", compare.verbose,
+                   "Say why auto picked what it did; for a FILE,\nprofile every candidate");
+  return &command;
+}
+
+CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
+  CLI::App& command = *app.add_subcommand("apply", "Run your own generator on folders of images");
+  GeneratorFile& generator = apply.options.generator;
+  add_option(command, "FILE", "", "The generator, in C++ or Python", [&](auto text) {
+    generator.files = {text};
+  })->required();
+  add_paths(command, "SOURCE", "Folders, read recursively, or image files", apply.sources)
+      ->required();
+  add_path(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
+           apply.output)
+      ->required();
+  add_option(command, "--size", "WxH[xC]", "The output's sides [each image's]",
+             [&](auto text) { apply.options.size = parse_extents(text); });
+  add_generator_options(command, generator, "NAME=VALUE");
+  add_threads(command);
+  command.add_flag("--allow-skips", apply.allow_skips, "Exit 0 although images were skipped");
+  command.add_flag("--quiet", apply.quiet, "Print no progress and no summary");
   return &command;
 }
 
@@ -316,6 +374,12 @@ Command parse_command_line(int argc, const char* const* argv) {
 
   CompareCommand compare;
   const CLI::App* compare_parser = add_compare(app, compare);
+  ApplyCommand apply;
+  const CLI::App* apply_parser = add_apply(app, apply);
+  app.add_subcommand("generate", "Build your own generator, or the kernels, for any target");
+  if (argc > 1 && argv[1] == std::string_view("generate")) {
+    return GenerateCommand{{argv + 2, argv + argc}};
+  }
   TuneCommand tune;
   const CLI::App* tune_parser = add_tune(app, tune);
 
@@ -353,6 +417,9 @@ Command parse_command_line(int argc, const char* const* argv) {
   }
   if (*compare_parser) {
     return compare;
+  }
+  if (*apply_parser) {
+    return apply;
   }
   if (*tune_parser) {
     return tune;

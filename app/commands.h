@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "calotype/dataset/prep.h"
-#include "runtime/compare/tune.h"
+#include "runtime/compare/kernels/kernels.h"
+#include "runtime/compare/kernels/tune.h"
 #include "runtime/options/option_table.h"
+#include "runtime/pipelines/apply.h"
 
 // Each subcommand as a struct of its parsed options, with the function that runs it.
 namespace calotype::app {
@@ -55,6 +57,19 @@ struct CompareCommand {
   bool quiet = false;
 };
 
+struct ApplyCommand {
+  std::vector<std::filesystem::path> sources;
+  std::filesystem::path output;
+  ApplyOptions options;
+  bool allow_skips = false;
+  bool quiet = false;
+};
+
+/// The package that carries it out parses its arguments.
+struct GenerateCommand {
+  std::vector<std::string> arguments;
+};
+
 struct TuneCommand {
   double seconds = measure::usual_tuning_seconds;
   bool verbose = false;
@@ -72,8 +87,8 @@ struct ListCommand {
 };
 
 /// An Exit means that parsing has already printed the help or the mistake.
-using Command = std::variant<Exit, PrepCommand, KernelCommand, CompareCommand, TuneCommand,
-                             InfoCommand, ListCommand>;
+using Command = std::variant<Exit, PrepCommand, KernelCommand, CompareCommand, ApplyCommand,
+                             GenerateCommand, TuneCommand, InfoCommand, ListCommand>;
 
 Command parse_command_line(int argc, const char* const* argv);
 
@@ -85,12 +100,14 @@ bool writes_files(const Parsed& command) {
     return std::ranges::count(outputs, "-") == 0 && std::ranges::count(outputs, "") < 4;
   }
   return std::same_as<Parsed, PrepCommand> || std::same_as<Parsed, KernelCommand> ||
-         std::same_as<Parsed, TuneCommand>;
+         std::same_as<Parsed, ApplyCommand> || std::same_as<Parsed, TuneCommand>;
 }
 
 Exit run(const PrepCommand& given);
 Exit run(const KernelCommand& command);
 Exit run(const CompareCommand& command);
+Exit run(const ApplyCommand& command);
+Exit run(const GenerateCommand& command);
 Exit run(const TuneCommand& command);
 Exit run(const InfoCommand& command);
 Exit run(const ListCommand& command);

@@ -7,9 +7,10 @@
 #include "app/commands.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
-#include "runtime/compare/ranking.h"
+#include "runtime/compare/compare.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/io/atomic_file.h"
+#include "runtime/measure/ranking.h"
 
 // `calotype compare`: measures, prints the table, and writes the files that were asked for.
 namespace calotype::app {
@@ -61,6 +62,9 @@ void check_outputs_differ(const CompareCommand& command) {
       continue;
     }
     const fs::path place = place_of(*path);
+    for (const fs::path& source : command.request.generator.files) {
+      places.push_back(place_of(source));
+    }
     // New results may replace the baseline, but nothing else may.
     const bool hits_baseline =
         path != &command.json && !command.baseline.empty() && place == place_of(command.baseline);
@@ -81,13 +85,13 @@ void check_plot_name(const fs::path& path) {
 
 /// For prep, one number is a side.
 void explain_lone_number(const Request& request) {
-  if (request.kernels != std::vector{Kernel::resize} || request.is_sweep ||
+  if (request.kernels != std::vector<std::string>{"resize"} || request.is_sweep ||
       !request.images.empty()) {
     return;
   }
   for (const Extent& size : request.sizes) {
-    if (const int64_t* count = std::get_if<int64_t>(&size); count != nullptr && *count <= 4096) {
-      complain(fmt::format("--size {0} counts elements; for a side, write {0}x{0}", *count));
+    if (size.size() == 1 && size[0] <= 4096) {
+      complain(fmt::format("--size {0} counts elements; for a side, write {0}x{0}", size[0]));
     }
   }
 }
@@ -104,9 +108,9 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
   for (const Measurement& measurement : comparison.measurements) {
     for (const Result& result : measurement.results) {
       has_earlier_time |=
-          baseline != nullptr && baseline->find(measurement.what, result) != nullptr;
-      if (verbose && result.is_auto()) {
-        say_why(result.ran, result.reason, title_of(measurement.what));
+          baseline != nullptr && baseline->find(measurement.subject, result) != nullptr;
+      if (verbose && result.candidate.is_auto) {
+        say_why(parse_schedule(result.picked), result.reason, measurement.subject.title);
       }
     }
   }
@@ -154,8 +158,11 @@ Exit run(const CompareCommand& command) {
   add(command.html, [&] { return reports::to_html(comparison, report); });
   {
     ProgressBar bar(!command.quiet, "cases");
-    comparison =
-        compare(command.request, [&](size_t done, size_t total) { bar.update(done, total); });
+    Request request = command.request;
+    request.explains_all = command.verbose || !command.html.empty();
+    comparison = compare(request, [&](size_t done, size_t total, std::string_view unit) {
+      bar.update(done, total, unit);
+    });
   }
   report = reports::make_report(comparison, baseline);
   std::ranges::for_each(outputs, &Output::write);
@@ -165,8 +172,8 @@ Exit run(const CompareCommand& command) {
   }
   explain_lone_number(command.request);
   warn_about(comparison, baseline, command.verbose);
-  if (!comparison.all_verified()) {
-    complain("a schedule's output differs from the reference's; the results mark it");
+  if (const std::string complaint = comparison.complaint(); !complaint.empty()) {
+    complain(complaint);
     return Exit::failed;
   }
   return comparison.photos && !comparison.photos->skipped.empty() ? Exit::done_with_skips

@@ -29,6 +29,16 @@ void ProgressBar::update(size_t done, size_t total) {
   std::fprintf(stderr, "\r%s\033[K", line.c_str());
 }
 
+void ProgressBar::update(size_t done, size_t total, std::string_view unit) {
+  if (total == 0) {
+    return;
+  }
+  if (std::exchange(unit_, unit) != unit || done < done_at_start_) {
+    done_at_start_.reset();
+  }
+  update(done, total);
+}
+
 void ProgressBar::erase() {
   if (std::exchange(drawn_, false)) {
     std::fputs("\r\033[K", stderr);

@@ -19,6 +19,8 @@ class ProgressBar {
   ~ProgressBar() { erase(); }
 
   void update(size_t done, size_t total);
+  /// For work in stages, each of which counts something else. A total of 0 says nothing new.
+  void update(size_t done, size_t total, std::string_view unit);
   /// Makes room for a message; the next update draws the bar again.
   void erase();
 

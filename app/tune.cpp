@@ -41,8 +41,9 @@ Exit run(const TuneCommand& command) {
   const Stopwatch watch;
   const measure::Tuned tuned = [&] {
     ProgressBar bar(!command.quiet, "steps");
-    return measure::tune(command.seconds,
-                         [&](size_t done, size_t total) { bar.update(done, total); });
+    return measure::tune(command.seconds, [&](size_t done, size_t total, std::string_view) {
+      bar.update(done, total);
+    });
   }();
   const Profile& profile = tuned.profile;
   if (command.verbose) {

@@ -21,6 +21,8 @@ target_compile_features(calotype_shared INTERFACE cxx_std_20)
 install(TARGETS calotype_command)
 install(TARGETS calotype_shared EXPORT calotype INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
+install(DIRECTORY python/calotype_halide DESTINATION ${CMAKE_INSTALL_DATADIR}/calotype
+  PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

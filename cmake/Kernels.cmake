@@ -1,13 +1,14 @@
 # add_kernel(<name> TYPES <dtype>... [METHODS <method>...] [CPU <schedule>...] [GPU <api>...]
 #            [FEATURES <Halide target feature>...] [USES_DOUBLES]
 #            [GENERATOR <generator> [PARAMS <name>=<value>...]] [GPU_GENERATOR <generator>]
-#            [AUTOSCHEDULE <dtype>[.<method>]...])
+#            [AUTOSCHEDULE <dtype>[.<method>]...] [TRIAL "<schedule> <name>=<value>..."...])
 #
 # Compiles the generator <name> once for each type, method, schedule and instruction set, and gives
 # each result a row in the variant table. write_variant_table() then makes the table.
 #
 # GENERATOR names another generator, and GPU_GENERATOR one for the GPUs.
 # AUTOSCHEDULE says which get the autoschedulers' variants too, if CALOTYPE_AUTOSCHEDULERS is on.
+# TRIAL adds a CPU schedule of a new name, which is the generator with those parameters.
 
 if(Halide_CMAKE_TARGET MATCHES "^x86-64")
   set(CALOTYPE_ISAS baseline avx2 avx512)
@@ -98,6 +99,11 @@ function(add_variant kernel dtype method schedule isa)
     set(params schedule=scalar autoscheduler=${plugin} autoscheduler.parallelism=${CALOTYPE_CORES})
     set(plugins PLUGINS Halide::${plugin})
   endif()
+  set(kind ScheduleKind::${schedule})
+  if(trial_params_${schedule})
+    set(params ${trial_params_${schedule}})
+    set(kind "trial_kind(\"${schedule}\")")
+  endif()
   if(KERNEL_GENERATOR)
     set(generator ${KERNEL_GENERATOR})
     list(APPEND params ${KERNEL_PARAMS})
@@ -124,7 +130,8 @@ function(add_variant kernel dtype method schedule isa)
   endif()
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS
-    "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${schedule}, ${isa}, ${name}_argv)\n")
+    "CALOTYPE_VARIANT(\"${kernel}\", \"${dtype}\", \"${method}\", ${kind}, ${isa}, ${name}_argv)\n")
+  set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_GENERATORS "\"${generator}\",\n")
   string(JOIN - target ${Halide_CMAKE_TARGET} ${features})
   string(JOIN " " recipe ${kernel},${dtype},${method},${schedule},${isa} ${generator} ${target} ${params})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_RECIPES "${recipe}\n")
@@ -155,7 +162,14 @@ endfunction()
 
 function(add_kernel kernel)
   cmake_parse_arguments(PARSE_ARGV 1 KERNEL "USES_DOUBLES" "GENERATOR;GPU_GENERATOR"
-    "TYPES;METHODS;CPU;GPU;FEATURES;PARAMS;AUTOSCHEDULE")
+    "TYPES;METHODS;CPU;GPU;FEATURES;PARAMS;AUTOSCHEDULE;TRIAL")
+  foreach(trial IN LISTS KERNEL_TRIAL)
+    separate_arguments(trial)
+    list(POP_FRONT trial schedule)
+    set(trial_params_${schedule} ${trial})
+    list(APPEND KERNEL_CPU ${schedule})
+    set_property(GLOBAL APPEND PROPERTY CALOTYPE_TRIAL_NAMES "\"${schedule}\",")
+  endforeach()
   foreach(dtype IN LISTS KERNEL_TYPES)
     if(NOT KERNEL_METHODS)
       add_schedules(${kernel} ${dtype} "")
@@ -181,7 +195,7 @@ function(write_kernel_build)
   file(CONFIGURE OUTPUT table/kernel_build.inc CONTENT "\"${hash}\"\n")
 endfunction()
 
-# scripts/generate reads the recipes too.
+# `calotype generate` reads the recipes too.
 function(write_loop_nests)
   get_property(recipes GLOBAL PROPERTY CALOTYPE_VARIANT_RECIPES)
   file(CONFIGURE OUTPUT table/recipes.txt CONTENT "${recipes}")
@@ -194,11 +208,30 @@ function(write_loop_nests)
   add_custom_target(calotype_loop_nest_table DEPENDS table/loop_nests.inc)
 endfunction()
 
+# For the HTML report: each variant's generator, and the text of the files that it may be in.
+function(write_generator_sources)
+  get_property(generators GLOBAL PROPERTY CALOTYPE_VARIANT_GENERATORS)
+  file(CONFIGURE OUTPUT table/variant_generators.inc CONTENT "${generators}" @ONLY)
+  foreach(file IN LISTS ARGN)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE name)
+    if(NOT name MATCHES "/(augment|jpeg)/")
+      file(READ ${file} text)
+      string(APPEND entries "{\"${name}\", R\"source(${text})source\"},\n")
+    endif()
+  endforeach()
+  file(CONFIGURE OUTPUT table/generator_sources.inc CONTENT "@entries@" @ONLY)
+endfunction()
+
 # Takes the generators' sources.
 function(write_variant_table)
   get_property(rows GLOBAL PROPERTY CALOTYPE_VARIANT_ROWS)
   file(CONFIGURE OUTPUT table/variant_rows.inc CONTENT "${rows}" @ONLY)
+  get_property(trials GLOBAL PROPERTY CALOTYPE_TRIAL_NAMES)
+  list(REMOVE_DUPLICATES trials)
+  list(JOIN trials "\n" trials)
+  file(CONFIGURE OUTPUT table/trial_names.inc CONTENT "${trials}\n" @ONLY)
   write_kernel_build(${ARGN})
+  write_generator_sources(${ARGN})
   write_loop_nests()
   target_include_directories(calotype_kernels INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/table)
 endfunction()

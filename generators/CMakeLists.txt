@@ -18,8 +18,11 @@ add_kernel(sample TYPES u8 CPU simd parallel)
 add_kernel(gather TYPES ${words} METHODS elements rows ${everywhere} FEATURES large_buffers
   AUTOSCHEDULE u64.elements)
 add_kernel(gather GENERATOR index_check TYPES i64 METHODS check ${everywhere})
+if(CALOTYPE_AUTOSCHEDULERS)
+  set(unrolled TRIAL "unrolled schedule=simd unroll=8")
+endif()
 add_kernel(square TYPES u8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buffers
-  AUTOSCHEDULE f32)
+  AUTOSCHEDULE f32 ${unrolled})
 add_kernel(average TYPES ${words} i8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buffers
   AUTOSCHEDULE u8)
 

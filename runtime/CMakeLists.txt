@@ -96,20 +96,25 @@ add_layer(loader batch_maker.cpp buffer_pool.cpp epoch_order.cpp feed.cpp images
   prefetcher.cpp prepared_source.cpp sample_maker.cpp split.cpp)
 target_link_libraries(calotype_loader PUBLIC calotype_augment calotype_dataset)
 
-add_layer(measure memory.cpp sampler.cpp statistics.cpp)
-target_link_libraries(calotype_measure PUBLIC calotype_tensor)
+add_layer(pipelines applied_output.cpp apply.cpp given_inputs.cpp image_pipeline.cpp python.cpp
+  service.cpp)
+target_link_libraries(calotype_pipelines PUBLIC calotype_dataset)
 
-add_layer(compare case.cpp compare.cpp kernels.cpp loop_nests.cpp measurement.cpp photos.cpp
-  plan.cpp ranking.cpp reference_gather.cpp reference_resize.cpp results_file.cpp sizes.cpp tune.cpp
-  tuning.cpp workload.cpp
-  reports/canvas.cpp reports/csv.cpp reports/escaping.cpp reports/html.cpp reports/sections.cpp
-  reports/svg.cpp reports/table.cpp)
-target_link_libraries(calotype_compare PUBLIC calotype_measure calotype_options calotype_sources
-  PRIVATE calotype_kernels)
+add_layer(measure measurement.cpp memory.cpp ranking.cpp sampler.cpp search.cpp statistics.cpp)
+target_link_libraries(calotype_measure PUBLIC calotype_io)
+
+add_layer(compare compare.cpp comparison.cpp photos.cpp results_file.cpp sizes.cpp
+  generators/built_generator.cpp generators/compare_generator.cpp
+  kernels/case.cpp kernels/compare_kernels.cpp kernels/kernel_measurement.cpp kernels/kernels.cpp
+  kernels/listings.cpp kernels/plan.cpp kernels/reference_gather.cpp kernels/reference_resize.cpp
+  kernels/tune.cpp kernels/tuning.cpp kernels/workload.cpp
+  reports/canvas.cpp reports/csv.cpp reports/escaping.cpp reports/explanations.cpp reports/html.cpp
+  reports/sections.cpp reports/svg.cpp reports/table.cpp)
+target_link_libraries(calotype_compare PUBLIC calotype_measure calotype_pipelines PRIVATE calotype_kernels)
 add_dependencies(calotype_compare calotype_loop_nest_table)
 
 # These only parse text or call what they time, so optimising them more would only slow the build.
-foreach(layer options measure compare)
+foreach(layer options pipelines measure compare)
   target_compile_options(calotype_${layer} PRIVATE -O1)
 endforeach()
 

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 LAYERS = (
     *("portable", "core", "gpu", "dispatch", "tensor", "ops", "io", "array_files", "codecs"),
     *("sources", "images", "options", "dataset/store", "dataset/prep", "dataset/inspect"),
-    *("augment", "loader", "measure", "compare", "standalone"),
+    *("augment", "loader", "pipelines", "measure", "compare", "standalone"),
 )
 # The installed headers keep their released paths, which are not all named after their layer.
 PUBLIC_LAYERS = {"files": "array_files", "dataset": "images", "calotype.h": "standalone"}
@@ -71,7 +71,7 @@ def wrong_sizes() -> Iterator[str]:
     modules = defaultdict(set)
     for path in sources("app", "generators", "python", "runtime"):
         modules[path.parent].add(path.stem)
-    for path in ROOT.glob("python/calotype/**/*.py"):
+    for path in ROOT.glob("python/calotype*/**/*.py"):
         modules[path.parent.relative_to(ROOT)].add(path.stem)
     for folder, names in modules.items():
         if len(names) > MOST_MODULES:

@@ -104,3 +104,8 @@ target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.cpp
   fuzz/targets.cpp)
 target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)
+
+# For clang-tidy's sake; python/calotype_halide compiles them on the user's machine.
+file(GLOB halide_helpers ../python/calotype_halide/building/*.cpp)
+add_library(calotype_halide_helpers OBJECT EXCLUDE_FROM_ALL ${halide_helpers})
+target_link_libraries(calotype_halide_helpers PRIVATE Halide::Runtime)

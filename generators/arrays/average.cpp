@@ -1,3 +1,4 @@
+#include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"
 #include "generators/support/planes.h"
@@ -25,18 +26,16 @@ class Average : public Generator<Average> {
   }
 
   void generate() {
-    if (!a.type().is_float()) {
-      output(x, y) = halving_add(a(x, y), b(x, y));
-      return;
-    }
-    const auto halved = [&](const Expr& other) { return (a(x, y) + other) * cast(a.type(), 0.5F); };
-    // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
-    output(x, y) = schedule_kind == ScheduleKind::gpu || get_target().arch != Target::X86
-                       ? with_x86_nans(halved(b(x, y)), {a(x, y), b(x, y)})
-                       : halved(select(is_nan(a(x, y)), 0, b(x, y)));
+    output(x, y) = a.type().is_float() ? with_x86_nans(halved_sum(b(x, y)), {a(x, y), b(x, y)})
+                                       : halving_add(a(x, y), b(x, y));
   }
 
   void schedule() {
+    if (a.type().is_float() && get_target().arch == Target::X86 &&
+        schedule_kind != ScheduleKind::gpu) {
+      // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
+      compute_as(output, halved_sum(select(is_nan(a(x, y)), 0, b(x, y))));
+    }
     if (using_autoscheduler()) {
       estimate_rows({a, b, output}, 1 << 22);
       return;
@@ -46,6 +45,8 @@ class Average : public Generator<Average> {
 
  private:
   Var x{"x"}, y{"y"};
+
+  Expr halved_sum(const Expr& other) const { return (a(x, y) + other) * cast(a.type(), 0.5F); }
 };
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"
 #include "generators/support/planes.h"
@@ -31,6 +32,14 @@ class Gather : public Generator<Gather> {
   /// The number of pairs or of rows; see baking.h.
   GeneratorParam<int> length{"length", 0, 0, 1 << 30};
   VectorWidth vector;
+  /// What a thread's task holds: elements, or the bytes of rows.
+  GeneratorParam<int> task_elements{"task_elements", 8192, 1, 1 << 30};
+  GeneratorParam<int> task_bytes{"task_bytes", 128 << 10, 8, 1 << 30};
+  /// The offsets that are worked out at a time, on the stack.
+  GeneratorParam<int> block_size{"block_size", 1024, 8, 1 << 14};
+  /// How far ahead memory is asked for.
+  GeneratorParam<int> elements_ahead{"elements_ahead", 48, 0, 1024};
+  GeneratorParam<int> rows_ahead{"rows_ahead", 16, 0, 1024};
 
   /// The source's memory from its lowest address; see windows.h.
   Input<Buffer<void, 2>> source{"source"};
@@ -54,11 +63,10 @@ class Gather : public Generator<Gather> {
     offset(x, y) = origin + from_start(i(x, y), i_size) * i_stride +
                    from_start(j(x, y), j_size) * j_stride + x * x_stride + y * y_stride;
     if (method == GatherMethod::rows) {
-      row_start(y) = prefetching(offset(0, y), offset(0, min(y + rows_ahead, height() - 1)));
+      row_start(y) = offset(0, y);
       output(x, y) = at_offset(source, row_start(y), x);
     } else {
-      const Expr later = offset(min(x + elements_ahead, width() - 1), y);
-      output(x, y) = at_offset(source, prefetching(offset(x, y), later));
+      output(x, y) = at_offset(source, offset(x, y));
     }
   }
 
@@ -94,9 +102,6 @@ class Gather : public Generator<Gather> {
   }
 
  private:
-  static constexpr int elements_ahead = 48;
-  static constexpr int rows_ahead = 16;
-
   Var x{"x"}, y{"y"};
   Func offset{"offset"}, row_start{"row_start"};
 
@@ -107,13 +112,10 @@ class Gather : public Generator<Gather> {
     return index + (size & (index >> 63));
   }
 
-  /// Is `now`. The vector schedules also ask for the memory at `later`, which doubles their speed
+  /// Is `now`, and also asks for the memory at `later`, which doubles the speed
   /// on a large source. Func::prefetch() cannot: it fetches all that an index could reach.
   Expr prefetching(Expr now, const Expr& later) const {
     using Internal::Call;
-    if (schedule_kind == ScheduleKind::scalar || schedule_kind == ScheduleKind::gpu) {
-      return now;
-    }
     const int line = 64 / output.type().bytes();
     const Expr memory =
         Internal::Variable::make(Handle(), "source", ImageParam(source).parameter());
@@ -150,8 +152,10 @@ class Gather : public Generator<Gather> {
   }
 
   void schedule_rows() {
+    compute_as(row_start, prefetching(offset(0, y), offset(0, min(y + rows_ahead, height() - 1))));
     if (schedule_kind == ScheduleKind::parallel) {
-      spread_over_threads(output, x, y, width(), height(), (128 << 10) / output.type().bytes());
+      spread_over_threads(output, x, y, width(), height(),
+                          task_bytes.value() / output.type().bytes());
     }
     // A short row is copied in the widest pieces that it holds, the last overlapping.
     for (int lanes = vector.lanes(output.type(), get_target()); lanes > 1; lanes /= 2) {
@@ -161,16 +165,17 @@ class Gather : public Generator<Gather> {
 
   /// Offsets are worked out in vectors, a block at a time; the loads stay scalar.
   void schedule_elements(const Expr& dense_indices) {
+    const Expr later = offset(min(x + elements_ahead, width() - 1), y);
+    compute_as(output, at_offset(source, prefetching(offset(x, y), later)));
     if (schedule_kind == ScheduleKind::parallel) {
-      spread_over_threads(output, x, y, width(), height(), 8192);
+      spread_over_threads(output, x, y, width(), height(), task_elements);
     }
-    constexpr int block_size = 1024;
     const Var block("block");
     const int lanes = vector.lanes(Int(64), get_target());
     output.split(x, block, x, block_size, TailStrategy::GuardWithIf);
     offset.compute_at(output, block)
         .store_in(MemoryType::Stack)
-        .bound_storage(x, block_size + elements_ahead + lanes);
+        .bound_storage(x, block_size.value() + elements_ahead.value() + lanes);
     // NEON has no 64-bit product, so its vectors would only add moves.
     if (get_target().arch != Target::ARM) {
       offset.vectorize(x, lanes, TailStrategy::GuardWithIf);

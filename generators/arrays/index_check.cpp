@@ -1,3 +1,4 @@
+#include "generators/support/compute_as.h"
 #include "generators/support/gpu_schedule.h"
 #include "generators/support/planes.h"
 
@@ -12,6 +13,7 @@ class IndexCheck : public Generator<IndexCheck> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   VectorWidth vector;
+  GeneratorParam<int> least_task_size{"least_task_size", 1 << 14, 1, 1 << 30};
 
   Input<Buffer<int64_t, 1>> indices{"indices"};
   Input<int64_t> lowest{"lowest"};
@@ -19,19 +21,9 @@ class IndexCheck : public Generator<IndexCheck> {
   Output<Buffer<uint64_t, 0>> outside{"outside"};
 
   void generate() {
-    // On a GPU the last block repeats the last index. Halide would merge a tail's guard with the
-    // condition below, which loads before either is tested.
-    const bool on_gpu = schedule_kind == ScheduleKind::gpu;
-    const Expr count = indices.width();
-    each = RDom(0, on_gpu ? (count + block_elements - 1) / block_elements * block_elements : count);
-    // The sign bits of two differences, because SSE2 cannot compare 64-bit integers.
-    const Expr index = u64(indices(on_gpu ? min(each, count - 1) : each));
-    const Expr is_outside = ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
-    if (on_gpu) {
-      each.where(is_outside != 0);
-    }
+    each = RDom(0, indices.width());
     outside() = u64(0);
-    outside() += is_outside;
+    outside() += is_outside(each);
   }
 
   void schedule() {
@@ -41,15 +33,35 @@ class IndexCheck : public Generator<IndexCheck> {
     } else if (schedule_kind == ScheduleKind::parallel) {
       schedule_parallel();
     } else if (schedule_kind == ScheduleKind::gpu) {
-      // Only threads with a bad index write. They may lose each other's counts, but not reach 0.
-      outside.gpu_single_thread();
-      spread_over_blocks(outside.update().allow_race_conditions(), each.x,
-                         TailStrategy::GuardWithIf);
+      schedule_gpu();
     }
   }
 
  private:
   RDom each;
+
+  /// 0 or 1, from the sign bits of two differences, because SSE2 cannot compare 64-bit integers.
+  Expr is_outside(const Expr& place) const {
+    const Expr index = u64(indices(place));
+    return ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
+  }
+
+  /// Only threads with a bad index write. They may lose each other's counts, but not reach 0.
+  void schedule_gpu() {
+    // The last block repeats the last index. Halide would merge a tail's guard with the condition
+    // below, which loads before either is tested.
+    const Expr count = indices.width();
+    RDom padded(0, (count + block_elements - 1) / block_elements * block_elements);
+    const Expr is_bad = is_outside(min(padded, count - 1));
+    padded.where(is_bad != 0);
+    Func count_of_bad("count_of_bad");
+    count_of_bad() = u64(0);
+    count_of_bad() += is_bad;
+    update_as(outside, count_of_bad);
+    outside.gpu_single_thread();
+    spread_over_blocks(outside.update().allow_race_conditions(), padded.x,
+                       TailStrategy::GuardWithIf);
+  }
 
   Func sum_in_lanes(Func sum, const RVar& terms) const {
     const RVar step("step");
@@ -65,7 +77,8 @@ class IndexCheck : public Generator<IndexCheck> {
 
   void schedule_parallel() {
     // Few enough tasks for their sums to stay on the stack.
-    const Expr task_size = even_task_size(indices.width(), max(1 << 14, indices.width() / 1000));
+    const Expr task_size =
+        even_task_size(indices.width(), max(least_task_size, indices.width() / 1000));
     const RVar tasks("tasks");
     const RVar in_task("in_task");
     const Var task("task");

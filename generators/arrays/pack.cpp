@@ -13,6 +13,7 @@ using namespace Halide;
 class Pack : public Generator<Pack> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  GeneratorParam<int> task_pixels{"task_pixels", 1 << 15, 1, 1 << 30};
   GeneratorParam<std::string> dtype{"dtype", "u32"};
 
   Input<Buffer<uint8_t, 3>> planes{"planes"};  // pixel, channel, image
@@ -54,7 +55,7 @@ class Pack : public Generator<Pack> {
     const Expr planar = output.dim(0).stride() == 1;
     const Expr interleaved =
         output.dim(0).stride() == 3 && output.dim(1).stride() == 1 && output.dim(1).extent() == 3;
-    output.split(x, task, x, even_task_size(pixels, 1 << 15), TailStrategy::GuardWithIf)
+    output.split(x, task, x, even_task_size(pixels, task_pixels), TailStrategy::GuardWithIf)
         .reorder(x, c, task);
     if (schedule_kind == ScheduleKind::parallel) {
       output.parallel(task);

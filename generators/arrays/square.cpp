@@ -1,3 +1,4 @@
+#include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"
 #include "generators/support/planes.h"
@@ -23,17 +24,15 @@ class Square : public Generator<Square> {
   }
 
   void generate() {
-    const Type type = input.type();
-    // Halide assumes that signed products do not overflow; unsigned ones wrap.
-    const Expr value = reinterpret(type.is_int() ? UInt(type.bits()) : type, input(x, y));
-    const Expr result = reinterpret(type, value * value);
-    const Target on = get_target();
-    const bool keeps_nans = schedule_kind != ScheduleKind::gpu &&
-                            (on.arch == Target::X86 || (on.arch == Target::ARM && on.bits == 64));
-    output(x, y) = type.is_float() && !keeps_nans ? with_x86_nans(result, {value}) : result;
+    output(x, y) = input.type().is_float() ? with_x86_nans(product(), {input(x, y)}) : product();
   }
 
   void schedule() {
+    const Target on = get_target();
+    const bool keeps_nans = on.arch == Target::X86 || (on.arch == Target::ARM && on.bits == 64);
+    if (keeps_nans && schedule_kind != ScheduleKind::gpu) {
+      compute_as(output, product());
+    }
     if (using_autoscheduler()) {
       estimate_rows({input, output}, 1 << 24);
       return;
@@ -43,6 +42,13 @@ class Square : public Generator<Square> {
 
  private:
   Var x{"x"}, y{"y"};
+
+  Expr product() const {
+    const Type type = input.type();
+    // Halide assumes that signed products do not overflow; unsigned ones wrap.
+    const Expr value = reinterpret(type.is_int() ? UInt(type.bits()) : type, input(x, y));
+    return reinterpret(type, value * value);
+  }
 };
 
 }  // namespace

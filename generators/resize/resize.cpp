@@ -2,6 +2,7 @@
 
 #include "generators/resize/resize_arithmetic.h"
 #include "generators/support/baking.h"
+#include "generators/support/compute_as.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
 #include "generators/support/transposed_strips.h"
@@ -29,6 +30,13 @@ class Resize : public Generator<Resize> {
   GeneratorParam<int> source_width{"source_width", 0}, source_height{"source_height", 0};
   GeneratorParam<int> output_width{"width", 0}, output_height{"height", 0};
   GeneratorParam<std::string> filter{"filter", "linear"};
+  /// A band reads at least so many source rows, and writes at most so many output rows.
+  GeneratorParam<int> band_reads{"band_reads", 96, 16, 1 << 12};
+  GeneratorParam<int> band_writes{"band_writes", 256, 1, 1 << 12};
+  /// The output rows of a band, for the method `halve`.
+  GeneratorParam<int> halving_band{"halving_band", 32, 1, 1 << 12};
+  /// The vectors that the vertical pass sums at a time.
+  GeneratorParam<int> tile_vectors{"tile_vectors", 4, 1, 16};
 
   Input<Buffer<uint8_t, 3>> source{"source"};  // channel, x, y
   Input<int16_t> luma_red{"luma_red"};
@@ -78,10 +86,12 @@ class Resize : public Generator<Resize> {
       output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
       return;
     }
-    const Expr across = horizontal_pass(as_groups(gray));
+    groups(k, x, y) = cast(group() == 1 ? Int(32) : Int(16), gray(column_of(k, x), y));
+    const Expr across = horizontal_pass();
     // Two of Pillow's samples to a word halve the transposing.
     horizontal(x, y) = method == Method::pillow ? u16(across) : across;
-    output(x, y) = vertical_pass(vectorised() ? strips.transpose_back(horizontal) : horizontal);
+    rows(x, y) = horizontal(x, y);
+    output(x, y) = vertical_pass();
   }
 
   void schedule() {
@@ -109,8 +119,8 @@ class Resize : public Generator<Resize> {
   Method method = Method::linear;
   std::optional<detail::ResizeTables> baked;
   Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
-  Func source_row{"source_row"}, gray{"gray"}, means{"means"}, x_sum{"x_sum"},
-      horizontal{"horizontal"}, y_sum{"y_sum"};
+  Func source_row{"source_row"}, gray{"gray"}, means{"means"}, groups{"groups"}, x_sum{"x_sum"},
+      rows{"filtered_rows"}, horizontal{"horizontal"}, y_sum{"y_sum"};
   RDom x_taps, y_taps;
   TransposedStrips strips{x, y};
 
@@ -141,16 +151,13 @@ class Resize : public Generator<Resize> {
     return (both & 0xff) + (both >> 8);
   }
 
-  Func as_groups(const Func& image) {
-    if (vectorised()) {
-      return strips.transpose(image, width(), group(), interleaved, method != Method::nearest);
-    }
-    Func groups("groups");
-    groups(k, x, y) = i16(image(min(group() * x + k, width() - 1), y));
-    return groups;
+  /// Of a group's sample. A group is of one channel, and the channels' groups take turns.
+  Expr column_of(const Expr& sample, const Expr& place) const {
+    const int depth = interleaved;
+    return min((place / depth * group() + sample) * depth + place % depth, width() - 1);
   }
 
-  Expr horizontal_pass(const Func& groups) {
+  Expr horizontal_pass() {
     const int depth = interleaved;
     const Expr first =
         unsafe_promise_clamped(x_first(x / depth), 0, (width() / depth - 1) / group());
@@ -167,7 +174,7 @@ class Resize : public Generator<Resize> {
                                               : 256 * x_sum(1, x, y) + x_sum(0, x, y));
   }
 
-  Expr vertical_pass(const Func& rows) {
+  Expr vertical_pass() {
     // The clamp changes nothing, but tells Halide which rows a band of the output needs.
     const Expr estimate = i32((i64(y) * step()) >> 24);
     const Expr first = clamp(y_first(y), estimate, estimate + slack());
@@ -230,9 +237,9 @@ class Resize : public Generator<Resize> {
   /// band is as tall as the cache allows, and needs just under a whole number of strips.
   Expr band_height() const {
     const Expr shared = y_tap_count() + slack();
-    const Expr rows_read = max(96, (4 * shared + 15) / 16 * 16);
+    const Expr rows_read = max(band_reads, (4 * shared + 15) / 16 * 16);
     const Expr height = (i64(rows_read - shared) << 24) / max(step(), 1);
-    return i32(clamp(height, 1, 256));
+    return i32(clamp(height, 1, band_writes.value()));
   }
 
   void specialize_on_layout(Stage reader) {
@@ -249,7 +256,7 @@ class Resize : public Generator<Resize> {
 
   /// Fixed offsets need no transpose.
   void schedule_halving() {
-    output.split(y, band, y, 32, TailStrategy::GuardWithIf);
+    output.split(y, band, y, halving_band, TailStrategy::GuardWithIf);
     const int lanes = vector.lanes(UInt(8), get_target());
     if (interleaved > 1) {
       output.split(x, x, k, interleaved, TailStrategy::RoundUp)
@@ -283,15 +290,16 @@ class Resize : public Generator<Resize> {
 
   void schedule_simd() {
     const int lanes = vector.lanes(Int(32), get_target());
+    const int tile = tile_vectors.value() * lanes;
     const Var xi("xi");
+    const bool is_reused = method != Method::nearest;
+    compute_as(groups, strips.transpose(gray, width(), group(), interleaved, is_reused)(k, x, y));
+    compute_as(rows, strips.transpose_back(horizontal)(x, y));
     output.split(y, band, y, band_height(), TailStrategy::GuardWithIf)
-        .split(x, x, xi, 4 * lanes, TailStrategy::PredicateStores)
+        .split(x, x, xi, tile, TailStrategy::PredicateStores)
         .vectorize(xi);
     if (y_taps.defined()) {
-      y_sum.compute_at(output, x)
-          .bound_extent(x, 4 * lanes)
-          .store_in(MemoryType::Register)
-          .vectorize(x);
+      y_sum.compute_at(output, x).bound_extent(x, tile).store_in(MemoryType::Register).vectorize(x);
       y_sum.update().reorder(x, y_taps).vectorize(x);
       if (baked && baked->y_taps <= most_unrolled_taps) {
         y_sum.update().unroll(y_taps);

@@ -14,6 +14,8 @@ using namespace Halide;
 class Sample : public Generator<Sample> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  /// In fours of rows.
+  GeneratorParam<int> task_size{"task_size", 8, 1, 1 << 16};
 
   Input<Buffer<uint8_t, 2>> source{"source"};  // byte, row
   /// Where each run starts. It must end within the row.
@@ -37,7 +39,7 @@ class Sample : public Generator<Sample> {
     Stage fours = output.specialize(output.dim(2).extent() >= 4);
     fours.split(y, y, yi, 4, TailStrategy::ShiftInwards).reorder(k, yi, x, y).unroll(yi);
     if (schedule_kind == ScheduleKind::parallel) {
-      fours.parallel(y, 8, TailStrategy::GuardWithIf);
+      fours.parallel(y, task_size, TailStrategy::GuardWithIf);
     }
     fours.specialize(run() == 1);
     for (int bytes = 2; bytes <= 32; bytes *= 2) {

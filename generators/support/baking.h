@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-// Generator parameters that trade generality for constants. 0 leaves each one open.
-// docs/reference/generate.md describes them.
+// Parameters that several generators share. Where the default is 0, another value bakes a constant
+// in; docs/reference/generate.md describes those.
 namespace calotype::generators {
 
 struct VectorWidth {
@@ -24,6 +24,12 @@ struct ElementwiseConstants {
   VectorWidth width;
   /// Vectors for each turn of the loop.
   Halide::GeneratorParam<int> unroll{"unroll", 0, 0, 16};
+  /// Of the output, for each task of a thread.
+  Halide::GeneratorParam<int> task_bytes{"task_bytes", 256 << 10, 64, 1 << 30};
+  /// For operands whose rows are not dense: a tile's sides, and the tiles in a task.
+  Halide::GeneratorParam<int> tile_width{"tile_width", 128, 1, 1 << 16};
+  Halide::GeneratorParam<int> tile_height{"tile_height", 64, 1, 1 << 16};
+  Halide::GeneratorParam<int> task_tiles{"task_tiles", 32, 1, 1 << 16};
 };
 
 }  // namespace calotype::generators

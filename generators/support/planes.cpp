@@ -72,11 +72,14 @@ void schedule_elementwise(Func output, const std::vector<Plane>& inputs, Schedul
 
   Stage vectors = output.specialize(dense && width >= lanes);
   // A transposed operand uses all of a cache line only if neighbouring rows go together.
-  output.tile(x, y, xi, yi, 128, 64, TailStrategy::GuardWithIf);
+  const int across = constants.tile_width;
+  const int down = constants.tile_height;
+  output.tile(x, y, xi, yi, across, down, TailStrategy::GuardWithIf);
   if (kind == ScheduleKind::parallel) {
-    constexpr int task_bytes = 256 << 10;
-    spread_over_threads(vectors, x, y, width, height, task_bytes / output.type().bytes());
-    spread_over_threads(output, x, y, (width + 127) / 128, (height + 63) / 64, 32);
+    spread_over_threads(vectors, x, y, width, height,
+                        constants.task_bytes.value() / output.type().bytes());
+    spread_over_threads(output, x, y, (width + (across - 1)) / across, (height + (down - 1)) / down,
+                        constants.task_tiles);
   }
   // 32-bit NEON flushes subnormal numbers to zero, and the scalar unit does not.
   if (target.arch == Target::ARM && target.bits == 32 && output.type() == Float(32)) {

@@ -5,8 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "calotype/core/thread_pool.h"
 #include "python/bindings/common.h"
+#include "runtime/compare/compare.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/compare/sizes.h"
 #include "runtime/options/values.h"
@@ -24,11 +24,36 @@ measure::Request request_from(const nb::dict& given) {
     }
     return items;
   };
-  measure::Request request{.kernels = each("kernels", measure::parse_kernel),
+  const auto texts = [&](const char* key) {
+    std::vector<std::string> items;
+    // As paths, which keep the bytes of a name that is not UTF-8.
+    for (const auto& text : nb::cast<std::vector<std::filesystem::path>>(given[key])) {
+      items.push_back(text.native());
+    }
+    return items;
+  };
+  measure::Request request{.sizes = each("size", measure::parse_extent),
+                           .schedules = texts("schedule"),
+                           .thread_counts = nb::cast<std::vector<int>>(given["threads"]),
                            .dtypes = each("dtype", parse_dtype),
                            .filters = each("filter", parse_filter),
-                           .sizes = each("size", measure::parse_extent),
-                           .schedules = each("schedule", parse_schedule)};
+                           .generator = {.name = nb::cast<std::string>(given["generator"]),
+                                         .params = texts("params"),
+                                         .inputs = texts("inputs"),
+                                         .python = texts("python").at(0)},
+                           .autoschedulers = nb::cast<bool>(given["autoschedulers"])};
+  for (const std::string& word : texts("subjects")) {
+    request.add_subject(word);
+  }
+  for (const double seconds : each("search", parse_seconds)) {
+    request.search_seconds = seconds;
+  }
+  for (const double seconds : each("timeout", parse_seconds)) {
+    request.generator.timeout = seconds;
+  }
+  for (const double tolerance : each("tolerance", parse_tolerance)) {
+    request.tolerance = tolerance;
+  }
   for (const std::vector<measure::Extent>& sizes : each("sweep", measure::parse_sweep)) {
     request.sizes = sizes;
     request.is_sweep = true;
@@ -42,19 +67,20 @@ measure::Request request_from(const nb::dict& given) {
   return request;
 }
 
-/// Returns the JSON, the text, the CSV, the SVG and the HTML.
+/// Returns the JSON, the text, the CSV, the SVG, the HTML and any complaint.
 std::vector<std::string> compare_watched(const nb::dict& given,
                                          const std::optional<std::filesystem::path>& images,
-                                         bool cold, int threads, Watch& watch) {
+                                         bool cold, Watch& watch) {
   measure::Request request = request_from(given);
   request.images = images.value_or(std::filesystem::path());
   request.cold = cold;
   measure::Comparison comparison;
   run_without_gil([&] {
-    const ThreadLimit limit(threads);
-    comparison = compare(request, [&](size_t done, size_t total) {
-      watch.total = total;
-      watch.done = done;
+    comparison = compare(request, [&](size_t done, size_t total, std::string_view unit) {
+      if (unit == "cases") {
+        watch.total = total;
+        watch.done = done;
+      }
       if (watch.interrupt) {
         throw Error(ErrorCode::interrupted, "interrupted");
       }
@@ -62,15 +88,15 @@ std::vector<std::string> compare_watched(const nb::dict& given,
   });
   const reports::Report report = reports::make_report(comparison, nullptr);
   return {
-      results_to_json(comparison), to_text(report, 80, false), reports::to_csv(comparison, nullptr),
-      reports::to_svg(comparison, comparison.measurements), reports::to_html(comparison, report)};
+      results_to_json(comparison),          to_text(report, 80, false),
+      reports::to_csv(comparison, nullptr), reports::to_svg(comparison, comparison.measurements),
+      reports::to_html(comparison, report), comparison.complaint()};
 }
 
 }  // namespace
 
 void add_comparing(nb::module_& module) {
-  module.def("compare", compare_watched, "given"_a, "images"_a.none(), "cold"_a, "threads"_a,
-             "watch"_a);
+  module.def("compare", compare_watched, "given"_a, "images"_a.none(), "cold"_a, "watch"_a);
 }
 
 }  // namespace calotype::python

@@ -1,7 +1,9 @@
-"""Times the kernels' schedules side by side."""
+"""Times the schedules of the kernels, or of your own generator, side by side."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from calotype import _core
@@ -38,6 +40,8 @@ def _texts(given: Any, spell: Callable[[Any], str] = str) -> list[str]:
 
 
 def _extent(size: Any) -> str:
+    if isinstance(size, tuple) and len(size) > 2:
+        return "x".join(map(str, size))
     return "{}x{}".format(*sides(size)) if isinstance(size, tuple) else str(size)
 
 
@@ -45,8 +49,21 @@ def _names(given: Any, spell: Callable[[Any], str] = str) -> list[str]:
     return _texts(list(given) if isinstance(given, tuple) else given, spell)
 
 
+def _subjects(given: Any) -> list[str]:
+    return list(map(os.fsdecode, given if isinstance(given, list | tuple) else [given]))
+
+
+def _settings(given: Mapping[str, Any] | None) -> list[str]:
+    def spell(value: Any) -> str:
+        if isinstance(value, list | tuple | range):
+            return ",".join(map(spell, value))
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return [f"{name}={spell(value)}" for name, value in (given or {}).items()]
+
+
 def compare(
-    *kernels: str,
+    *kernels: Path,
     size: Any = None,
     sweep: str | tuple[Any, Any, Any] | None = None,
     source: Any = None,
@@ -56,20 +73,40 @@ def compare(
     images: Path | None = None,
     cache: str = "hot",
     seconds: float | None = None,
-    threads: int = 0,
+    threads: int | Sequence[int] = 0,
     progress: bool | None = None,
+    generator: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    autoschedulers: bool = False,
+    search: float | None = None,
+    tolerance: float | None = None,
+    timeout: float | None = None,
 ) -> Comparison:
     """As `calotype compare`, for "gather", "square", "average" and "resize", by default all four.
 
-    A size is a number of elements, a tuple (width, height), or a list of these. A sweep is
-    "2^10:2^26:x2" or (start, stop, step).
+    A size is a number of elements, a tuple (width, height) or (width, height, channels), or a list
+    of these. A sweep is "2^10:2^26:x2" or (start, stop, step).
+
+    The path of a Halide generator may stand in for the kernels. Its code is run:
+    `compare("blur.cpp", params={"tile": [8, 16]})`.
     """
     if cache not in ("hot", "cold"):
         raise ValueError(f"cache must be 'hot' or 'cold', not {cache!r}")
     if size is not None and sweep is not None:
         raise ValueError("give a size or a sweep, not both")
+    counts = list(threads) if isinstance(threads, Sequence) else [threads]
     given = {
-        "kernels": [name for each in kernels for name in _names(each)],
+        "subjects": [word for each in kernels for word in _subjects(each)],
+        "threads": [count for count in counts if count != 0],
+        "generator": generator or "",
+        "params": _settings(params),
+        "inputs": _settings(inputs),
+        "autoschedulers": bool(autoschedulers),
+        "search": _texts(search),
+        "tolerance": _texts(tolerance),
+        "timeout": _texts(timeout),
+        "python": [sys.executable],
         "size": _texts(size, _extent),
         "sweep": _texts(sweep, lambda steps: ":".join(map(str, steps))),
         "source": _texts(source, _extent),
@@ -79,12 +116,10 @@ def compare(
         "seconds": _texts(seconds),
     }
     folder = None if images is None else path_text(images)
-    comparison = Comparison(
-        watched(
-            lambda watch: _core.compare(given, folder, cache == "cold", threads, watch),
-            ProgressBar("cases", progress),
-        )
+    *forms, complaint = watched(
+        lambda watch: _core.compare(given, folder, cache == "cold", watch),
+        ProgressBar("cases", progress),
     )
-    if not all(result["verified"] for result in comparison):
-        warn("a schedule's output differs from the reference's; the results mark it")
-    return comparison
+    if complaint:
+        warn(complaint)
+    return Comparison(forms)

@@ -39,7 +39,7 @@ std::string try_decoding(ImageWorker& worker, const std::filesystem::path& path,
 
 }  // namespace
 
-Photos load_photos(const std::filesystem::path& folder) {
+Photos load_photos(const std::filesystem::path& folder, Color color) {
   constexpr size_t most_pictures = 16;
   constexpr int64_t most_bytes = 64'000'000;
   const Listing listing = scan(std::array{folder});
@@ -47,8 +47,8 @@ Photos load_photos(const std::filesystem::path& folder) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   printable(folder.native()), listing.ignored));
   }
-  Photos photos{folder, listing.entries.size()};
-  WorkerTeam team({}, 1);
+  Photos photos{folder, listing.entries.size(), color};
+  WorkerTeam team({.recipe = {.color = color}}, 1);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
     if (photos.pictures.size() == most_pictures || bytes >= most_bytes) {
@@ -76,7 +76,7 @@ Photos load_photos(const std::filesystem::path& folder) {
 }
 
 void time_decoding(Photos& photos, double seconds) {
-  WorkerTeam team({}, photos.paths.size());
+  WorkerTeam team({.recipe = {.color = photos.color}}, photos.paths.size());
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {
       const std::string problem = try_decoding(team[slot], photos.paths[k], [](ImageView) {});

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "calotype/dataset/prep.h"
-#include "runtime/compare/workload.h"
+#include "calotype/tensor/tensor.h"
 #include "runtime/measure/statistics.h"
 
 // The user's own pictures as the input of a comparison.
@@ -15,9 +15,10 @@ struct Photos {
   std::filesystem::path folder;
   /// How many the folder holds.
   size_t found = 0;
+  Color color = Color::gray;
   std::vector<std::filesystem::path> paths = {};
   /// (H, W, C).
-  Tensors pictures = {};
+  std::vector<Tensor> pictures = {};
   /// Of those that were tried.
   std::vector<SkippedFile> skipped = {};
   /// Reading and decoding all of `paths`, on one thread and on threads().
@@ -26,7 +27,7 @@ struct Photos {
 };
 
 /// Takes up to 16 pictures or about 64 MB of them, from all over the folder.
-Photos load_photos(const std::filesystem::path& folder);
+Photos load_photos(const std::filesystem::path& folder, Color color);
 
 void time_decoding(Photos& photos, double seconds);
 

@@ -2,53 +2,58 @@
 
 #include <fmt/core.h>
 
-#include "runtime/compare/ranking.h"
 #include "runtime/core/text.h"
+#include "runtime/dispatch/variants.h"
 #include "runtime/io/file.h"
 #include "runtime/io/json.h"
 #include "runtime/io/user_text.h"
+#include "runtime/measure/ranking.h"
 
 namespace calotype::measure {
 namespace {
 
-Json shape_of(const Case& what) {
-  const auto [width, height] = what.output;
-  if (what.kernel == Kernel::gather) {
-    return {
-        {"rows", what.source.height}, {"columns", what.source.width}, {"pairs", what.elements()}};
-  }
-  if (what.kernel != Kernel::resize) {
-    return {{"elements", what.elements()}};
-  }
-  Json shape = {{"source_width", what.source.width}, {"source_height", what.source.height}};
-  if (what.pictures > 0) {
-    shape = {{"images", what.pictures}, {"source_bytes", what.source.width}};
-  }
-  shape.update({{"width", width}, {"height", height}, {"filter", name(what.filter)}});
-  return shape;
+Json case_json(const Subject& subject) {
+  return {{"kernel", subject.kernel},
+          {"dtype", subject.dtype},
+          {"size", subject.elements},
+          {"shape", subject.shape}};
 }
 
-Json case_json(const Case& what) {
-  return {{"kernel", name(what.kernel)},
-          {"dtype", name(what.dtype)},
-          {"size", what.elements()},
-          {"shape", shape_of(what)}};
+void add_candidate(Json& entry, const Candidate& candidate) {
+  entry["schedule"] = candidate.name;
+  entry["isa"] = candidate.isa;
+  entry["params"] = Json::object();
+  for (const auto& [key, value] : candidate.params) {
+    entry["params"][key] = name_to_json(value);
+  }
 }
 
-void add_schedule(Json& entry, ScheduleKind kind, const Schedule& ran) {
-  entry["schedule"] = name(kind);
-  entry["isa"] = name(ran.isa.value_or(Isa::baseline));
+void add_findings(Json& entry, const Result& result) {
+  for (const auto& [member, words] : {std::pair("picked", &result.picked),
+                                      {"error", &result.error},
+                                      {"difference", &result.difference}}) {
+    if (!words->empty()) {
+      entry[member] = printable_lines(*words);
+    }
+  }
+  if (!result.checked_sizes.empty()) {
+    entry["checked_sizes"] = result.checked_sizes;
+  }
+  if (result.costs) {
+    entry.update({{"compile_seconds", result.costs->compile_seconds},
+                  {"code_bytes", result.costs->code_bytes},
+                  {"peak_bytes", result.costs->peak_bytes}});
+  }
 }
 
 Json result_json(const Comparison& comparison, const Measurement& measurement,
                  const Result& result) {
-  Json entry = case_json(measurement.what);
-  add_schedule(entry, result.schedule.kind, result.ran);
+  Json entry = case_json(measurement.subject);
+  add_candidate(entry, result.candidate);
+  entry["threads"] = measurement.subject.threads;
   entry["seconds"] = result.verified ? Json(result.total.median) : Json();
   entry["verified"] = result.verified;
-  if (result.is_auto()) {
-    entry["picked"] = name(result.ran);
-  }
+  add_findings(entry, result);
   if (!result.verified) {
     return entry;
   }
@@ -59,12 +64,12 @@ Json result_json(const Comparison& comparison, const Measurement& measurement,
                 {"samples", result.total.samples},
                 {"settled", measurement.settled},
                 {"noisy", is_noisy(measurement)},
-                {"bytes", static_cast<int64_t>(measurement.what.traffic())},
+                {"bytes", static_cast<int64_t>(measurement.subject.bytes)},
                 {"winner", leads && best.size() == 1},
                 {"tie", leads && best.size() > 1}});
   if (result.gpu) {
-    entry.update({{"device", name(device_for(result.schedule.kind))},
-                  {"device_is_cpu", comparison.machine.gpu_for(result.schedule)->is_cpu},
+    entry.update({{"device", name(result.candidate.device)},
+                  {"device_is_cpu", comparison.machine.find_gpu(result.candidate.device)->is_cpu},
                   {"first_call_seconds", result.gpu->first_call},
                   {"upload_seconds", result.gpu->upload.median},
                   {"kernel_seconds", result.gpu->kernel.median},
@@ -91,7 +96,7 @@ Json machine_json(const Machine& machine) {
 Json unavailable_json(const Comparison& comparison) {
   Json entries = Json::array();
   const auto add = [&](Json entry, const Unavailable& unavailable) {
-    add_schedule(entry, unavailable.schedule.kind, unavailable.schedule);
+    add_candidate(entry, unavailable.candidate);
     entry["reason"] = printable(unavailable.reason);
     entries.push_back(entry);
   };
@@ -100,7 +105,7 @@ Json unavailable_json(const Comparison& comparison) {
   }
   for (const Measurement& measurement : comparison.measurements) {
     for (const Unavailable& unavailable : measurement.unavailable) {
-      add(case_json(measurement.what), unavailable);
+      add(case_json(measurement.subject), unavailable);
     }
   }
   return entries;
@@ -109,34 +114,63 @@ Json unavailable_json(const Comparison& comparison) {
 Json crossovers_json(const Comparison& comparison) {
   Json entries = Json::array();
   for (const auto sweep : sweeps_in(comparison.measurements)) {
-    const Case& what = sweep.front().what;
+    const Subject& subject = sweep.front().subject;
     for (const Data data : {Data::host, Data::device}) {
       const std::vector<Reign> winners = reigns(sweep, data);
       const bool applies = data == Data::host || !comparison.machine.gpus.empty();
       for (size_t k = 1; applies && k < winners.size(); ++k) {
-        entries.push_back(
-            {{"kernel", name(what.kernel)},
-             {"dtype", name(what.dtype)},
-             {"filter", what.kernel == Kernel::resize ? Json(name(what.filter)) : Json()},
-             {"data", data == Data::host ? "host" : "device"},
-             {"size", winners[k].from},
-             {"from", name(winners[k - 1].schedule)},
-             {"to", name(winners[k].schedule)}});
+        entries.push_back({{"kernel", subject.kernel},
+                           {"dtype", subject.dtype},
+                           {"filter", subject.filter.empty() ? Json() : Json(subject.filter)},
+                           {"threads", subject.threads},
+                           {"data", data == Data::host ? "host" : "device"},
+                           {"size", winners[k].from},
+                           {"from", printable(winners[k - 1].candidate.label)},
+                           {"to", printable(winners[k].candidate.label)}});
       }
     }
   }
   return entries;
 }
 
+Json generator_json(const Comparison& comparison, const GeneratorFindings& generator) {
+  Json explained = Json::array();
+  for (const auto& [label, loop_nest, funcs] : generator.explanations) {
+    Json costs = Json::array();
+    for (const FuncCost& func : funcs) {
+      costs.push_back(
+          {{"name", printable(func.name)}, {"share", func.share}, {"peak_bytes", func.peak_bytes}});
+    }
+    explained.push_back(
+        {{"label", printable(label)}, {"loop_nest", printable_lines(loop_nest)}, {"funcs", costs}});
+  }
+  Json entry = {{"name", generator.name},
+                {"file", name_to_json(generator.file.native())},
+                {"reference", printable(comparison.base)},
+                {"explained", explained},
+                {"paste", printable_lines(generator.paste)}};
+  if (const std::optional<Searched>& search = generator.search) {
+    entry["search"] = {{"tried", search->tried},
+                       {"clear_losers", search->clear_losers},
+                       {"failed", search->failures.size()},
+                       {"finalists", search->finalists.size()}};
+  }
+  return entry;
+}
+
 /// The same for one schedule on the same inputs, whatever the machine and the members' order.
 std::string key_of(const Json& entry) {
-  std::map<std::string, std::string> shape;
-  for (const auto& [member, value] : entry.at("shape").items()) {
-    shape[member] = value.dump();
-  }
+  const auto sorted = [](const Json& object) {
+    std::map<std::string, std::string> members;
+    for (const auto& [member, value] : object.items()) {
+      members[member] = value.dump();
+    }
+    return members;
+  };
   const Json& schedule = entry.at("schedule");
-  return Json::array({entry.at("kernel"), entry.at("dtype"), shape, schedule,
-                      schedule == "auto" ? Json() : entry.at("isa")})
+  return Json::array({entry.at("kernel"), entry.at("dtype"), sorted(entry.at("shape")), schedule,
+                      schedule == "auto" ? Json() : entry.at("isa"),
+                      sorted(entry.value("params", Json::object()))})
       .dump();
 }
 
@@ -167,6 +201,9 @@ std::string results_to_json(const Comparison& comparison) {
                       {"skipped", photos->skipped.size()},
                       {"decode_seconds", photos->decoding.median},
                       {"decode_seconds_on_one_thread", photos->decoding_alone.median}};
+  }
+  if (comparison.generator) {
+    file["generator"] = generator_json(comparison, *comparison.generator);
   }
   return dump_json(file, 1) + "\n";
 }
@@ -212,9 +249,9 @@ void Baseline::read(std::string_view text) {
   }
 }
 
-const Timing* Baseline::find(const Case& what, const Result& result) const {
-  Json entry = case_json(what);
-  add_schedule(entry, result.schedule.kind, result.ran);
+const Timing* Baseline::find(const Subject& subject, const Result& result) const {
+  Json entry = case_json(subject);
+  add_candidate(entry, result.candidate);
   const auto found = timings_.find(key_of(entry));
   return found == timings_.end() ? nullptr : &found->second;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "runtime/compare/compare.h"
+#include "runtime/compare/comparison.h"
 
 // A comparison as JSON, which docs/reference/formats.md describes.
 namespace calotype::measure {
@@ -21,7 +21,7 @@ class Baseline {
   explicit Baseline(const std::filesystem::path& path);
 
   /// Null if it has no time for that schedule on the same inputs.
-  [[nodiscard]] const Timing* find(const Case& what, const Result& result) const;
+  [[nodiscard]] const Timing* find(const Subject& subject, const Result& result) const;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// Such as "AMD EPYC, 2 threads, hot caches".

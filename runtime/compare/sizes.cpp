@@ -1,7 +1,10 @@
 #include "runtime/compare/sizes.h"
 
+#include <fmt/core.h>
+
 #include <cmath>
 
+#include "runtime/core/text.h"
 #include "runtime/options/values.h"
 
 namespace calotype::measure {
@@ -27,8 +30,33 @@ int64_t parse_elements(std::string_view text) {
 }  // namespace
 
 Extent parse_extent(std::string_view text) {
-  return text.find_first_of("xX") == std::string_view::npos ? Extent(parse_elements(text))
-                                                            : parse_sides(text);
+  if (text.find_first_of("xX") == std::string_view::npos) {
+    return {parse_elements(text)};
+  }
+  return parse_extents(text);
+}
+
+std::vector<Extent> sweep_sizes(int64_t from, int64_t to, double step, bool multiplies) {
+  constexpr size_t most_sizes = 10'000;
+  if (from < 1 || from > to) {
+    detail::refuse(fmt::format("a sweep rises from 1 or more, not from {} to {}", from, to));
+  }
+  if (!(multiplies ? step >= 1.001 : step >= 1)) {
+    detail::refuse("a sweep's step must be at least 1, or a factor of at least 1.001");
+  }
+  std::vector<Extent> sizes;
+  int64_t last = 0;
+  for (auto exact = static_cast<double>(from); std::round(exact) <= static_cast<double>(to);) {
+    if (std::llround(exact) > last) {
+      sizes.push_back({last = std::llround(exact)});
+    }
+    if (sizes.size() > most_sizes) {
+      detail::refuse(fmt::format("a sweep may have {} sizes; take a larger step, or x2 to double",
+                                 readable_number(most_sizes)));
+    }
+    exact = multiplies ? exact * step : std::max(exact + step, std::nextafter(exact, HUGE_VAL));
+  }
+  return sizes;
 }
 
 std::vector<Extent> parse_sweep(std::string_view text) {

@@ -55,6 +55,15 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::string safe;
+  for (size_t end = 0; (end = text.find_first_of("\n\t")) != std::string_view::npos;) {
+    safe += printable(text.substr(0, end)) + text[end];
+    text.remove_prefix(end + 1);
+  }
+  return safe + printable(text);
+}
+
 std::string counted(uint64_t count, std::string_view noun, std::string_view plural) {
   if (count != 1 && !plural.empty()) {
     return fmt::format("{} {}", count, plural);

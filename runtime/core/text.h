@@ -19,6 +19,9 @@ size_t utf8_length(std::string_view text);
 /// A file name made safe for a terminal: control characters and invalid bytes become \xNN.
 std::string printable(std::string_view text);
 
+/// The same for a message of several lines, which keeps its line breaks and tabs.
+std::string printable_lines(std::string_view text);
+
 /// "1 image", "2 images". `plural` is for nouns that do not just add an s.
 std::string counted(uint64_t count, std::string_view noun, std::string_view plural = {});
 

@@ -5,18 +5,17 @@
 #include <array>
 
 #include "runtime/core/text.h"
+#include "runtime/dispatch/schedule_names.h"
 
 namespace calotype {
 namespace {
-
-using detail::kind_names;
 
 constexpr std::array<std::string_view, 3> isa_names = {"baseline", "avx2", "avx512"};
 
 }  // namespace
 
 std::string_view name(ScheduleKind kind) {
-  return kind_names[static_cast<size_t>(kind)];
+  return schedule_names[static_cast<size_t>(kind)];
 }
 
 std::string_view name(Isa isa) {
@@ -32,7 +31,7 @@ Schedule parse_schedule(std::string_view text) {
   const size_t dot = text.find('.');
   Schedule schedule;
   schedule.kind =
-      static_cast<ScheduleKind>(position_of(text.substr(0, dot), kind_names, "schedule"));
+      static_cast<ScheduleKind>(position_of(text.substr(0, dot), schedule_names, "schedule"));
   if (dot != std::string_view::npos) {
     schedule.isa =
         static_cast<Isa>(position_of(text.substr(dot + 1), isa_names, "instruction set"));

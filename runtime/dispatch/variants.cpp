@@ -6,6 +6,7 @@
 #include <array>
 
 #include "calotype/core/error.h"
+#include "runtime/dispatch/schedule_names.h"
 
 #define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) extern "C" int entry(void**);
 #include "variant_rows.inc"
@@ -16,7 +17,7 @@ namespace {
 
 constexpr auto table = std::to_array<Variant>({
 #define CALOTYPE_VARIANT(kernel, dtype, method, schedule, isa, entry) \
-  {kernel, dtype, method, ScheduleKind::schedule, Isa::isa, entry},
+  {kernel, dtype, method, schedule, Isa::isa, entry},
 #include "variant_rows.inc"
 #undef CALOTYPE_VARIANT
 });

@@ -36,6 +36,11 @@ inline Schedule schedule_of(const Variant& variant) {
           device_for(variant.schedule).is_cpu() ? std::optional(variant.isa) : std::nullopt};
 }
 
+/// An autoscheduler's or a trial. Only the kernel itself has such a schedule, and no helper does.
+constexpr bool is_only_for_comparing(ScheduleKind kind) {
+  return kind > ScheduleKind::opencl;
+}
+
 /// Everything that generators/CMakeLists.txt declares, whether or not it can run here.
 Variants variants();
 

@@ -10,6 +10,22 @@ namespace calotype {
 
 namespace fs = std::filesystem;
 
+fs::path output_folder(const fs::path& folder) {
+  fs::path target = folder;
+  while (target.has_parent_path() && target != target.root_path() &&
+         (!target.has_filename() || target.filename() == ".")) {
+    target = target.parent_path();
+  }
+  target = follow_links(target);
+  std::error_code ignored;
+  if (id_of(target) && !fs::is_directory(target, ignored)) {
+    throw Error(ErrorCode::conflict,
+                "is a file, but an output that does not end in .npy is a folder")
+        .about(target.native());
+  }
+  return target;
+}
+
 StagedFolder::StagedFolder(const fs::path& folder)
     : folder_(folder),
       folder_exists_(id_of(folder).has_value()),

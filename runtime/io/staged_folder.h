@@ -9,6 +9,9 @@
 // Writes several files that get their names only when all are whole.
 namespace calotype {
 
+/// Without a slash or a dot at its end, and past any link. Throws if a file has the name.
+std::filesystem::path output_folder(const std::filesystem::path& folder);
+
 /// A hidden place for files that are to go into a folder together. One run holds it at a time, and
 /// what was not published is removed with it.
 class StagedFolder {

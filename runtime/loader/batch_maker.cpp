@@ -62,7 +62,7 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
   wanted_.preset = Preset::none;
   check_recipe(wanted_);
   table_ = normaliser_of(wanted_).quickest_table(wanted_.dtype);
-  if (!device_for(schedule.kind).is_cpu() || is_autoscheduled(schedule.kind)) {
+  if (!device_for(schedule.kind).is_cpu() || is_only_for_comparing(schedule.kind)) {
     detail::refuse(
         fmt::format("batches are made by auto, scalar, simd or parallel, not {}", name(schedule)));
   }

@@ -31,18 +31,25 @@ class Runner {
                       : static_cast<int>(std::min(std::ceil(batch_seconds / fastest_), most_calls));
     if (trial_.before) {
       trial_.before();
-    } else if (fastest_ < long_call_seconds) {
-      // Moves the data to the cores that this trial uses, and wakes its threads.
-      repeat((calls + 1) / 2);
     }
-    const double start = now_();
-    repeat(calls);
-    const double seconds = std::max((now_() - start) / calls, 1e-10);
+    // They move the data to the cores that this trial uses, and wake its threads.
+    const int warm_ups = !trial_.before && fastest_ < long_call_seconds ? (calls + 1) / 2 : 0;
+    const double seconds = std::max(time_calls(warm_ups, calls) / calls, 1e-10);
     fastest_ = std::min(fastest_, seconds);
     return seconds;
   }
 
  private:
+  [[nodiscard]] double time_calls(int warm_ups, int calls) const {
+    if (trial_.time_calls) {
+      return trial_.time_calls(warm_ups, calls);
+    }
+    repeat(warm_ups);
+    const double start = now_();
+    repeat(calls);
+    return now_() - start;
+  }
+
   void repeat(int calls) const {
     for (int call = 0; call < calls; ++call) {
       trial_.run();

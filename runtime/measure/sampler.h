@@ -19,6 +19,9 @@ struct Trial {
   std::function<void()> run;
   /// If it is set, it precedes every call, outside the timing, and nothing is warmed.
   std::function<void()> before = {};
+  /// In place of `run`, for work in another process: makes `warm_ups` calls, and then returns the
+  /// seconds that `calls` more take.
+  std::function<double(int warm_ups, int calls)> time_calls = {};
 };
 
 struct Sampled {

@@ -151,7 +151,7 @@ void check_indices(const Tensor& source, std::span<const Named> indices, const S
     return;
   }
   // Indices on the host are checked there, which spares a wait for the device.
-  const bool has_checker = where.device.is_cpu() && !is_autoscheduled(schedule.kind);
+  const bool has_checker = where.device.is_cpu() && !is_only_for_comparing(schedule.kind);
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const int64_t size = source.size(static_cast<int>(axis));
     const Tensor index = indices[axis].tensor->cpu();

@@ -34,6 +34,18 @@ Size parse_sides(std::string_view text) {
   return {width, height};
 }
 
+std::vector<int64_t> parse_extents(std::string_view text) {
+  std::vector<int64_t> sides;
+  for (size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = text.find_first_of("xX", start);
+    sides.push_back(to_number<int64_t>(text.substr(start, end - start)).value_or(0));
+    if (sides.back() < 1 || sides.back() > INT32_MAX) {
+      refuse_value("sides from 1 to 2147483647, such as 640x480 or 640x480x3", text);
+    }
+  }
+  return sides;
+}
+
 double parse_seconds(std::string_view text) {
   const double seconds = to_number<double>(text).value_or(0);
   if (std::isnan(seconds) || seconds <= 0 || seconds > 86400) {
@@ -54,6 +66,14 @@ double parse_real(std::string_view text) {
     refuse_value("a number such as 0.5 or 1/255", text);
   }
   return value;
+}
+
+double parse_tolerance(std::string_view text) {
+  const double tolerance = parse_real(text);
+  if (tolerance < 0) {
+    refuse_value("a number from 0 up", text);
+  }
+  return tolerance;
 }
 
 Shard parse_shard(std::string_view text) {

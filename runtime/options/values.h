@@ -29,10 +29,16 @@ int64_t parse_whole(std::string_view text, int64_t least, int64_t most = INT64_M
 /// "640x480", or one side of a square.
 Size parse_sides(std::string_view text);
 
+/// "640x480x3": any number of sides.
+std::vector<int64_t> parse_extents(std::string_view text);
+
 double parse_seconds(std::string_view text);
 
 /// "0.5", "1e-3" or "1/255".
 double parse_real(std::string_view text);
+
+/// A number from 0 up.
+double parse_tolerance(std::string_view text);
 
 /// "K/N".
 Shard parse_shard(std::string_view text);

@@ -1,9 +1,9 @@
 // From made-up kernels on a fake clock to winners, profiles and picks.
 
 #include "calotype/tensor/factories.h"
-#include "runtime/compare/plan.h"
-#include "runtime/compare/ranking.h"
-#include "runtime/compare/tuning.h"
+#include "runtime/compare/kernels/plan.h"
+#include "runtime/compare/kernels/tuning.h"
+#include "runtime/measure/ranking.h"
 #include "tests/support/support.h"
 
 namespace calotype::measure {

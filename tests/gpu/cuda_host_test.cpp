@@ -9,7 +9,7 @@
 
 #include "calotype/calotype.h"
 #include "runtime/codecs/png/png.h"
-#include "runtime/compare/measurement.h"
+#include "runtime/compare/kernels/kernel_measurement.h"
 #include "tests/gpu/recording_driver.h"
 #include "tests/support/tensors.h"
 

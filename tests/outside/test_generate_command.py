@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from building import ROOT, generate
 
-sys.path.append(str(ROOT / "scripts/generating"))
+sys.path.append(str(ROOT / "python"))
 
-from targets import parse_target
+from calotype_halide.targets import parse_target
 
 ONE = ("--kernel", "square", "--dtype", "u32", "--schedule", "scalar")
 

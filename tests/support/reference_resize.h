@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/compare/reference.h"
+#include "runtime/compare/kernels/reference.h"
 #include "tests/support/support.h"
 
 namespace calotype::test {

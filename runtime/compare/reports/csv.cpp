@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "runtime/compare/ranking.h"
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
+#include "runtime/dispatch/variants.h"
+#include "runtime/measure/ranking.h"
 
 // A comparison as CSV.
 namespace calotype::reports {
@@ -17,29 +18,42 @@ std::string number(double value) {
   return value > 0 ? fmt::format("{:.6g}", value) : "";
 }
 
+Device device_of(const Result& result) {
+  return result.picked.empty() ? result.candidate.device
+                               : device_for(parse_schedule(result.picked).kind);
+}
+
+std::string params_of(const Candidate& candidate) {
+  std::string words;
+  for (const auto& [key, value] : candidate.params) {
+    words += fmt::format("{}{}={}", words.empty() ? "" : " ", key, value);
+  }
+  return words;
+}
+
 Fields fields_of(const Comparison& comparison, const Measurement& measurement, const Result& result,
                  const Baseline* baseline) {
-  const Case& what = measurement.what;
+  const Subject& subject = measurement.subject;
   const std::vector<const Result*> best = leaders(measurement);
   const std::string_view rank = best.size() == 1 ? "winner" : "tie";
   const GpuTimes steps = result.gpu.value_or(GpuTimes());
-  const MachineGpu* gpu = comparison.machine.gpu_for(result.ran);
+  const MachineGpu* gpu = comparison.machine.find_gpu(device_of(result));
   const std::optional<Photos>& photos = comparison.photos;
-  const Timing* earlier = baseline == nullptr ? nullptr : baseline->find(what, result);
+  const Timing* earlier = baseline == nullptr ? nullptr : baseline->find(subject, result);
   return {
-      {"kernel", std::string(name(what.kernel))},
-      {"dtype", std::string(name(what.dtype))},
-      {"size", std::to_string(what.elements())},
-      {"filter", std::string(what.kernel == Kernel::resize ? name(what.filter) : "")},
-      {"schedule", std::string(name(result.schedule.kind))},
-      {"isa", std::string(name(result.ran.isa.value_or(Isa::baseline)))},
-      {"picked", result.is_auto() ? name(result.ran) : ""},
+      {"kernel", subject.kernel},
+      {"dtype", subject.dtype},
+      {"size", std::to_string(subject.elements)},
+      {"filter", subject.filter},
+      {"schedule", result.candidate.name},
+      {"isa", result.candidate.isa},
+      {"picked", result.picked},
       {"verified", result.verified ? "true" : "false"},
       {"seconds", number(result.total.median)},
       {"low_seconds", number(result.total.low)},
       {"high_seconds", number(result.total.high)},
       {"samples", std::to_string(result.total.samples)},
-      {"gb_per_second", result.verified ? number(what.traffic() / result.total.median / 1e9) : ""},
+      {"gb_per_second", result.verified ? number(subject.bytes / result.total.median / 1e9) : ""},
       {"rank", std::string(std::ranges::count(best, &result) > 0 ? rank : "")},
       {"first_call_seconds", number(steps.first_call)},
       {"upload_seconds", number(steps.upload.median)},
@@ -48,11 +62,14 @@ Fields fields_of(const Comparison& comparison, const Measurement& measurement, c
       {"decode_seconds", number(photos ? photos->decoding.median : 0)},
       {"baseline_seconds", number(earlier == nullptr ? 0 : earlier->median)},
       {"cache", comparison.cold ? "cold" : "hot"},
-      {"threads", std::to_string(comparison.machine.key.threads)},
+      {"threads", std::to_string(subject.threads)},
       {"device",
        gpu == nullptr ? comparison.machine.cpu : gpu->name + (gpu->is_cpu ? " (a CPU)" : "")},
-      {"case", title_of(what)},
-      {"images", photos ? photos->folder.native() : ""}};
+      {"case", subject.title},
+      {"images", photos ? photos->folder.native() : ""},
+      {"params", params_of(result.candidate)},
+      {"error", result.error},
+      {"difference", result.difference}};
 }
 
 }  // namespace

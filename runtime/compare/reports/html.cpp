@@ -4,7 +4,6 @@
 #include <set>
 #include <sstream>
 
-#include "runtime/compare/loop_nests.h"
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
 
@@ -19,7 +18,7 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Calotype's schedules compared</title>
+<title>Schedules compared by Calotype</title>
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 1100px;
   margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }
@@ -31,6 +30,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bo
 th, td { padding: .15em .7em; text-align: right; white-space: nowrap }
 th { vertical-align: bottom; border-bottom: 1px solid #888 }
 th:first-child, td:first-child { text-align: left }
+td[colspan] { text-align: left; white-space: normal; color: #a11 }
 tbody tr:nth-child(even) { background: #f4f4f4 }
 svg { max-width: 100%; height: auto }
 summary { cursor: pointer }
@@ -38,7 +38,7 @@ pre { background: #f4f4f4; padding: .7em; font-size: 13px }
 </style>
 </head>
 <body>
-<h1>Calotype's schedules compared</h1>
+<h1>Schedules compared by Calotype</h1>
 )";
 
 /// Each line apart, since as_markup() would spell out the line breaks.
@@ -51,6 +51,14 @@ std::string lines_as_markup(std::string_view text, std::string_view line_break) 
   return fmt::format("{}", fmt::join(lines, line_break));
 }
 
+std::string code_html(std::string_view code) {
+  std::string spaced;
+  for (const char letter : code) {
+    spaced += letter == '\t' ? "    " : letter == '\r' ? "" : std::string(1, letter);
+  }
+  return fmt::format("<pre>{}</pre>\n", lines_as_markup(spaced, "\n"));
+}
+
 std::string table_html(const Table& table) {
   std::string html = "<div class=\"wide\"><table>\n<thead><tr>";
   for (const std::string& heading : table.headings) {
@@ -58,11 +66,14 @@ std::string table_html(const Table& table) {
   }
   html += "</tr></thead>\n<tbody>\n";
   for (Row row : table.rows) {
-    row.resize(table.headings.size());
+    const size_t spare = table.headings.size() - row.size();
+    row.resize(row.back().runs_on ? row.size() : table.headings.size());
     html += "<tr>";
     for (const Cell& cell : row) {
       const std::string text = as_markup(cell.text);
-      html += fmt::format("<td>{}</td>", cell.stands_out ? fmt::format("<b>{}</b>", text) : text);
+      html += fmt::format("<td{}>{}</td>",
+                          cell.runs_on ? fmt::format(" colspan=\"{}\"", spare + 1) : "",
+                          cell.stands_out ? fmt::format("<b>{}</b>", text) : text);
     }
     html += "</tr>\n";
   }
@@ -76,25 +87,25 @@ std::string section_html(const Section& section) {
   for (const std::string& note : section.notes) {
     html += fmt::format("<p>{}</p>\n", as_markup(note));
   }
-  return html;
+  return section.code.empty() ? html : html + code_html(section.code);
 }
 
-std::string loop_nests_html(std::span<const Measurement> measurements) {
-  // They point into one table, whose order this keeps.
-  std::set<const Variant*> used;
+std::string listings_html(const Comparison& comparison, std::span<const Measurement> measurements) {
+  std::set<std::string_view> shown;
+  std::string html;
   for (const Measurement& measurement : measurements) {
-    for (const Result& result : measurement.results) {
-      used.insert(result.variant);
+    const auto found = comparison.listings.find(measurement.subject.series);
+    if (found == comparison.listings.end()) {
+      continue;
+    }
+    for (const auto& [title, text] : found->second) {
+      if (shown.insert(title).second) {
+        html += fmt::format("<details><summary>{}</summary>{}</details>\n", as_markup(title),
+                            code_html(text));
+      }
     }
   }
-  used.erase(nullptr);
-  std::string html = "<h2>Loop nests</h2>\n";
-  for (const Variant* variant : used) {
-    html += fmt::format("<details><summary>{}{}{}</summary><pre>{}</pre></details>\n",
-                        name(schedule_of(*variant)), variant->method.empty() ? "" : ", method ",
-                        variant->method, lines_as_markup(loop_nest_of(*variant), "\n"));
-  }
-  return html;
+  return html.empty() ? html : "<h2>Loop nests and sources</h2>\n" + html;
 }
 
 }  // namespace
@@ -111,7 +122,10 @@ std::string to_html(const Comparison& comparison, const Report& report) {
     // A sweep is read from its plot.
     const std::string plot = to_svg(comparison, chapter.measurements);
     html += comparison.is_sweep ? plot + tables : tables + plot;
-    html += loop_nests_html(chapter.measurements) + "</section>\n";
+    html += listings_html(comparison, chapter.measurements) + "</section>\n";
+  }
+  for (const Section& section : report.ending) {
+    html += section_html(section);
   }
   return html + "</body>\n</html>\n";
 }

@@ -6,8 +6,9 @@
 #include <map>
 #include <ranges>
 
-#include "runtime/compare/ranking.h"
+#include "runtime/compare/reports/explanations.h"
 #include "runtime/core/text.h"
+#include "runtime/measure/ranking.h"
 
 namespace calotype::reports {
 namespace {
@@ -23,8 +24,26 @@ std::string times(double ratio) {
 }
 
 /// Of a whole batch's time, one picture's share.
-std::string duration_in(const Case& what, double seconds) {
+std::string duration_in(const Subject& what, double seconds) {
   return readable_duration(seconds / static_cast<double>(std::max<int64_t>(what.pictures, 1)));
+}
+
+bool is_ranked(const Result& result) {
+  return !result.candidate.is_auto;
+}
+
+std::string_view mark_of_failure(const Result& result) {
+  return result.error.empty() ? "WRONG" : "FAILED";
+}
+
+/// In one line.
+std::string cause_of_failure(const Result& result) {
+  constexpr size_t longest = 200;
+  std::string cause = result.error.empty() ? result.difference : result.error;
+  if (const size_t cut = cause.find(":\n"); cut < cause.find('\n')) {
+    cause[cut + 1] = ' ';
+  }
+  return printable(cause.substr(0, std::min(cause.find('\n'), longest)));
 }
 
 std::string gpu_verdict(const Measurement& measurement, const Result& gpu, Data data) {
@@ -42,19 +61,18 @@ std::string gpu_verdict(const Measurement& measurement, const Result& gpu, Data 
 std::string describe_reigns(const std::vector<Reign>& winners) {
   if (winners.size() == 1) {
     return fmt::format("The winner never changes: {} wins or ties at every size.",
-                       name(winners[0].schedule));
+                       printable(winners[0].candidate.label));
   }
-  std::string words = fmt::format("{} leads at first", name(winners[0].schedule));
+  std::string words = fmt::format("{} leads at first", printable(winners[0].candidate.label));
   for (const Reign& reign : std::span(winners).subspan(1)) {
-    words += fmt::format("; {} from {}", name(reign.schedule), readable_number(reign.from));
+    words +=
+        fmt::format("; {} from {}", printable(reign.candidate.label), readable_number(reign.from));
   }
   return fmt::format("The winner changes: {}.", words);
 }
 
 std::string describe_reigns_on_device(const std::vector<Reign>& winners) {
-  const auto is_on_cpu = [](const Reign& reign) {
-    return device_for(reign.schedule.kind).is_cpu();
-  };
+  const auto is_on_cpu = [](const Reign& reign) { return reign.candidate.device.is_cpu(); };
   if (std::ranges::all_of(winners, is_on_cpu)) {
     return "Even with the data on the device, the CPU wins or ties at every size.";
   }
@@ -66,12 +84,12 @@ std::string describe_auto(Measurements sweep) {
   double worst = 0;
   int64_t where = 0;
   for (const Measurement& measurement : sweep) {
-    const Result* automatic = measurement.find({});
+    const Result* automatic = measurement.find("auto");
     const std::vector<const Result*> best = leaders(measurement);
     if (automatic != nullptr && !best.empty() &&
         automatic->total.median / best[0]->total.median > worst) {
       worst = automatic->total.median / best[0]->total.median;
-      where = measurement.what.elements();
+      where = measurement.subject.elements;
     }
   }
   return worst == 0 ? ""
@@ -97,6 +115,9 @@ class Writer {
         report.chapters.push_back(on_case(measurement));
       }
     }
+    if (comparison_.generator) {
+      report.ending = explain_generator(comparison_, *comparison_.generator);
+    }
     return report;
   }
 
@@ -111,9 +132,12 @@ class Writer {
     Section section{fmt::format("{}, {}, {} caches", machine_.cpu,
                                 counted(machine_.key.threads, "thread"),
                                 comparison_.cold ? "cold" : "hot")};
-    section.notes.push_back(fmt::format(
-        "Memory copies at {} GB/s. auto follows {}.", three_digits(machine_.bandwidth / 1e9),
-        machine_.tuned ? "this machine's profile" : "the built-in rule"));
+    std::string& memory = section.notes.emplace_back(
+        fmt::format("Memory copies at {} GB/s.", three_digits(machine_.bandwidth / 1e9)));
+    if (!comparison_.generator) {
+      memory += fmt::format(" auto follows {}.",
+                            machine_.tuned ? "this machine's profile" : "the built-in rule");
+    }
     for (const MachineGpu& gpu : machine_.gpus) {
       section.notes.push_back(fmt::format("{} is {}{}.", name(gpu.device), printable(gpu.name),
                                           gpu.is_cpu ? ": really a CPU, not a GPU" : ""));
@@ -129,8 +153,8 @@ class Writer {
   [[nodiscard]] Section remarks() const {
     Section section{};
     std::map<std::string, std::vector<std::string>> by_reason;
-    for (const auto& [schedule, reason] : comparison_.unavailable) {
-      by_reason[reason].push_back(name(schedule));
+    for (const auto& [candidate, reason] : comparison_.unavailable) {
+      by_reason[reason].push_back(printable(candidate.label));
     }
     for (const auto& [reason, names] : by_reason) {
       section.notes.push_back(
@@ -139,9 +163,10 @@ class Writer {
     if (comparison_.photos || comparison_.is_sweep) {
       section.notes.emplace_back("Times are medians. A * marks the winner, or those that tie.");
     } else {
-      section.notes.emplace_back(
-          "Half the samples lie within the spread. Speed-up is over scalar. Memory is GB/s as a "
-          "share of the copy's rate; past 100%, the caches serve.");
+      section.notes.push_back(fmt::format(
+          "Half the samples lie within the spread. Speed-up is over {}. Memory is GB/s as a share "
+          "of the copy's rate; past 100%, the caches serve.",
+          comparison_.generator ? "the reference" : "scalar"));
     }
     if (baseline_ != nullptr) {
       section.notes.emplace_back("A change is in time since the baseline: less is faster.");
@@ -150,7 +175,7 @@ class Writer {
   }
 
   [[nodiscard]] Cell change(const Measurement& measurement, const Result& result) const {
-    const Timing* earlier = baseline_->find(measurement.what, result);
+    const Timing* earlier = baseline_->find(measurement.subject, result);
     if (earlier == nullptr || !result.verified) {
       return {"-"};
     }
@@ -163,31 +188,33 @@ class Writer {
 
   [[nodiscard]] Row row_for(const Measurement& measurement, const Result& result) const {
     if (!result.verified) {
-      return {{label_of(result, machine_)}, {"WRONG", true}};
+      return {
+          {label_of(result, machine_)},
+          {fmt::format("{}: {}", mark_of_failure(result), cause_of_failure(result)), true, true}};
     }
     const std::vector<const Result*> best = leaders(measurement);
     const bool leads = std::ranges::count(best, &result) > 0;
-    const Result* scalar = measurement.find({ScheduleKind::scalar, Isa::baseline});
+    const Result* base = measurement.find(comparison_.base);
     const double median = result.total.median;
-    const double rate = measurement.what.traffic() / median;
+    const double rate = measurement.subject.bytes / median;
     Row row = {{label_of(result, machine_), leads},
                {readable_duration(median), leads},
                {fmt::format("±{:.{}f}%", 100 * result.total.spread(),
                             result.total.spread() < 0.0995 ? 1 : 0)},
-               {scalar != nullptr && scalar->verified ? times(scalar->total.median / median) : "-"},
+               {base != nullptr && base->verified ? times(base->total.median / median) : "-"},
                {fmt::format("{:.{}f}", rate / 1e9, rate < 99.95e9 ? 1 : 0)},
                {fmt::format("{:.0f}%", 100 * rate / machine_.bandwidth)}};
     if (baseline_ != nullptr) {
       row.push_back(change(measurement, result));
     }
-    if (leads && std::ranges::count(measurement.results, false, &Result::is_auto) > 1) {
+    if (leads && std::ranges::count_if(measurement.results, is_ranked) > 1) {
       row.push_back({best.size() == 1 ? "winner" : "tie", true});
     }
     return row;
   }
 
   [[nodiscard]] Chapter on_case(const Measurement& measurement) const {
-    Section section{title_of(measurement.what),
+    Section section{measurement.subject.title,
                     {{"schedule", "median", "spread", "speed-up", "GB/s", "memory"}}};
     if (baseline_ != nullptr) {
       section.table.headings.emplace_back("change");
@@ -199,12 +226,13 @@ class Writer {
     for (const Result& result : measurement.results) {
       if (const std::optional<GpuTimes>& gpu = result.gpu) {
         section.notes.push_back(fmt::format(
-            "{}: upload {}, kernel {}, download {}; first call {}", name(result.schedule),
-            readable_duration(gpu->upload.median), readable_duration(gpu->kernel.median),
-            readable_duration(gpu->download.median), readable_duration(gpu->first_call)));
+            "{}: upload {}, kernel {}, download {}; first call {}",
+            printable(result.candidate.label), readable_duration(gpu->upload.median),
+            readable_duration(gpu->kernel.median), readable_duration(gpu->download.median),
+            readable_duration(gpu->first_call)));
         if (fastest_on_cpu(measurement) != nullptr) {
           section.notes.push_back(fmt::format("{} vs. the CPU: {} from the host, {} on the device",
-                                              name(result.schedule),
+                                              printable(result.candidate.label),
                                               gpu_verdict(measurement, result, Data::host),
                                               gpu_verdict(measurement, result, Data::device)));
         }
@@ -219,14 +247,14 @@ class Writer {
     const size_t step = (sweep.size() + most_rows - 1) / most_rows;
     std::vector<Line> lines;
     for (size_t k = 0; k < sweep.size(); ++k) {
-      const int64_t size = sweep[k].what.elements();
+      const int64_t size = sweep[k].subject.elements;
       if (k % step == 0 || k + 1 == sweep.size() ||
           std::ranges::count(winners, size, &Reign::from) > 0) {
         lines.push_back({readable_number(size), &sweep[k]});
       }
     }
     std::string title =
-        fmt::format("{}, {}", kind_of(sweep[0].what), counted(sweep.size(), "size"));
+        fmt::format("{}, {}", sweep[0].subject.series, counted(sweep.size(), "size"));
     title += lines.size() < sweep.size() ? fmt::format(" ({} shown; the CSV has all)", lines.size())
                                          : "";
     Chapter chapter{sweep, grids(title, "elements", lines)};
@@ -246,27 +274,30 @@ class Writer {
 
   [[nodiscard]] Chapter on_photos(const Photos& photos) const {
     const Measurements all = comparison_.measurements;
-    const Size size = all[0].what.output;
+    const auto sides_of = [](const Measurement& each) {
+      const Json& shape = each.subject.shape;
+      return fmt::format("{}x{}", shape.at("width").dump(), shape.at("height").dump());
+    };
     const bool one_size = std::ranges::all_of(
-        all, [&](const Measurement& measurement) { return measurement.what.output == size; });
+        all, [&](const Measurement& each) { return sides_of(each) == sides_of(all[0]); });
     std::vector<Line> lines;
-    for (const Measurement& measurement : all) {
-      const auto [width, height] = measurement.what.output;
-      const std::string_view filter = name(measurement.what.filter);
-      lines.push_back(
-          {one_size ? std::string(filter) : fmt::format("{} {}x{}", filter, width, height),
-           &measurement});
+    for (const Measurement& each : all) {
+      std::string label = each.subject.filter + (one_size ? "" : " " + sides_of(each));
+      if (all.front().subject.threads != all.back().subject.threads) {
+        label += ", " + counted(each.subject.threads, "thread");
+      }
+      lines.push_back({label, &each});
     }
-    const std::string title = fmt::format(
-        "Time to resize a picture{}, over {} of {} in {}",
-        one_size ? fmt::format(" to {}x{}", size.width, size.height) : "", photos.paths.size(),
-        counted(photos.found, "picture"), printable(photos.folder.native()));
+    const std::string title =
+        fmt::format("Time to resize a picture{}, over {} of {} in {}",
+                    one_size ? " to " + sides_of(all[0]) : "", photos.paths.size(),
+                    counted(photos.found, "picture"), printable(photos.folder.native()));
     Chapter chapter{all, grids(title, "filter", lines)};
     std::string decoding =
         fmt::format("Reading and decoding one, which comes on top, takes {} on one thread",
-                    duration_in(all[0].what, photos.decoding_alone.median));
+                    duration_in(all[0].subject, photos.decoding_alone.median));
     if (machine_.key.threads > 1) {
-      decoding += fmt::format(", and {} on {}", duration_in(all[0].what, photos.decoding.median),
+      decoding += fmt::format(", and {} on {}", duration_in(all[0].subject, photos.decoding.median),
                               machine_.key.threads);
     }
     chapter.sections[0].notes.push_back(decoding + ".");
@@ -289,12 +320,12 @@ class Writer {
              return change(each, result);
            })});
     }
-    for (const MachineGpu& gpu : machine_.gpus) {
-      Section section{fmt::format("{} step by step, and against the CPU", name(gpu.device)),
+    for (const Candidate& gpu : candidates_in(lines)) {
+      Section section{fmt::format("{} step by step, and against the CPU", printable(gpu.label)),
                       {{heading, "first\ncall", "upload", "kernel", "download", "with\nhost data",
                         "with\ndevice data"}}};
       for (const auto& [label, each] : lines) {
-        const Result* result = each->find({schedule_for(gpu.device.kind)});
+        const Result* result = each->find(gpu.label);
         if (result == nullptr || !result->gpu) {
           continue;
         }
@@ -302,7 +333,7 @@ class Writer {
         Row& row = section.table.rows.emplace_back(Row{{label}});
         for (const double seconds :
              {steps.first_call, steps.upload.median, steps.kernel.median, steps.download.median}) {
-          row.push_back({duration_in(each->what, seconds)});
+          row.push_back({duration_in(each->subject, seconds)});
         }
         row.push_back({gpu_verdict(*each, *result, Data::host)});
         row.push_back({gpu_verdict(*each, *result, Data::device)});
@@ -314,42 +345,48 @@ class Writer {
     return sections;
   }
 
+  static std::vector<Candidate> candidates_in(const std::vector<Line>& lines) {
+    std::vector<Candidate> candidates;
+    for (const Line& line : lines) {
+      for (const Result& result : line.measurement->results) {
+        if (std::ranges::count(candidates, result.candidate) == 0) {
+          candidates.push_back(result.candidate);
+        }
+      }
+    }
+    return candidates;
+  }
+
   static Cell time_cell(const Measurement& measurement, const Result& result) {
     const bool leads = std::ranges::count(leaders(measurement), &result) > 0;
     return result.verified
-               ? Cell{(leads ? "*" : "") + duration_in(measurement.what, result.total.median),
+               ? Cell{(leads ? "*" : "") + duration_in(measurement.subject, result.total.median),
                       leads}
-               : Cell{"WRONG", true};
+               : Cell{std::string(mark_of_failure(result)), true};
   }
 
   [[nodiscard]] Table grid(
       const std::string& heading, const std::vector<Line>& lines,
       const std::function<Cell(const Measurement&, const Result&)>& cell) const {
     Table table{{heading}};
-    std::vector<Schedule> columns;
-    for (const Line& line : lines) {
-      for (const Result& result : line.measurement->results) {
-        if (std::ranges::count(columns, result.schedule) == 0) {
-          columns.push_back(result.schedule);
-          std::string label = result.is_auto() ? name(result.schedule) : label_of(result, machine_);
-          if (const size_t cut = label.find_first_of(". "); cut != std::string::npos) {
-            label[cut] = '\n';
-          }
-          table.headings.push_back(label);
-        }
+    const std::vector<Candidate> columns = candidates_in(lines);
+    for (const Candidate& candidate : columns) {
+      std::string& label = table.headings.emplace_back(label_of({candidate}, machine_));
+      if (const size_t cut = label.find_first_of(". "); cut != std::string::npos) {
+        label[cut] = '\n';
       }
     }
     for (const auto& [label, measurement] : lines) {
       Row& row = table.rows.emplace_back(Row{{label}});
-      for (const Schedule& schedule : columns) {
-        const Result* result = measurement->find(schedule);
+      for (const Candidate& candidate : columns) {
+        const Result* result = measurement->find(candidate.label);
         row.push_back(result == nullptr ? Cell{"-"} : cell(*measurement, *result));
       }
     }
     return table;
   }
 
-  static void add_remarks(Section& section, Measurements measurements) {
+  void add_remarks(Section& section, Measurements measurements) const {
     if (const auto noisy = std::ranges::count_if(measurements, is_noisy); noisy > 0) {
       section.notes.push_back(
           measurements.size() == 1
@@ -361,21 +398,25 @@ class Writer {
   }
 
   /// Each schedule's first, with how often it failed.
-  static void add_failures(Section& section, Measurements measurements) {
+  void add_failures(Section& section, Measurements measurements) const {
     std::map<std::string, std::pair<std::string, size_t>> failures;
     const auto add = [&](const std::string& key, const std::string& words) {
       ++failures.try_emplace(key, words, 0).first->second.second;
     };
     for (const Measurement& measurement : measurements) {
-      for (const auto& [schedule, reason] : measurement.unavailable) {
-        add(name(schedule), fmt::format("{}: {}", name(schedule),
-                                        printable(reason.substr(reason.rfind(": ") + 1))));
+      for (const auto& [candidate, reason] : measurement.unavailable) {
+        // A kernel's reason opens by naming the schedule.
+        const std::string cause = comparison_.generator ? "refuses this size: " + reason
+                                                        : reason.substr(reason.rfind(": ") + 1);
+        add(candidate.label, printable(fmt::format("{}: {}", candidate.label, cause)));
       }
       for (const Result& result : measurement.results) {
-        if (!result.verified) {
-          add(name(result.schedule) + " wrong",
-              fmt::format("{}: WRONG output on {}", name(result.schedule),
-                          title_of(measurement.what)));
+        const std::string label = printable(result.candidate.label);
+        if (!result.verified && (comparison_.is_sweep || comparison_.photos)) {
+          add(label + " failed", fmt::format("{}: {} on {}: {}", label, mark_of_failure(result),
+                                             measurement.subject.title, cause_of_failure(result)));
+        } else if (result.verified && !result.difference.empty()) {
+          add(label + " rounds", fmt::format("{} {}.", label, result.difference));
         }
       }
     }
@@ -395,15 +436,16 @@ class Writer {
 }  // namespace
 
 std::string label_of(const Result& result, const Machine& machine) {
-  if (result.is_auto()) {
-    return "auto: " + name(result.ran);
+  const Candidate& candidate = result.candidate;
+  if (!result.picked.empty()) {
+    return "auto: " + result.picked;
   }
-  const MachineGpu* gpu = machine.gpu_for(result.schedule);
+  const MachineGpu* gpu = machine.find_gpu(candidate.device);
   if (gpu != nullptr && gpu->is_cpu) {
-    return name(result.schedule) + " (a CPU)";
+    return printable(candidate.label) + " (a CPU)";
   }
   // It has one instruction set, whose name says nothing.
-  return result.schedule.kind == ScheduleKind::scalar ? "scalar" : name(result.schedule);
+  return candidate.name == "scalar" ? "scalar" : printable(candidate.label);
 }
 
 Report make_report(const Comparison& comparison, const Baseline* baseline) {
@@ -417,7 +459,11 @@ std::string to_text(const Report& report, size_t columns, bool may_use_bold) {
       text += '\n' + to_text(section, columns, may_use_bold);
     }
   }
-  return text + '\n' + to_text(report.remarks, columns, may_use_bold);
+  text += '\n' + to_text(report.remarks, columns, may_use_bold);
+  for (const Section& section : report.ending) {
+    text += '\n' + to_text(section, columns, may_use_bold);
+  }
+  return text;
 }
 
 }  // namespace calotype::reports

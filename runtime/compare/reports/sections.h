@@ -21,6 +21,8 @@ struct Report {
   std::vector<Chapter> chapters;
   /// How to read it, and what did not run.
   Section remarks;
+  /// For a generator: why its winner won, and what to paste.
+  std::vector<Section> ending = {};
 };
 
 /// The report points into the comparison. `baseline` may be null.

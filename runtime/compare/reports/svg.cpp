@@ -3,10 +3,11 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/compare/ranking.h"
 #include "runtime/compare/reports/canvas.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/core/text.h"
+#include "runtime/dispatch/variants.h"
+#include "runtime/measure/ranking.h"
 
 // A comparison as plots.
 namespace calotype::reports {
@@ -21,15 +22,38 @@ constexpr double line_height = 19;
 constexpr Pen grid_pen{"#e4e4e4"};
 
 /// A colour for each schedule, from Okabe and Ito's palette, and dashes for narrower vectors.
-Pen pen_for(const Schedule& schedule) {
-  constexpr std::array colours = {"#000000", "#888888", "#0072b2", "#d55e00",
-                                  "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
-  constexpr std::array dashes = {"none", "7 3", "2 3"};
-  const Isa isa =
-      schedule.kind == ScheduleKind::scalar ? widest_isa() : schedule.isa.value_or(widest_isa());
-  return {colours[static_cast<size_t>(schedule.kind) % colours.size()], 1.8,
-          dashes.at(static_cast<int>(widest_isa()) - static_cast<int>(isa))};
-}
+class Pens {
+ public:
+  explicit Pens(const Comparison& comparison) {
+    if (!comparison.generator) {
+      families_.assign(detail::kind_names.begin(), detail::kind_names.end());
+    }
+  }
+
+  Pen of(const Candidate& candidate) {
+    constexpr std::array colours = {"#000000", "#888888", "#0072b2", "#d55e00",
+                                    "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
+    std::string family = candidate.name;
+    for (const auto& [key, value] : candidate.params) {
+      family += ' ' + value;
+    }
+    const size_t number = std::ranges::find(families_, family) - families_.begin();
+    if (number == families_.size()) {
+      families_.push_back(family);
+    }
+    const bool is_narrow = candidate.label.find('.') == candidate.name.size() &&
+                           candidate.name != "scalar" && candidate.isa != name(widest_isa());
+    const bool is_narrowest = candidate.isa == "baseline" && widest_isa() == Isa::avx512;
+    return {colours[number % colours.size()], 1.8,
+            !is_narrow     ? "none"
+            : is_narrowest ? "2 3"
+                           : "7 3"};
+  }
+
+ private:
+  /// The candidates of a family differ only in their instruction set.
+  std::vector<std::string> families_ = {"", " "};
+};
 
 std::string size_label(double size) {
   constexpr std::array raised = {"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
@@ -53,6 +77,11 @@ std::string last_letters(const std::string& text, size_t bytes) {
   return "…" + text.substr(start);
 }
 
+/// With its margins. Parameters can make a label long.
+double room_for(const std::string& label) {
+  return std::min(30 + 7.2 * static_cast<double>(label.size()), width / 2);
+}
+
 struct Range {
   double low = HUGE_VAL;
   double high = 0;
@@ -65,7 +94,7 @@ struct Range {
 
 struct Curve {
   std::string label;
-  Schedule schedule;
+  Candidate candidate;
   Data data;
   /// Elements, and GB/s.
   std::vector<Point> points = {};
@@ -73,23 +102,23 @@ struct Curve {
 
 std::vector<Curve> curves_of(Measurements sweep, const Machine& machine) {
   std::vector<Curve> curves;
-  const auto add = [&](const Case& what, const Result& result, Data data) {
-    std::string label = result.is_auto() ? name(result.schedule) : label_of(result, machine);
+  const auto add = [&](const Subject& what, const Result& result, Data data) {
+    std::string label = label_of({result.candidate}, machine);
     label += data == Data::device ? ", kernel only" : "";
     auto curve = std::ranges::find(curves, label, &Curve::label);
     if (curve == curves.end()) {
-      curve = curves.insert(curve, {label, result.schedule, data});
+      curve = curves.insert(curve, {label, result.candidate, data});
     }
-    curve->points.push_back({static_cast<double>(what.elements()),
-                             what.traffic() / time_of(result, data).median / 1e9});
+    curve->points.push_back(
+        {static_cast<double>(what.elements), what.bytes / time_of(result, data).median / 1e9});
   };
   for (const Measurement& measurement : sweep) {
     for (const Result& result : measurement.results) {
       if (result.verified) {
-        add(measurement.what, result, Data::host);
+        add(measurement.subject, result, Data::host);
       }
       if (result.gpu) {
-        add(measurement.what, result, Data::device);
+        add(measurement.subject, result, Data::device);
       }
     }
   }
@@ -99,7 +128,7 @@ std::vector<Curve> curves_of(Measurements sweep, const Machine& machine) {
 /// Draws one plot below the other.
 class Plots {
  public:
-  explicit Plots(const Comparison& comparison) : comparison_(comparison) {
+  explicit Plots(const Comparison& comparison) : comparison_(comparison), pens_(comparison) {
     title_ = fmt::format("{}, {}, {} caches", comparison.machine.cpu,
                          counted(comparison.machine.key.threads, "thread"),
                          comparison.cold ? "cold" : "hot");
@@ -110,10 +139,13 @@ class Plots {
 
   void add_sweep(Measurements sweep) {
     constexpr double left = 60;
-    constexpr double right = width - 235;
     constexpr double height = 340;
     const std::vector<Curve> curves = curves_of(sweep, comparison_.machine);
-    add_heading(kind_of(sweep[0].what) + ": GB/s read and written; higher is faster");
+    double right = width - 235;
+    for (const Curve& curve : curves) {
+      right = std::min(right, width - 34 - room_for(curve.label));
+    }
+    add_heading(sweep[0].subject.series + ": GB/s read and written; higher is faster");
     if (curves.empty()) {
       return;
     }
@@ -152,9 +184,7 @@ class Plots {
         points.push_back({x(point.x), y(point.y)});
       }
       draw(curve, points);
-      draw(curve, curve.schedule.kind == ScheduleKind::automatic
-                      ? std::vector<Point>{{key.x + 14, key.y}}
-                      : sample());
+      draw(curve, curve.candidate.is_auto ? std::vector<Point>{{key.x + 14, key.y}} : sample());
       add_key(curve.label);
     }
     constexpr Pen memory_pen{"#444", 0.8, "1 3"};
@@ -171,21 +201,24 @@ class Plots {
     top_ = std::max(bottom + 50, key.y);
     for (size_t k = 1; k < winners.size(); ++k) {
       add_line(fmt::format("Crossover {}: from {} elements, {} beats {}", k,
-                           readable_number(winners[k].from), name(winners[k].schedule),
-                           name(winners[k - 1].schedule)));
+                           readable_number(winners[k].from), winners[k].candidate.label,
+                           winners[k - 1].candidate.label));
     }
     if (winners.size() == 1) {
       add_line(
-          fmt::format("No crossover: {} wins or ties at every size", name(winners[0].schedule)));
+          fmt::format("No crossover: {} wins or ties at every size", winners[0].candidate.label));
     }
   }
 
   /// Its axis reaches over the times of all of `alike`.
   void add_case(const Measurement& measurement, Measurements alike) {
-    constexpr double left = 215;
     constexpr double right = width - 110;
     const std::vector<Bar> bars = bars_of(measurement);
-    add_heading(fmt::format("{}: median and spread{}; left is faster", title_of(measurement.what),
+    double left = 215;
+    for (const Bar& bar : bars) {
+      left = std::max(left, room_for(bar.label));
+    }
+    add_heading(fmt::format("{}: median and spread{}; left is faster", measurement.subject.title,
                             comparison_.photos ? " for one" : ""));
     if (bars.empty()) {
       return;
@@ -220,7 +253,7 @@ class Plots {
     if (comparison_.photos) {
       add_line("Pictures from " + last_letters(comparison_.photos->folder.native(), 110));
     }
-    return canvas_.finish(width, std::ceil(top_), "Calotype's schedules on " + title_);
+    return canvas_.finish(width, std::ceil(top_), "Schedules on " + title_);
   }
 
  private:
@@ -231,12 +264,12 @@ class Plots {
     bool leads = false;
   };
 
-  [[nodiscard]] std::vector<Bar> bars_of(const Measurement& measurement) const {
+  [[nodiscard]] std::vector<Bar> bars_of(const Measurement& measurement) {
     std::vector<Bar> bars;
     const std::vector<const Result*> best = leaders(measurement);
     for (const Result& result : measurement.results) {
       const std::string label = label_of(result, comparison_.machine);
-      const std::string_view colour = pen_for(result.schedule).colour;
+      const std::string_view colour = pens_.of(result.candidate).colour;
       if (result.verified) {
         bars.push_back({label, colour, result.total, std::ranges::count(best, &result) > 0});
       }
@@ -248,7 +281,7 @@ class Plots {
       bars.push_back({"decoding, on all threads", "#444", comparison_.photos->decoding});
       for (Bar& bar : bars) {
         for (double* seconds : {&bar.timing.low, &bar.timing.median, &bar.timing.high}) {
-          *seconds /= static_cast<double>(measurement.what.pictures);
+          *seconds /= static_cast<double>(measurement.subject.pictures);
         }
       }
     }
@@ -256,9 +289,9 @@ class Plots {
   }
 
   void draw(const Curve& curve, const std::vector<Point>& points) {
-    Pen pen = pen_for(curve.schedule);
+    Pen pen = pens_.of(curve.candidate);
     pen.dashes = curve.data == Data::device ? "7 3" : pen.dashes;
-    if (curve.schedule.kind != ScheduleKind::automatic && points.size() > 1) {
+    if (!curve.candidate.is_auto && points.size() > 1) {
       canvas_.line(points, pen);
       return;
     }
@@ -283,6 +316,7 @@ class Plots {
   }
 
   const Comparison& comparison_;
+  Pens pens_;
   std::string title_;
   Canvas canvas_;
   double top_ = 0;

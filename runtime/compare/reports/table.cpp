@@ -52,7 +52,7 @@ std::string table_text(const Table& table, size_t columns, bool may_use_bold) {
   for (Row& row : rows) {
     row.resize(widths.size());
     for (size_t k = 0; k < row.size(); ++k) {
-      widths[k] = std::max(widths[k], width_of(row[k].text));
+      widths[k] = std::max(widths[k], row[k].runs_on ? 0 : width_of(row[k].text));
     }
   }
   const auto styled = [&](const Cell& cell) {
@@ -72,7 +72,7 @@ std::string table_text(const Table& table, size_t columns, bool may_use_bold) {
       text += styled(row[0]);
       text.append(widths[0] - width_of(row[0].text), ' ');
       for (size_t k = first; k < end; ++k) {
-        text.append(gutter + widths[k] - width_of(row[k].text), ' ');
+        text.append(gutter + (row[k].runs_on ? 0 : widths[k] - width_of(row[k].text)), ' ');
         text += styled(row[k]);
       }
       text.erase(text.find_last_not_of(' ') + 1);
@@ -92,7 +92,8 @@ std::string to_text(const Section& section, size_t columns, bool may_use_bold) {
   for (const std::string& note : section.notes) {
     text += wrapped(note, columns);
   }
-  return text;
+  return section.code.empty() || section.code.ends_with('\n') ? text + section.code
+                                                              : text + section.code + '\n';
 }
 
 }  // namespace calotype::reports

@@ -9,6 +9,8 @@ namespace calotype::reports {
 struct Cell {
   std::string text;
   bool stands_out = false;
+  /// For words that end a row, and take the place of its other columns.
+  bool runs_on = false;
 };
 
 using Row = std::vector<Cell>;
@@ -24,6 +26,8 @@ struct Section {
   std::string title;
   Table table = {};
   std::vector<std::string> notes = {};
+  /// Lines that are shown as they are, below the rest.
+  std::string code = {};
 };
 
 /// In lines of at most `columns`; a table that is too wide goes on below.

@@ -334,18 +334,7 @@ class FolderWriter final : public Writer {
 
 std::unique_ptr<Writer> make_folder_writer(const fs::path& folder, const PrepJob& job,
                                            RowCache& cache) {
-  fs::path target = folder;
-  while (target.has_parent_path() && target != target.root_path() &&
-         (!target.has_filename() || target.filename() == ".")) {
-    target = target.parent_path();
-  }
-  target = follow_links(target);
-  std::error_code ignored;
-  if (id_of(target) && !fs::is_directory(target, ignored)) {
-    throw Error(ErrorCode::conflict,
-                "is a file, but an output that does not end in .npy is a folder")
-        .about(target.native());
-  }
+  const fs::path target = output_folder(folder);
   check_distinct_names(job.listing, job.options.format);
   return std::make_unique<FolderWriter>(target, job, cache);
 }

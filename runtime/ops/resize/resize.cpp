@@ -178,7 +178,7 @@ detail::Placement detail::place_resize(const Device& data, const Schedule& sched
 
 void check_resize_schedule(const Schedule& schedule) {
   detail::place_resize({}, schedule);
-  if (is_autoscheduled(schedule.kind)) {
+  if (is_only_for_comparing(schedule.kind)) {
     throw Error(ErrorCode::unavailable,
                 fmt::format("the schedule {} was made for one size; it is for `calotype compare`",
                             name(schedule.kind)));

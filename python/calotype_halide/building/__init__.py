@@ -1,0 +1,1 @@
+"""From a generator's source to libraries, through a cache."""

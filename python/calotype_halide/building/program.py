@@ -1,0 +1,183 @@
+"""Makes a generator's source into a program that takes Halide's usual arguments."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from calotype_halide.building import cache, toolchain
+from calotype_halide.errors import Failure, WrongUsage, check_choice
+
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c")
+DRIVER = Path(__file__).with_name("python_generator.py")
+LISTING_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Program:
+    files: tuple[Path, ...]
+    #: The generator that was chosen.
+    name: str
+    #: Changes with the content of the files and of all that they include.
+    key: str
+    command: tuple[str | Path, ...]
+    mentions_estimates: bool
+
+    @property
+    def is_python(self) -> bool:
+        return is_python(self.files)
+
+    def run(
+        self,
+        arguments: Sequence[str | Path],
+        limit: Callable[[], float],
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
+        try:
+            toolchain.run(
+                "the generator", [*self.command, "-g", self.name, *arguments], limit, variables
+            )
+        except Failure as error:
+            if found := re.search("has no GeneratorParam (?:named:? )?(.+)", str(error)):
+                raise WrongUsage(f"{self.name} has no parameter {found[1].strip()}") from None
+            raise
+
+
+def is_python(files: Sequence[Path]) -> bool:
+    return files[0].suffix.lower() == ".py"
+
+
+def check_files(names: Sequence[str]) -> tuple[Path, ...]:
+    files = tuple(map(Path, names))
+    for file in files:
+        if not file.is_file():
+            raise Failure(f"{file}: {'is a folder' if file.is_dir() else 'no such file'}")
+        if file.suffix.lower() not in CPP_SUFFIXES and not (is_python(files) and len(files) == 1):
+            raise WrongUsage(f"{file}: a generator is one .py file, or one or more .cpp files")
+    return tuple(file.absolute() for file in files)
+
+
+def included_files(rule: str) -> list[str]:
+    """From the rule for make that the compiler wrote."""
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " ").partition(":")[2])
+    return [os.path.abspath(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
+
+
+def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
+    flags = toolchain.flags_in("CXXFLAGS")
+
+    def compile_one(number: int) -> list[str]:
+        file, rule = files[number], work / f"{number}.d"
+        toolchain.run_compiler(
+            f"compiling {file.name}",
+            *("-I", files[0].parent, "-I", toolchain.halide_folder() / "share/tools"),
+            *flags,
+            *("-MMD", "-MT", "object", "-MF", rule),
+            *("-c", "-x", "c++", file, "-o", work / f"{number}.o"),
+        )
+        return included_files(os.fsdecode(rule.read_bytes()))
+
+    with ThreadPoolExecutor(jobs) as pool:
+        included = [name for names in pool.map(compile_one, range(len(files))) for name in names]
+    objects = sorted(work.glob("*.o"))
+    toolchain.run_compiler(
+        f"linking {files[0].name}",
+        *flags,
+        *objects,
+        toolchain.halide_library("libHalide_GenGen.a"),
+        *toolchain.linking_halide(),
+        *("-o", work / "generator"),
+    )
+    for each in (*objects, *work.glob("*.d")):
+        each.unlink()
+    return included
+
+
+def command_of(files: Sequence[Path], entry: Path, imports: str = "") -> tuple[str | Path, ...]:
+    return (
+        (sys.executable, DRIVER, files[0], imports) if is_python(files) else (entry / "generator",)
+    )
+
+
+def list_generators(files: Sequence[Path], work: Path) -> list[str]:
+    """Halide lists them when it is asked for one that is not there."""
+    command = command_of(files, work, str(work / "imports.json"))
+    asking = [*command, "-g", "calotype_asks_for_the_names", "-o", work, "target=host"]
+    try:
+        toolchain.run(f"running {files[0].name}", asking, lambda: LISTING_SECONDS)
+    except Failure as error:
+        _, found, names = str(error).partition("Did you mean:")
+        if not found:
+            raise
+        if names.split():
+            return re.findall(r"^ +(\S+)$", names, re.MULTILINE)
+    how = "@hl.generator()" if is_python(files) else "HALIDE_REGISTER_GENERATOR, and has no main()"
+    raise Failure(f"{files[0]} registers no generator; a generator's file uses {how}")
+
+
+def make_program(files: Sequence[Path], work: Path, jobs: int) -> list[Path]:
+    """Returns the files that were read."""
+    read = [] if is_python(files) else compile_cpp(files, work, jobs)
+    (work / "names.json").write_text(json.dumps(list_generators(files, work)))
+    if is_python(files):
+        imported = json.loads((work / "imports.json").read_text())
+        library = sysconfig.get_path("stdlib")
+        read = [name for name in imported if "-packages" in name or not name.startswith(library)]
+    return sorted({*files, *map(Path, read)})
+
+
+def content_key(request: str, files: Sequence[Path], read: Sequence[Path]) -> str:
+    # A new file beside the generator may hide one that was found elsewhere.
+    hidden = [(files[0].parent / each.name).exists() for each in read]
+    return cache.digest(request, read, [cache.digest_of_file(each) for each in read], hidden)
+
+
+def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, list[Path]]:
+    """Only a build tells what the files include, so the last build's list is kept."""
+    variables = ("PYTHONPATH",) if is_python(files) else ("CXXFLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
+    settings = [os.environ.get(name, "") for name in variables]
+    request = cache.digest(
+        *(files, [cache.digest_of_file(file) for file in files], toolchain.halide_identity()),
+        (sys.executable, cache.digest_of_file(DRIVER))
+        if is_python(files)
+        else toolchain.compiler_identity(),
+        # They may hold relative paths.
+        *(settings, any(settings) and os.getcwd()),
+    )
+    if last := cache.find(request):
+        read = [Path(name) for name in json.loads((last / "read.json").read_text())]
+        if entry := cache.find(content_key(request, files, read)):
+            return entry, read
+        shutil.rmtree(last, ignore_errors=True)
+    cache.prune()
+    with cache.work_folder() as work:
+        start = work.stat().st_ctime_ns
+        read = make_program(files, work, jobs)
+        key = content_key(request, files, read)
+        if any(start < file.stat().st_ctime_ns <= work.stat().st_ctime_ns for file in read):
+            # A file was saved meanwhile, so the build may be of other content. No run will find it.
+            key = cache.digest(key, start)
+        entry = cache.store(work, key)
+    listing = json.dumps(list(map(str, read)))
+    cache.cached(request, lambda folder: (folder / "read.json").write_text(listing))
+    return entry, read
+
+
+def program_of(names: Sequence[str], wanted: str, jobs: int) -> Program:
+    files = check_files(names)
+    entry, read = find_or_make(files, jobs)
+    generators = json.loads((entry / "names.json").read_text())
+    if wanted:
+        check_choice(wanted, generators, "generator")
+    elif len(generators) > 1:
+        choices = ", ".join(generators)
+        raise WrongUsage(f"{names[0]} has several generators; give --generator one of {choices}")
+    mentions_estimates = any(b"estimate" in file.read_bytes() for file in read)
+    command = command_of(files, entry)
+    return Program(files, wanted or generators[0], entry.name, command, mentions_estimates)

@@ -1,0 +1,1 @@
+"""The candidates of `calotype compare FILE`. The command times and ranks them."""

@@ -1,0 +1,28 @@
+"""What ends a command with a message, and no traceback."""
+
+from collections.abc import Collection
+
+
+class Failure(Exception):
+    status = 1
+
+
+class WrongUsage(Failure):
+    status = 2
+
+
+class Refused(Failure):
+    """A pipeline's own constraints do not allow these sizes."""
+
+
+class Unmet(Failure):
+    """A require() or add_requirement() failed, which may be about the sizes or the data."""
+
+
+class TimedOut(Failure):
+    pass
+
+
+def check_choice(given: str, valid: Collection[str], what: str) -> None:
+    if given not in valid:
+        raise WrongUsage(f"unknown {what} {given!r}; choose from {', '.join(valid)}")

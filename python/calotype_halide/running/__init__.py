@@ -1,0 +1,1 @@
+"""Calls any compiled pipeline, through its metadata."""

@@ -1,0 +1,174 @@
+#include "runtime/compare/generators/built_generator.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "calotype/core/thread_pool.h"
+#include "runtime/core/machine.h"
+#include "runtime/dispatch/variants.h"
+
+namespace calotype::measure {
+namespace {
+
+std::string text_in(const Json& object, const char* member) {
+  return name_from_json(object.value(member, Json("")));
+}
+
+Json machine_json(const Request& request) {
+  Json isas = Json::array();
+  for (int isa = 0; isa <= static_cast<int>(widest_isa()); ++isa) {
+    isas.push_back(name(static_cast<Isa>(isa)));
+  }
+  Json gpus = Json::object();
+  for (const ScheduleKind kind : {ScheduleKind::cuda, ScheduleKind::opencl}) {
+    const auto is_named = [&](const std::string& text) { return text.starts_with(name(kind)); };
+    // Asking starts the driver.
+    if (request.schedules.empty() || std::ranges::any_of(request.schedules, is_named)) {
+      gpus[std::string(name(kind))] = name_to_json(unavailable_reason(device_for(kind)));
+    }
+  }
+  return {{"isas", isas},         {"gpus", gpus},           {"gpu", gpu()},
+          {"threads", threads()}, {"cores", usable_cpus()}, {"memory", usable_memory()}};
+}
+
+std::vector<Candidate> candidates_from(const Json& list) {
+  std::vector<Candidate> candidates;
+  for (const Json& each : list) {
+    Candidate& candidate = candidates.emplace_back(
+        Candidate{text_in(each, "label"), text_in(each, "name"), text_in(each, "isa")});
+    for (const auto& [key, value] : each.at("params").items()) {
+      candidate.params.emplace_back(key, name_from_json(value));
+    }
+    if (const std::string gpu = text_in(each, "gpu"); !gpu.empty()) {
+      candidate.device = device_for(parse_schedule(gpu).kind);
+      candidate.demand = 1;
+    }
+  }
+  return candidates;
+}
+
+/// From each Func's name, nanoseconds and peak bytes.
+std::vector<FuncCost> costs_from(const Json& funcs) {
+  std::vector<FuncCost> costs;
+  double total = 0;
+  for (const Json& func : funcs) {
+    const FuncCost cost{name_from_json(func.at(0)), func.at(1).get<double>(),
+                        func.at(2).get<int64_t>()};
+    total += cost.share;
+    if (cost.share > 0 || cost.peak_bytes > 0) {
+      costs.push_back(cost);
+    }
+  }
+  for (FuncCost& cost : costs) {
+    cost.share /= std::max(total, 1.0);
+  }
+  return costs;
+}
+
+}  // namespace
+
+BuiltGenerator::BuiltGenerator(const Request& request, const Extent& size, const Progress& progress)
+    : progress_(progress), inputs_(request.generator), service_("compare", request.generator) {
+  Json opening = inputs_.request();
+  opening.update({{"schedules", names_to_json(request.schedules)},
+                  {"autoschedulers", request.autoschedulers},
+                  {"searches", request.search_seconds > 0},
+                  {"tolerance", request.tolerance ? Json(*request.tolerance) : Json()},
+                  {"timeout", request.generator.timeout},
+                  {"machine", machine_json(request)}});
+  ask(opening);
+  const Json built = ask({{"call", "candidates"}, {"size", size}});
+  name_ = text_in(built, "generator");
+  candidates_ = candidates_from(built.at("candidates"));
+  for (const Json& source : built.at("sources")) {
+    sources_.push_back({"Source: " + name_from_json(source.at(0)), name_from_json(source.at(1))});
+  }
+}
+
+Json BuiltGenerator::ask(const Json& request) {
+  return service_.ask(request, 0,
+                      [&](size_t done, size_t total) { progress_(done, total, "builds"); });
+}
+
+GeneratorCase BuiltGenerator::start_case(const Extent& size, int threads, bool checks_odd_sizes) {
+  const Json answer = ask(
+      {{"call", "start_case"}, {"size", size}, {"threads", threads}, {"odd", checks_odd_sizes}});
+  Subject subject{
+      .kernel = name_, .dtype = text_in(answer, "dtype"), .series = name_, .title = name_};
+  if (answer.contains("sides")) {
+    subject.title += fmt::format(" {}, {}", subject.dtype, text_in(answer, "sides"));
+    subject.elements = answer.at("elements").get<int64_t>();
+    subject.bytes = answer.at("bytes").get<double>();
+    subject.shape = answer.at("shape");
+  } else if (size.size() == 1) {
+    subject.elements = size[0];
+  }
+  return {{subject, [this](const Candidate& candidate) { return check(candidate); }},
+          text_in(answer, "reference"),
+          answer.value("notes", std::vector<std::string>())};
+}
+
+Trial BuiltGenerator::trial_of(const Candidate& candidate, const char* step) {
+  return {.run = {}, .time_calls = [this, label = candidate.label, step](int warm_ups, int calls) {
+            try {
+              return ask({{"call", "time"},
+                          {"label", name_to_json(label)},
+                          {"step", step},
+                          {"warm_ups", warm_ups},
+                          {"count", calls}})
+                  .get<double>();
+            } catch (const ServiceError& error) {
+              throw CandidateFailed{label, error.what()};
+            }
+          }};
+}
+
+Checked BuiltGenerator::check(const Candidate& candidate) {
+  const Json verdict = ask({{"call", "check"}, {"label", name_to_json(candidate.label)}});
+  Result result{.candidate = candidate,
+                .verified = verdict.contains("checked"),
+                .error = text_in(verdict, "error"),
+                .difference = text_in(verdict, "difference"),
+                .checked_sizes = verdict.value("checked", std::vector<std::string>())};
+  if (verdict.contains("code_bytes")) {
+    result.costs = {verdict.at("compile_seconds").get<double>(),
+                    verdict.at("code_bytes").get<int64_t>(),
+                    verdict.value("peak_bytes", int64_t{0})};
+  }
+  if (result.verified && !candidate.device.is_cpu()) {
+    result.gpu = {verdict.at("first_call_seconds").get<double>()};
+  }
+  return {result,
+          trial_of(candidate, "total"),
+          trial_of(candidate, "upload"),
+          trial_of(candidate, "kernel"),
+          trial_of(candidate, "download"),
+          text_in(verdict, "refusal")};
+}
+
+std::vector<Candidate> BuiltGenerator::explore(double seconds, double most_seconds) {
+  return candidates_from(
+      ask({{"call", "explore"}, {"seconds", seconds}, {"most_seconds", most_seconds}}));
+}
+
+void BuiltGenerator::release(const Candidate& candidate) {
+  ask({{"call", "forget"}, {"label", name_to_json(candidate.label)}});
+}
+
+std::vector<Account> BuiltGenerator::explain(const std::vector<std::string>& labels,
+                                             const std::vector<std::string>& profiled) {
+  std::vector<Account> accounts;
+  for (const Json& each : ask({{"call", "explain"},
+                               {"labels", names_to_json(labels)},
+                               {"profiled", names_to_json(profiled)}})) {
+    accounts.push_back({{text_in(each, "label"), text_in(each, "loop_nest"),
+                         costs_from(each.value("funcs", Json::array()))},
+                        text_in(each, "source"),
+                        text_in(each, "paste"),
+                        text_in(each, "profile_error")});
+  }
+  return accounts;
+}
+
+}  // namespace calotype::measure

@@ -1,0 +1,22 @@
+#include <cstring>
+
+#include "runtime/compare/kernels/reference.h"
+
+// The plain gather that every schedule is checked against.
+namespace calotype::measure {
+
+void reference_gather(const Tensor& out, const Tensor& source, std::span<const Tensor> indices) {
+  const bool pairs = indices.size() == 2;
+  const int64_t columns = source.size(1);
+  const int64_t size = source.element_size();
+  const int64_t piece = pairs ? size : columns * size;
+  const auto* i = indices.front().data<const int64_t>();
+  const auto* j = indices.back().data<const int64_t>();
+  const auto* from = static_cast<const std::byte*>(source.data_ptr());
+  auto* to = static_cast<std::byte*>(out.data_ptr());
+  for (int64_t k = 0, count = indices.front().numel(); k < count; ++k) {
+    std::memcpy(to + k * piece, from + (i[k] * columns + (pairs ? j[k] : 0)) * size, piece);
+  }
+}
+
+}  // namespace calotype::measure

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/compare/comparison.h"
+#include "runtime/compare/reports/table.h"
+
+// What `compare` says about a generator, beyond its times.
+namespace calotype::reports {
+
+/// What was checked, what failed, what each candidate costs, and last the winner to paste.
+std::vector<Section> explain_generator(const measure::Comparison& comparison,
+                                       const measure::GeneratorFindings& generator);
+
+}  // namespace calotype::reports

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "calotype/tensor/tensor.h"
+#include "runtime/io/json.h"
+#include "runtime/sources/scan.h"
+
+// Where `apply` puts its results: one array, or a folder of PNG files.
+namespace calotype {
+
+inline constexpr int applied_list_version = 1;
+
+/// Nothing shows under the output's name before commit().
+class AppliedOutput {
+ public:
+  AppliedOutput() = default;
+  AppliedOutput(const AppliedOutput&) = delete;
+  AppliedOutput& operator=(const AppliedOutput&) = delete;
+  virtual ~AppliedOutput() = default;
+
+  /// From any thread. Adds to `row`, which is the result's line in the list.
+  virtual void write(size_t number, const Entry& entry, const Tensor& result, Json& row) = 0;
+  /// `list` has the rows, and gets a file of its own.
+  virtual void commit(Json list) = 0;
+  /// Empty, unless values did not fit the files.
+  [[nodiscard]] virtual std::string warning() const { return {}; }
+};
+
+/// Throws if writing there would overwrite what `apply` did not make.
+std::unique_ptr<AppliedOutput> open_applied_output(const std::filesystem::path& output,
+                                                   const Listing& listing);
+
+}  // namespace calotype

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+// A user's Halide generator, as `compare` and `apply` are given it.
+namespace calotype {
+
+struct GeneratorFile {
+  /// One .py file, or C++ files that are linked together.
+  std::vector<std::filesystem::path> files = {};
+  /// Which generator, if the files have several.
+  std::string name = {};
+  /// Each is "NAME=A,B".
+  std::vector<std::string> params = {};
+  /// Each is "NAME=VALUE".
+  std::vector<std::string> inputs = {};
+  /// In seconds, for each build and each call; 0 means the usual limits.
+  double timeout = 0;
+  /// The Python that has Halide. If it is empty, one is looked for.
+  std::filesystem::path python = {};
+};
+
+}  // namespace calotype
