@@ -39,7 +39,7 @@ add_executable(calotype_tests
   images/image_worker_test.cpp
   io/byte_source_test.cpp io/json_test.cpp
   loader/loader_test.cpp
-  measure/sampler_test.cpp
+  measure/sampler_test.cpp measure/search_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
   ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
   options/option_table_test.cpp
@@ -106,6 +106,6 @@ add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.c
 target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)
 
 # For clang-tidy's sake; python/calotype_halide compiles them on the user's machine.
-file(GLOB halide_helpers ../python/calotype_halide/building/*.cpp)
+file(GLOB halide_helpers ../python/calotype_halide/building/*.cpp ../examples/*.cpp)
 add_library(calotype_halide_helpers OBJECT EXCLUDE_FROM_ALL ${halide_helpers})
 target_link_libraries(calotype_halide_helpers PRIVATE Halide::Runtime)

@@ -98,6 +98,21 @@ def test_every_type_and_filter_agrees_with_the_reference():
     assert [result["verified"] for result in report["results"]] == [True] * 14
 
 
+def test_resize_is_timed_in_colour_and_on_each_number_of_threads():
+    run, report = compare(
+        "resize", "--schedule", "parallel", "--threads", "2,1", "--html", "a.html"
+    )
+    cases = [(r["threads"], r["shape"].get("channels"), r["bytes"]) for r in report["results"]]
+    gray = 1024 * 768 + 512 * 512
+    assert cases == [(1, None, gray), (1, 3, 3 * gray), (2, None, gray), (2, 3, 3 * gray)]
+    assert "resize u8 linear rgb, 1024x768 to 512x512, 1 thread\n" in run.stdout
+    assert "void schedule_simd()" in Page("a.html").text
+    write("in/a.png", encode(noise(40, 30, 3)))
+    write("in/b.png", encode(noise(20, 30)))
+    _, report = compare("--images", "in", "--size", "9x7x3", "--filter", "area,pil-box")
+    assert {(r["verified"], r["size"]) for r in report["results"]} == {(True, 2 * 9 * 7 * 3)}
+
+
 def test_each_cold_call_follows_a_read_of_megabytes():
     run, report = compare(*TWO, "--cache", "cold")
     calls = sum(result["samples"] for result in report["results"])
@@ -126,7 +141,7 @@ def test_a_wrong_schedule_is_marked_and_fails_compare_and_tune():
     run, report = compare("square", "--size", "999", "--schedule", "cuda,scalar", **options)
     cuda, scalar = report["results"]
     assert (cuda["verified"], cuda["seconds"], scalar["winner"]) == (False, None, True)
-    assert re.search("^cuda +WRONG$", run.stdout, re.MULTILINE)
+    assert re.search(r"^cuda +WRONG: element \d+ is the first", run.stdout, re.MULTILINE)
     assert "cuda gave a wrong result" in calotype("tune", *QUICK, **options).stderr
     assert not list(Path(os.environ["XDG_CACHE_HOME"]).rglob("*.json"))
 
@@ -237,6 +252,7 @@ def test_a_bad_baseline_is_named(text, cause):
         ("--sweep 1:9:x1", 2, "factor"),
         ("--sweep 1:2^30:1", 2, "10,000 sizes"),
         ("--sweep 1:9:1 --size 4", 2, "excludes"),
+        ("square --size 4x4x3", 2, "only for resize"),
         ("--size 0", 2, "from 1 up"),
         ("--size 2^99", 2, "fit in memory"),
         ("--seconds nan", 2, "seconds"),
@@ -269,6 +285,15 @@ def test_autoschedulers_give_the_right_bytes_at_the_size_they_were_made_for():
     assert len(right) == 8
     refusal = calotype("compare", "square", "--size", "1", "--schedule", "adams2019", status=1)
     assert "made for another size" in refusal.stderr
+
+
+@pytest.mark.autoschedulers
+def test_a_trial_schedule_is_known_by_its_name_in_cmake():
+    _, report = compare("square", "--size", "999", "--schedule", "simd,unrolled")
+    assert [(r["schedule"], r["verified"]) for r in report["results"]] == [
+        ("simd", True),
+        ("unrolled", True),
+    ]
 
 
 def why(*arguments):

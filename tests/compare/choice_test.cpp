@@ -33,8 +33,8 @@ double usual(const Schedule& schedule, double elements) {
   return elements * (schedule == scalar ? 8e-9 : 1e-9);
 }
 
-Measurement measured(int64_t elements, const Model& model,
-                     const std::vector<Schedule>& schedules = {scalar, simd, parallel}) {
+KernelMeasurement measured(int64_t elements, const Model& model,
+                           const std::vector<Schedule>& schedules = {scalar, simd, parallel}) {
   double now = 0;
   const auto run = [&](const Tensor& out, const Tensors& /*inputs*/, const Schedule& schedule) {
     const double seconds = model(schedule, static_cast<double>(elements));
@@ -42,26 +42,30 @@ Measurement measured(int64_t elements, const Model& model,
     std::fill_n(out.data<uint8_t>(), seconds < 0 ? 1 : 2, 7);
     return pick({squares(), 8 * elements}, schedule).schedule;
   };
-  const Workload workload{case_with(Kernel::square, elements),
-                          {},
-                          empty({2}, DType::u8),
-                          run,
-                          [](const Tensor& out, const Tensors& /*inputs*/) { out.fill_(7); }};
+  const KernelWorkload workload{case_with(Kernel::square, elements),
+                                {},
+                                empty({2}, DType::u8),
+                                run,
+                                [](const Tensor& out, const Tensors& /*inputs*/) { out.fill_(7); }};
   return measure(workload, schedules, {.seconds = 0, .now = [&] { return now; }});
 }
 
-std::vector<Measurement> sweep_of(const Model& model) {
-  std::vector<Measurement> sweep;
+std::vector<KernelMeasurement> sweep_of(const Model& model) {
+  std::vector<KernelMeasurement> sweep;
   for (int64_t elements = 1 << 10; elements <= 1 << 22; elements *= 2) {
     sweep.push_back(measured(elements, model));
   }
   return sweep;
 }
 
-std::vector<Schedule> leaders_of(const Measurement& measurement, Data data = Data::host) {
+std::vector<Reign> reigns_of(const std::vector<KernelMeasurement>& sweep) {
+  return reigns(std::vector<Measurement>(sweep.begin(), sweep.end()));
+}
+
+std::vector<Schedule> leaders_of(const KernelMeasurement& measurement, Data data = Data::host) {
   std::vector<Schedule> schedules;
   for (const Result* result : leaders(measurement, data)) {
-    schedules.push_back(result->schedule);
+    schedules.push_back(schedule_of(*result));
   }
   return schedules;
 }
@@ -74,25 +78,26 @@ TEST(Ranking, NamesTheWinnerOrThoseThatTie) {
 }
 
 TEST(Ranking, AWrongScheduleIsMarkedAndNeverTimed) {
-  const Measurement measurement = measured(99'000, [](const Schedule& schedule, double elements) {
-    return schedule == parallel ? -1e-9 : usual(schedule, elements);
-  });
-  EXPECT_FALSE(measurement.find(parallel)->verified);
-  EXPECT_EQ(measurement.find(parallel)->total.samples, 0);
+  const KernelMeasurement measurement =
+      measured(99'000, [](const Schedule& schedule, double elements) {
+        return schedule == parallel ? -1e-9 : usual(schedule, elements);
+      });
+  EXPECT_FALSE(measurement.of(parallel)->verified);
+  EXPECT_EQ(measurement.of(parallel)->total.samples, 0);
   EXPECT_THAT(leaders_of(measurement), ElementsAre(simd));
 }
 
 TEST(Ranking, AGpuIsJudgedWithAndWithoutItsCopies) {
-  Measurement measurement = measured(1000, usual);
+  KernelMeasurement measurement = measured(1000, usual);
   measurement.results.push_back(
-      {cuda, cuda, true, {1, 1, 1, 5}, GpuTimes{.kernel = {1e-7, 1e-7, 1e-7, 5}}});
+      {candidate_for(cuda), true, {1, 1, 1, 5}, GpuTimes{.kernel = {1e-7, 1e-7, 1e-7, 5}}});
   EXPECT_THAT(leaders_of(measurement, Data::host), ElementsAre(simd));
   EXPECT_THAT(leaders_of(measurement, Data::device), ElementsAre(cuda));
-  EXPECT_EQ(fastest_on_cpu(measurement)->schedule, simd);
+  EXPECT_EQ(schedule_of(*fastest_on_cpu(measurement)), simd);
 }
 
 TEST(Ranking, AWideSpreadAmongTheLeadersIsNoise) {
-  Measurement measurement = measured(1000, usual);
+  KernelMeasurement measurement = measured(1000, usual);
   measurement.results[0].total.high *= 3;
   EXPECT_FALSE(is_noisy(measurement));
   measurement.results[1].total.high *= 3;
@@ -100,30 +105,35 @@ TEST(Ranking, AWideSpreadAmongTheLeadersIsNoise) {
 }
 
 TEST(Sweep, FindsWhereTheWinnerChanges) {
-  const std::vector<Reign> winners = reigns(sweep_of(usual));
+  const std::vector<Reign> winners = reigns_of(sweep_of(usual));
   ASSERT_EQ(winners.size(), 2);
-  EXPECT_EQ(std::pair(winners[0].from, winners[0].schedule), std::pair(int64_t{1024}, simd));
-  EXPECT_EQ(std::pair(winners[1].from, winners[1].schedule), std::pair(int64_t{32768}, parallel));
+  EXPECT_EQ(std::pair(winners[0].from, parse_schedule(winners[0].candidate.label)),
+            std::pair(int64_t{1024}, simd));
+  EXPECT_EQ(std::pair(winners[1].from, parse_schedule(winners[1].candidate.label)),
+            std::pair(int64_t{32768}, parallel));
 }
 
 TEST(Sweep, TiesChangeNothingAndFewerThreadsGoFirst) {
-  const std::vector<Reign> winners = reigns(sweep_of([](const Schedule& schedule, double elements) {
-    const double wobble = std::ilogb(elements) % 2 == 0 ? 0.98 : 1.02;
-    return schedule == parallel ? wobble * usual(simd, elements) : usual(schedule, elements);
-  }));
+  const std::vector<Reign> winners =
+      reigns_of(sweep_of([](const Schedule& schedule, double elements) {
+        const double wobble = std::ilogb(elements) % 2 == 0 ? 0.98 : 1.02;
+        return schedule == parallel ? wobble * usual(simd, elements) : usual(schedule, elements);
+      }));
   ASSERT_EQ(winners.size(), 1);
-  EXPECT_EQ(winners[0].schedule, simd);
+  EXPECT_EQ(parse_schedule(winners[0].candidate.label), simd);
 }
 
 TEST(Sweep, OfTwoThatTieAtFirstTheOneThatGoesOnLeadingWasTheWinner) {
-  const std::vector<Reign> winners = reigns(sweep_of([](const Schedule& schedule, double elements) {
-    if (schedule == scalar) {
-      return (elements < 5000 ? 0.99 : 2) * usual(simd, elements);
-    }
-    return usual(schedule, elements);
-  }));
+  const std::vector<Reign> winners =
+      reigns_of(sweep_of([](const Schedule& schedule, double elements) {
+        if (schedule == scalar) {
+          return (elements < 5000 ? 0.99 : 2) * usual(simd, elements);
+        }
+        return usual(schedule, elements);
+      }));
   ASSERT_EQ(winners.size(), 2);
-  EXPECT_EQ(std::pair(winners[0].from, winners[0].schedule), std::pair(int64_t{1024}, simd));
+  EXPECT_EQ(std::pair(winners[0].from, parse_schedule(winners[0].candidate.label)),
+            std::pair(int64_t{1024}, simd));
 }
 
 Profile profile_of(const Model& model) {
@@ -175,13 +185,13 @@ TEST(Tuning, APickThatDepartsFromTheRuleMustWinTwice) {
 }
 
 TEST(Tuning, FitsTheCostOfATripToTheGpu) {
-  std::vector<Measurement> sweep = sweep_of(usual);
+  std::vector<KernelMeasurement> sweep = sweep_of(usual);
   TunedGpu gpu;
   EXPECT_FALSE(fit_copies(gpu, sweep));
-  for (Measurement& each : sweep) {
+  for (KernelMeasurement& each : sweep) {
     each.work.copied_bytes = each.work.bytes;
     const double total = 5e-6 + 30e-6 + static_cast<double>(each.work.bytes) / 10e9;
-    each.results.push_back({cuda, cuda, true, {total}, GpuTimes{.kernel = {5e-6}}});
+    each.results.push_back({candidate_for(cuda), true, {total}, GpuTimes{.kernel = {5e-6}}});
   }
   ASSERT_TRUE(fit_copies(gpu, sweep));
   EXPECT_THAT(gpu.trip_seconds, DoubleNear(30e-6, 3e-6));
@@ -193,8 +203,7 @@ TEST(Tuning, FitsTheCostOfATripToTheGpu) {
 TEST(Plan, SweepsAddOrMultiply) {
   const auto sizes = [](const std::vector<Extent>& extents) {
     std::vector<int64_t> numbers(extents.size());
-    std::ranges::transform(extents, numbers.begin(),
-                           [](const Extent& each) { return std::get<int64_t>(each); });
+    std::ranges::transform(extents, numbers.begin(), [](const Extent& each) { return each.at(0); });
     return numbers;
   };
   EXPECT_THAT(sizes(sweep_sizes(10, 35, 10, false)), ElementsAre(10, 20, 30));
@@ -212,8 +221,8 @@ TEST(Plan, AResizeHasTheElementsAskedForOrNearly) {
 }
 
 TEST(Plan, ASweepOfResizesRisesStrictly) {
-  const std::vector<Case> cases = plan_cases(
-      {.kernels = {Kernel::resize}, .sizes = sweep_sizes(1, 999, 1, false), .is_sweep = true});
+  const std::vector<Case> cases =
+      plan_cases({.sizes = sweep_sizes(1, 999, 1, false), .is_sweep = true, .kernels = {"resize"}});
   EXPECT_GT(cases.size(), 200);
   EXPECT_EQ(std::ranges::adjacent_find(cases, std::greater_equal(), &Case::elements), cases.end());
 }

@@ -1,3 +1,4 @@
+#include "runtime/compare/kernels/kernel_measurement.h"
 #include "runtime/compare/reports/canvas.h"
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
@@ -33,10 +34,11 @@ TEST(Reports, ACrossoverIsInTheJsonAndThePlot) {
   measure::Comparison comparison{.machine = {.bandwidth = 1e9}, .is_sweep = true};
   for (const int64_t size : {100, 1000, 10'000}) {
     const auto result = [](const Schedule& schedule, double seconds) {
-      return measure::Result{schedule, schedule, true, {seconds, seconds, seconds, 20}};
+      return measure::Result{
+          measure::candidate_for(schedule), true, {seconds, seconds, seconds, 20}};
     };
     comparison.measurements.push_back(
-        {.what = measure::case_with(measure::Kernel::square, size),
+        {.subject = subject_of(measure::case_with(measure::Kernel::square, size)),
          .results = {result(simd, 1e-9 * size), result(parallel, 3e-6)}});
   }
   const std::string plot = to_svg(comparison, comparison.measurements);

@@ -1,6 +1,7 @@
 """Runs the examples of the README, the tutorial, the guide and the reference.
 
-A page's examples run in order, in a folder that holds the demo's pictures as `photos/`:
+A page's examples run in order, in a folder that holds the demo's pictures as `photos/`,
+and `blur.cpp`:
 
 - A `python` block must print what a `text` block directly below it shows, if there is one.
 - An `sh` block runs if it calls `calotype`, and must succeed.
@@ -106,6 +107,7 @@ def photos(tmp_path_factory):
 def test_the_examples_run_and_print_what_is_shown(page, need, photos, monkeypatch):
     with provided(need, monkeypatch):
         shutil.copytree(photos, "photos")
+        shutil.copy(ROOT / "examples/blur.cpp", ".")
         names = {"__name__": "example"}
         for block in examples_of(page):
             if block.need in (None, need):

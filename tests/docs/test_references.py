@@ -23,6 +23,7 @@ def test_every_option_of_the_command_is_in_its_section():
     (shared,) = (section for section in sections if section.startswith("Shared options"))
     subcommands = re.findall(r"^  (\w+) ", calotype("--help").stdout, re.M)
     assert "prep" in subcommands
+    sections.append(f"generate\n{read('docs/reference/generate.md')}")
     for subcommand in subcommands:
         (section,) = (each for each in sections if re.match(rf".*\b{subcommand}\b", each))
         flags = re.findall(r"--[\w-]+", calotype(subcommand, "--help").stdout)

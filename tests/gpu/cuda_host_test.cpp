@@ -303,7 +303,7 @@ TEST_F(CudaHost, TensorsOnDifferentDevicesAreRefused) {
 
 TEST_F(CudaHost, ADeviceThatIsListedButWillNotStartIsLeftOut) {
   driver.failures["cuDevicePrimaryCtxRetain"] = 46;
-  const measure::Workload workload =
+  const measure::KernelWorkload workload =
       measure::WorkloadMaker().make(measure::case_with(measure::Kernel::square, 9));
   const measure::Measurement measurement = measure::measure(workload, std::array{on_cuda}, {});
   ASSERT_EQ(measurement.unavailable.size(), 1);

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -36,6 +37,19 @@ def test_the_wheel_works_alone_in_a_clean_environment(monkeypatch):
     assert len(expected) == 5
     assert np.array_equal(np.load("a.npy"), expected)
     assert np.array_equal(np.load("b.npy"), expected)
+
+    shutil.copy(ROOT / "examples/blur.cpp", ".")
+    alone["env"] = {"PATH": f"{alone['env']['PATH']}:/usr/bin", "XDG_CACHE_HOME": os.getcwd()}
+    comparing = ["calotype", "compare", "blur.cpp", "--param", "rows=0,8", "--schedule", "hand"]
+    refused = subprocess.run(comparing, capture_output=True, text=True, **alone)
+    assert "pip install 'calotype[halide]'" in refused.stderr
+    subprocess.check_call([*pip, "install", "--quiet", "--no-compile", f"{wheel}[halide]"])
+    assert "PARAMS rows=8" in subprocess.check_output(comparing, text=True, **alone)
+    subprocess.check_call(["calotype", "apply", "blur.cpp", "in", "-o", "blurred"], **alone)
+    generating = ["calotype", "generate", "blur.cpp", "--target", "aarch64-linux-gnu", "-o", "lib"]
+    subprocess.check_call(generating, **alone)
+    code = "import calotype; assert len(calotype.compare('blur.cpp', schedule='hand')) == 1"
+    python(code, interpreter="python", **alone)
 
     site = next(Path("clean").glob("lib/*/site-packages"))
     for binary in (*site.glob("calotype/_core*.so"), *site.glob("calotype*scripts/calotype")):

@@ -44,8 +44,8 @@ class Program:
                 "the generator", [*self.command, "-g", self.name, *arguments], limit, variables
             )
         except Failure as error:
-            if found := re.search("has no GeneratorParam (?:named:? )?(.+)", str(error)):
-                raise WrongUsage(f"{self.name} has no parameter {found[1].strip()}") from None
+            if found := re.search(r"has no GeneratorParam(?:\(s\))? (?:named:? )?(.+)", str(error)):
+                raise WrongUsage(f"{self.name} has no parameter {found[1].strip('[] ')}") from None
             raise
 
 

@@ -31,9 +31,10 @@ def paste_for(program: Program, candidate: Candidate, built: Build) -> str:
         lines += [
             "// In C++, in place of the generator's schedule. The Funcs are found by number, so",
             "// this holds only while the algorithm stays as it is.",
-            "Halide::Pipeline pipeline = get_pipeline();",
-            "[[maybe_unused]] const Halide::Target target = get_target();",
-            schedule_body(built),
+            "{",
+            "  Halide::Pipeline pipeline = get_pipeline();",
+            textwrap.indent(schedule_body(built), "  "),
+            "}",
             "",
         ]
         if not built.was_adapted and not program.is_python:

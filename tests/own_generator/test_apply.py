@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import calotype, encode, noise, tree, write
+from PIL import Image
+
+PIPELINES = Path(__file__).with_name("pipelines.py")
+
+
+def apply(name, *arguments, **options):
+    return calotype("apply", PIPELINES, "--generator", name, *arguments, **options)
+
+
+def test_rows_keep_their_order_around_files_that_are_skipped():
+    images = [noise(45, 20, 3, seed=k) for k in range(12)]
+    for k, image in enumerate(images):
+        write(f"in/{'ab'[k // 6]}/{k:02}.png", encode(image))
+    write("in/a/02x.jpg", b"\xff\xd8\xff cut off")
+    write("in/b/07x.png", encode(noise(45, 9, 3)))
+    run = apply(
+        "invert", "in", "-o", "out.npy", "--param", "least_height=10", "--threads", "3", status=3
+    )
+    assert np.array_equal(np.load("out.npy"), 255 - np.stack(images))
+    assert "skipped in/a/02x.jpg" in run.stderr
+    assert "skipped in/b/07x.png: invert refuses it" in run.stderr
+    listed = json.loads(Path("out.applied.json").read_text())
+    assert [(row["path"], row["label"]) for row in listed["rows"]] == [
+        (f"{'ab'[k // 6]}/{k:02}.png", k // 6) for k in range(12)
+    ]
+    assert [row["path"] for row in listed["skipped"]] == ["a/02x.jpg", "b/07x.png"]
+
+
+def test_a_gray_stencil_sees_repeated_edges_at_any_size():
+    images = {"a": noise(37, 21), "b": noise(1, 1), "c": noise(130, 5)}
+    for name, image in images.items():
+        write(f"in/{name}.png", encode(image))
+    apply("blur", "in", "-o", "out/", "--param", "rows=8")
+    for name, image in images.items():
+        padded = np.pad(image.astype(int), 1, "edge")
+        sums = np.lib.stride_tricks.sliding_window_view(padded, (3, 3)).sum((2, 3))
+        assert np.array_equal(Image.open(f"out/{name}.png"), sums // 9)
+    assert "give --size" in apply("blur", "in", "-o", "out.npy", status=1).stderr
+    assert not Path("out.npy").exists()
+    apply("blur", "in", "-o", "out.npy", "--size", "4x1", "--param", "rows=8")
+    array = np.load("out.npy")
+    assert (array.shape, array.dtype) == ((3, 1, 4), np.uint16)
+    assert np.array_equal(array[0], np.array(Image.open("out/a.png"))[:1, :4])
+
+
+@pytest.mark.parametrize("layout", ["planar", "interleaved"])
+def test_floats_run_from_0_to_1(layout):
+    colour, gray = noise(2, 9, 3), noise(2, 9)
+    write("in/a.png", encode(colour))
+    write("in/b.png", encode(gray))
+    np.save("gains.npy", [1, 2, 0.5])
+    options = ("--param", f"layout={layout}", "--input", "offset=0", "--input", "gains=gains.npy")
+    apply("tint", "in", "-o", "out.npy", *options)
+    expected = np.stack([colour, np.dstack([gray] * 3)]) / 255 * [1, 2, 0.5]
+    assert np.array_equal(np.load("out.npy"), expected.astype(np.float32))
+    assert "clipped" in apply("tint", "in", "-o", "out", *options).stderr
+    assert np.array_equal(
+        np.array(Image.open("out/a.png"))[..., :2], (colour * [1, 2, 0]).clip(0, 255)[..., :2]
+    )
+    assert (
+        "give --input gains=FILE" in apply("tint", "in", "-o", "x", *options[:4], status=2).stderr
+    )
+
+
+def test_nothing_but_its_own_earlier_output_is_overwritten():
+    write("in/a.png", encode(noise(40, 30, 3)))
+    calotype("prep", "in", "-o", "set.npy")
+    apply("invert", "in", "-o", "out")
+    apply("blur", "in", "-o", "out")
+    assert Image.open("out/a.png").mode == "L"
+    write("out/a.png", b"edited")
+    before = tree()
+    for output in ("out", "set.npy"):
+        assert "did not write it" in apply("invert", "in", "-o", output, status=1).stderr
+    apply("invert", "in/a.png", "-o", "in", status=1)
+    crash = apply("invert", "in", "-o", "new", "--param", "crashes=1", status=1)
+    assert "in/a.png: the pipeline crashed" in crash.stderr
+    assert tree() == before
