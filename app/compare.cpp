@@ -62,7 +62,7 @@ void check_outputs_differ(const CompareCommand& command) {
       continue;
     }
     const fs::path place = place_of(*path);
-    for (const fs::path& source : command.request.generator.files) {
+    for (const fs::path& source : command.request.generator.paths_read()) {
       places.push_back(place_of(source));
     }
     // New results may replace the baseline, but nothing else may.

@@ -14,15 +14,16 @@ def pytest_collection_modifyitems(config, items):
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
+def in_an_empty_folder(request, tmp_path, tmp_path_factory, monkeypatch):
     # The developer's own profile must not decide what `auto` does here.
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
     monkeypatch.setenv("POCL_CACHE_DIR", str(COMMAND.parents[1] / "tests/pocl"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/python"))
     monkeypatch.chdir(tmp_path)
-    # Halide's runtime takes seconds to build, and is the same for every test.
-    builds = COMMAND.parents[1] / "tests/builds"
-    builds.mkdir(parents=True, exist_ok=True)
-    (cache / "calotype").mkdir()
-    (cache / "calotype/builds-1").symlink_to(builds)
+    if request.path.parent.name in ("docs", "own_generator"):
+        # Halide's runtime takes seconds to build, and is the same for every test.
+        builds = COMMAND.parents[1] / "tests/builds"
+        builds.mkdir(parents=True, exist_ok=True)
+        (cache / "calotype").mkdir()
+        (cache / "calotype/builds-1").symlink_to(builds)

@@ -6,6 +6,7 @@ The command writes each image into memory that both processes share, and reads t
 import contextlib
 import mmap
 import os
+import signal
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from calotype_halide.running.buffers import Shape, allocate, offsets_of
 from calotype_halide.running.inputs import Given, pixel_values, read_inputs, with_estimates
 from calotype_halide.running.pipeline import Call, Pipeline
 from calotype_halide.running.sizing import Sizer
+from calotype_halide.service import end_with_parent
 from calotype_halide.settings import parse_params
 from calotype_halide.targets import isa_target
 
@@ -63,6 +65,8 @@ class Job:
             raise WrongUsage(f"{self._outputs[0].name} is bfloat16, which no file here can hold")
         self._memory = memoryview(b"")
         self._call: Call
+        # A pipeline that hangs would keep Python from running the service's own handler.
+        end_with_parent(signal.SIGKILL)
 
     def describe(self) -> dict[str, Any]:
         values = pixel_values(self._image.type)
@@ -97,10 +101,7 @@ class Job:
 
     def lay_out(self, width: int, height: int) -> dict[str, Any]:
         """Where the image and the output lie in the shared memory."""
-        try:
-            shapes, saved = self._shapes(width, height)
-        except Unmet as error:
-            raise Refused(str(error)) from None
+        shapes, saved = self._shapes(width, height)
         shared = [self._image, *self._outputs]
         starts = offsets_of([shapes[each.name].bytes_of(each.type) for each in shared])
         if starts[-1] > self._most_bytes:

@@ -16,7 +16,7 @@ class Refused(Failure):
 
 
 class Unmet(Failure):
-    """A require() or add_requirement() failed, which may be about the sizes or the data."""
+    """A require() or add_requirement() failed, and names no size."""
 
 
 class TimedOut(Failure):

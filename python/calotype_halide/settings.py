@@ -9,12 +9,16 @@ Params = tuple[tuple[str, str], ...]
 
 
 def parse_grid(settings: Sequence[str]) -> dict[str, list[str]]:
-    """Each setting is "tile=8,16", or several in one: "tile=8,16,unroll=2"."""
+    """Each setting is "tile=8,16", or several in one: "tile=8,16,unroll=2".
+
+    A backslash before a comma keeps the comma in the value.
+    """
     grid: dict[str, list[str]] = {}
     for setting in settings:
         if "=" not in setting.split(",")[0]:
             raise WrongUsage(f"a parameter is given as NAME=VALUE, not as {setting!r}")
-        for item in setting.split(","):
+        for escaped in re.split(r"(?<!\\),", setting):
+            item = escaped.replace("\\,", ",")
             if "=" in item:
                 name, _, item = map(str.strip, item.partition("="))
                 if not re.fullmatch(r"[A-Za-z][\w.]*", name):

@@ -49,7 +49,7 @@ struct FuncCost {
   int64_t peak_bytes = 0;
 };
 
-/// Why a candidate is as fast as it is, in the last case that it ran.
+/// Why a candidate is as fast as it is.
 struct Explanation {
   std::string label;
   std::string loop_nest;
@@ -63,6 +63,8 @@ struct GeneratorFindings {
   std::vector<std::string> notes = {};
   /// The winner's comes first.
   std::vector<Explanation> explanations = {};
+  /// The place among the measurements of the last that has a winner.
+  size_t explained_case = 0;
   /// The winner as parameters or source, and as CMake.
   std::string paste = {};
   std::optional<Searched> search = std::nullopt;

@@ -158,6 +158,12 @@ class Run {
 
 ApplySummary apply(std::span<const std::filesystem::path> sources,
                    const std::filesystem::path& output, const ApplyOptions& options) {
+  for (const std::filesystem::path& input : options.generator.paths_read()) {
+    if (id_of(input) && id_of(input) == id_of(output)) {
+      throw Error(ErrorCode::conflict, "is an input, and would be overwritten")
+          .about(output.native());
+    }
+  }
   const Listing listing =
       scan(sources, {.excluded = is_array_path(output) ? std::nullopt : id_of(output)});
   if (listing.entries.empty()) {

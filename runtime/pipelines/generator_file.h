@@ -20,6 +20,15 @@ struct GeneratorFile {
   double timeout = 0;
   /// The Python that has Halide. If it is empty, one is looked for.
   std::filesystem::path python = {};
+
+  /// The files, and each input's value as a path. No output may replace one.
+  [[nodiscard]] std::vector<std::filesystem::path> paths_read() const {
+    std::vector<std::filesystem::path> paths = files;
+    for (const std::string& input : inputs) {
+      paths.emplace_back(input.substr(input.find('=') + 1));
+    }
+    return paths;
+  }
 };
 
 }  // namespace calotype

@@ -19,7 +19,7 @@ class faulty:
         elif g.fault == "tail":
             value = hl.select(x < width // 16 * 16, value, hl.undef(hl.UInt(8)))
         elif g.fault == "require":
-            value = hl.require(x < 9, value, "nine is enough")
+            value = hl.require(x < 9, value, 12345)
         elif g.fault in ("abort", "pause"):
             stage = hl.Func("stage")
             stage.define_extern(g.fault, [], hl.UInt(8), 2)
@@ -31,6 +31,8 @@ class faulty:
         while g.fault == "endless":
             pass
         g.result[x, y] = value
+        if g.fault == "sevens":
+            g.add_requirement(width % 7 == 0, "not sevens")
         if g.fault in ("tiles", "huge"):
             g.result.vectorize(x, 16, hl.TailStrategy.RoundUp)
             g.result.split(y, y, c, 8 if g.fault == "tiles" else 4096)
@@ -112,3 +114,14 @@ class convolve:
     def generate(g):
         r = hl.RDom([(0, g.weights.width()), (0, g.weights.height())])
         g.result[x, y] = hl.sum(g.image[x + r.x, y + r.y] * g.weights[r.x, r.y])
+
+
+@hl.generator()
+class total:
+    step = hl.GeneratorParam(1)
+    source = hl.InputBuffer(hl.UInt(8), 2)
+    result = hl.OutputScalar(hl.UInt(32))
+
+    def generate(g):
+        r = hl.RDom([(0, g.source.width() // g.step * g.step), (0, g.source.height())])
+        g.result[()] = hl.sum(hl.u32(g.source[r.x, r.y]))

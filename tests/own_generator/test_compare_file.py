@@ -79,7 +79,7 @@ def by_value(report, name):
 
 
 def test_each_fault_is_one_row_and_the_rest_completes():
-    faults = "none,pixel,tail,require,abort,crash,pause,build,tiles,huge"
+    faults = "none,pixel,tail,require,abort,crash,pause,build,tiles,huge,sevens"
     files = ("--csv", "out.csv", "--html", "out.html")
     options = (*ONE, *SMALL, "--param", f"fault={faults}", "--timeout", "4", *files)
     run, report = compare_ours("faulty", *options, status=1)
@@ -100,13 +100,16 @@ def test_each_fault_is_one_row_and_the_rest_completes():
     assert re.match(r"at \d*[13579]x\d*[13579], result", rows["tail"]["difference"])
     assert "error" not in rows["pixel"] | rows["tail"]
 
-    causes = {"require": "nine is enough", "abort": "SIGABRT", "crash": "SIGSEGV"}
+    causes = {"require": "12345", "abort": "SIGABRT", "crash": "SIGSEGV"}
     causes |= {"pause": "timed out after 4 s", "build": "ValueError: <no> such schedule"}
     for name, cause in causes.items():
         assert cause in rows[name]["error"]
         assert cause in run.stdout
     assert (len(rows["none"]["checked_sizes"]), rows["tiles"]["checked_sizes"]) == (4, ["64x32"])
-    assert [entry["params"] for entry in report["unavailable"]] == [{"fault": "huge"}]
+    assert [entry["params"] for entry in report["unavailable"]] == [
+        {"fault": "huge"},
+        {"fault": "sevens"},
+    ]
     assert "fault=huge: refuses this size" in run.stdout
 
     assert "&lt;no&gt; such" in Path("out.html").read_text()
@@ -121,6 +124,26 @@ def test_when_the_first_candidates_fail_the_next_is_the_reference():
     assert "timed out" in report["results"][0]["error"]
     assert [result["verified"] for result in report["results"]] == [False, False, True]
     assert report["generator"]["reference"] == f"hand.{WIDEST} fault=none"
+
+
+def test_a_reference_of_whole_tiles_still_judges_odd_sizes():
+    options = (*ONE, *SMALL, "--param", "fault=tiles,tail,none")
+    results = compare_ours("faulty", *options, status=1)[1]["results"]
+    assert [len(result.get("checked_sizes", [])) for result in results] == [1, 0, 4]
+
+
+def test_a_sum_is_checked_at_odd_sizes_of_its_input():
+    whole, short = compare_ours("total", *ONE, "--param", "step=1,8", status=1)[1]["results"]
+    assert whole["shape"] == {"source": [1920, 1080], "result": []}
+    assert short["difference"].startswith("at source 1021x509, result() is")
+
+
+def test_refused_sizes_hide_no_fault_and_make_none():
+    options = (*ONE, "--param", "fault=huge,pixel,tail,none", "--size", "64x4096,64x32")
+    results = compare_ours("faulty", *options, status=1)[1]["results"]
+    assert [r["params"]["fault"] for r in results if r["verified"]] == ["huge", "none", "none"]
+    options = (*ONE, *SMALL, "--param", "fault=huge,none", "--search", "0.5")
+    assert compare_ours("faulty", *options)[1]["generator"]["reference"].endswith("fault=none")
 
 
 def test_no_process_outlives_a_killed_command():
@@ -220,8 +243,10 @@ def test_any_arguments_in_cpp_and_a_cache_that_follows_the_includes():
 
 
 def test_the_cache_follows_a_python_generators_imports():
-    source = PIPELINES.read_text().replace("[x, y] + 1\n", "[x, y] + step.of(g.fault)\n")
-    write("mine.py", f"import step\n{source}".encode())
+    source = PIPELINES.read_text().replace(
+        "[x, y] + 1\n", "[x, y] + __import__('step').of(g.fault)\n"
+    )
+    write("mine.py", source.encode())
     options = ("mine.py", "--generator", "faulty", "--param", "fault=none,other", *ONE, *SMALL)
     write("step.py", b"def of(fault): return 1 * len(fault)")
     compare(*options, status=1)
@@ -335,7 +360,7 @@ def test_from_python():
         ("--generator blur --input source=no.png", 1, "no.png"),
         ("--generator convolve", 2, "give --input weights=FILE.npy, or --input weights=WxH"),
         ("--generator blur --size 9x9x9", 2, "too many sides"),
-        ("--generator blur --size 2000000x2000000", 2, "2^31"),
+        ("--generator blur --size 2000000x2000000", 2, "give a smaller --size"),
         ("--generator faulty --param fault=huge --size 64x32", 2, "refuses this size"),
         ("--param rows", 2, "NAME=VALUE"),
         ("--param target=host", 2, "sets the parameter target"),

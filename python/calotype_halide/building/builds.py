@@ -106,7 +106,9 @@ def build(program: Program, recipe: Recipe, limit: Callable[[], float]) -> Build
         (work / "facts.json").write_text(json.dumps([seconds, code_bytes_in(elf), uses_gpu]))
         code.unlink()
 
-    linked = [cache.digest_of_file(Path(flag)) for flag in flags]
+    folders = [Path(flag[2:]) for flag in flags if flag.startswith("-L")]
+    archives = [each / f"lib{flag[2:]}.a" for flag in flags if flag[:2] == "-l" for each in folders]
+    linked = [cache.digest_of_file(file) for file in (*map(Path, flags), *archives)]
     key = key_of(program, recipe, flags, linked, flags and os.getcwd())
     folder = cache.cached(key, make)
     return Build(recipe, folder, *json.loads((folder / "facts.json").read_text()))

@@ -6,6 +6,8 @@ import re
 import shutil
 import sys
 import sysconfig
+import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from calotype_halide.errors import Failure, WrongUsage, check_choice
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c")
 DRIVER = Path(__file__).with_name("python_generator.py")
 LISTING_SECONDS = 60.0
+NOTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,18 @@ class Program:
     name: str
     #: Changes with the content of the files and of all that they include.
     key: str
-    command: tuple[str | Path, ...]
-    mentions_estimates: bool
+    folder: Path
+    #: The cache's key for the list of the files that were read, and their digests.
+    request: str
+    read: Mapping[Path, str | None]
 
     @property
     def is_python(self) -> bool:
         return is_python(self.files)
+
+    @property
+    def mentions_estimates(self) -> bool:
+        return any(b"estimate" in file.read_bytes() for file in self.read if file.exists())
 
     def run(
         self,
@@ -40,13 +49,24 @@ class Program:
         variables: Mapping[str, str] | None = None,
     ) -> None:
         try:
-            toolchain.run(
-                "the generator", [*self.command, "-g", self.name, *arguments], limit, variables
-            )
+            with cache.work_folder() as work:
+                command = command_of(self.files, self.folder, str(work / "imports.json"))
+                command += ("-g", self.name, *arguments)
+                toolchain.run("the generator", command, limit, variables)
+                if self.is_python:
+                    self._check_sources(imports_in(work / "imports.json"))
         except Failure as error:
             if found := re.search(r"has no GeneratorParam(?:\(s\))? (?:named:? )?(.+)", str(error)):
                 raise WrongUsage(f"{self.name} has no parameter {found[1].strip('[] ')}") from None
             raise
+
+    def _check_sources(self, imported: Sequence[Path]) -> None:
+        """Python reads the files anew for each build, and generate() may import more of them."""
+        for file, digest in self.read.items():
+            if cache.digest_of_file(file) != digest:
+                raise Failure(f"{file} was changed during the run; start it again")
+        if any(file not in self.read for file in imported):
+            note_reading(self.request, imported)
 
 
 def is_python(files: Sequence[Path]) -> bool:
@@ -66,7 +86,7 @@ def check_files(names: Sequence[str]) -> tuple[Path, ...]:
 def included_files(rule: str) -> list[str]:
     """From the rule for make that the compiler wrote."""
     words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " ").partition(":")[2])
-    return [os.path.abspath(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
+    return [os.path.realpath(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
 
 
 def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
@@ -78,7 +98,7 @@ def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
             f"compiling {file.name}",
             *("-I", files[0].parent, "-I", toolchain.halide_folder() / "share/tools"),
             *flags,
-            *("-MMD", "-MT", "object", "-MF", rule),
+            *("-MD", "-MT", "object", "-MF", rule),
             *("-c", "-x", "c++", file, "-o", work / f"{number}.o"),
         )
         return included_files(os.fsdecode(rule.read_bytes()))
@@ -96,7 +116,15 @@ def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
     )
     for each in (*objects, *work.glob("*.d")):
         each.unlink()
-    return included
+    # Halide's and the system's headers change only with the versions that the key holds.
+    settled = ("/usr/include/", "/usr/lib/", os.path.realpath(toolchain.halide_folder()))
+    return [name for name in included if not name.startswith(settled)]
+
+
+def imports_in(listing: Path) -> list[Path]:
+    library = sysconfig.get_path("stdlib")
+    names = json.loads(listing.read_text()) if listing.exists() else []
+    return [Path(name) for name in names if "-packages" in name or not name.startswith(library)]
 
 
 def command_of(files: Sequence[Path], entry: Path, imports: str = "") -> tuple[str | Path, ...]:
@@ -113,7 +141,7 @@ def list_generators(files: Sequence[Path], work: Path) -> list[str]:
         toolchain.run(f"running {files[0].name}", asking, lambda: LISTING_SECONDS)
     except Failure as error:
         _, found, names = str(error).partition("Did you mean:")
-        if not found:
+        if not found and "No generators have been registered" not in str(error):
             raise
         if names.split():
             return re.findall(r"^ +(\S+)$", names, re.MULTILINE)
@@ -125,11 +153,7 @@ def make_program(files: Sequence[Path], work: Path, jobs: int) -> list[Path]:
     """Returns the files that were read."""
     read = [] if is_python(files) else compile_cpp(files, work, jobs)
     (work / "names.json").write_text(json.dumps(list_generators(files, work)))
-    if is_python(files):
-        imported = json.loads((work / "imports.json").read_text())
-        library = sysconfig.get_path("stdlib")
-        read = [name for name in imported if "-packages" in name or not name.startswith(library)]
-    return sorted({*files, *map(Path, read)})
+    return sorted({*files, *map(Path, read), *imports_in(work / "imports.json")})
 
 
 def content_key(request: str, files: Sequence[Path], read: Sequence[Path]) -> str:
@@ -138,8 +162,20 @@ def content_key(request: str, files: Sequence[Path], read: Sequence[Path]) -> st
     return cache.digest(request, read, [cache.digest_of_file(each) for each in read], hidden)
 
 
-def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, list[Path]]:
-    """Only a build tells what the files include, so the last build's list is kept."""
+def noted_reading(request: str) -> list[Path]:
+    entry = cache.find(request)
+    return list(map(Path, json.loads((entry / "read.json").read_text()))) if entry else []
+
+
+def note_reading(request: str, read: Sequence[Path]) -> None:
+    with NOTING:
+        listing = json.dumps(sorted({*map(str, (*read, *noted_reading(request)))}))
+        shutil.rmtree(cache.cache_folder() / request, ignore_errors=True)
+        cache.cached(request, lambda folder: (folder / "read.json").write_text(listing))
+
+
+def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, str, list[Path]]:
+    """Only a build tells what the files include, so the earlier builds' list is kept."""
     variables = ("PYTHONPATH",) if is_python(files) else ("CXXFLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
     settings = [os.environ.get(name, "") for name in variables]
     request = cache.digest(
@@ -150,34 +186,29 @@ def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, list[Path]]:
         # They may hold relative paths.
         *(settings, any(settings) and os.getcwd()),
     )
-    if last := cache.find(request):
-        read = [Path(name) for name in json.loads((last / "read.json").read_text())]
-        if entry := cache.find(content_key(request, files, read)):
-            return entry, read
-        shutil.rmtree(last, ignore_errors=True)
+    read = noted_reading(request)
+    if read and (entry := cache.find(content_key(request, files, read))):
+        return entry, request, read
     cache.prune()
     with cache.work_folder() as work:
         start = work.stat().st_ctime_ns
-        read = make_program(files, work, jobs)
+        note_reading(request, make_program(files, work, jobs))
+        read = noted_reading(request)
         key = content_key(request, files, read)
-        if any(start < file.stat().st_ctime_ns <= work.stat().st_ctime_ns for file in read):
+        if any(start < file.stat().st_ctime_ns <= time.time_ns() for file in read if file.exists()):
             # A file was saved meanwhile, so the build may be of other content. No run will find it.
             key = cache.digest(key, start)
-        entry = cache.store(work, key)
-    listing = json.dumps(list(map(str, read)))
-    cache.cached(request, lambda folder: (folder / "read.json").write_text(listing))
-    return entry, read
+        return cache.store(work, key), request, read
 
 
 def program_of(names: Sequence[str], wanted: str, jobs: int) -> Program:
     files = check_files(names)
-    entry, read = find_or_make(files, jobs)
+    entry, request, read = find_or_make(files, jobs)
     generators = json.loads((entry / "names.json").read_text())
     if wanted:
         check_choice(wanted, generators, "generator")
     elif len(generators) > 1:
         choices = ", ".join(generators)
         raise WrongUsage(f"{names[0]} has several generators; give --generator one of {choices}")
-    mentions_estimates = any(b"estimate" in file.read_bytes() for file in read)
-    command = command_of(files, entry)
-    return Program(files, wanted or generators[0], entry.name, command, mentions_estimates)
+    digests = {file: cache.digest_of_file(file) for file in read}
+    return Program(files, wanted or generators[0], entry.name, entry, request, digests)

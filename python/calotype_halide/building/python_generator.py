@@ -5,12 +5,25 @@ a list of the modules that FILE imported.
 """
 
 import json
+import os
 import runpy
 import sys
 import traceback
 from pathlib import Path
 
 import halide  # type: ignore
+
+
+def serialize_into(folder: str) -> None:
+    """Halide writes no .hlpipe for a Python generator, so the pipeline is taken as it is built."""
+    build = halide.Generator._build_pipeline
+
+    def build_and_serialize(generator: object) -> None:
+        halide.serialize_pipeline(build(generator), f"{folder}/calotype_pipeline.hlpipe")
+        # The rest would compile it again.
+        os._exit(0)
+
+    halide.Generator._build_pipeline = build_and_serialize
 
 
 def main(file: str, imports: str, *arguments: str) -> None:
@@ -23,6 +36,8 @@ def main(file: str, imports: str, *arguments: str) -> None:
     generate, halide.main = halide.main, lambda: None
     try:
         names = runpy.run_path(file, run_name="__main__")  # noqa: F841 (keeps them alive)
+        if "hlpipe" in arguments:
+            serialize_into(arguments[arguments.index("-o") + 1])
         generate()
     except halide.HalideError as error:
         sys.exit(str(error))

@@ -121,6 +121,10 @@ class Field:
                 random_dropout_seed=seed,
             )
 
+    def spares(self, kinds: Sequence[tuple[str, str]]) -> Iterator[Candidate]:
+        """The combinations after the first, in order."""
+        return (self.hand(*kinds[0], number) for number in range(1, self._combinations))
+
     def to_explore(self, kinds: Sequence[tuple[str, str]]) -> Iterator[Candidate]:
         """Without end. A hand schedule builds quickly, so the grid gets three turns in four."""
         on_cpu = sorted((each for each in kinds if each[0] == HAND), key=self._narrowness)

@@ -4,14 +4,15 @@ import contextlib
 import math
 import mmap
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from calotype_halide.comparing.candidates import Candidate
-from calotype_halide.comparing.differences import Difference
+from calotype_halide.comparing.differences import Difference, first_difference
 from calotype_halide.comparing.runner import Outputs, Problem
 from calotype_halide.comparing.workshop import Workshop, with_feature
 from calotype_halide.errors import Failure, Refused, Unmet, WrongUsage
-from calotype_halide.running.arguments import Argument, extents_of
+from calotype_halide.running.arguments import Argument, Range, extents_of, spell_sides
 from calotype_halide.running.buffers import Shape, offsets_of
 from calotype_halide.running.child import Child
 from calotype_halide.running.inputs import Inputs
@@ -22,6 +23,8 @@ FIRST_RUN_SECONDS = 30.0
 GPU_SECONDS = 120.0
 #: The reference's outputs, the shared ones, and the arrays of a comparison.
 OUTPUT_COPIES = 5
+#: Most tiles divide it.
+TILE = 384
 
 
 class Case:
@@ -101,6 +104,43 @@ class Case:
                 break
         return problem
 
+    def _solve_odd(self, candidate: Candidate, plan: Plan, timed: Problem) -> Problem:
+        """If the reference needs whole tiles, a corner of a larger output may stand in."""
+        try:
+            problem = self._solve(candidate, plan)
+        except Refused:
+            problem = self._problem(plan.choices[0])
+            try:
+                corners = [self._corner(candidate, problem, timed, n, TILE) for n in (1, 2)]
+            except Refused:
+                corners = [self._corner(candidate, problem, timed, n, 0) for n in (1, 2)]
+            problem.expected, again = corners
+            # Unless the values depend on the output's size.
+            if first_difference(problem.outputs, problem.regions, again, problem.expected, 0):
+                raise
+        if problem.region == timed.region:
+            name = next(iter(problem.inputs))
+            problem.name = f"{name} {spell_sides(problem.regions[name])}"
+        return problem
+
+    def _corner(
+        self, candidate: Candidate, small: Problem, timed: Problem, spare: int, tile: int
+    ) -> Outputs:
+        """Of an output that is whole tiles larger. Without a `tile`, the timed size is one."""
+
+        def grown(odd: Range, usual: Range) -> Range:
+            step = tile or usual.extent
+            return odd if odd == usual else Range(odd.min, (odd.extent // step + spare) * step)
+
+        regions = dict(small.regions)
+        for each in small.outputs:
+            regions[each.name] = tuple(map(grown, regions[each.name], timed.regions[each.name]))
+        large = self._outputs_of(candidate, replace(small, regions=regions, output_memory=None))
+        return {
+            name: values[tuple(map(slice, extents_of(small.regions[name])))]
+            for name, values in large.items()
+        }
+
     def set_up(self, candidates: Sequence[Candidate], size: Sequence[int], odd: bool) -> None:
         """The first candidate that runs this size is the reference."""
         failures: dict[Candidate, Failure] = {}
@@ -112,7 +152,7 @@ class Case:
                 for each in self.plans(candidate, timed.regions) if odd else []:
                     where = "at an odd size, "
                     with contextlib.suppress(Refused, Unmet):
-                        self.problems.append(self._solve(candidate, each))
+                        self.problems.append(self._solve_odd(candidate, each, timed))
             except WrongUsage:
                 raise
             except Failure as error:
@@ -195,7 +235,9 @@ class Case:
             try:
                 self._workshop.built(candidate.recipe)
                 if not self.reference:
-                    raise Failure("no hand schedule ran, so nothing says what is right")
+                    is_refused = any("refusal" in each for each in self._verdicts.values())
+                    kind_of_failure = Refused if is_refused else Failure
+                    raise kind_of_failure("no hand schedule ran, so nothing says what is right")
                 self._verdicts[candidate] = self._judge(candidate)
             except Failure as error:
                 kind = "refusal" if isinstance(error, Refused) else "error"

@@ -29,6 +29,8 @@ class Problem:
     strictly_expected: Outputs = field(default_factory=dict)
     #: What all candidates write to, so that none is luckier in where its output lies.
     output_memory: memoryview | None = None
+    #: For messages, if the output's size does not tell it from the others.
+    name: str = ""
 
     @property
     def outputs(self) -> list[Argument]:
@@ -39,7 +41,7 @@ class Problem:
         return self.regions[self.outputs[0].name]
 
     def __str__(self) -> str:
-        return spell_sides(self.region)
+        return self.name or spell_sides(self.region)
 
 
 def signature_of(arguments: Sequence[Argument]) -> list[tuple[object, ...]]:

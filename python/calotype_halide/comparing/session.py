@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -66,6 +67,10 @@ class Session:
         self._estimates = ""
         self._unexplored = self._field.to_explore(self._kinds)
         self._schedules_seen: set[str] = set()
+        self._searches = searches
+        #: What was wrong at one size cannot win at another, nor be the reference.
+        self._failed: dict[str, Answer] = {}
+        self._checked: set[str] = set()
 
     def _build_by_hand(self, asked: Sequence[Candidate], was_named: bool) -> list[Candidate]:
         """Leaves out the GPUs, or the CPU, if the generator has no schedule for them."""
@@ -143,8 +148,21 @@ class Session:
         answer = {key: getattr(candidate, key) for key in ("name", "isa", "label", "gpu")}
         return answer | {"params": dict(candidate.recipe.params)}
 
+    def _find_reference(self, size: Sequence[int]) -> None:
+        """A search starts with one combination, and takes more if that one does not run."""
+        latest, spares = self._by_hand, itertools.islice(self._field.spares(self._kinds), 16)
+        while self._arguments:
+            with contextlib.closing(self._new_case(1)) as case:
+                case.set_up(latest, size, odd=False)
+            latest = [] if case.reference else list(map(self._enter, itertools.islice(spares, 1)))
+            if not latest:
+                return
+            self._by_hand += latest
+
     def candidates(self, size: Sequence[int]) -> Answer:
         """The autoschedulers are told `size`."""
+        if self._searches:
+            self._find_reference(size)
         self._estimates = self._estimates_at(size)
         entered = list(map(self._enter, self._autoscheduled))
         self._workshop.build_all([each.recipe for each in entered])
@@ -157,7 +175,9 @@ class Session:
     def start_case(self, size: Sequence[int], threads: int, odd: bool) -> Answer:
         self._case.close()
         case = self._case = self._new_case(threads)
-        case.set_up(self._by_hand, size, odd)
+        unchecked = self._candidates.keys() - self._checked - self._failed.keys()
+        trusted = [each for each in self._by_hand if each.label not in self._failed]
+        case.set_up(trusted, size, odd or bool(unchecked))
         if not case.reference:
             return {}
         notes, timed = [], case.problems[-1]
@@ -170,7 +190,12 @@ class Session:
 
     def check(self, label: str) -> Answer:
         candidate = self._candidates[label]
-        verdict, built = self._case.verdict(candidate), self._workshop.outcome(candidate.recipe)
+        verdict = self._failed.get(label) or self._case.verdict(candidate)
+        if "checked" in verdict:
+            self._checked.add(label)
+        elif "refusal" not in verdict:
+            self._failed[label] = verdict
+        built = self._workshop.outcome(candidate.recipe)
         if not isinstance(built, Build):
             return verdict
         return verdict | {"code_bytes": built.code_bytes, "compile_seconds": built.compile_seconds}

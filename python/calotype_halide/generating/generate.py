@@ -48,7 +48,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
             help=words,
             action="extend",
             default=[],
-            type=lambda text: text.split(","),
+            type=lambda text: [text] if flag == "--param" else text.split(","),
         )
 
     add_list("--kernel", "A,B", "gather, square, average, resize [all]")
@@ -78,7 +78,9 @@ def generate_kernels(arguments: argparse.Namespace, target: Target) -> None:
     variants = of_kernels(variants, arguments.kernel, arguments.dtype)
     variants = of_schedules(variants, arguments.schedule, target)
     kernels = list(dict.fromkeys(variant.kernel for variant in variants))
-    constants = parse_constants(arguments.param, kernels)
+    constants = parse_constants(
+        [each for text in arguments.param for each in text.split(",")], kernels
+    )
     if constants.vector_bytes and target.vector_bits:
         raise WrongUsage("on RISC-V the target sets the vectors' width, as in -vector_bits_256")
     variants = with_constants(variants, constants)

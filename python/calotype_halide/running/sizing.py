@@ -1,10 +1,11 @@
 """Works out the region of each buffer, from sizes that were given, estimates and bounds queries."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from calotype_halide.errors import Refused, Unmet, WrongUsage
+from calotype_halide.errors import Refused, WrongUsage
 from calotype_halide.running.arguments import Argument, Range, Region, extents_of
 from calotype_halide.running.buffers import Shape, laid_out_like
 from calotype_halide.running.pipeline import Pipeline, Regions, Scalars
@@ -57,29 +58,43 @@ class Sizer:
         answers = self._pipeline.query(self._scalars, regions)
         return {name: shape.region for name, shape in answers.items()}
 
-    def _with_inputs_alike(self, outputs: Regions) -> dict[str, Region]:
-        first = (*outputs[self._outputs[0].name], *[Range(0, 3)] * 16)
-        return {**outputs, **{each.name: first[: each.dimensions] for each in self._inputs}}
+    def _with_inputs_alike(self, outputs: Regions, usual: Region = ()) -> dict[str, Region]:
+        """`usual` is for dimensions that the first output lacks, or has fixed."""
+        name = self._outputs[0].name
+        guesses = [*usual, *[Range(0, 3)] * 16]
+        for d, own in enumerate(outputs[name]):
+            if not usual or (name, d) not in self._fixed or own.extent <= MOST_CHANNELS:
+                guesses[d] = own
+        return {**outputs, **{a.name: tuple(guesses[: a.dimensions]) for a in self._inputs}}
 
     def _fixed_ranges(self) -> dict[tuple[str, int], Range]:
         """The dimensions of outputs that can have only one extent."""
         ones = {each.name: (Range(0, 1),) * each.dimensions for each in self._outputs}
         try:
             least = self._query(self._with_inputs_alike(ones))
-        except (Refused, Unmet):
+        except Refused:
             return {}
-        fixed = {}
-        for name in ones:
-            for d, own in enumerate(least[name]):
-                wider = {each: least[each] for each in ones}
-                wider[name] = replaced(least[name], d, Range(own.min, 2 * own.extent + 64))
-                try:
-                    is_fixed = self._query(self._with_inputs_alike(wider))[name][d] == own
-                except (Refused, Unmet):
-                    is_fixed = True
-                if is_fixed:
-                    fixed[name, d] = own
-        return fixed
+
+        def grows(name: str, d: int, together: bool, ties_inputs: bool) -> bool:
+            """An extent may be tied to another output's, as in a tuple, or to an input's."""
+            span = Range(least[name][d].min, 2 * least[name][d].extent + 64)
+            moved = [each for each in ones if each == name or (together and ones[each][d:])]
+            wider = {each: least[each] for each in ones}
+            wider = self._with_inputs_alike(wider | {k: replaced(least[k], d, span) for k in moved})
+            for each in self._inputs if ties_inputs else ():
+                wider[each.name] = (span,) * each.dimensions
+            try:
+                return self._query(wider)[name][d] != least[name][d]
+            except Refused:
+                return False
+
+        ways = list(itertools.product((False, True), repeat=2))
+        return {
+            (name, d): own
+            for name in ones
+            for d, own in enumerate(least[name])
+            if not any(grows(name, d, *way) for way in ways)
+        }
 
     def _known_range(self, output: Argument, d: int) -> Range | None:
         estimate = output.estimates[d]
@@ -142,7 +157,7 @@ class Sizer:
         try:
             probe = replaced(tuple(others), d, Range(0, plenty))
             read = self._query({**regions, source.name: probe})[source.name][d]
-        except (Refused, Unmet):
+        except Refused:
             return guess
         if read.end > plenty // 2:
             if source is self._inputs[0] or self._is_like_first_input(source):
@@ -178,7 +193,8 @@ class Sizer:
                 self._fixed.get((each.name, d)) or estimate or alike[d]
                 for d, estimate in enumerate(self._estimated(each, first))
             )
-        regions = self._with_inputs_alike(outputs)
+        usual = USUAL_EXTENTS.get(self._inputs[0].dimensions if self._inputs else 0, ())
+        regions = self._with_inputs_alike(outputs, tuple(Range(0, extent) for extent in usual))
         estimated = {each.name: self._estimated(each, first) for each in self._inputs}
         for name, ranges in estimated.items():
             guesses = zip(ranges, regions[name], strict=True)
@@ -194,6 +210,10 @@ class Sizer:
         """Sizes that no tile or vector divides, from large to tiny."""
         old = timed[self._outputs[0].name]
         sides = self._sides_to_vary(old)
+        # For a sum or a histogram, it is the input that has a size.
+        if not sides and self._inputs:
+            old = timed[self._inputs[0].name]
+            sides = [d for d, each in enumerate(old) if each.extent > MOST_CHANNELS]
         plans, tried = [], [old]
         for extents in ((1021, 509), (67, 35), (5, 3)) if sides[1:] else ((65537,), (1021,), (5,)):
             new = old
@@ -206,7 +226,7 @@ class Sizer:
                 tried.append(new)
                 try:
                     plans.append(Plan(self._choices(self._moved(timed, old, new)), False))
-                except (Refused, Unmet):
+                except Refused:
                     continue
         return plans
 

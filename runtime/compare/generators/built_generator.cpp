@@ -91,9 +91,9 @@ Json BuiltGenerator::ask(const Json& request) {
                       [&](size_t done, size_t total) { progress_(done, total, "builds"); });
 }
 
-GeneratorCase BuiltGenerator::start_case(const Extent& size, int threads, bool checks_odd_sizes) {
+GeneratorCase BuiltGenerator::start_case(const Extent& size, int threads, bool repeats_odd_sizes) {
   const Json answer = ask(
-      {{"call", "start_case"}, {"size", size}, {"threads", threads}, {"odd", checks_odd_sizes}});
+      {{"call", "start_case"}, {"size", size}, {"threads", threads}, {"odd", repeats_odd_sizes}});
   Subject subject{
       .kernel = name_, .dtype = text_in(answer, "dtype"), .series = name_, .title = name_};
   if (answer.contains("sides")) {

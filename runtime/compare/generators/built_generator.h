@@ -37,7 +37,7 @@ class BuiltGenerator {
   [[nodiscard]] const std::vector<Candidate>& candidates() const { return candidates_; }
 
   /// Ends the case before it. The other calls are about the latest case.
-  GeneratorCase start_case(const Extent& size, int threads, bool checks_odd_sizes);
+  GeneratorCase start_case(const Extent& size, int threads, bool repeats_odd_sizes);
   std::vector<Candidate> explore(double seconds, double most_seconds);
   /// Ends the candidate's process. If it is checked again, it gets a new one.
   void release(const Candidate& candidate);

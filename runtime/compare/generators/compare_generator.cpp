@@ -49,13 +49,8 @@ class GeneratorComparison {
       return measure(start_case(k), candidates_, method);
     });
     explain();
-    // A sweep's rounding may give one size twice.
-    std::vector<Measurement>& all = comparison_.measurements;
-    const auto title_of = [](const Measurement& each) {
-      return std::pair(each.subject.title, each.subject.elements);
-    };
-    all.erase(std::ranges::unique(all, {}, title_of).begin(), all.end());
     add_failures_of_search();
+    const std::vector<Measurement>& all = comparison_.measurements;
     if (std::ranges::all_of(all, [](const Measurement& each) { return each.results.empty(); })) {
       throw Error(ErrorCode::invalid_argument,
                   fmt::format("{} refuses this size: {}\nGive another --size, or an --input.",
@@ -69,29 +64,16 @@ class GeneratorComparison {
  private:
   Workload start_case(size_t k) {
     const int threads = request_.thread_counts[k / sizes_.size()];
-    // A sweep's first case is checked at odd sizes for all of them.
-    const bool checks_odd_sizes = k == 0 || !request_.is_sweep;
+    // In a sweep, each candidate is checked at odd sizes once.
+    const bool repeats_odd_sizes = !request_.is_sweep;
     GeneratorCase started =
-        generator_.start_case(sizes_[k % sizes_.size()], threads, checks_odd_sizes);
+        generator_.start_case(sizes_[k % sizes_.size()], threads, repeats_odd_sizes);
     set_threads_of(started.workload.subject, request_, threads);
     comparison_.base = comparison_.base.empty() ? started.reference : comparison_.base;
     for (const std::string& note : started.notes) {
       add_once(findings_.notes, note);
     }
-    Workload workload = started.workload;
-    workload.check = [this, check = started.workload.check](const Candidate& candidate) {
-      // What was wrong at one size cannot win at another.
-      if (const auto found = std::ranges::find(wrong_, candidate, &Result::candidate);
-          found != wrong_.end()) {
-        return Checked{*found};
-      }
-      Checked checked = check(candidate);
-      if (!checked.result.verified && checked.refusal.empty() && !comparison_.base.empty()) {
-        wrong_.push_back(checked.result);
-      }
-      return checked;
-    };
-    return workload;
+    return started.workload;
   }
 
   void run_search() {
@@ -139,6 +121,7 @@ class GeneratorComparison {
     if (last != all.size()) {
       start_case(last - 1);
     }
+    findings_.explained_case = last - 1;
     const Measurement& measurement = all[last - 1];
     std::vector<const Result*> right;
     for (const Result& result : measurement.results) {
@@ -185,7 +168,6 @@ class GeneratorComparison {
   const Progress& progress_;
   BuiltGenerator generator_;
   std::vector<Candidate> candidates_;
-  std::vector<Result> wrong_;
   Comparison comparison_;
   GeneratorFindings findings_;
 };

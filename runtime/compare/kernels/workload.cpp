@@ -3,6 +3,7 @@
 #include "calotype/ops/gather.h"
 #include "calotype/tensor/factories.h"
 #include "runtime/compare/kernels/reference.h"
+#include "runtime/dispatch/pick.h"
 
 namespace calotype::measure {
 namespace {
@@ -62,6 +63,10 @@ KernelWorkload resize_workload(const Case& what) {
           {random_bits(shape_of(what.source, what.channels), DType::u8, 1)},
           empty(shape_of(what.output, what.channels), DType::u8),
           [filter](const Tensor& out, const Tensors& in, const Schedule& schedule) {
+            if (out.dim() == 3) {
+              resize_channels_out(out, in[0], {.filter = filter, .schedule = schedule});
+              return last_pick().schedule;
+            }
             return resize_out(out, in[0], {.filter = filter, .schedule = schedule});
           },
           [filter](const Tensor& out, const Tensors& in) {
@@ -106,6 +111,12 @@ KernelWorkload workload_on_pictures(const Case& what, const Tensors& pictures) {
                                        : Dims{what.pictures, height, width};
   return {what, pictures, empty(shape, DType::u8),
           [filter](const Tensor& out, const Tensors& in, const Schedule& schedule) {
+            if (out.dim() == 4) {
+              for (int64_t k = 0; k < std::ssize(in); ++k) {
+                resize_channels_out(out[k], in[k], {.filter = filter, .schedule = schedule});
+              }
+              return last_pick().schedule;
+            }
             return resize_batch_out(out, in, {.filter = filter, .schedule = schedule});
           },
           [filter](const Tensor& out, const Tensors& in) {

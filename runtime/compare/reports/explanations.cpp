@@ -105,9 +105,7 @@ std::vector<Section> explain_generator(const Comparison& comparison,
     return sections;
   }
   const Explanation& winner = generator.explanations.front();
-  const Measurement& last =
-      *std::find_if(comparison.measurements.rbegin(), comparison.measurements.rend(),
-                    [&](const Measurement& each) { return each.find(winner.label) != nullptr; });
+  const Measurement& last = comparison.measurements.at(generator.explained_case);
   sections.push_back(costs_in(last));
   if (comparison.measurements.size() > 1) {
     sections.back().title += fmt::format(", and all below, for {}", last.subject.title);
