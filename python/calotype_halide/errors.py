@@ -16,7 +16,7 @@ class Refused(Failure):
 
 
 class Unmet(Failure):
-    """A require() or add_requirement() failed, and names no size."""
+    """A require() or add_requirement() failed. Halide does not say whether a size is the cause."""
 
 
 class TimedOut(Failure):

@@ -100,16 +100,13 @@ def test_each_fault_is_one_row_and_the_rest_completes():
     assert re.match(r"at \d*[13579]x\d*[13579], result", rows["tail"]["difference"])
     assert "error" not in rows["pixel"] | rows["tail"]
 
-    causes = {"require": "12345", "abort": "SIGABRT", "crash": "SIGSEGV"}
+    causes = {"require": "12345", "sevens": "not sevens", "abort": "SIGABRT", "crash": "SIGSEGV"}
     causes |= {"pause": "timed out after 4 s", "build": "ValueError: <no> such schedule"}
     for name, cause in causes.items():
         assert cause in rows[name]["error"]
         assert cause in run.stdout
     assert (len(rows["none"]["checked_sizes"]), rows["tiles"]["checked_sizes"]) == (4, ["64x32"])
-    assert [entry["params"] for entry in report["unavailable"]] == [
-        {"fault": "huge"},
-        {"fault": "sevens"},
-    ]
+    assert [entry["params"] for entry in report["unavailable"]] == [{"fault": "huge"}]
     assert "fault=huge: refuses this size" in run.stdout
 
     assert "&lt;no&gt; such" in Path("out.html").read_text()

@@ -3,7 +3,6 @@
 import contextlib
 import ctypes as c
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -79,9 +78,7 @@ class Pipeline:
         if code != 0:
             message = self.harness.calotype_take_error().decode(errors="replace").strip()
             kind = Refused if code in REFUSALS else Failure
-            if code == REQUIREMENT_FAILED:
-                # The message quotes the condition, which shows whether it is about a size.
-                kind = Refused if re.search(r"\.(extent|min|stride)\.\d", message) else Unmet
+            kind = Unmet if code == REQUIREMENT_FAILED else kind
             raise kind(message or f"the pipeline returned the error {code}")
 
     def query(self, scalars: Scalars, regions: Regions) -> dict[str, Shape]:
