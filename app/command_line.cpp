@@ -101,10 +101,16 @@ void add_table_option(CLI::App& command, const Option& option, OptionChoices& ch
   }
 }
 
+void add_source_options(CLI::App& command, OptionChoices& choices) {
+  for (const std::string_view name : source_option_names) {
+    add_table_option(command, option_named(name), choices);
+  }
+}
+
 CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
   CLI::App& command = *app.add_subcommand("prep", "Turn folders of images into one tensor");
   PrepOptions& options = prep.options;
-  add_paths(command, "SOURCE", "Folders, read recursively, or image files", prep.sources);
+  add_paths(command, "SOURCE", "Folders, read recursively, archives or images", prep.sources);
   add_option(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
              [&](auto text) { prep.output = text; })
       ->required();
@@ -115,7 +121,8 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
       add_table_option(command, option, prep.choices);
     }
   }
-  add_path(command, "--recipe", "OTHER.npy", "Start from its options and class numbers",
+  add_path(command, "--recipe", "FILE",
+           "Start from another dataset's options and class\nnumbers, or from a model's JSON config",
            prep.other_dataset)
       ->excludes("--preset");
   command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
@@ -304,7 +311,7 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_option(command, "FILE", "", "The generator, in C++ or Python", [&](auto text) {
     generator.files = {text};
   })->required();
-  add_paths(command, "SOURCE", "Folders, read recursively, or image files", apply.sources)
+  add_paths(command, "SOURCE", "Folders, read recursively, archives or images", apply.sources)
       ->required();
   add_path(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
            apply.output)
@@ -312,6 +319,7 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_option(command, "--size", "WxH[xC]", "The output's sides [each image's]",
              [&](auto text) { apply.options.size = parse_extents(text); });
   add_generator_options(command, generator, "NAME=VALUE");
+  add_source_options(command, apply.choices);
   add_threads(command);
   command.add_flag("--allow-skips", apply.allow_skips, "Exit 0 although images were skipped");
   command.add_flag("--quiet", apply.quiet, "Print no progress and no summary");
@@ -331,7 +339,9 @@ CLI::App* add_tune(CLI::App& app, TuneCommand& tune) {
 
 CLI::App* add_info(CLI::App& app, InfoCommand& info) {
   CLI::App& command = *app.add_subcommand("info", "Describe images, folders and .npy files");
-  add_paths(command, "PATH", "Images, folders, .npy files or datasets", info.paths)->required();
+  add_paths(command, "PATH", "Images, folders, archives, .npy files or datasets", info.paths)
+      ->required();
+  add_source_options(command, info.choices);
   command.add_flag("--json", info.json, "Print a JSON array, with one object for each path");
   add_path(command, "--sheet", "FILE.png", "Draw some rows of a dataset, with labels", info.sheet);
   add_threads(command);

@@ -61,6 +61,7 @@ struct ApplyCommand {
   std::vector<std::filesystem::path> sources;
   std::filesystem::path output;
   ApplyOptions options;
+  OptionChoices choices;
   bool allow_skips = false;
   bool quiet = false;
 };
@@ -78,6 +79,7 @@ struct TuneCommand {
 
 struct InfoCommand {
   std::vector<std::filesystem::path> paths;
+  OptionChoices choices;
   std::filesystem::path sheet;
   bool json = false;
 };
@@ -92,15 +94,17 @@ using Command = std::variant<Exit, PrepCommand, KernelCommand, CompareCommand, A
 
 Command parse_command_line(int argc, const char* const* argv);
 
-/// If not, standard output is its whole result.
+/// If not, standard output is its result, or a program waits for it.
 template <typename Parsed>
 bool writes_files(const Parsed& command) {
   if constexpr (std::same_as<Parsed, CompareCommand>) {
     const std::array outputs = {command.csv, command.json, command.plot, command.html};
     return std::ranges::count(outputs, "-") == 0 && std::ranges::count(outputs, "") < 4;
   }
-  return std::same_as<Parsed, PrepCommand> || std::same_as<Parsed, KernelCommand> ||
-         std::same_as<Parsed, ApplyCommand> || std::same_as<Parsed, TuneCommand>;
+  if constexpr (std::same_as<Parsed, PrepCommand> || std::same_as<Parsed, KernelCommand>) {
+    return !command.json;
+  }
+  return std::same_as<Parsed, ApplyCommand> || std::same_as<Parsed, TuneCommand>;
 }
 
 Exit run(const PrepCommand& given);

@@ -83,19 +83,6 @@ void check_plot_name(const fs::path& path) {
   }
 }
 
-/// For prep, one number is a side.
-void explain_lone_number(const Request& request) {
-  if (request.kernels != std::vector<std::string>{"resize"} || request.is_sweep ||
-      !request.images.empty()) {
-    return;
-  }
-  for (const Extent& size : request.sizes) {
-    if (size.size() == 1 && size[0] <= 4096) {
-      complain(fmt::format("--size {0} counts elements; for a side, write {0}x{0}", size[0]));
-    }
-  }
-}
-
 void print(const reports::Report& report) {
   const char* no_colour = std::getenv("NO_COLOR");
   const bool bold = isatty(STDOUT_FILENO) == 1 && (no_colour == nullptr || *no_colour == '\0');
@@ -128,11 +115,6 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
         fmt::format("the machine was too noisy to tell the fastest apart{}; stop other work, or "
                     "raise --seconds",
                     cases == 1 ? "" : fmt::format(" in {} of {} cases", noisy, cases)));
-  }
-  if (comparison.photos) {
-    for (const auto& [path, reason] : comparison.photos->skipped) {
-      complain(fmt::format("skipped {}: {}", printable(path.native()), reason));
-    }
   }
 }
 
@@ -170,7 +152,6 @@ Exit run(const CompareCommand& command) {
   if (!command.quiet && std::ranges::none_of(outputs, &Output::is_standard_output)) {
     print(report);
   }
-  explain_lone_number(command.request);
   warn_about(comparison, baseline, command.verbose);
   if (const std::string complaint = comparison.complaint(); !complaint.empty()) {
     complain(complaint);

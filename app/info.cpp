@@ -159,7 +159,8 @@ Exit run(const InfoCommand& command) {
   bool skipped = false;
   for (const std::filesystem::path& path : command.paths) {
     try {
-      const Json description = calotype::describe(path);
+      const Json description =
+          calotype::describe(path, command.choices.applied_to({}).prep.sources);
       skipped |= description.at("kind") == "folder" && !description.at("skipped").empty();
       if (description.value("index_was_edited", false)) {
         complain(printable(path.native()) + ": its index is damaged or was edited");

@@ -11,6 +11,7 @@
 #include "app/wording.h"
 #include "calotype/core/error.h"
 #include "calotype/gpu/device.h"
+#include "runtime/core/option_error.h"
 
 // The command's entry point, which turns errors into messages and an exit status.
 namespace {
@@ -30,6 +31,7 @@ int main(int argc, char** argv) {  // NOLINT(misc-const-correctness): the standa
   using calotype::app::complain;
   using calotype::app::Exit;
   occupy_standard_descriptors();
+  calotype::spell_options_as_flags();
   // A limit on file size should be an error with a message, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   Exit status = Exit::failed;

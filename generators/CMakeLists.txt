@@ -12,6 +12,8 @@ add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
 add_kernel(resize_rgb GENERATOR resize PARAMS interleaved=3 TYPES u8
   METHODS linear halve wide area pillow CPU simd parallel)
 add_kernel(sample TYPES u8 CPU simd parallel)
+# For uint16 and float32. The caller spreads bands of rows over the threads.
+add_kernel(resize_wide TYPES u16 f32 METHODS across down CPU scalar simd)
 
 # Gather moves bits, and an integer's square has the same bits whatever its sign, so one type of
 # each width serves.

@@ -30,7 +30,7 @@ if(SKBUILD)
   install(TARGETS calotype_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/calotype
-    calotype/*.py* calotype/_training)
+    calotype/*.py* calotype/_reading calotype/_training)
   file(MAKE_DIRECTORY ${package})
   foreach(file IN LISTS files)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/calotype/${file} ${package}/${file} SYMBOLIC)

@@ -22,7 +22,7 @@ target_include_directories(calotype_portable PUBLIC ${CALOTYPE_INCLUDE_DIRS})
 target_compile_features(calotype_portable PUBLIC cxx_std_20)
 target_link_libraries(calotype_portable PUBLIC Halide::Runtime)
 
-add_layer(core error.cpp image.cpp machine.cpp memory_budget.cpp option_error.cpp pipeline.cpp
+add_layer(core error.cpp image.cpp interruption.cpp machine.cpp memory_budget.cpp option_error.cpp pipeline.cpp
   progress_line.cpp text.cpp thread_pool.cpp warnings.cpp)
 target_link_libraries(calotype_core
   PUBLIC calotype_portable fmt::fmt Threads::Threads
@@ -43,47 +43,56 @@ target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
   pack.cpp
   resize/resize.cpp resize/resize_channels.cpp resize/resize_gpu.cpp resize/resize_planes.cpp
-  resize/resize_sampling.cpp resize/resize_tensor.cpp)
+  resize/resize_sampling.cpp resize/resize_tensor.cpp resize/resize_wide.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
-add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp file.cpp fingerprint.cpp format.cpp
-  hash.cpp json.cpp mapped_file.cpp staged_folder.cpp user_text.cpp)
-target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp failures.cpp file.cpp file_lock.cpp
+  fingerprint.cpp format.cpp hash.cpp json.cpp mapped_file.cpp staged_folder.cpp user_text.cpp)
+target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(calotype_io
-  PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY})
+  PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY})
 
 add_layer(array_files arrays.cpp kernels.cpp npy.cpp npy_file.cpp slab_writer.cpp wav.cpp
   wav_layout.cpp)
 target_include_directories(calotype_array_files SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(calotype_array_files PUBLIC calotype_io calotype_ops PRIVATE ${SNDFILE_LIBRARY})
 
-add_layer(codecs bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp tiff_decoder.cpp
-  webp_decoder.cpp
+add_layer(codecs avif_decoder.cpp bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp
+  pixel_source.cpp pnm_decoder.cpp tiff_decoder.cpp webp_decoder.cpp
   jpeg/baseline_jpeg.cpp jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
-  jpeg/jpeg_entropy.cpp jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
+  jpeg/jpeg_ending.cpp jpeg/jpeg_entropy.cpp jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
   png/plain_png.cpp png/png_comparison.cpp png/png_decoder.cpp png/png_encoder.cpp
   png/png_unfilter.cpp)
 target_include_directories(calotype_codecs SYSTEM PRIVATE
-  ${WEBP_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
+  ${AVIF_INCLUDE_DIR} ${WEBP_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
 target_link_libraries(calotype_codecs PUBLIC calotype_io
-  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${WEBP_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
+  PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${AVIF_LIBRARY} ${WEBP_LIBRARY}
+    ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
-add_layer(sources path_list.cpp scan.cpp)
-target_link_libraries(calotype_sources PUBLIC calotype_io)
+add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp scan.cpp shards.cpp
+  archives/archive.cpp archives/libarchive_reader.cpp archives/tar.cpp archives/unpacked_stream.cpp
+  archives/zip.cpp
+  labels/classes.cpp labels/label_table.cpp labels/name_index.cpp labels/table_layout.cpp
+  labels/table_rows.cpp)
+target_include_directories(calotype_sources SYSTEM PRIVATE
+  ${ARCHIVE_INCLUDE_DIR} ${CSV_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
+target_link_libraries(calotype_sources PUBLIC calotype_io
+  PRIVATE ${ARCHIVE_LIBRARY} ${CSV_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
 add_layer(images blob.cpp framing.cpp gpu_batches.cpp image_worker.cpp load.cpp needed_pixels.cpp
-  normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp row_maker.cpp worker_team.cpp)
-target_link_libraries(calotype_images PUBLIC calotype_codecs calotype_ops)
+  normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp remarks.cpp row_maker.cpp
+  samples.cpp wide_rows.cpp worker_team.cpp)
+target_link_libraries(calotype_images PUBLIC calotype_codecs calotype_ops calotype_sources)
 
-add_layer(options option_table.cpp recipe_json.cpp values.cpp)
+add_layer(options model_config.cpp option_table.cpp recipe_json.cpp values.cpp)
 target_link_libraries(calotype_options PUBLIC calotype_images)
 
 add_layer(dataset
-  store/index.cpp store/journal.cpp store/reader.cpp store/record.cpp store/store.cpp
-  store/stored_array.cpp
-  prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/ordered_rows.cpp
+  store/array_swap.cpp store/index.cpp store/index_cache.cpp store/journal.cpp store/reader.cpp store/record.cpp
+  store/record_list.cpp store/store.cpp store/stored_array.cpp
+  prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/options_like.cpp prep/ordered_rows.cpp
   prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
-  prep/work_folder.cpp
+  prep/staging.cpp prep/work_folder.cpp
   inspect/bitmap_font.cpp inspect/channel_stats.cpp inspect/contact_sheet.cpp inspect/describe.cpp
   inspect/sheet.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_array_files calotype_sources calotype_options)
@@ -92,8 +101,8 @@ add_layer(augment auto_augment.cpp canvas.cpp colors.cpp drawing.cpp emit.cpp ge
   pipeline.cpp plan.cpp rules.cpp values.cpp)
 target_link_libraries(calotype_augment PUBLIC calotype_images)
 
-add_layer(loader batch_maker.cpp buffer_pool.cpp epoch_order.cpp feed.cpp images.cpp loader.cpp
-  prefetcher.cpp prepared_source.cpp sample_maker.cpp split.cpp)
+add_layer(loader batch_maker.cpp buffer_pool.cpp catalog.cpp epoch_order.cpp feed.cpp images.cpp loader.cpp
+  masks.cpp prefetcher.cpp prepared_source.cpp sample_maker.cpp split.cpp)
 target_link_libraries(calotype_loader PUBLIC calotype_augment calotype_dataset)
 
 add_layer(pipelines applied_output.cpp apply.cpp given_inputs.cpp image_pipeline.cpp python.cpp

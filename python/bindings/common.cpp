@@ -6,6 +6,7 @@
 
 #include "calotype/calotype.h"
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/interruption.h"
 #include "runtime/options/values.h"
 
 namespace calotype::python {
@@ -90,16 +91,38 @@ void run_without_gil(FunctionRef<void()> work) {
   set_up_statics();
   std::exception_ptr failure;
   PyThreadState* const state = PyEval_SaveThread();
+  std::exception_ptr from_signal;
+  const auto handle_signals = [&] {
+    // Python runs its handlers on the main thread alone.
+    if (gettid() == getpid()) {
+      PyEval_RestoreThread(state);
+      from_signal =
+          PyErr_CheckSignals() == 0 ? nullptr : std::make_exception_ptr(nb::python_error());
+      PyEval_SaveThread();
+    }
+    return from_signal != nullptr;
+  };
   try {
+    const Interruption interruption(nullptr, handle_signals);
     work();
   } catch (...) {
     failure = std::current_exception();
   }
   surviving_the_end([state] { PyEval_RestoreThread(state); });
+  failure = from_signal ? from_signal : failure;
   raise_warnings();
   if (failure) {
     std::rethrow_exception(failure);
   }
+}
+
+std::shared_ptr<const void> kept_alive(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* kept) {
+            if (nb::is_alive()) {
+              const nb::gil_scoped_acquire gil;
+              Py_DECREF(kept);
+            }
+          }};
 }
 
 Dims dims_from(nb::handle sizes) {

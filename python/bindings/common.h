@@ -46,6 +46,7 @@ class Helper {
 /// Hands the library's warnings so far to Python's `warnings`. It needs the GIL.
 void raise_warnings();
 
+/// Ctrl-C stops work that heeds an Interruption.
 void run_without_gil(FunctionRef<void()> work);
 
 template <typename Work>
@@ -89,6 +90,13 @@ class Watch {
 /// As os.fsdecode.
 inline nb::object decoded_name(const std::string& name) {
   return nb::steal(PyUnicode_DecodeFSDefaultAndSize(name.data(), std::ssize(name)));
+}
+
+/// An owner that any thread may let go of.
+std::shared_ptr<const void> kept_alive(nb::handle object);
+
+inline std::span<const uint8_t> bytes_in(const nb::bytes& bytes) {
+  return {static_cast<const uint8_t*>(bytes.data()), bytes.size()};
 }
 
 Dims dims_from(nb::handle sizes);

@@ -9,6 +9,7 @@
 #include "runtime/compare/compare.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/compare/sizes.h"
+#include "runtime/core/interruption.h"
 #include "runtime/options/values.h"
 
 namespace calotype::python {
@@ -76,14 +77,13 @@ std::vector<std::string> compare_watched(const nb::dict& given,
   request.cold = cold;
   measure::Comparison comparison;
   run_without_gil([&] {
+    const Interruption interruption(&watch.interrupt);
     comparison = compare(request, [&](size_t done, size_t total, std::string_view unit) {
       if (unit == "cases") {
         watch.total = total;
         watch.done = done;
       }
-      if (watch.interrupt) {
-        throw Error(ErrorCode::interrupted, "interrupted");
-      }
+      stop_if_interrupted();
     });
   });
   const reports::Report report = reports::make_report(comparison, nullptr);

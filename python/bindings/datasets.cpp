@@ -7,13 +7,15 @@
 #include <nanobind/stl/vector.h>
 
 #include "calotype/core/thread_pool.h"
-#include "calotype/dataset/load.h"
 #include "python/bindings/call.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/prep_summary.h"
+#include "runtime/images/load_inputs.h"
 #include "runtime/loader/batch_maker.h"
+#include "runtime/options/model_config.h"
 #include "runtime/options/option_table.h"
 #include "runtime/options/recipe_json.h"
+#include "runtime/sources/shards.h"
 
 namespace calotype::python {
 namespace {
@@ -47,13 +49,34 @@ nb::list describe_options() {
   return options;
 }
 
-Tensor load_rows(const Paths& paths, const Settings& options, Watch* watch) {
-  PrepOptions given = options.prep;
-  given.interrupt = watch == nullptr ? nullptr : &watch->interrupt;
+/// Of a str for a path, bytes for an encoded image, or an array. It lasts as long as the object.
+ImageInput input_from(nb::handle given) {
+  if (nb::isinstance<nb::str>(given)) {
+    return nb::cast<fs::path>(given);
+  }
+  return nb::isinstance<nb::bytes>(given) ? ImageInput(bytes_in(nb::borrow<nb::bytes>(given)))
+                                          : tensor_from(given);
+}
+
+Tensor load_rows(const nb::list& images, const Settings& options) {
+  std::vector<ImageInput> inputs;
+  for (const nb::handle image : images) {
+    inputs.push_back(input_from(image));
+  }
   return made_without_gil([&] {
     const ThreadLimit limit(options.threads);
-    return load(paths, given);
+    return load_inputs(inputs, options.prep);
   });
+}
+
+/// Adds a file whose images Python has found. `owner` keeps `data` readable.
+void add_indexed_file(Settings& options, const fs::path& source, const fs::path& data,
+                      const nb::bytes& names, nb::handle offsets, nb::handle sizes,
+                      nb::handle labels, const std::vector<std::string>& classes,
+                      bool sorts_classes, nb::handle owner) {
+  options.prep.sources.indexed.push_back(std::make_shared<const IndexedFile>(IndexedFile{
+      source, data, std::string(text_of(bytes_in(names))), numbers_from(offsets),
+      numbers_from(sizes), numbers_from(labels), classes, sorts_classes, kept_alive(owner)}));
 }
 
 /// Returns the summary as JSON.
@@ -87,8 +110,11 @@ std::string prep_watched(const Paths& sources, const std::optional<fs::path>& li
 Tensor labels_of(const DatasetReader& reader) {
   const Tensor labels = empty({reader.size()}, DType::i64);
   for (const DatasetReader::Part& part : reader.parts()) {
-    std::ranges::transform(part.stored.store.index.rows, labels.data<int64_t>() + part.first,
-                           [](const Record& row) { return row.label.value_or(-1); });
+    const RecordList& rows = part.stored.store.index.rows;
+    int64_t* const first = labels.data<int64_t>() + part.first;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      first[row] = rows.label(row).value_or(-1);
+    }
   }
   return labels;
 }
@@ -142,7 +168,17 @@ void add_reading(nb::module_& module) {
 }  // namespace
 
 void add_datasets(nb::module_& module) {
-  const nb::class_<Settings> options_type(module, "Options");
+  nb::class_<Settings>(module, "Options").def("add_indexed_file", add_indexed_file);
+  module.def("expand_braces", [](const fs::path& pattern) {
+    nb::list names;
+    for (const std::string& name : expand_braces(pattern)) {
+      names.append(decoded_name(name));
+    }
+    return names;
+  });
+  module.def("parse_config", [](const nb::dict& given, const std::string& config) {
+    return with_choices({{.recipe = recipe_from_config(parse_json(config))}}, given);
+  });
   module.def("option_table", describe_options);
   module.def(
       "parse_options",
@@ -156,7 +192,11 @@ void add_datasets(nb::module_& module) {
                return with_choices(
                    {{.recipe = like.recipe(), .classes = like.parts()[0].stored.classes}}, given);
              });
-  module.def("load", load_rows, "paths"_a, "options"_a, "watch"_a.none());
+  module.def("load", load_rows);
+  module.def("decode", [](nb::handle image, const Settings& options) {
+    return made_without_gil(
+        [&, input = input_from(image)] { return decode_input(input, options.prep); });
+  });
   module.def("prep", prep_watched, "sources"_a, "list"_a.none(), "output"_a, "options"_a,
              "watch"_a);
   add_reading(module);

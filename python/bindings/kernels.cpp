@@ -107,7 +107,7 @@ nb::object call_resize(nb::handle array, Sides sides, std::string_view filter, n
       made = resize_channels(images, size, options);
       return;
     }
-    detail::check_output("resize", *out, detail::resized_shape(images, size), DType::u8);
+    detail::check_output("resize", *out, detail::resized_shape(images, size), images.dtype());
     resize_channels_out(*out, apart_from(*out, images), options);
   });
   return call.finish(made);

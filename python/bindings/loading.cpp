@@ -12,8 +12,10 @@
 #include "runtime/core/text.h"
 #include "runtime/dataset/inspect/sheet.h"
 #include "runtime/dataset/store/reader.h"
+#include "runtime/loader/masks.h"
 #include "runtime/loader/sample_source.h"
 #include "runtime/loader/split.h"
+#include "runtime/options/option_table.h"
 
 // What Images and Loader are built on.
 namespace calotype::python {
@@ -50,8 +52,21 @@ void add_images(nb::module_& module) {
       .def("subset", [](const Images& images, nb::handle positions) {
         return images.subset(numbers_from(positions));
       });
-  module.def("scan_images", [](const FilePaths& sources) {
-    return made_without_gil([&] { return std::make_shared<Images>(sources); });
+  module.def("scan_images", [](const FilePaths& sources, const Settings& options) {
+    return made_without_gil(
+        [&] { return std::make_shared<Images>(sources, options.prep.sources); });
+  });
+  module.def("encoded_images",
+             [](const nb::tuple& images, nb::handle labels, const FilePaths& classes) {
+               std::vector<std::span<const uint8_t>> encoded;
+               for (const nb::handle image : images) {
+                 encoded.push_back(bytes_in(nb::cast<nb::bytes>(image)));
+               }
+               return Images::encoded(encoded, numbers_from(labels),
+                                      {classes.begin(), classes.end()}, kept_alive(images));
+             });
+  module.def("positions_with_masks", [](const Images& images, const Images& masks) {
+    return tensor_of_numbers(made_without_gil([&] { return positions_with_masks(images, masks); }));
   });
   // The classes come as paths, since a folder's name need not be UTF-8.
   module.def("list_images",
@@ -82,6 +97,9 @@ Loader make_loader(const Images& images, nb::handle descriptions, const nb::kwar
   read("apply_exif", options.apply_exif);
   read("strict", options.strict);
   read("one_by_one", options.one_by_one);
+  if (given.contains("masks") && !given["masks"].is_none()) {
+    options.masks = nb::cast<Images>(given["masks"]);
+  }
   options.color =
       static_cast<Color>(position_of(nb::cast<std::string>(given["color"]), color_names, "color"));
   return {images, transforms_from(descriptions), options};
@@ -93,7 +111,7 @@ nb::object next_batch(Loader::Pass& pass) {
     return nb::none();
   }
   return nb::make_tuple(batch->images, batch->labels, batch->positions, batch->seeds,
-                        batch->is_complete);
+                        batch->is_complete, batch->masks);
 }
 
 nb::dict stats_of(const Loader& loader) {
@@ -150,7 +168,7 @@ void add_loading(nb::module_& module) {
       .def("sample",
            [](const Loader& loader, int64_t position, int64_t epoch) {
              const Sample sample = made_without_gil([&] { return loader.sample(position, epoch); });
-             return nb::make_tuple(sample.image, sample.seed, sample.draws);
+             return nb::make_tuple(sample.image, sample.seed, sample.draws, sample.mask);
            })
       .def("stats", stats_of);
   module.def("make_loader", make_loader);

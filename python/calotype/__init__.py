@@ -59,7 +59,7 @@ from calotype.factories import (
     zeros,
     zeros_like,
 )
-from calotype.images import blob, load, load_batch, resize
+from calotype.images import blob, decode, load, load_batch, resize
 from calotype.loader import Loader
 from calotype.preparing import prep
 from calotype.sources import Images
@@ -82,6 +82,7 @@ __all__ = [
     "blob",
     "compare",
     "cuda_available",
+    "decode",
     "empty",
     "empty_like",
     "float16",

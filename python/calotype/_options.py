@@ -1,5 +1,6 @@
 """Keyword options, turned into text so that the library parses them as it does the command's."""
 
+import json
 import operator
 import os
 import textwrap
@@ -22,7 +23,10 @@ def is_path(given: Any) -> bool:
 def path_text(path: Path) -> str:
     text = os.fsdecode(path)
     if "\0" in text:
-        raise ValueError(f"the path {text!r} has a null byte")
+        raise ValueError(f"the path {text[:200]!r} has a null byte")
+    # A folder that is really called "~" stays what it is.
+    if text.startswith("~") and not os.path.lexists(text.split(os.sep)[0]):
+        return os.path.expanduser(text)
     return text
 
 
@@ -64,6 +68,8 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
     "size": lambda size: "{}x{}".format(*sides(size)),
     "shard": lambda shard: "/".join(map(_whole, shard)),
     "dtype": dtype_name,
+    "path": path_text,
+    "column": _whole,
 }
 _TABLE = _core.option_table()
 _TYPES = {name: kind for name, kind, _, _ in _TABLE}
@@ -90,18 +96,28 @@ def as_texts(options: Mapping[str, Any], allowed: Collection[str] = PREP_OPTIONS
         if value is None or (_TYPES[key] == "flag" and not value):
             continue
         try:
-            text = value if isinstance(value, str) else _SPELLINGS[_TYPES[key]](value)
+            is_text = isinstance(value, str) and _TYPES[key] != "path"
+            text = value if is_text else _SPELLINGS[_TYPES[key]](value)
         except TypeError as error:
             raise TypeError(f"{key}: {error}") from None
         texts[key] = text.encode(errors="backslashreplace").decode()
     return texts
 
 
+def _plain(value: Any) -> Any:
+    """For JSON, of what a config in memory may hold."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def parse(options: Mapping[str, Any], allowed: Collection[str], recipe: Any) -> _core.Options:
-    """`recipe` is None, a dataset, or a dataset's path."""
+    """`recipe` is None, a dataset, the path of a dataset or a config, or a config's dict."""
     if recipe is not None:
         if options.get("preset") is not None:
             raise ValueError("give a preset or a recipe, not both")
+        config = recipe.to_dict() if hasattr(recipe, "to_dict") else recipe
+        if isinstance(config, Mapping):
+            text = json.dumps(dict(config), default=_plain, allow_nan=False)
+            return _core.parse_config(as_texts(options, allowed), text)
         recipe = recipe._reader if hasattr(recipe, "_reader") else path_text(recipe)
     watch = _core.Watch()
     parsed = _core.parse_options(as_texts(options, allowed), recipe, watch)

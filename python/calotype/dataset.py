@@ -26,6 +26,10 @@ def _arrays_at(where: str | list[str]) -> list[str]:
     return sorted(name for name in glob.glob(where) if name.endswith(".npy")) or [where]
 
 
+def _are_shares(values: Any) -> bool:
+    return not isinstance(values, str | None) and all(0 < each < 1 for each in np.ravel(values))
+
+
 class Dataset(Labelled):
     """A prepared array, mapped. It works in PyTorch's DataLoader, and pickles as its path.
 
@@ -66,7 +70,7 @@ class Dataset(Labelled):
             if not is_untouched:
                 warn(f"{array}: its index is damaged or was edited")
         self._identity = zlib.crc32(
-            self._labels.tobytes(),
+            self._labels.data,
             zlib.crc32(repr([head["array"] for head in self._heads]).encode()),
         )
         self._keep(self._rows)
@@ -209,10 +213,17 @@ class Dataset(Labelled):
         """
         if (
             dtype is None
-            and self.dtype == np.uint8
+            and self.dtype.kind == "u"
             and any(x is not None for x in (scale, mean, std))
         ):
             dtype = "f32"
+        if self.transform is not None:
+            warn(
+                "batches() does not apply the dataset's transform; ct.Loader(dataset, transform) "
+                "does"
+            )
+        if scale is None and self.dtype == np.uint8 and _are_shares(mean) and _are_shares(std):
+            warn("mean and std look like shares of 1, but the pixels run to 255; add scale=1/255")
         options = {"scale": scale, "mean": mean, "std": std, "dtype": dtype, "layout": layout}
         rows = epoch_rows(
             len(self), (seed, epoch) if shuffle else None, rank, world_size, drop_last

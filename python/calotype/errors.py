@@ -43,6 +43,6 @@ def exception_for(code: str, message: bytes, error_number: int) -> Exception:
 def warn(message: str) -> None:
     """Warns at the first line outside this package."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, CalotypeWarning, level)

@@ -1,6 +1,6 @@
 """Loads and resizes images in memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,27 +9,32 @@ from calotype import _core
 from calotype._arrays import Array
 from calotype._options import (
     LOAD_OPTIONS,
-    Path,
     is_path,
     list_options_in_help,
     parse,
-    path_text,
     sides,
 )
-from calotype._watching import ProgressBar, watched
+from calotype._reading.inputs import image_input
 from calotype.errors import warn
 
 Size = int | Sequence[int]
 
 
-def load(path: Path, size: Size | None = None, *, recipe: Any = None, **options: Any) -> Array:
+def _inputs(images: Iterable[Any], options: Mapping[str, Any], recipe: Any) -> list[Any]:
+    stored = getattr(recipe, "recipe", recipe)
+    color = options.get("color") or (stored.get("color") if isinstance(stored, Mapping) else None)
+    return [image_input(image, color == "index") for image in images]
+
+
+def load(path: Any, size: Size | None = None, *, recipe: Any = None, **options: Any) -> Array:
     """Decodes and resizes one image, to the row that prep() would make of it.
 
-    The size is (width, height), by default (512, 512) or the preset's. `recipe` starts from a
-    dataset's options.
+    The image is a path, encoded bytes, an open file, a PIL image, or an array in RGB order. The
+    size is (width, height), by default (512, 512) or the preset's. `recipe` starts from a dataset's
+    options, or from a model's config.
     """
     parsed = parse({"size": size, **options}, LOAD_OPTIONS, recipe)
-    row: Array = np.asarray(_core.load([path_text(path)], parsed, None))[0]
+    row: Array = np.asarray(_core.load(_inputs([path], options, recipe), parsed))[0]
     return row
 
 
@@ -37,32 +42,69 @@ list_options_in_help(load, LOAD_OPTIONS)
 
 
 def load_batch(
-    paths: Iterable[Path], size: Size | None = None, *, recipe: Any = None, **options: Any
+    paths: Iterable[Any], size: Size | None = None, *, recipe: Any = None, **options: Any
 ) -> Array:
-    """As load(), on all the threads, into one array. It raises for the first unreadable file."""
-    if is_path(paths):
+    """As load(), on all the threads, into one array. It raises for the first unreadable image."""
+    if is_path(paths) or isinstance(paths, bytearray | memoryview):
         raise TypeError("load_batch takes a list of paths; load takes one, and prep a folder")
     parsed = parse({"size": size, **options}, LOAD_OPTIONS, recipe)
-    names = [path_text(path) for path in paths]
-    # So few end too soon for Ctrl-C to matter.
-    if len(names) <= 16:
-        return np.asarray(_core.load(names, parsed, None))
-    no_bar = ProgressBar("images", False)
-    return np.asarray(watched(lambda watch: _core.load(names, parsed, watch), no_bar))
+    return np.asarray(_core.load(_inputs(paths, options, recipe), parsed))
 
 
-def _check_form(image: Any) -> None:
+_DECODE_OPTIONS = frozenset(
+    (
+        "color",
+        "luma",
+        "no_exif",
+        "alpha",
+        "depth",
+        "dtype",
+        "layout",
+        "scale",
+        "mean",
+        "std",
+        "max_pixels",
+        "decoder",
+    )
+)
+
+
+def decode(path_or_bytes: Any, color: str = "rgb", **options: Any) -> Array:
+    """The upright picture at its own size: (H, W, 3), or (H, W) for gray and index.
+
+    With color="bgr" it takes the place of cv2.imread.
+    """
+    parsed = parse({"color": color, **options}, _DECODE_OPTIONS, None)
+    return np.asarray(_core.decode(image_input(path_or_bytes, color == "index"), parsed))
+
+
+list_options_in_help(decode, _DECODE_OPTIONS - {"color"})
+
+
+def _check_form(image: Any, takes_gray_batch: bool = False) -> None:
     if getattr(image, "mode", None) in ("P", "PA"):
         raise TypeError("a palette image holds no colours to resize; call .convert() first")
     shape = tuple(getattr(image, "shape", ()))
     if len(shape) >= 3 and shape[-3] in (1, 3) and shape[-1] > 4:
         warn(f"the shape {shape} looks channels-first, but channels are taken to come last")
+    elif (
+        len(shape) == 3
+        and not takes_gray_batch
+        and shape[2] > 4
+        and (shape[2] == shape[1] != shape[0] or shape[0] < shape[2] // 4 > 16)
+    ):
+        warn(
+            f"the shape {shape} looks like a batch of gray images, but is taken as one image with "
+            f"{shape[2]} channels; add a last axis with [..., None]"
+        )
 
 
 def resize(
     image: Any, size: Size, filter: str = "linear", out: Any = None, *, schedule: str | None = None
 ) -> Any:
-    """Resizes uint8 (H, W), (H, W, C) or (N, H, W, C) to (width, height), keeping the channels.
+    """Resizes (H, W), (H, W, C) or (N, H, W, C) to (width, height), keeping the channels.
+
+    The type is uint8, or on the CPU also uint16 or float32.
 
     The filters are OpenCV's linear, nearest, cubic, area and lanczos4, and Pillow's pil-nearest,
     pil-box, pil-bilinear, pil-hamming, pil-bicubic and pil-lanczos.
@@ -91,7 +133,7 @@ def blob(
     if isinstance(images, list | tuple):
         lead, items = images[0] if images else None, list(images)
     else:
-        _check_form(images)
+        _check_form(images, takes_gray_batch=True)
         lead = images if hasattr(images, "shape") else np.asarray(images)
         is_batch = len(lead.shape) == 4 or (len(lead.shape) == 3 and lead.shape[2] > 4)
         items = list(lead) if is_batch else [lead]

@@ -36,25 +36,55 @@ def _place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, i
 
 
 def _opened(source: Any) -> Images | Dataset:
-    """As in ImageFolder, the files beside a folder's class folders are left out."""
-    is_folder = is_path(source) and os.path.isdir(source)
-    if is_path(source) and not is_folder and path_text(source).endswith(".npy"):
-        source = Dataset(source)
-    opened = source if isinstance(source, Images | Dataset) else Images(source)
+    if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
+        return Dataset(source)
+    return source if isinstance(source, Images | Dataset) else Images(source)
+
+
+def _labelled(source: Any) -> Images | Dataset:
+    """As in ImageFolder, the files beside a source's class folders are left out."""
+    opened = _opened(source)
+    leaves_out = is_path(source) and isinstance(opened, Images)
     if opened.classes and (strays := np.flatnonzero(opened.labels < 0)).size:
-        fate = "are left out" if is_folder else "have the label -1"
+        fate = "are left out" if leaves_out else "have the label -1"
         example = opened._images.path(int(strays[0]))
         warn(f"images outside every class {fate}: {len(strays)}, such as {example}")
-        return opened.subset(np.flatnonzero(opened.labels >= 0)) if is_folder else opened
+        return opened.subset(np.flatnonzero(opened.labels >= 0)) if leaves_out else opened
     return opened
+
+
+def _paired(source: Any, masks: _core.Images, keeps_positions: bool) -> Images | Dataset:
+    """The images that have a mask."""
+    opened = _opened(source)
+    positions = _core.positions_with_masks(opened._images, masks).numpy()
+    if len(positions) == len(opened):
+        return opened
+    if keeps_positions:
+        raise ValueError(
+            "some images have no mask, and leaving them out would change the positions of a "
+            "sampler "
+            "or of with_indices; give a subset() of the images that have one"
+        )
+    return opened.subset(positions)
+
+
+def _masks_in(source: Any) -> _core.Images:
+    opened = _opened(source)
+    if isinstance(opened, Dataset) and opened.recipe["color"] != "index":
+        raise ValueError(f"{opened.arrays[0]} holds no masks; prepare it with color='index'")
+    return opened._images
 
 
 class Loader:
     """Takes the place of `DataLoader(ImageFolder(root, transform), ...)`, with the same pixels.
 
-    `source` is a folder, an Images, or a Dataset of bytes. `transform` is torchvision's, v1 or v2,
-    or from calotype.transforms. Batches are `(images, labels)`: torch tensors for torchvision's
-    transforms, and NumPy arrays for ours. Each finished pass moves on to the next epoch.
+    `source` is a folder, an archive, a Parquet file, an Images, or a Dataset of bytes. `transform`
+    is torchvision's, v1 or v2, or from calotype.transforms. Batches are `(images, labels)`: torch
+    tensors for torchvision's transforms, and NumPy arrays for ours. Each finished pass moves on to
+    the next epoch.
+
+    `masks` is a second source. Each image is paired with the mask of its name, and the masks take
+    the labels' place, as int64 (N, H, W), with their images' crops, flips and warps.
 
     Unlike ImageFolder, it turns photos upright, unless `no_exif` is true. An unreadable file
     is named once and left out, unless `on_error` is "raise". `rank` and `world_size` are those of
@@ -76,7 +106,7 @@ class Loader:
         world_size: int | None = None,
         color: str = "rgb",
         no_exif: bool = False,
-        masks: None = None,
+        masks: Images | Dataset | Path | Iterable[Path] | None = None,
         with_indices: bool = False,
         on_error: str = "skip",
         seek_index: Path | bool | None = None,
@@ -88,9 +118,13 @@ class Loader:
             raise ValueError(f"color is rgb or gray, not {color!r}")
         if shuffle and sampler is not None:
             raise ValueError("give shuffle or a sampler, not both")
-        if masks is not None:
-            raise ValueError("this release cannot load masks")
-        self.dataset = _opened(source)
+        self._masks = None if masks is None else _masks_in(masks)
+        keeps_positions = sampler is not None or with_indices
+        self.dataset = (
+            _labelled(source)
+            if self._masks is None
+            else _paired(source, self._masks, keeps_positions)
+        )
         """The source, as an Images or a Dataset."""
         if self.dataset.transform not in (None, transform):
             warn("the source has a transform of its own, which the loader does not apply")
@@ -98,6 +132,8 @@ class Loader:
         self._samplers_epoch = getattr(sampler, "epoch", None)
         self.rank, self.world_size = _place_among_ranks(rank, world_size)
         self._steps = Steps(transform)
+        if masks is not None:
+            self._steps.check_tail_moves_no_pixel()
         self._with_indices = with_indices
         self._device = device
         self._python_seconds = 0.0
@@ -119,6 +155,7 @@ class Loader:
             positions_are_dealt=hasattr(sampler, "num_replicas"),
             color=reading.get("color", color) if color == "rgb" else color,
             apply_exif=reading.get("apply_exif", True) and not no_exif,
+            masks=self._masks,
             strict=on_error == "raise",
             one_by_one=bool(self._steps.tail),
         )
@@ -163,7 +200,9 @@ class Loader:
                 pass
             if (batch := batches.next()) is None:
                 return
-            yield *(tensor.numpy() for tensor in batch[:3]), *batch[3:]
+            images, labels, positions, seeds, is_complete, masks = batch
+            targets = labels if self._masks is None else masks
+            yield images.numpy(), targets.numpy(), positions.numpy(), seeds, is_complete
 
     def _native(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
         try:
@@ -183,14 +222,14 @@ class Loader:
         finally:
             batches.close()
 
-    def _finish_one_batch(self, arrivals: Iterator[tuple[Any, ...]]) -> list[tuple[Any, int, int]]:
+    def _finish_one_batch(self, arrivals: Iterator[tuple[Any, ...]]) -> list[tuple[Any, Any, int]]:
         samples = []
         with own_random_numbers():
             for images, labels, positions, seeds, is_complete in arrivals:
                 start = time.perf_counter()
                 if seeds:
                     value = self._steps.finish(images[0], seeds[0])
-                    samples.append((value, int(labels[0]), int(positions[0])))
+                    samples.append((value, labels[0], int(positions[0])))
                 self._python_seconds += time.perf_counter() - start
                 if is_complete:
                     break
@@ -231,7 +270,7 @@ class Loader:
         self.set_epoch(state["epoch"])
 
     def _sample(self, index: int, epoch: int) -> tuple[Any, list[dict[str, Any]]]:
-        image, seed, text = self._loader.sample(operator.index(index), operator.index(epoch))
+        image, seed, text, _ = self._loader.sample(operator.index(index), operator.index(epoch))
         draws = json.loads(text)
         if not self._steps.tail:
             return image.numpy(), draws

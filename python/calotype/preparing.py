@@ -5,18 +5,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from calotype import _core
-from calotype._options import PREP_OPTIONS, Path, is_path, list_options_in_help, parse, path_text
+from calotype._options import PREP_OPTIONS, Path, list_options_in_help, parse, path_text
+from calotype._reading.source_paths import index_parquet_files, source_paths
 from calotype._watching import ProgressBar, watched
 from calotype.dataset import Dataset
 from calotype.errors import warn
 
 Sources = Path | Iterable[Path] | None
 Summary = dict[str, Any]
-
-
-def source_paths(source: Any) -> list[str]:
-    paths = [] if source is None else [source] if is_path(source) else source
-    return [path_text(path) for path in paths]
 
 
 def run_prep(
@@ -27,6 +23,7 @@ def run_prep(
     listing = None if listing is None else path_text(listing)
     recipe = options.pop("recipe", None)
     parsed = parse(options, PREP_OPTIONS | {"list", "recipe"}, recipe)
+    index_parquet_files(sources, options, parsed)
     bar = ProgressBar("images", progress)
     summary: Summary = json.loads(
         watched(lambda watch: _core.prep(sources, listing, output, parsed, watch), bar)
@@ -49,12 +46,14 @@ def prep(
     progress: bool | None = None,
     **options: Any,
 ) -> Any:
-    """Decodes and resizes the images of a folder, or of several, into `output`, and opens that.
+    """Decodes and resizes the images of some sources into `output`, and opens that.
 
         dataset = ct.prep("photos", "train.npy", size=224, color="rgb", fit="crop")
 
-    A second call does only what is new, and an interrupted call resumes. `recipe` starts from
-    another dataset's options and class numbers. `list` names a text file of further paths.
+    A source is a folder, an image, a tar, a zip, a Parquet file, or a pattern of such names. A
+    second call does only what is new, and an interrupted call resumes. `recipe` starts from another
+    dataset's options and class numbers, or from a model's config. `list` names a text file of
+    further paths.
 
     It returns a Dataset, whose `summary` has the counts. For a dry run, or an output that does not
     end in .npy and so is a folder of images, it returns just that summary.

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from calotype._arrays import Array
-from calotype._options import LOAD_OPTIONS, Path, absolute, parse
+from calotype._options import LOAD_OPTIONS, Path, absolute, is_path, parse
+from calotype._reading.source_paths import source_paths
 from calotype.dataset import Dataset
 from calotype.images import load_batch
-from calotype.preparing import Sources, Summary, run_prep, source_paths, warn_of_skips
+from calotype.preparing import Sources, Summary, run_prep, warn_of_skips
 
 try:
     import ray
@@ -19,9 +20,9 @@ _COUNTS = ("rows", "decoded", "reused", "skipped")
 
 def _with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     """Workers have other working folders."""
-    paths = {key: options[key] for key in ("list", "recipe") if options.get(key) is not None}
-    firsts = {key: getattr(path, "arrays", [path])[0] for key, path in paths.items()}
-    return {**options, **{key: absolute(path) for key, path in firsts.items()}}
+    given = {key: options.get(key) for key in ("list", "recipe", "labels")}
+    firsts = {key: getattr(value, "arrays", [value])[0] for key, value in given.items()}
+    return {**options, **{key: absolute(path) for key, path in firsts.items() if is_path(path)}}
 
 
 def prep(

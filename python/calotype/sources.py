@@ -1,8 +1,10 @@
-"""Labelled image files, for a Loader or a DataLoader."""
+"""Labelled images, for a Loader or a DataLoader."""
 
 import copy
 import operator
 import os
+import warnings
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,9 +13,11 @@ import numpy as np
 from calotype import _core
 from calotype._arrays import Array
 from calotype._labelled import Labelled
-from calotype._options import Path, absolute, is_path, path_text
+from calotype._options import PREP_OPTIONS, Path, absolute, is_path, parse
+from calotype._reading.inputs import image_input, is_encoded
+from calotype._reading.source_paths import index_parquet_files, source_paths
 from calotype._training.pictures import to_pil
-from calotype.errors import warn
+from calotype.errors import BadDataError, CalotypeWarning
 
 _MOST_CLASSES = 10_000_000
 
@@ -34,33 +38,54 @@ def _numbered(labels: Sequence[Any]) -> tuple[Array, list[str]]:
     return given.astype(np.int64), [str(label) for label in range(count)]
 
 
-def _warn_of_empty_classes(sources: list[str], classes: list[str]) -> None:
-    for source in filter(os.path.isdir, sources if classes else []):
-        folders = {entry.name for entry in os.scandir(source) if entry.is_dir()}
-        for name in sorted(folders - {*classes, "__MACOSX", "@eaDir", "lost+found"}):
-            if not name.startswith("."):
-                warn(
-                    f"{os.path.join(source, name)} holds no images, so it is no class, and the "
-                    "classes after it get lower numbers"
-                )
+def _identity(images: _core.Images) -> int:
+    """Of the labels, and some of the names."""
+    names = [
+        os.path.basename(images.path(k)) for k in range(0, len(images), len(images) // 256 + 1)
+    ]
+    return zlib.crc32(images.labels().numpy().data, zlib.crc32(ascii(names).encode()))
+
+
+def _scan(paths: list[str], options: dict[str, Any]) -> _core.Images:
+    parsed = parse(options, PREP_OPTIONS, None)
+    index_parquet_files(paths, options, parsed)
+    return _core.scan_images(paths, parsed)
+
+
+def _are_files_of_their_own(images: _core.Images, paths: list[str]) -> bool:
+    """As opposed to the members of an archive."""
+    single = [path for path in paths if not os.path.isdir(path)]
+    return not single or all(os.path.lexists(images.path(k)) for k in range(len(images)))
 
 
 class Images(Labelled):
-    """A list of image files with their labels. It decodes nothing until it is indexed.
+    """A list of images with their labels. It decodes nothing until it is indexed.
 
-    `source` is a folder with a subfolder for each class, an image, or a list of folders and images.
-    With `labels`, it is a list of images, and each has a whole number or a text as its label.
+    `source` is a folder with a subfolder for each class, a tar, a zip, a Parquet file, an image, a
+    pattern such as "train-{000..127}.tar", or a list of these. `labels` is the path of a table of
+    names and labels; `name_column`, `label_column` and `class_order` are as for prep().
+
+    `source` may also be a list of images, as paths or encoded bytes, and `labels` a whole number or
+    a text for each.
 
     `images[k]` is an upright array of bytes, and its label. With a `transform`, it is the
     transform's result for a PIL image, as in ImageFolder.
     """
 
+    _origin: tuple[Any, ...] | None = None
+    """What a pickle holds in place of the paths, for images that are not files of their own."""
+    _positions: Array | None = None
+    """For a subset, its positions in the origin."""
+
     def __init__(
         self,
-        source: Path | Iterable[Path],
+        source: Path | Iterable[Any],
         transform: Callable[[Any], Any] | None = None,
         *,
-        labels: Sequence[int] | Sequence[str] | None = None,
+        labels: Path | Sequence[int] | Sequence[str] | None = None,
+        name_column: str | int | None = None,
+        label_column: str | int | None = None,
+        class_order: str | None = None,
         color: str = "rgb",
         no_exif: bool = False,
     ) -> None:
@@ -70,15 +95,49 @@ class Images(Labelled):
                 f"a source is a folder or a list of paths, not a {type(given).__name__}; use "
                 "ct.Images(root), and its split() or subset()"
             )
-        paths = [path_text(each) for each in ([given] if is_path(given) else given)]
+        items = [
+            image_input(each)
+            for each in ([given] if is_path(given) or is_encoded(given) else given)
+        ]
         self.transform = transform
         self._options = {"color": str(color), "apply_exif": not no_exif}
         self._folder = absolute("")
-        if labels is None:
-            self._adopt(_core.scan_images(paths))
-            _warn_of_empty_classes(paths, self.classes)
+        paths = [each for each in items if isinstance(each, str)]
+        listed: Any = None if is_path(labels) else labels
+        if len(paths) < len(items):
+            self._hold(items, labels)
+        elif listed is None:
+            self._list(
+                source_paths(paths),
+                {
+                    "labels": labels,
+                    "name_column": name_column,
+                    "label_column": label_column,
+                    "class_order": class_order,
+                },
+            )
         else:
-            self._adopt(_core.list_images(paths, *_numbered(labels)))
+            self._adopt(_core.list_images(paths, *_numbered(listed)))
+
+    def _hold(self, items: list[Any], labels: Any) -> None:
+        if not all(isinstance(each, bytes) for each in items) or is_path(labels):
+            raise TypeError(
+                "the images must be all paths, or all encoded bytes with a list of labels"
+            )
+        numbered = (np.full(len(items), -1), []) if labels is None else _numbered(labels)
+        self._origin = ("encoded", tuple(items), *numbered)
+        self._adopt(_core.encoded_images(tuple(items), *numbered))
+
+    def _list(self, paths: list[str], options: dict[str, Any]) -> None:
+        self._adopt(_scan(paths, options))
+        if not _are_files_of_their_own(self._images, paths):
+            table = options["labels"] and absolute(options["labels"])
+            self._origin = (
+                "scanned",
+                list(map(absolute, paths)),
+                options | {"labels": table},
+                _identity(self._images),
+            )
 
     def _adopt(self, images: _core.Images) -> None:
         self._images = images
@@ -90,6 +149,7 @@ class Images(Labelled):
     def _at(self, positions: Array) -> "Images":
         part = copy.copy(self)
         part._adopt(self._images.subset(positions))
+        part._positions = positions if self._positions is None else self._positions[positions]
         return part
 
     def __copy__(self) -> "Images":
@@ -100,13 +160,37 @@ class Images(Labelled):
     def __getstate__(self) -> dict[str, Any]:
         left_out = ("_images", "_labels", "_paths", "_decoder", "_targets")
         state = {key: value for key, value in vars(self).items() if key not in left_out}
+        if self._origin is not None:
+            return state | {"version": 2}
         paths = [os.path.join(self._folder, path) for path in self.paths]
-        return state | {"version": 1, "files": (paths, self._labels, self.classes)}
+        return state | {
+            "version": 1,
+            "files": (paths, self._labels, self.classes),
+            "_positions": None,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        files, _ = state.pop("files"), state.pop("version")
+        files, _ = state.pop("files", None), state.pop("version")
         vars(self).update(state)
-        self._adopt(_core.list_images(*files))
+        whole = (
+            _core.list_images(*files) if self._origin is None else self._listed_again(*self._origin)
+        )
+        self._adopt(whole if self._positions is None else whole.subset(self._positions))
+
+    @staticmethod
+    def _listed_again(kind: str, *origin: Any) -> _core.Images:
+        if kind == "encoded":
+            return _core.encoded_images(*origin)
+        paths, options, identity = origin
+        # They were given when the images were first listed.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", CalotypeWarning)
+            images = _scan(paths, options)
+        if _identity(images) != identity:
+            raise BadDataError(
+                f"the images or labels of {paths[0]} have changed since they were listed"
+            )
+        return images
 
     @property
     def classes(self) -> list[str]:
@@ -120,7 +204,7 @@ class Images(Labelled):
 
     @property
     def paths(self) -> list[str]:
-        """Each image's file."""
+        """Each image's file. A member's path leads through its archive."""
         self._paths = self._paths or [self._images.path(k) for k in range(len(self))]
         return self._paths
 

@@ -118,7 +118,10 @@ def host_target() -> str:
 def split_target(text: str) -> tuple[Platform, list[str]]:
     for platform in PLATFORMS:
         if found := re.match(f"({platform.halide}|{platform.pattern})(?=-|$)", text):
-            return platform, text[found.end() :].split("-")[1:]
+            features = text[found.end() :].split("-")[1:]
+            # Another system's triple may start like one of ours.
+            if not features or not re.match("android|gnu|musl|ohos|uclibc", features[0]):
+                return platform, features
     choices = "".join(f"\n  {each.triple:<27}{each.halide}" for each in PLATFORMS)
     raise WrongUsage(f"unknown target {text!r}; choose host, or from either column:{choices}")
 

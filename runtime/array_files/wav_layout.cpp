@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "calotype/core/error.h"
@@ -55,6 +56,13 @@ bool is_trailer(std::string_view rest, const ByteOrder& order) {
   }
   // Taggers append these without making them chunks.
   if (rest.starts_with("ID3") || rest.starts_with("TAG") || rest.starts_with("APETAGEX")) {
+    return true;
+  }
+  // Known names count whatever size they claim.
+  constexpr std::array<std::string_view, 12> chunks = {"LIST", "id3 ", "JUNK", "PAD ",
+                                                       "cue ", "smpl", "fact", "bext",
+                                                       "iXML", "_PMX", "inst", "DISP"};
+  if (std::ranges::count(chunks, rest.substr(0, 4)) > 0) {
     return true;
   }
   const auto is_letter = [](char c) { return c >= ' ' && c <= '~'; };

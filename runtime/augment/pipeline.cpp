@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "calotype/core/error.h"
+#include "calotype/tensor/factories.h"
 #include "calotype/tensor/half.h"
 #include "runtime/augment/colors.h"
 #include "runtime/augment/drawing.h"
 #include "runtime/augment/emit.h"
 #include "runtime/augment/geometry.h"
 #include "runtime/augment/rules.h"
+#include "runtime/ops/resize/resize_views.h"
 
 namespace calotype::augment {
 namespace {
@@ -84,6 +86,33 @@ void Pipeline::run(const Plan& plan, Canvas& canvas, const Tensor& out) const {
   for (const Erasure& erasure : plan.erasures()) {
     erase(erasure, planes);
   }
+}
+
+Tensor Pipeline::run_on_mask(const Plan& plan, const ImageView& crop, Canvas& canvas) {
+  canvas.start(crop);
+  if (crop.channels == 2) {
+    // The operations take one channel or three.
+    const Tensor padded = detail::tensor_of(canvas.next(crop.width, crop.height, 3));
+    padded.fill_(0).slice(2, 0, 2).copy_(detail::tensor_of(crop));
+  }
+  for (const Operation& operation : plan.operations()) {
+    if (const auto* window = std::get_if<Window>(&operation)) {
+      perform(Window{window->region, window->mode}, canvas);
+    } else if (const auto* scale = std::get_if<Scale>(&operation)) {
+      perform(Scale{scale->shape, Filter::pil_nearest}, canvas);
+    } else if (const auto* warp = std::get_if<Warp>(&operation)) {
+      perform(Warp{warp->matrix}, canvas);
+    } else if (const auto* flips = std::get_if<Flips>(&operation)) {
+      perform(*flips, canvas);
+    }
+  }
+  perform(plan.flips(), canvas);
+  const Tensor mask =
+      empty({plan.height(), plan.width()}, crop.channels == 2 ? DType::u16 : DType::u8);
+  wrap(static_cast<uint8_t*>(mask.data_ptr()), {plan.height(), plan.width(), crop.channels})
+      .copy_(detail::tensor_of(canvas.picture()).slice(2, 0, crop.channels));
+  canvas.finish();
+  return mask;
 }
 
 void Pipeline::erase(const Erasure& erasure, const Tensor& planes) const {

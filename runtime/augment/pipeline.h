@@ -28,6 +28,10 @@ class Pipeline {
   /// The canvas shows the plan's source. `out` is dense, with the plan's shape.
   void run(const Plan& plan, Canvas& canvas, const Tensor& out) const;
 
+  /// Moves a mask's pixels as run() moves the image's. The result is (H, W), of uint8 or uint16.
+  /// The two bytes of a 16-bit sample are `crop`'s two channels.
+  static Tensor run_on_mask(const Plan& plan, const ImageView& crop, Canvas& canvas);
+
  private:
   void erase(const Erasure& erasure, const Tensor& planes) const;
 

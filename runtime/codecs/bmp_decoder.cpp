@@ -26,6 +26,10 @@ class BmpDecoder final : public Decoder {
     read_header();
   }
 
+  void keep(const Extras& extras) override {
+    header_.decoded_channels = extras.indices && bits_ <= 8 ? 1 : 3;
+  }
+
   void decode(const MutableImageView& pixels) override {
     const MutableImageView stored = top_down_ ? pixels : pixels.upside_down();
     if (is_run_length()) {
@@ -39,9 +43,10 @@ class BmpDecoder final : public Decoder {
       take(row);
       file_.read(std::span(padding).first(-row.size() % 4));
       for (size_t x = 0; x < entries.size(); ++x) {
-        entries[x] = row[x * bits_ / 8] >> (8 - bits_ - x * bits_ % 8) & ((1 << bits_) - 1);
+        entries[x] = packed_value(row.data(), x, bits_);
       }
-      bits_ <= 8 ? paint(entries, palette_, stored.row(y)) : unpack(row, stored.row(y));
+      bits_ <= 8 ? paint(entries, palette_, stored.channels, stored.row(y))
+                 : unpack(row, stored.row(y));
     }
   }
 
@@ -171,7 +176,7 @@ class BmpDecoder final : public Decoder {
     size_t x = 0;
     const auto finish_rows = [&](int count) {
       for (; count > 0 && y < stored.height; --count) {
-        paint(entries, palette_, stored.row(y++));
+        paint(entries, palette_, stored.channels, stored.row(y++));
         std::ranges::fill(entries, 0);
       }
     };
@@ -186,6 +191,12 @@ class BmpDecoder final : public Decoder {
       if (count > 0) {
         put(count, [code](uint32_t /*k*/) { return code; });
       } else if (code <= 1) {
+        // The end may leave some blank rows out, but not most of the picture.
+        if (code == 1 && stored.height > 2 * y + 16) {
+          throw Error(
+              ErrorCode::bad_data,
+              fmt::format("truncated BMP (it is cut off after {} of {} rows)", y, stored.height));
+        }
         finish_rows(code == 0 ? 1 : stored.height);
         x = 0;
       } else if (code == 2) {

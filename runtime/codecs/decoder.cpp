@@ -26,8 +26,13 @@ std::unique_ptr<Decoder> open_image(ByteReader& file, Luma luma, Wanted wanted) 
       return open_tiff(file, luma);
     case Format::bmp:
       return open_bmp(file, luma);
+    case Format::avif:
+      return open_avif(file, luma);
+    case Format::pnm:
+      return open_pnm(file, luma);
     case Format::unknown:
-      throw Error(ErrorCode::bad_data, "not a JPEG or PNG image, nor WebP, TIFF, BMP or GIF");
+      throw Error(ErrorCode::bad_data,
+                  "not a JPEG or PNG image, nor WebP, AVIF, TIFF, BMP, GIF or PNM");
     default:
       throw Error(ErrorCode::bad_data, fmt::format("{} is not supported", name(format)));
   }

@@ -14,7 +14,7 @@
 namespace calotype {
 
 /// Rises whenever a file that was skipped may now be read, so that stored skips are tried again.
-inline constexpr int reader_version = 2;
+inline constexpr int reader_version = 3;
 
 struct ImageHeader {
   Format format = Format::unknown;
@@ -31,9 +31,29 @@ struct ImageHeader {
 
   /// decode() gives gray (1), or RGB (3) that becomes gray by `luma`.
   int decoded_channels = 1;
+  /// Of each decoded sample. 2 is a uint16_t.
+  int sample_bytes = 1;
   LumaWeights luma = cvtcolor_weights;
   /// What the decoder itself allocates in proportion to the image.
   size_t working_bytes = 0;
+
+  /// The file has more bands than are read, an alpha channel aside.
+  bool drops_bands = false;
+  /// These two are known after decoding. Varied bytes that belong to no pixel follow the last one.
+  bool has_spare_bytes = false;
+  /// The samples have 16 bits, but are all under 4096, and only their high bytes were taken.
+  bool is_dim = false;
+
+  [[nodiscard]] int pixel_bytes() const { return decoded_channels * sample_bytes; }
+};
+
+/// What decode() is to give besides, where the file has it.
+struct Extras {
+  /// One channel of a palette's indices, or of gray values that are not scaled to 255.
+  bool indices = false;
+  bool sixteen_bits = false;
+  /// A second or a fourth channel.
+  bool alpha = false;
 };
 
 /// Decodes one image. Its errors give the cause and leave the file's name to the caller.
@@ -49,7 +69,10 @@ class Decoder {
   /// Asks for sides that are 2, 4 or 8 times shorter, rounded up. False if the format has no way.
   virtual bool reduce(int /*factor*/) { return false; }
 
-  /// Fills `pixels`, which has that size, the decoded channels and no gaps. Call it once.
+  /// Changes the header's decoded channels and sample size to suit.
+  virtual void keep(const Extras& /*extras*/) {}
+
+  /// Fills `pixels`, which has that size, pixel_bytes() as its channels and no gaps. Call it once.
   virtual void decode(const MutableImageView& pixels) = 0;
 
   /// What decode_fast() holds in memory, at most; 0 if it would not try.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include <new>
 #include "runtime/codecs/other_formats.h"
 #include "runtime/codecs/palette.h"
 
@@ -33,19 +34,25 @@ class GifDecoder final : public Decoder {
     }
   }
 
+  void keep(const Extras& extras) override {
+    if (extras.indices || (extras.alpha && has_transparency_)) {
+      header_.decoded_channels = extras.indices ? 1 : 4;
+    }
+  }
+
   void decode(const MutableImageView& pixels) override {
     const GifImageDesc& frame = codec_->Image;
     const Palette palette = read_palette();
     std::vector<uint8_t> line(pixels.width, backdrop_);
     if (frame.Width < pixels.width || frame.Height < pixels.height) {
       for (int y = 0; y < pixels.height; ++y) {
-        paint(line, palette, pixels.row(y));
+        paint(line, palette, pixels.channels, pixels.row(y));
       }
     }
     const auto read_rows = [&](int first, int step) {
       for (int y = first; y < frame.Height; y += step) {
         require(DGifGetLine(codec_.get(), &line[frame.Left], frame.Width));
-        paint(line, palette, pixels.row(frame.Top + y));
+        paint(line, palette, pixels.channels, pixels.row(frame.Top + y));
       }
     };
     if (!frame.Interlace) {
@@ -99,7 +106,8 @@ class GifDecoder final : public Decoder {
     GifByteType* block = nullptr;
     require(DGifGetExtension(codec_.get(), &code, &block));
     if (code == GRAPHICS_EXT_FUNC_CODE && block != nullptr && block[0] >= 4) {
-      backdrop_ = (block[1] & 1) != 0 ? block[4] : 0;
+      has_transparency_ = (block[1] & 1) != 0;
+      backdrop_ = has_transparency_ ? block[4] : 0;
     }
     while (block != nullptr) {
       require(DGifGetExtensionNext(codec_.get(), &block));
@@ -116,6 +124,7 @@ class GifDecoder final : public Decoder {
       } else if (k < map->ColorCount) {
         palette[k] = {map->Colors[k].Red, map->Colors[k].Green, map->Colors[k].Blue};
       }
+      palette[k][3] = has_transparency_ && k == backdrop_ ? 0 : 255;
     }
     return palette;
   }
@@ -128,6 +137,9 @@ class GifDecoder final : public Decoder {
 
   [[nodiscard]] Error failure(int code) const {
     file_.check();
+    if (code == D_GIF_ERR_NOT_ENOUGH_MEM) {
+      throw std::bad_alloc();
+    }
     const char* cause = GifErrorString(code);
     return {ErrorCode::bad_data,
             hit_end_ ? "truncated GIF"
@@ -136,6 +148,7 @@ class GifDecoder final : public Decoder {
 
   ByteReader& file_;
   bool hit_end_ = false;
+  bool has_transparency_ = false;
   /// The palette entry around a frame that is smaller than the picture: the transparent one, or 0.
   uint8_t backdrop_ = 0;
   std::unique_ptr<GifFileType, void (*)(GifFileType*)> codec_{

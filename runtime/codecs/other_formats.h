@@ -8,8 +8,10 @@
 // the first.
 namespace calotype {
 
+std::unique_ptr<Decoder> open_avif(ByteReader& file, Luma luma);
 std::unique_ptr<Decoder> open_bmp(ByteReader& file, Luma luma);
 std::unique_ptr<Decoder> open_gif(ByteReader& file, Luma luma);
+std::unique_ptr<Decoder> open_pnm(ByteReader& file, Luma luma);
 std::unique_ptr<Decoder> open_tiff(ByteReader& file, Luma luma);
 std::unique_ptr<Decoder> open_webp(ByteReader& file, Luma luma);
 

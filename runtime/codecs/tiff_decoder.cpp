@@ -8,6 +8,8 @@
 #include <new>
 
 #include "runtime/codecs/other_formats.h"
+#include "runtime/codecs/palette.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
 
 // Decodes the first page of a TIFF, with libtiff.
@@ -31,7 +33,12 @@ class TiffDecoder final : public Decoder {
         is_canon_raw || TIFFGetField(codec_.get(), TIFFTAG_DNGVERSION, &version) != 0) {
       throw unsupported_tiff("a camera's raw file");
     }
-    while ((field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) {
+    // Some writers call their only picture a preview. A raw file has the real one below it.
+    uint16_t subpictures = 0;
+    const uint64_t* places = nullptr;
+    TIFFGetField(codec_.get(), TIFFTAG_SUBIFD, &subpictures, &places);
+    const bool is_alone = subpictures == 0 && TIFFLastDirectory(codec_.get()) != 0;
+    while (!is_alone && (field<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0) {
       if (TIFFReadDirectory(codec_.get()) == 0) {
         throw unsupported_tiff("a camera's raw file, or another TIFF that shows only a preview,");
       }
@@ -39,6 +46,19 @@ class TiffDecoder final : public Decoder {
     header_.format = Format::tiff;
     header_.luma = weights_for(luma);
     read_header();
+  }
+
+  void keep(const Extras& extras) override {
+    const bool is_palette = header_.color == "palette";
+    if (extras.indices && (is_palette || header_.decoded_channels == 1) &&
+        16 % header_.bit_depth == 0) {
+      has_plain_samples_ = true;
+      header_.decoded_channels = 1;
+    }
+    if (has_plain_samples_) {
+      header_.sample_bytes = extras.sixteen_bits && header_.bit_depth == 16 ? 2 : 1;
+      header_.decoded_channels += extras.alpha && has_straight_alpha() ? 1 : 0;
+    }
   }
 
   void decode(const MutableImageView& pixels) override {
@@ -52,9 +72,10 @@ class TiffDecoder final : public Decoder {
     }
     ImageBuffer buffer;
     uint8_t* block = buffer.reshape(static_cast<int>(block_bytes_), 1, 1).data;
-    const int planes = is_planar() ? pixels.channels : 1;
+    const int planes = is_planar() ? header_.decoded_channels : 1;
     for (int64_t top = 0; top < pixels.height; top += block_height_) {
       for (int64_t left = 0; left < pixels.width; left += block_width_) {
+        stop_if_interrupted();
         for (int plane = 0; plane < planes; ++plane) {
           decode_block(pixels, static_cast<int>(left), static_cast<int>(top), plane, block);
         }
@@ -124,6 +145,14 @@ class TiffDecoder final : public Decoder {
   }
   [[nodiscard]] bool is_tiled() const { return TIFFIsTiled(codec_.get()) != 0; }
 
+  /// Whether the sample after the colours is an alpha that they are not multiplied by.
+  [[nodiscard]] bool has_straight_alpha() const {
+    uint16_t count = 0;
+    const uint16_t* kinds = nullptr;
+    return TIFFGetField(codec_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds) != 0 && count > 0 &&
+           kinds[0] == EXTRASAMPLE_UNASSALPHA && samples_ > header_.decoded_channels;
+  }
+
   [[nodiscard]] int side(uint32_t tag) const {
     return static_cast<int>(std::min<uint32_t>(field<uint32_t>(tag), INT32_MAX));
   }
@@ -165,6 +194,8 @@ class TiffDecoder final : public Decoder {
         {"gray", "gray", "RGB", "palette", "mask", "CMYK", "YCbCr", "other", "Lab"});
     header_.color = kind < names.size() ? names[kind] : "other";
     header_.decoded_channels = gray ? 1 : 3;
+    header_.drops_bands =
+        samples_ > (kind == PHOTOMETRIC_SEPARATED ? 4 : header_.decoded_channels) + 1;
     inverted_ = kind == PHOTOMETRIC_MINISWHITE;
     // libtiff's RGBA would multiply by the alpha, and round 16 bits.
     has_plain_samples_ = (gray || (kind == PHOTOMETRIC_RGB && samples_ >= 3)) &&
@@ -187,21 +218,38 @@ class TiffDecoder final : public Decoder {
             : TIFFReadEncodedStrip(codec, TIFFComputeStrip(codec, top, plane), block, size);
     const int rows = std::min(block_height_, pixels.height - top);
     const int columns = std::min(block_width_, pixels.width - left);
-    const ptrdiff_t sample_bytes = header_.bit_depth / 8;
-    const ptrdiff_t pixel_bytes = sample_bytes * (is_planar() ? 1 : samples_);
-    if (got < pixel_bytes * block_width_ * rows) {
+    const ptrdiff_t step = is_planar() ? 1 : samples_;
+    const ptrdiff_t row_bytes = (step * block_width_ * header_.bit_depth + 7) / 8;
+    if (got < row_bytes * rows) {
       throw failure();
     }
-    const uint8_t flip = inverted_ ? 0xff : 0;
-    const ptrdiff_t channels = pixels.channels;
     for (int y = 0; y < rows; ++y) {
-      for (int c = 0; c < (is_planar() ? 1 : channels); ++c) {
-        // libtiff has put 16-bit samples in this machine's order, with the high byte last.
-        const uint8_t* from = block + pixel_bytes * block_width_ * y + sample_bytes * (c + 1) - 1;
-        uint8_t* to = pixels.row(top + y) + left * channels + plane + c;
-        for (int x = 0; x < columns; ++x) {
-          to[x * channels] = from[x * pixel_bytes] ^ flip;
-        }
+      for (int c = 0; c < (is_planar() ? 1 : header_.decoded_channels); ++c) {
+        copy_channel(block + row_bytes * y, c, step, columns, plane + c == 0 && inverted_,
+                     pixels.row(top + y) + ptrdiff_t{left} * pixels.channels +
+                         ptrdiff_t{plane + c} * header_.sample_bytes);
+      }
+    }
+  }
+
+  /// Takes `count` samples of a row, from number `first` on and `step` apart.
+  void copy_channel(const uint8_t* row, ptrdiff_t first, ptrdiff_t step, int count, bool inverts,
+                    uint8_t* to) const {
+    const int bits = header_.bit_depth;
+    const uint8_t flip = inverts ? (1 << std::min(bits, 8)) - 1 : 0;
+    const ptrdiff_t pixel_bytes = header_.pixel_bytes();
+    if (bits < 8) {
+      for (int x = 0; x < count; ++x) {
+        to[x * pixel_bytes] = packed_value(row, first + x * step, bits) ^ flip;
+      }
+      return;
+    }
+    // libtiff has put 16-bit samples in this machine's order, with the high byte last.
+    const ptrdiff_t stored = bits / 8;
+    for (int byte = 0; byte < header_.sample_bytes; ++byte) {
+      const uint8_t* from = row + stored * (first + 1) - header_.sample_bytes + byte;
+      for (int x = 0; x < count; ++x) {
+        to[x * pixel_bytes + byte] = from[x * step * stored] ^ flip;
       }
     }
   }
@@ -222,6 +270,11 @@ class TiffDecoder final : public Decoder {
 
   [[nodiscard]] Error failure() const {
     file_.check();
+    // libtiff has no codes for its errors.
+    if (const std::string_view words = message_.data();
+        words.starts_with("No space for") || words.starts_with("Out of memory")) {
+      throw std::bad_alloc();
+    }
     if (hit_end_) {
       return {ErrorCode::bad_data, "truncated TIFF"};
     }

@@ -36,6 +36,14 @@ class WebpDecoder final : public Decoder {
     header_.working_bytes = frame_.size + size_t{4} * features_.width * features_.height;
   }
 
+  void keep(const Extras& extras) override {
+    if (extras.alpha && header_.color == "RGBA") {
+      header_.decoded_channels = 4;
+      frame_ = {alpha_at_.value_or(frame_.begin),
+                frame_.begin + frame_.size - alpha_at_.value_or(frame_.begin)};
+    }
+  }
+
   void decode(const MutableImageView& pixels) override {
     const std::vector<uint8_t> bytes = file_.read_part(frame_.begin, frame_.size);
     if (features_.width < pixels.width || features_.height < pixels.height) {
@@ -43,11 +51,12 @@ class WebpDecoder final : public Decoder {
     }
     WebPDecoderConfig config{};
     WebPInitDecoderConfig(&config);
-    config.output.colorspace = MODE_RGB;
+    config.output.colorspace = pixels.channels == 4 ? MODE_RGBA : MODE_RGB;
     config.output.is_external_memory = 1;
-    config.output.u.RGBA = {
-        pixels.row(top_) + ptrdiff_t{3} * left_, static_cast<int>(pixels.stride),
-        static_cast<size_t>(pixels.stride * (pixels.height - top_) - ptrdiff_t{3} * left_)};
+    config.output.u.RGBA = {pixels.row(top_) + ptrdiff_t{pixels.channels} * left_,
+                            static_cast<int>(pixels.stride),
+                            static_cast<size_t>(pixels.stride * (pixels.height - top_) -
+                                                ptrdiff_t{pixels.channels} * left_)};
     const VP8StatusCode status = WebPDecode(bytes.data(), bytes.size(), &config);
     if (status == VP8_STATUS_OUT_OF_MEMORY) {
       throw std::bad_alloc();
@@ -90,6 +99,8 @@ class WebpDecoder final : public Decoder {
         left_ = 2 * number(0);
         top_ = 2 * number(3);
         step = head.size();
+      } else if (name == "ALPH") {
+        alpha_at_ = at;
       } else if (name == "VP8 " || name == "VP8L") {
         frame_ = {at, chunk_head + size};
       }
@@ -105,11 +116,12 @@ class WebpDecoder final : public Decoder {
   }
 
   ByteReader& file_;
-  /// The first chunk of pixels, with its head. A separate alpha chunk is not needed.
+  /// The first chunk of pixels, with its head.
   struct {
     uint64_t begin = 0;
     uint64_t size = 0;
   } frame_;
+  std::optional<uint64_t> alpha_at_;
   WebPBitstreamFeatures features_{};
   int left_ = 0;
   int top_ = 0;

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "calotype/core/thread_pool.h"
+#include "calotype/core/warnings.h"
 #include "runtime/compare/generators/compare_generator.h"
 #include "runtime/compare/kernels/compare_kernels.h"
 #include "runtime/core/option_error.h"
+#include "runtime/core/text.h"
 #include "runtime/options/values.h"
 
 namespace calotype::measure {
@@ -31,6 +34,20 @@ void check_options_suit_subject(const Request& request) {
   }
 }
 
+/// For prep, one number is a side.
+void explain_lone_number(const Request& request) {
+  if (request.kernels != std::vector<std::string>{"resize"} || request.is_sweep ||
+      !request.images.empty()) {
+    return;
+  }
+  for (const Extent& size : request.sizes) {
+    if (size.size() == 1 && size[0] <= 4096) {
+      warn(fmt::format("{} counts elements; for a side, write {}x{}",
+                       option_words("size", std::to_string(size[0])), size[0], size[0]));
+    }
+  }
+}
+
 }  // namespace
 
 void Request::add_subject(const std::string& word) {
@@ -51,8 +68,14 @@ Comparison compare(Request request, const Progress& progress) {
   counts.erase(std::ranges::unique(counts).begin(), counts.end());
   const ThreadLimit limit(counts.back());
   const Progress report = progress ? progress : [](size_t, size_t, std::string_view) {};
-  return request.generator.files.empty() ? compare_kernels(request, report)
-                                         : compare_generator(request, report);
+  Comparison comparison = request.generator.files.empty() ? compare_kernels(request, report)
+                                                          : compare_generator(request, report);
+  explain_lone_number(request);
+  for (const auto& [path, reason] :
+       comparison.photos ? comparison.photos->skipped : std::vector<SkippedFile>()) {
+    warn(fmt::format("skipped {}: {}", printable(path.native()), reason));
+  }
+  return comparison;
 }
 
 }  // namespace calotype::measure

@@ -7,6 +7,7 @@
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/text.h"
 #include "runtime/images/worker_team.h"
+#include "runtime/io/failures.h"
 #include "runtime/measure/sampler.h"
 #include "runtime/ops/resize/resize_views.h"
 #include "runtime/sources/scan.h"
@@ -26,13 +27,15 @@ std::vector<size_t> spread_order(size_t count) {
 }
 
 /// Returns why the file cannot be decoded, or nothing.
-std::string try_decoding(ImageWorker& worker, const std::filesystem::path& path,
+std::string try_decoding(ImageWorker& worker, const Listing& listing, const Entry& entry,
                          FunctionRef<void(const ImageView&)> use) {
   try {
-    FileSource file(path);
-    worker.reader().read_whole(file, use);
+    worker.reader().read_whole(*listing.open(entry), use);
     return {};
   } catch (const Error& error) {
+    if (!is_fault_of_image(error)) {
+      rethrow_about(error, listing.path_of(entry).native());
+    }
     return error.what();
   }
 }
@@ -48,6 +51,8 @@ Photos load_photos(const std::filesystem::path& folder, Color color) {
                                                   printable(folder.native()), listing.ignored));
   }
   Photos photos{folder, listing.entries.size(), color};
+  photos.chosen.sources = listing.sources;
+  photos.chosen.names = listing.names;
   WorkerTeam team({.recipe = {.color = color}}, 1);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
@@ -57,10 +62,11 @@ Photos load_photos(const std::filesystem::path& folder, Color color) {
     const Entry& entry = listing.entries[index];
     Tensor picture;
     const auto keep = [&](const ImageView& pixels) { picture = detail::tensor_of(pixels).clone(); };
-    const std::string problem =
-        entry.problem.empty() ? try_decoding(team[0], listing.path_of(entry), keep) : entry.problem;
+    const std::string problem = entry.problem.empty() ? try_decoding(team[0], listing, entry, keep)
+                                                      : entry.problem.string();
     if (problem.empty()) {
       photos.paths.push_back(listing.path_of(entry));
+      photos.chosen.entries.push_back(entry);
       photos.pictures.push_back(picture);
       bytes += picture.nbytes();
     } else {
@@ -79,7 +85,8 @@ void time_decoding(Photos& photos, double seconds) {
   WorkerTeam team({.recipe = {.color = photos.color}}, photos.paths.size());
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {
-      const std::string problem = try_decoding(team[slot], photos.paths[k], [](ImageView) {});
+      const std::string problem =
+          try_decoding(team[slot], photos.chosen, photos.chosen.entries[k], [](ImageView) {});
       if (!problem.empty()) {
         throw Error(ErrorCode::conflict, problem).about(photos.paths[k].native());
       }

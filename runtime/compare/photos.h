@@ -6,6 +6,7 @@
 #include "calotype/dataset/prep.h"
 #include "calotype/tensor/tensor.h"
 #include "runtime/measure/statistics.h"
+#include "runtime/sources/listing.h"
 
 // The user's own pictures as the input of a comparison.
 namespace calotype::measure {
@@ -24,6 +25,8 @@ struct Photos {
   /// Reading and decoding all of `paths`, on one thread and on threads().
   Timing decoding_alone = {};
   Timing decoding = {};
+  /// Where the pictures came from.
+  Listing chosen = {};
 };
 
 /// Takes up to 16 pictures or about 64 MB of them, from all over the folder.

@@ -8,6 +8,24 @@
 namespace calotype {
 namespace {
 
+Spelling spelling_in_messages = Spelling::name;
+
+}  // namespace
+
+void spell_options_as_flags() {
+  spelling_in_messages = Spelling::flag;
+}
+
+std::string option_words(std::string_view name, std::string_view value) {
+  const std::string option = spell_option(name, spelling_in_messages);
+  if (spelling_in_messages == Spelling::flag) {
+    return value.empty() ? option : option + " " + std::string(value);
+  }
+  const std::string quote = value.empty() || to_number<int>(value) ? "" : "'";
+  return option + "=" + quote + std::string(value) + quote;
+}
+namespace {
+
 std::string opening_for(std::string_view path) {
   return path.empty() ? "" : printable(path) + ": ";
 }

@@ -38,4 +38,10 @@ class OptionError : public Error {
 /// Ends the reason for skipping a large image. An index stores the reason, so it has no marks.
 inline constexpr std::string_view pixel_limit_advice = "; max_pixels raises it";
 
+/// How warnings and errors that hold the user's text spell an option: "--color index" in the
+/// command, and "color='index'" elsewhere.
+std::string option_words(std::string_view name, std::string_view value = {});
+/// For the command, before anything runs.
+void spell_options_as_flags();
+
 }  // namespace calotype

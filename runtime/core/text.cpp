@@ -12,6 +12,19 @@
 #include "calotype/core/error.h"
 
 namespace calotype {
+namespace {
+
+/// U+061C, U+200E and U+200F, U+2028 to U+202E, and U+2066 to U+2069.
+bool changes_direction_or_line(std::string_view character) {
+  const auto is_among = [&](std::string_view first, std::string_view last) {
+    return character >= first && character <= last;
+  };
+  return character == "\xd8\x9c" || is_among("\xe2\x80\x8e", "\xe2\x80\x8f") ||
+         is_among("\xe2\x80\xa8", "\xe2\x80\xae") ||  // NOLINT(misc-misleading-bidirectional)
+         is_among("\xe2\x81\xa6", "\xe2\x81\xa9");    // NOLINT(misc-misleading-bidirectional)
+}
+
+}  // namespace
 
 size_t utf8_length(std::string_view text) {
   if (text.empty()) {
@@ -38,13 +51,25 @@ size_t utf8_length(std::string_view text) {
   return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
+}
+
+bool is_utf8(std::string_view text) {
+  while (const size_t length = utf8_length(text)) {
+    text.remove_prefix(length);
+  }
+  return text.empty();
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const size_t length = utf8_length(text);
     const auto lead = static_cast<uint8_t>(text[0]);
     const bool c1_control = length == 2 && lead == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0;
-    if (length == 0 || lead < 0x20 || lead == 0x7f || c1_control) {
+    if (length == 0 || lead < 0x20 || lead == 0x7f || c1_control ||
+        changes_direction_or_line(text.substr(0, length))) {
       result += fmt::format("\\x{:02x}", lead);
       text.remove_prefix(1);
     } else {
@@ -122,6 +147,17 @@ std::string readable_seconds(double seconds) {
     return fmt::format("{} min {:02} s", whole / 60, whole % 60);
   }
   return fmt::format("{} h {:02} min", whole / 3600, whole % 3600 / 60);
+}
+
+void Tally::add_described(FunctionRef<std::string()> example) {
+  if (++count_ <= most_examples) {
+    examples_ += (count_ > 1 ? ", " : "") + example();
+  }
+}
+
+std::string Tally::words() const {
+  return fmt::format("{} ({}{})", readable_number(static_cast<int64_t>(count_)), examples_,
+                     count_ > most_examples ? ", ..." : "");
 }
 
 size_t position_of(std::string_view name, std::span<const std::string_view> names,

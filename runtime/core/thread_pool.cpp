@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "calotype/core/error.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/machine.h"
 #include "runtime/core/stopwatch.h"
 
@@ -33,6 +34,7 @@ struct Loop {
   std::atomic<int> helpers_running = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure = nullptr;
+  Interruption* interruption = Interruption::current();
 
   void work(int slot) noexcept {
     in_loop = true;
@@ -77,7 +79,12 @@ class Pool {
     poll_briefly(helpers_left);
     std::unique_lock lock(mutex_);
     close(loop);
-    helper_left_.wait(lock, helpers_left);
+    while (!helper_left_.wait_for(lock, std::chrono::milliseconds(50), helpers_left)) {
+      // Only this thread can poll for the helpers.
+      lock.unlock();
+      is_interrupted();
+      lock.lock();
+    }
   }
 
  private:
@@ -109,7 +116,10 @@ class Pool {
       }
       ++loop.helpers_running;
       lock.unlock();
-      loop.work(slot);
+      {
+        const Interruption borrowed(loop.interruption);
+        loop.work(slot);
+      }
       lock.lock();
       close(loop);
       --loop.helpers_running;

@@ -38,20 +38,39 @@ Size times(Size picture, double ratio) {
 }
 
 Size with_margin(const Recipe& recipe) {
+  if (recipe.resize_to[0] > 0) {
+    return {recipe.resize_to[0], recipe.resize_to[1]};
+  }
   const auto widen = [&](int64_t side) {
     if (recipe.crop_pct > 0) {
       return static_cast<int64_t>(static_cast<double>(side) / recipe.crop_pct);
     }
+    if (recipe.preset == Preset::timm) {
+      return side * 8 / 7;
+    }
     return recipe.preset == Preset::torchvision ? (side * 256 + 112) / 224 : side;
   };
-  return {widen(recipe.width), widen(recipe.height)};
+  return {std::max<int64_t>(widen(recipe.width), 1), std::max<int64_t>(widen(recipe.height), 1)};
+}
+
+/// As timm's ResizeKeepRatio, which divides where others multiply.
+Size keeping_ratio(Size picture, Size box, bool covers) {
+  const auto [least, most] = least_and_most_ratio<double>(box, picture);
+  const auto side = [ratio = covers ? least : most](int64_t length) {
+    return std::max<int64_t>(nearest_even(static_cast<double>(length) / ratio), 1);
+  };
+  return {side(picture.width), side(picture.height)};
 }
 
 Size to_cover(Preset preset, Size picture, Size box) {
   if (preset == Preset::blob) {
-    return times(picture, least_and_most_ratio<float>(picture, box).second);
+    const Size scaled = times(picture, least_and_most_ratio<float>(picture, box).second);
+    return {std::max(scaled.width, box.width), std::max(scaled.height, box.height)};
   }
-  return in_proportion(picture, box, true, preset != Preset::torchvision);
+  if (preset == Preset::timm && box.width != box.height) {
+    return keeping_ratio(picture, box, true);
+  }
+  return in_proportion(picture, box, true, preset == Preset::none || preset == Preset::yolo);
 }
 
 Size to_fit(Preset preset, Size picture, Size box) {
@@ -68,25 +87,32 @@ Size to_fit(Preset preset, Size picture, Size box) {
 
 Framing cropped(const Recipe& recipe, Size picture, Size box) {
   const Size covered = with_margin(recipe);
-  const Size scaled = to_cover(recipe.preset, picture, covered);
+  const bool covers = recipe.crop_mode == CropMode::center;
+  const Size scaled = covers ? to_cover(recipe.preset, picture, covered)
+                      : recipe.crop_mode == CropMode::squash
+                          ? covered
+                          : keeping_ratio(picture, covered, false);
   if (std::max(scaled.width, scaled.height) > max_image_side) {
     throw Error(ErrorCode::too_large,
                 fmt::format("{}x{} is too thin to crop", picture.width, picture.height));
   }
   // blobFromImage resizes by its ratio, and not by that of the rounded sizes.
-  const double step = recipe.preset == Preset::blob && recipe.filter == Filter::linear
+  const double step = covers && recipe.preset == Preset::blob && recipe.filter == Filter::linear
                           ? 1.0 / least_and_most_ratio<float>(picture, covered).second
                           : 0;
+  const bool halves_to_even = recipe.preset == Preset::torchvision || recipe.preset == Preset::timm;
   const auto axis = [&](int64_t source, int64_t whole, int64_t wanted) {
     const int64_t slack = std::max<int64_t>(whole - wanted, 0);
-    const int64_t first = recipe.preset == Preset::torchvision
-                              ? nearest_even(static_cast<double>(slack) / 2)
-                              : slack / 2;
-    return detail::AxisMap{static_cast<int>(source), static_cast<int>(wanted + slack),
-                           static_cast<int>(first), static_cast<int>(wanted), step};
+    const int64_t first = halves_to_even ? nearest_even(static_cast<double>(slack) / 2) : slack / 2;
+    return detail::AxisMap{static_cast<int>(source), static_cast<int>(whole),
+                           static_cast<int>(first), static_cast<int>(whole - slack), step};
   };
-  return {{axis(picture.width, scaled.width, box.width),
-           axis(picture.height, scaled.height, box.height)}};
+  const detail::AxisMap x = axis(picture.width, scaled.width, box.width);
+  const detail::AxisMap y = axis(picture.height, scaled.height, box.height);
+  const int odd_pixel_before = recipe.preset == Preset::transformers ? 1 : 0;
+  return {{x, y},
+          (recipe.width - x.count + odd_pixel_before) / 2,
+          (recipe.height - y.count + odd_pixel_before) / 2};
 }
 
 }  // namespace
@@ -100,6 +126,20 @@ Framing frame(const Recipe& recipe, int width, int height) {
   const int across = static_cast<int>(std::clamp<int64_t>(scaled.width, 1, box.width));
   const int down = static_cast<int>(std::clamp<int64_t>(scaled.height, 1, box.height));
   return {{width, height, across, down}, (recipe.width - across) / 2, (recipe.height - down) / 2};
+}
+
+bool is_padded(const Recipe& recipe, const Framing& framing) {
+  return framing.shape.x.count != recipe.width || framing.shape.y.count != recipe.height;
+}
+
+int padding_of(const Recipe& recipe, int channel) {
+  if (!recipe.pad_color) {
+    return recipe.pad_value;
+  }
+  const auto [red, green, blue] = *recipe.pad_color;
+  return recipe.channels() == 1
+             ? (red + green + blue + 1) / 3
+             : recipe.pad_color->at(recipe.color == Color::bgr ? 2 - channel : channel);
 }
 
 int most_reduction(const Framing& framing) {

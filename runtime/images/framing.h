@@ -16,6 +16,11 @@ struct Framing {
 /// For an upright picture. Throws ErrorCode::too_large for one that is too thin to cover the size.
 Framing frame(const Recipe& recipe, int width, int height);
 
+bool is_padded(const Recipe& recipe, const Framing& framing);
+
+/// The padding's value in a channel of the output.
+int padding_of(const Recipe& recipe, int channel);
+
 /// 1, 2, 4 or 8: the most that a decoder may shrink, leaving the filter at least a half to do.
 int most_reduction(const Framing& framing);
 

@@ -4,6 +4,7 @@
 #include <exception>
 #include <optional>
 
+#include <algorithm>
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/gpu/gpu.h"
@@ -114,8 +115,11 @@ class Batcher {
     const Tensor planes =
         empty({std::ssize(images), recipe_.channels(), recipe_.height, recipe_.width},
               {DType::u8, device_});
-    if (recipe_.fit == Fit::pad) {
-      planes.fill_(recipe_.pad_value);
+    if (std::ranges::any_of(
+            images, [&](const Uploaded* image) { return is_padded(recipe_, image->framing); })) {
+      for (int plane = 0; plane < recipe_.channels(); ++plane) {
+        planes.slice(1, plane, plane + 1).fill_(padding_of(recipe_, plane));
+      }
       for (int64_t k = 0; k < std::ssize(images); ++k) {
         const auto& [shape, left, top] = images[k]->framing;
         resize_on_gpu(

@@ -19,6 +19,18 @@ Region region_of(const SampleTransform& transform, Size picture) {
   return region;
 }
 
+/// Pillow's wider filters hold weights for every column and row of the source.
+void check_weights_fit(Size picture, Filter filter) {
+  const size_t bytes_each = filter == Filter::pil_lanczos   ? 128
+                            : filter == Filter::pil_bicubic ? 88
+                                                            : 0;
+  if (bytes_each * (picture.width + picture.height) > decoding_budget) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("{}x{} is too long for {}, whose weights would take over 1 GiB",
+                            picture.width, picture.height, name(filter)));
+  }
+}
+
 }  // namespace
 
 void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform choose) {
@@ -27,6 +39,7 @@ void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform c
     return frame(recipe, region.width, region.height);
   };
   const auto reduction = [&](Size size) {
+    check_weights_fit(size, recipe.filter);
     const SampleTransform transform = choose(size);
     // A crop's edges would fall between the pixels of a reduced picture.
     return recipe.fast_decode && !transform.crop
@@ -43,7 +56,8 @@ void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform c
     const SampleTransform transform = choose(facts.size);
     const Region region = region_of(transform, facts.size);
     sink({transform.crop ? part_of(pixels, region) : pixels, facts.header.luma,
-          after_reduction(framing_of(region), facts.reduction, facts.orientation)});
+          after_reduction(framing_of(region), facts.reduction, facts.orientation),
+          facts.header.sample_bytes});
   });
 }
 

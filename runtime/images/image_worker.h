@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/images/picture_reader.h"
+#include "runtime/images/remarks.h"
 #include "runtime/images/row_maker.h"
 #include "runtime/images/transform.h"
 
@@ -30,6 +31,11 @@ class ImageWorker {
   /// this file without an error, `is_known_whole` spares decoding what lies below the crop.
   void decode_crop(ByteSource& source, ChooseTransform choose, bool is_known_whole,
                    FunctionRef<void(const ImageView&)> use);
+
+  /// Of the latest image.
+  [[nodiscard]] Remarks remarks() const {
+    return remarks_on(reader_.facts().header, settings_.recipe);
+  }
 
   /// For whole pictures, and for the facts and times of the decoding.
   [[nodiscard]] PictureReader& reader() { return reader_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include <limits>
 #include "calotype/tensor/factories.h"
 #include "runtime/ops/operands.h"
 
@@ -25,6 +26,34 @@ Tensor Normaliser::table(DType dtype) const {
     values[k] = value_of(k / 256, k % 256);
   }
   return floats.to(dtype);
+}
+
+Tensor Normaliser::wide_table(DType dtype) const {
+  // The brightest samples are past the largest half, but within its rounding.
+  const float largest = dtype == DType::f16 ? 65504 : std::numeric_limits<float>::max();
+  const Tensor floats = empty({channels, 65536}, DType::f32);
+  auto* const values = floats.data<float>();
+  for (int k = 0; k < 65536 * channels; ++k) {
+    values[k] = std::clamp(value_of(k / 65536, k % 65536), -largest, largest);
+  }
+  return floats.to(dtype);
+}
+
+void look_up_wide(const Tensor& out, const Tensor& samples, const Tensor& table) {
+  const auto look_up = [&]<typename Word>(Word) {
+    const int64_t count = out.size(1);
+    const int64_t to_step = out.stride(1);
+    const int64_t from_step = samples.stride(1);
+    for (int64_t c = 0; c < out.size(0); ++c) {
+      auto* to = static_cast<Word*>(out[c].data_ptr());
+      const auto* from = samples[c].data<const uint16_t>();
+      const auto* values = static_cast<const Word*>(table[c].data_ptr());
+      for (int64_t k = 0; k < count; ++k) {
+        to[k * to_step] = values[from[k * from_step]];
+      }
+    }
+  };
+  table.dtype() == DType::f32 ? look_up(float()) : look_up(uint16_t());
 }
 
 Tensor Normaliser::quickest_table(DType dtype) const {

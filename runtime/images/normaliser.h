@@ -32,6 +32,9 @@ struct Normaliser {
   [[nodiscard]] float value_of(int channel, int byte) const;
   /// (channels, 256), on the host.
   [[nodiscard]] Tensor table(DType dtype) const;
+  /// (channels, 65536), for 16-bit samples.
+  [[nodiscard]] Tensor wide_table(DType dtype) const;
+
   /// terms_or_table() of table().
   [[nodiscard]] Tensor quickest_table(DType dtype) const;
 };
@@ -50,6 +53,9 @@ Tensor terms_or_table(const Tensor& table, FunctionRef<Formula(int channel)> for
 /// The type of the kernel that takes a result of terms_or_table(). Values that are looked up go out
 /// as their bits.
 DType word_for(const Tensor& table);
+
+/// out[c, k] = table[c, samples[c, k]], on the host, with any strides. `table` is a wide_table().
+void look_up_wide(const Tensor& out, const Tensor& samples, const Tensor& table);
 
 Normaliser normaliser_of(const Recipe& recipe);
 

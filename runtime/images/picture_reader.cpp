@@ -7,10 +7,12 @@
 
 #include "calotype/core/thread_pool.h"
 #include "calotype/ops/resize.h"
+#include "runtime/codecs/pixel_source.h"
 #include "runtime/core/option_error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/dispatch/variants.h"
 #include "runtime/images/needed_pixels.h"
+#include "runtime/images/samples.h"
 #include "runtime/ops/orient.h"
 
 namespace calotype {
@@ -30,7 +32,7 @@ void check_size(const ImageHeader& header, int64_t max_pixels) {
                             max_pixels, pixel_limit_advice));
   }
   if (std::max(header.width, header.height) > max_image_side ||
-      pixels > max_image_bytes / header.decoded_channels) {
+      pixels > max_image_bytes / header.pixel_bytes()) {
     throw Error(ErrorCode::too_large,
                 fmt::format("{}x{} is over 2 GiB when decoded, or over {} pixels a side",
                             header.width, header.height, max_image_side));
@@ -74,7 +76,7 @@ void PictureReader::read(ByteSource& source, const Demand& demand,
   };
   try {
     reader_.open(source);
-    decode(demand, [&](const ImageView& pixels) {
+    decode(open(source), demand, [&](const ImageView& pixels) {
       const Stopwatch using_pixels;
       use(pixels);
       resizing = using_pixels.seconds();
@@ -97,10 +99,20 @@ void PictureReader::note(const ImageHeader& header) {
                                         : Size{header.width, header.height};
 }
 
-void PictureReader::decode(const Demand& demand, FunctionRef<void(const ImageView&)> use) {
+std::unique_ptr<Decoder> PictureReader::open(const ByteSource& source) {
   const Recipe& recipe = settings_.recipe;
+  const auto* decoded = dynamic_cast<const PixelSource*>(&source);
+  // White goes under the colours, before they become gray.
+  const bool is_gray = recipe.color == Color::gray && recipe.alpha == Alpha::drop;
   std::unique_ptr<Decoder> decoder =
-      open_image(reader_, recipe.luma, recipe.color == Color::gray ? Wanted::gray : Wanted::color);
+      decoded != nullptr ? decoded->decoder(recipe.luma)
+                         : open_image(reader_, recipe.luma, is_gray ? Wanted::gray : Wanted::color);
+  decoder->keep(extras_for(recipe));
+  return decoder;
+}
+
+void PictureReader::decode(std::unique_ptr<Decoder> decoder, const Demand& demand,
+                           FunctionRef<void(const ImageView&)> use) {
   note(decoder->header());
   const ImageHeader& header = facts_.header;
   check_size(header, settings_.max_pixels);
@@ -113,15 +125,18 @@ void PictureReader::decode(const Demand& demand, FunctionRef<void(const ImageVie
   // The resize's strips and tables, which outweigh the pixels of a very thin image.
   const size_t resize_bytes = size_t{128} * (size_t{1} * width + height);
   const size_t fast_bytes = settings_.decoder == Decoding::fast ? decoder->fast_path_bytes() : 0;
-  const MemoryBudget::Share share(budget_, copies * width * height * header.decoded_channels +
+  const MemoryBudget::Share share(budget_, copies * width * height * header.pixel_bytes() +
                                                header.working_bytes + fast_bytes + resize_bytes);
   const BufferTrimmer trimmer{decoded_, spare_, reader_};
 
-  const MutableImageView stored = decoded_.reshape(width, height, header.decoded_channels);
+  const MutableImageView stored = decoded_.reshape(width, height, header.pixel_bytes());
   facts_.took_fast_path = false;
   if (fast_bytes > 0) {
-    NeededPixels needed = needed_pixels(demand.in_use(facts_.size), facts_.orientation);
-    needed.may_stop_early = demand.may_stop_early;
+    // Whether colours are equal is a question about every pixel.
+    const bool needs_all = settings_.recipe.color == Color::index && header.decoded_channels > 1;
+    NeededPixels needed =
+        needs_all ? NeededPixels() : needed_pixels(demand.in_use(facts_.size), facts_.orientation);
+    needed.may_stop_early = demand.may_stop_early && !needs_all;
     facts_.took_fast_path =
         try_fast_path(*decoder, {stored, std::move(needed), widest_isa(), spare_});
   }
@@ -131,7 +146,7 @@ void PictureReader::decode(const Demand& demand, FunctionRef<void(const ImageVie
   // A PNG may keep its orientation after the pixels.
   note(decoder->header());
   decoder.reset();
-  use(orient(stored, facts_.orientation, spare_));
+  use(orient(finish_samples(stored, settings_.recipe, facts_.header), facts_.orientation, spare_));
 }
 
 }  // namespace calotype

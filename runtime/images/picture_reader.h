@@ -55,7 +55,7 @@ class PictureReader {
       : settings_(settings), budget_(budget) {}
 
   /// Calls `use` with the upright gray or RGB pixels, which last only for that call. Errors give
-  /// the cause, and leave the source's name to the caller.
+  /// the cause, and leave the source's name to the caller. A 16-bit sample counts as two channels.
   void read(ByteSource& source, const Demand& demand, FunctionRef<void(const ImageView&)> use);
   /// Every pixel, at the picture's own size.
   void read_whole(ByteSource& source, FunctionRef<void(const ImageView&)> use);
@@ -66,7 +66,9 @@ class PictureReader {
   [[nodiscard]] const StageTimes& times() const { return times_; }
 
  private:
-  void decode(const Demand& demand, FunctionRef<void(const ImageView&)> use);
+  std::unique_ptr<Decoder> open(const ByteSource& source);
+  void decode(std::unique_ptr<Decoder> decoder, const Demand& demand,
+              FunctionRef<void(const ImageView&)> use);
   void note(const ImageHeader& header);
 
   ImageSettings settings_;

@@ -8,7 +8,7 @@ Dims Recipe::shape(int64_t rows) const {
   if (layout == Layout::chw) {
     return {rows, channels(), height, width};
   }
-  return color == Color::gray ? Dims{rows, height, width} : Dims{rows, height, width, 3};
+  return channels() == 1 ? Dims{rows, height, width} : Dims{rows, height, width, 3};
 }
 
 Recipe recipe_of(Preset preset) {
@@ -23,12 +23,16 @@ Recipe recipe_of(Preset preset) {
                 .layout = Layout::chw,
                 .scale = 1.0 / 255,
                 .preset = preset};
-  if (preset == Preset::torchvision) {
-    recipe.filter = Filter::pil_bilinear;
+  if (preset == Preset::torchvision || preset == Preset::timm) {
+    recipe.filter = preset == Preset::timm ? Filter::pil_bicubic : Filter::pil_bilinear;
     recipe.luma = Luma::pillow;
     recipe.fit = Fit::crop;
     recipe.mean = {0.485, 0.456, 0.406};
     recipe.std = {0.229, 0.224, 0.225};
+  } else if (preset == Preset::transformers) {
+    recipe.filter = Filter::pil_bilinear;
+    recipe.luma = Luma::pillow;
+    recipe.mean = recipe.std = all_channels(0.5);
   } else if (preset == Preset::blob) {
     recipe.color = Color::bgr;
     recipe.scale = 1;
@@ -41,6 +45,16 @@ Recipe recipe_of(Preset preset) {
 }
 
 Recipe adapt(Recipe recipe, std::optional<Color> color, std::optional<DType> dtype) {
+  if (color == Color::index && color != recipe.color) {
+    // OpenCV's nearest lies half a pixel off every other filter.
+    recipe.filter = recipe.filter == Filter::nearest ? recipe.filter : Filter::pil_nearest;
+    recipe.color = Color::index;
+    recipe.fast_decode = false;
+    recipe.pad_value = 0;
+    recipe.pad_color.reset();
+    recipe.alpha = Alpha::drop;
+    recipe = adapt(recipe, std::nullopt, recipe.depth == 16 ? DType::u16 : DType::u8);
+  }
   if (color && color != recipe.color) {
     for (PerChannel* values : {&recipe.mean, &recipe.std}) {
       const auto [first, second, third] = *values;
@@ -52,7 +66,7 @@ Recipe adapt(Recipe recipe, std::optional<Color> color, std::optional<DType> dty
     recipe.color = *color;
   }
   recipe.dtype = dtype.value_or(recipe.dtype);
-  if (dtype == DType::u8) {
+  if (dtype == DType::u8 || dtype == DType::u16) {
     recipe.scale = 1;
     recipe.mean = Recipe().mean;
     recipe.std = Recipe().std;

@@ -39,14 +39,33 @@ std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int
 RowMaker::RowMaker(const Recipe& recipe)
     : recipe_(recipe),
       planes_(empty({1, recipe.channels(), recipe.height, recipe.width}, DType::u8)),
-      packer_(recipe, {}) {}
+      packer_(recipe, {}) {
+  if (recipe.depth == 16) {
+    wide_.emplace(recipe);
+  }
+}
+
+void RowMaker::pad(bool is_interleaved) {
+  auto* const bytes = planes_.data<uint8_t>();
+  if (!recipe_.pad_color) {
+    std::fill_n(bytes, planes_.numel(), recipe_.pad_value);
+    return;
+  }
+  const Tensor planes = is_interleaved ? planes_.view({-1, 3}).t() : planes_[0];
+  for (int c = 0; c < recipe_.channels(); ++c) {
+    planes[c].fill_(is_interleaved ? recipe_.pad_color->at(c) : padding_of(recipe_, c));
+  }
+}
 
 std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& schedule) {
+  if (wide_) {
+    const Tensor row = wide_->make(picture, schedule, schedule_);
+    pick_ = {.schedule = schedule_,
+             .reason = schedule.kind == ScheduleKind::automatic ? Reason::rule : Reason::asked};
+    return bytes_of(row);
+  }
   const auto& [shape, left, top] = picture.framing;
   auto* const planes = planes_.data<uint8_t>();
-  if (recipe_.fit == Fit::pad) {
-    std::fill_n(planes, planes_.numel(), recipe_.pad_value);
-  }
   Work work = detail::resize_work(picture.pixels, shape, recipe_.filter);
   // One picture's trip to a GPU would hold up the decoding.
   work.copied_bytes = 0;
@@ -59,16 +78,21 @@ std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& 
                                ptrdiff_t{recipe_.width} * depth},
                               shape, {recipe_.filter, picture.luma, pick_.schedule}, channel);
   };
+  const bool is_gray = !channel_for(recipe_, picture, 0);
+  const bool is_interleaved = !is_gray && detail::is_vector_schedule(pick_.schedule);
+  if (is_padded(recipe_, picture.framing)) {
+    pad(is_interleaved);
+  }
   Tensor resized = planes_;
-  if (!channel_for(recipe_, picture, 0)) {
+  if (is_gray && !recipe_.pad_color) {
     resize_to(0, 1, std::nullopt);
     resized = planes_.slice(1, 0, 1).expand(planes_.shape());
-  } else if (detail::is_vector_schedule(pick_.schedule)) {
+  } else if (is_interleaved) {
     resize_to(0, 3, std::nullopt);
     resized = planes_.view({1, recipe_.height, recipe_.width, 3}).permute({0, 3, 1, 2});
     resized = recipe_.color == Color::bgr ? resized.flip(1) : resized;
   } else {
-    for (int plane = 0; plane < 3; ++plane) {
+    for (int plane = 0; plane < recipe_.channels(); ++plane) {
       resize_to(plane, 1, channel_for(recipe_, picture, plane));
     }
   }

@@ -6,20 +6,10 @@
 #include "calotype/tensor/tensor.h"
 #include "runtime/dispatch/pick.h"
 #include "runtime/images/framing.h"
+#include "runtime/images/wide_rows.h"
 
 // From a decoded picture to its row: it is resized, and then packed.
 namespace calotype {
-
-/// A decoded picture, and how it becomes a row.
-struct Picture {
-  /// Upright, and gray or RGB.
-  ImageView pixels;
-  LumaWeights luma;
-  Framing framing;
-};
-
-/// The pixels last only for the call.
-using PictureSink = FunctionRef<void(const Picture&)>;
 
 /// Views rows of that recipe as (row, channel, pixel).
 Tensor by_channel(const Tensor& rows, const Recipe& recipe);
@@ -55,9 +45,13 @@ class RowMaker {
   [[nodiscard]] const Pick& pick() const { return pick_; }
 
  private:
+  void pad(bool is_interleaved);
+
   Recipe recipe_;
   Tensor planes_;
   Packer packer_;
+  /// For a depth of 16.
+  std::optional<WideRows> wide_;
   Schedule schedule_;
   Pick pick_;
 };

@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/option_error.h"
 #include "runtime/images/gpu_batches.h"
 
 namespace calotype {
 
 WorkerTeam::WorkerTeam(const ImageSettings& settings, size_t images) : settings_(settings) {
+  if (settings.recipe.depth == 16 && !device_for(settings.schedule.kind).is_cpu()) {
+    throw OptionError("<depth> 16 is resized on the CPU; choose another <schedule>");
+  }
   while (workers_.size() < std::clamp<size_t>(images, 1, threads())) {
     workers_.emplace_back(settings, budget_);
   }

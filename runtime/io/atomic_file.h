@@ -22,6 +22,11 @@ class AtomicFile {
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
+  /// And the owner, if there is such a file.
+  void take_permissions_of(const std::filesystem::path& other) {
+    inherit_permissions(file_, other);
+  }
+
   /// Throws if the disk clearly cannot take that many more bytes.
   void check_room_for(uint64_t bytes) const;
   /// Threads may write different ranges at once.

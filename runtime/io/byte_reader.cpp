@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/core/interruption.h"
 #include "runtime/core/stopwatch.h"
 
 namespace calotype {
@@ -85,6 +86,7 @@ size_t ByteReader::read_at(uint64_t offset, std::span<uint8_t> bytes) noexcept {
   const Stopwatch watch;
   size_t count = 0;
   try {
+    stop_if_interrupted();
     count = source_->read_at(offset, bytes);
   } catch (...) {
     failure_ = std::current_exception();

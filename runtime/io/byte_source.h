@@ -10,6 +10,17 @@
 // leave the source's name to the caller.
 namespace calotype {
 
+/// Which version of a file, or of an archive's member, a source is.
+struct SourceVersion {
+  int64_t modified_ns = 0;
+  /// stamp_of() the file.
+  uint64_t stamp = 0;
+};
+
+/// Changes when a file is written or replaced. Size and time alone would not: files from one
+/// archive may share both.
+uint64_t stamp_of(const struct stat& status);
+
 class ByteSource {
  public:
   ByteSource() = default;
@@ -24,16 +35,20 @@ class ByteSource {
 
   /// All the bytes if they are in memory already, so that a reader need not copy them; else empty.
   [[nodiscard]] virtual std::span<const uint8_t> in_memory() const { return {}; }
+
+  /// Throws if the source has been written since it was opened.
+  [[nodiscard]] virtual SourceVersion version() const { return {}; }
 };
 
 /// A whole file, at the size that it had when it was opened.
-class FileSource : public ByteSource {
+class FileSource final : public ByteSource {
  public:
   /// Refuses anything but a regular file.
   explicit FileSource(const std::filesystem::path& path) : file_(open_regular_file(path)) {}
 
   [[nodiscard]] uint64_t size() const override { return file_.status.st_size; }
   size_t read_at(uint64_t offset, std::span<uint8_t> bytes) override;
+  [[nodiscard]] SourceVersion version() const override;
 
   [[nodiscard]] const RegularFile& file() const { return file_; }
 
@@ -69,6 +84,21 @@ class MemorySource final : public ByteSource {
 
  private:
   std::span<const uint8_t> bytes_;
+};
+
+/// Hands out a text in pieces of whole lines, so that a long one is never in memory whole.
+class LinePieces {
+ public:
+  explicit LinePieces(ByteSource& source) : source_(source) {}
+
+  /// Empty at the end. Only the last piece may lack a line break. It lasts until the next call.
+  std::string_view next();
+
+ private:
+  ByteSource& source_;
+  uint64_t offset_ = 0;
+  std::string buffer_;
+  size_t handed_out_ = 0;
 };
 
 /// How many of the `wanted` bytes from `offset` on lie inside `source`.

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -146,6 +148,10 @@ std::optional<uint64_t> free_bytes_at(const fs::path& path) {
                              : std::nullopt;
   }
   return folder_of(path) == path ? std::nullopt : free_bytes_at(folder_of(path));
+}
+
+bool clone_file(const Descriptor& from, const Descriptor& to) {
+  return ioctl(to.get(), FICLONE, from.get()) == 0;
 }
 
 void start_write_back(const Descriptor& file, uint64_t offset, uint64_t size) {

@@ -100,6 +100,9 @@ void inherit_permissions(const Descriptor& file, const std::filesystem::path& pa
 /// On the disk that holds `path`, or would. Empty if its file system does not say.
 std::optional<uint64_t> free_bytes_at(const std::filesystem::path& path);
 
+/// Makes `to` share the blocks of `from`, which Btrfs, XFS and ZFS can. False where that fails.
+bool clone_file(const Descriptor& from, const Descriptor& to);
+
 /// Starts moving a range to the disk, so that sync_file() has little left to wait for.
 void start_write_back(const Descriptor& file, uint64_t offset, uint64_t size);
 

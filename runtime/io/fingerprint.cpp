@@ -1,19 +1,13 @@
 #include "runtime/io/fingerprint.h"
 
-#include <array>
 #include <vector>
+
+#include "runtime/core/interruption.h"
 
 namespace calotype {
 
-uint64_t stamp_of(const struct stat& status) {
-  // Without the device, whose number may change at each boot.
-  const auto words = std::to_array<int64_t>({static_cast<int64_t>(status.st_ino), status.st_size,
-                                             modified_ns(status), changed_ns(status)});
-  return hash_of_words(std::span(words));
-}
-
-size_t FingerprintedFile::read_at(uint64_t offset, std::span<uint8_t> bytes) {
-  const size_t count = FileSource::read_at(offset, bytes);
+size_t FingerprintedSource::read_at(uint64_t offset, std::span<uint8_t> bytes) {
+  const size_t count = source_->read_at(offset, bytes);
   if (offset <= hashed_ && hashed_ < offset + count) {
     hasher_.add(bytes.first(count).subspan(hashed_ - offset));
     hashed_ = offset + count;
@@ -21,17 +15,16 @@ size_t FingerprintedFile::read_at(uint64_t offset, std::span<uint8_t> bytes) {
   return count;
 }
 
-Fingerprint FingerprintedFile::fingerprint() {
+Fingerprint FingerprintedSource::fingerprint() {
+  if (const std::span<const uint8_t> all = in_memory(); !all.empty()) {
+    hasher_.add(all.subspan(std::exchange(hashed_, all.size())));
+  }
   std::vector<uint8_t> chunk(bytes_inside(*this, hashed_, 64 << 10));
   while (hashed_ < size() && read_at(hashed_, chunk) > 0) {
+    stop_if_interrupted();
   }
-  const struct stat& opened = file().status;
-  if (struct stat now{};
-      fstat(file().descriptor.get(), &now) == 0 &&
-      (now.st_size != opened.st_size || modified_ns(now) != modified_ns(opened))) {
-    throw Error(ErrorCode::io, "changed while it was being read");
-  }
-  return {size(), modified_ns(opened), hasher_.value(), stamp_of(opened)};
+  const SourceVersion version = source_->version();
+  return {size(), version.modified_ns, hasher_.value(), version.stamp};
 }
 
 }  // namespace calotype

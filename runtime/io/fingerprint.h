@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <memory>
 #include "runtime/io/byte_source.h"
 #include "runtime/io/hash.h"
 
@@ -19,21 +20,20 @@ struct Fingerprint {
   bool operator==(const Fingerprint&) const = default;
 };
 
-/// Changes when a file is written or replaced. Size and time alone would not: files from one
-/// archive may share both.
-uint64_t stamp_of(const struct stat& status);
-
-/// A file that hashes its bytes as a decoder reads them, so that the file is read only once.
-class FingerprintedFile final : public FileSource {
+/// Hashes a source as a decoder reads it, so that it is read only once.
+class FingerprintedSource final : public ByteSource {
  public:
-  using FileSource::FileSource;
+  explicit FingerprintedSource(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {}
 
+  [[nodiscard]] uint64_t size() const override { return source_->size(); }
+  [[nodiscard]] std::span<const uint8_t> in_memory() const override { return source_->in_memory(); }
   size_t read_at(uint64_t offset, std::span<uint8_t> bytes) override;
 
-  /// Reads whatever is not hashed yet. Throws if the file has been written since it was opened.
+  /// Reads whatever is not hashed yet. Throws if the source has been written since it was opened.
   Fingerprint fingerprint();
 
  private:
+  std::unique_ptr<ByteSource> source_;
   Hasher hasher_;
   uint64_t hashed_ = 0;
 };

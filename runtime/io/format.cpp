@@ -37,9 +37,14 @@ constexpr auto signatures = std::to_array<Signature>({
     {Format::heif, "", 4, "ftypmif1"},
     {Format::jpeg_xl, "", 4, "JXL \r\n"},
     {Format::jpeg_2000, "", 4, "jP  \r\n"},
-    {Format::pnm, "P5\n"},
-    {Format::pnm, "P6\n"},
 });
+
+/// "P1" to "P6", and then a width or a comment. Two letters alone would match many a text.
+bool is_pnm(std::string_view text) {
+  const size_t next = text.find_first_not_of(" \t\r\n", 2);
+  return next != std::string_view::npos && next > 2 && text[0] == 'P' && text[1] >= '1' &&
+         text[1] <= '6' && (text[next] == '#' || (text[next] >= '0' && text[next] <= '9'));
+}
 
 constexpr auto decoded_extensions =
     std::to_array<std::pair<Format, std::string_view>>({{Format::jpeg, "jpg"},
@@ -53,11 +58,15 @@ constexpr auto decoded_extensions =
                                                         {Format::webp, "webp"},
                                                         {Format::tiff, "tif"},
                                                         {Format::tiff, "tiff"},
-                                                        {Format::bmp, "bmp"}});
+                                                        {Format::bmp, "bmp"},
+                                                        {Format::avif, "avif"},
+                                                        {Format::pnm, "pbm"},
+                                                        {Format::pnm, "pgm"},
+                                                        {Format::pnm, "ppm"},
+                                                        {Format::pnm, "pnm"}});
 
 constexpr auto other_extensions = std::to_array<std::string_view>(
-    {"heic", "heif", "avif", "jxl", "jp2", "pbm", "pgm", "ppm", "pnm", "tga", "arw", "cr2", "cr3",
-     "dng", "nef", "orf", "raf", "rw2"});
+    {"heic", "heif", "jxl", "jp2", "tga", "arw", "cr2", "cr3", "dng", "nef", "orf", "raf", "rw2"});
 
 }  // namespace
 
@@ -70,13 +79,18 @@ std::string_view name(Format format) {
 
 Format format_of(std::span<const uint8_t> head) {
   const std::string_view text = text_of(head);
+  // Some writers put the general brand first, and AVIF's own among those that follow.
+  if (text.find("ftypmif1") == 4 &&
+      text.substr(0, head[3]).find("avif") != std::string_view::npos) {
+    return Format::avif;
+  }
   for (const Signature& signature : signatures) {
     if (text.starts_with(signature.start) && text.size() >= signature.offset &&
         text.substr(signature.offset).starts_with(signature.later)) {
       return signature.format;
     }
   }
-  return Format::unknown;
+  return is_pnm(text) ? Format::pnm : Format::unknown;
 }
 
 Format format_of_file(const std::filesystem::path& path) {

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include <iterator>
 #include "runtime/core/text.h"
 
 namespace calotype {
@@ -30,6 +31,43 @@ std::string replace_escapes(std::string_view text, std::string_view from, std::s
   }
   return result += text;
 }
+
+/// The characters that the parser is to see. No escape spans two lines.
+class Unescaped {
+ public:
+  struct Iterator {
+    using iterator_category = std::input_iterator_tag;
+    using value_type = char;
+    using difference_type = ptrdiff_t;
+    using pointer = const char*;
+    using reference = char;
+
+    Unescaped* text = nullptr;
+
+    char operator*() const { return text->piece_[text->at_]; }
+    Iterator& operator++() {
+      if (++text->at_ == text->piece_.size()) {
+        *this = text->refill();
+      }
+      return *this;
+    }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  explicit Unescaped(ByteSource& source) : pieces_(source) {}
+
+  /// The start of the next piece, or the end of the text.
+  Iterator refill() {
+    piece_ = replace_escapes(pieces_.next(), "\\udc", "\\u0000");
+    at_ = 0;
+    return {piece_.empty() ? nullptr : this};
+  }
+
+ private:
+  LinePieces pieces_;
+  std::string piece_;
+  size_t at_ = 0;
+};
 
 }  // namespace
 
@@ -65,6 +103,11 @@ std::string dump_json(const Json& value, int indent) {
 }
 
 Json parse_json(std::string_view text, const JsonItemSink& take_item) {
+  MemorySource source(bytes_of(text));
+  return parse_json(source, take_item);
+}
+
+Json parse_json(ByteSource& source, const JsonItemSink& take_item) {
   std::string member;
   const auto keep = [&](int depth, Json::parse_event_t event, const Json& value) {
     if (depth == 1 && event == Json::parse_event_t::key) {
@@ -76,7 +119,8 @@ Json parse_json(std::string_view text, const JsonItemSink& take_item) {
     constexpr int deepest = 64;
     return depth <= deepest;
   };
-  return Json::parse(replace_escapes(text, "\\udc", "\\u0000"), keep);
+  Unescaped text(source);
+  return Json::parse(text.refill(), Unescaped::Iterator(), keep);
 }
 
 }  // namespace calotype

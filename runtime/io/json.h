@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/io/byte_source.h"
+
 // File names need not be UTF-8. In JSON text a byte that is not becomes \udcXX, which Python turns
 // back into the name. nlohmann/json refuses that escape, so inside a Json value such a byte is a
 // NUL, which no name contains, and two hexadecimal digits.
@@ -46,5 +48,6 @@ using JsonItemSink = std::function<bool(const std::string& member, const Json& i
 
 /// Throws Json::exception.
 Json parse_json(std::string_view text, const JsonItemSink& take_item = {});
+Json parse_json(ByteSource& source, const JsonItemSink& take_item = {});
 
 }  // namespace calotype

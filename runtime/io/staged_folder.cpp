@@ -1,6 +1,5 @@
 #include "runtime/io/staged_folder.h"
 
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -34,10 +33,9 @@ StagedFolder::StagedFolder(const fs::path& folder)
                    ? folder / ".calotype-staging"
                    : folder_of(folder) / ("." + folder.filename().native() + ".calotype-staging")) {
   make_folders(staging_);
-  lock_ = open_folder(staging_);
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  lock_ = FileLock(staging_ / "lock", FileLock::Mode::exclusive, [&] {
     throw Error(ErrorCode::conflict, "another run is writing there").about(folder.native());
-  }
+  });
   for (const char* part : {"new", "old"}) {
     std::error_code ignored;
     fs::remove_all(staging_ / part, ignored);  // What a killed run left.
@@ -47,7 +45,12 @@ StagedFolder::StagedFolder(const fs::path& folder)
 
 StagedFolder::~StagedFolder() {
   std::error_code ignored;
-  fs::remove_all(staging_, ignored);
+  for (const char* part : {"new", "old", "lock"}) {
+    fs::remove_all(staging_ / part, ignored);
+  }
+  // NFS keeps a removed file in its folder for as long as the file is open.
+  lock_ = FileLock();
+  fs::remove(staging_, ignored);
 }
 
 fs::path StagedFolder::path_of(const std::string& name) const {
@@ -55,7 +58,7 @@ fs::path StagedFolder::path_of(const std::string& name) const {
 }
 
 void StagedFolder::publish(std::span<const std::string> names) {
-  if (syncfs(lock_.get()) != 0 && errno != ENOSYS) {
+  if (syncfs(open_folder(staging_).get()) != 0 && errno != ENOSYS) {
     throw file_failure("write", folder_, errno);
   }
   if (folder_exists_) {

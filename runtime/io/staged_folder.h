@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/io/file.h"
+#include "runtime/io/file_lock.h"
 
 // Writes several files that get their names only when all are whole.
 namespace calotype {
@@ -34,7 +34,7 @@ class StagedFolder {
   std::filesystem::path folder_;
   bool folder_exists_;
   std::filesystem::path staging_;
-  Descriptor lock_;
+  FileLock lock_;
 };
 
 }  // namespace calotype

@@ -1,11 +1,15 @@
 #include "runtime/io/user_text.h"
 
 #include <iconv.h>
+#include <utf8proc.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <memory>
 
+#include "runtime/core/text.h"
 #include "runtime/io/file.h"
 
 namespace calotype {
@@ -27,7 +31,46 @@ std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding)
   return unread == 0 ? std::optional(text) : std::nullopt;
 }
 
+std::string normalised(std::string_view text, int options) {
+  utf8proc_uint8_t* mapped = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(bytes_of(text).data(), std::ssize(text), &mapped,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  return std::string(size < 0 ? text : text_of({mapped, static_cast<size_t>(size)}));
+}
+
 }  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  // Joined lists have byte order marks within, and DOS ends a file with 0x1a.
+  constexpr auto blanks =
+      std::to_array<std::string_view>({" ", "\t", "\x1a", "\xc2\xa0", "\xef\xbb\xbf"});
+  for (size_t before = SIZE_MAX; text.size() < before;) {
+    before = text.size();
+    for (const std::string_view blank : blanks) {
+      text.remove_prefix(text.starts_with(blank) ? blank.size() : 0);
+      text.remove_suffix(text.ends_with(blank) ? blank.size() : 0);
+    }
+  }
+  return text;
+}
+
+std::string composed(std::string_view text) {
+  return is_ascii(text) ? std::string(text) : normalised(text, 0);
+}
+
+std::string folded(std::string_view text) {
+  if (!is_ascii(text)) {
+    const std::string converted = is_utf8(text) ? "" : from_windows_1252(text);
+    return normalised(converted.empty() ? text : converted, UTF8PROC_CASEFOLD);
+  }
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return lower;
+}
 
 std::string decode_user_text(std::string_view bytes) {
   if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) {
@@ -43,16 +86,26 @@ std::string from_windows_1252(std::string_view bytes) {
   return to_utf8(bytes, "WINDOWS-1252").value_or("");
 }
 
-std::string read_user_text(const std::filesystem::path& path) {
-  constexpr size_t largest = size_t{1} << 30;
+std::string from_code_page_437(std::string_view bytes) {
+  return to_utf8(bytes, "CP437").value_or("");
+}
+
+std::string read_user_text(const std::filesystem::path& path, size_t most_mebibytes) {
+  const size_t largest = most_mebibytes << 20;
+  const std::optional<struct stat> status = status_of(path);
+  const size_t known_size = status ? status->st_size : 0;
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
+  bytes.reserve(known_size <= largest ? known_size : 0);
   std::array<char, 1 << 16> chunk{};
-  while (bytes.size() <= largest && file.read(chunk.data(), chunk.size()).gcount() > 0) {
+  while (std::max(bytes.size(), known_size) <= largest &&
+         file.read(chunk.data(), chunk.size()).gcount() > 0) {
     bytes.append(chunk.data(), file.gcount());
   }
-  if (bytes.size() > largest) {
-    throw Error(ErrorCode::too_large, "is over 1 GiB of text").about(path.native());
+  if (std::max(bytes.size(), known_size) > largest) {
+    const std::string limit =
+        most_mebibytes == 1024 ? "1 GiB" : std::to_string(most_mebibytes) + " MiB";
+    throw Error(ErrorCode::too_large, "is over " + limit + " of text").about(path.native());
   }
   if (!file.eof()) {
     throw file_failure("read", path, errno);

@@ -53,15 +53,18 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
       schedule_(schedule),
       pool_(std::make_shared<BufferPool>()) {
   const Recipe& stored = reader_->recipe();
-  if (stored.dtype != DType::u8 && (wanted.dtype == DType::u8 || wanted.scale != stored.scale ||
-                                    wanted.mean != stored.mean || wanted.std != stored.std)) {
+  if (is_float(stored.dtype) && (!is_float(wanted.dtype) || wanted.scale != stored.scale ||
+                                 wanted.mean != stored.mean || wanted.std != stored.std)) {
     throw OptionError(
         "this dataset holds floats that are normalised already; prepare it with <dtype> u8 "
         "to choose <scale>, <mean> and <std> for each batch");
   }
   wanted_.preset = Preset::none;
   check_recipe(wanted_);
-  table_ = normaliser_of(wanted_).quickest_table(wanted_.dtype);
+  const bool looks_up = stored.dtype == DType::u16 && is_float(wanted_.dtype);
+  wide_table_ = looks_up ? normaliser_of(wanted_).wide_table(wanted_.dtype) : Tensor();
+  table_ = normaliser_of(wanted_).quickest_table(wanted_.dtype == DType::u16 ? DType::u8
+                                                                             : wanted_.dtype);
   if (!device_for(schedule.kind).is_cpu() || is_only_for_comparing(schedule.kind)) {
     detail::refuse(
         fmt::format("batches are made by auto, scalar, simd or parallel, not {}", name(schedule)));
@@ -116,7 +119,10 @@ void BatchMaker::fill(const Tensor& out, const Tensor& stored, std::span<const i
     normalise(by_channel(out, wanted_), by_channel(stored, recipe), order);
   } else {
     for (int64_t k = 0; k < std::ssize(order); ++k) {
-      by_channel(out, wanted_)[k].copy_(by_channel(stored, recipe)[order[k]]);
+      const Tensor to = by_channel(out, wanted_)[k];
+      const Tensor from = by_channel(stored, recipe)[order[k]];
+      wide_table_.numel() > 0 ? look_up_wide(to, from, wide_table_)
+                              : static_cast<void>(to.copy_(from));
     }
   }
 }

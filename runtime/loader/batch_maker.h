@@ -29,6 +29,8 @@ class BatchMaker {
   Recipe wanted_;
   Schedule schedule_;
   Tensor table_;
+  /// For 16-bit samples that become floats.
+  Tensor wide_table_;
   const Variant* variant_ = nullptr;
   std::shared_ptr<BufferPool> pool_;
 };

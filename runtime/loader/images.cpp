@@ -7,7 +7,8 @@
 #include "calotype/core/warnings.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/store/reader.h"
-#include "runtime/loader/sample_source.h"
+#include "runtime/loader/catalog.h"
+#include "runtime/loader/masks.h"
 #include "runtime/loader/split.h"
 #include "runtime/sources/scan.h"
 
@@ -16,49 +17,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Millions of files take little room: each has its name below its folder, and 16 bytes.
-class FileCatalog final : public SampleSource {
- public:
-  FileCatalog(std::vector<fs::path> folders, std::vector<std::string> classes)
-      : folders_(std::move(folders)), classes_(std::move(classes)) {}
-
-  void add(int folder, const std::string& name, int64_t label) {
-    names_ += name;
-    files_.push_back({names_.size(), folder, static_cast<int32_t>(label)});
+/// A catalog without sources, for images that come with their labels.
+std::shared_ptr<Catalog> plain_catalog(size_t images, std::span<const int64_t> labels,
+                                       std::vector<std::string> classes,
+                                       std::shared_ptr<const void> owner) {
+  if (labels.size() != images) {
+    detail::refuse(fmt::format("there are {} for {}", counted(labels.size(), "label"),
+                               counted(images, "image")));
   }
+  return std::make_shared<Catalog>(std::vector<Source>(1), std::move(classes), std::move(owner));
+}
 
-  [[nodiscard]] int64_t size() const override { return std::ssize(files_); }
-  [[nodiscard]] const std::vector<std::string>& classes() const override { return classes_; }
-  [[nodiscard]] int64_t label(int64_t position) const override { return files_[position].label; }
-
-  [[nodiscard]] fs::path path(int64_t position) const override {
-    return folders_[files_[position].folder] / name_at(position);
+/// Nothing for -1.
+std::optional<int> checked_label(int64_t label, const Catalog& catalog, std::string_view image) {
+  if (const int64_t count = std::ssize(catalog.classes()); label < -1 || label >= count) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("its label {} is not from -1 to {}", label, count - 1))
+        .about(image);
   }
-
-  void read(int64_t position, const Request& request) const override {
-    FileSource file(working_folder_ / path(position));
-    request.worker.decode_crop(file, request.choose, request.is_known_whole, request.use);
-  }
-
- private:
-  struct Item {
-    size_t name_end;
-    int32_t folder;
-    int32_t label;
-  };
-
-  [[nodiscard]] std::string_view name_at(int64_t position) const {
-    const size_t start = position == 0 ? 0 : files_[position - 1].name_end;
-    return std::string_view(names_).substr(start, files_[position].name_end - start);
-  }
-
-  /// The paths stay good if the program changes its folder.
-  fs::path working_folder_ = fs::current_path();
-  std::vector<fs::path> folders_;
-  std::vector<std::string> classes_;
-  std::string names_;
-  std::vector<Item> files_;
-};
+  return label < 0 ? std::nullopt : std::optional(static_cast<int>(label));
+}
 
 class Subset final : public SampleSource {
  public:
@@ -79,6 +57,9 @@ class Subset final : public SampleSource {
   [[nodiscard]] fs::path path(int64_t position) const override {
     return whole_->path(positions_[position]);
   }
+  [[nodiscard]] std::string name(int64_t position) const override {
+    return whole_->name(positions_[position]);
+  }
   void read(int64_t position, const Request& request) const override {
     whole_->read(positions_[position], request);
   }
@@ -98,16 +79,18 @@ int64_t checked_position(int64_t position, int64_t size) {
   return position < 0 ? position + size : position;
 }
 
-Images::Images(std::span<const fs::path> sources) {
-  const Listing listing = scan(sources);
+Images::Images(std::span<const fs::path> sources) : Images(sources, SourceOptions()) {}
+
+Images::Images(std::span<const fs::path> sources, const SourceOptions& options) {
+  const Listing listing = scan(sources, {options});
   std::ranges::for_each(listing.warnings, warn);
-  auto files = std::make_shared<FileCatalog>(listing.sources, listing.classes);
+  auto files = std::make_shared<Catalog>(listing.sources, listing.classes);
   for (const Entry& entry : listing.entries) {
     if (entry.path.ends_with('/')) {
-      warn(
-          fmt::format("skipped {}: {}", printable(listing.path_of(entry).native()), entry.problem));
+      warn(fmt::format("skipped {}: {}", printable(listing.path_of(entry).native()),
+                       entry.problem.view()));
     } else {
-      files->add(entry.source, entry.path, entry.label.value_or(-1));
+      files->add(entry);
     }
   }
   if (files->size() == 0 && !sources.empty()) {
@@ -118,21 +101,26 @@ Images::Images(std::span<const fs::path> sources) {
 
 Images::Images(std::span<const fs::path> files, std::span<const int64_t> labels,
                std::vector<std::string> classes) {
-  if (labels.size() != files.size()) {
-    detail::refuse(fmt::format("there are {} for {}", counted(labels.size(), "label"),
-                               counted(files.size(), "image")));
-  }
-  const int64_t count = std::ssize(classes);
-  auto list = std::make_shared<FileCatalog>(std::vector<fs::path>(1), std::move(classes));
+  auto list = plain_catalog(files.size(), labels, std::move(classes), nullptr);
   for (size_t k = 0; k < files.size(); ++k) {
-    if (labels[k] < -1 || labels[k] >= count) {
-      throw Error(ErrorCode::invalid_argument,
-                  fmt::format("its label {} is not from -1 to {}", labels[k], count - 1))
-          .about(files[k].native());
-    }
-    list->add(0, files[k].native(), labels[k]);
+    list->add(
+        {.path = files[k].native(), .label = checked_label(labels[k], *list, files[k].native())});
   }
   source_ = std::move(list);
+}
+
+Images Images::encoded(std::span<const std::span<const uint8_t>> images,
+                       std::span<const int64_t> labels, std::vector<std::string> classes,
+                       std::shared_ptr<const void> owner) {
+  auto list = plain_catalog(images.size(), labels, std::move(classes), std::move(owner));
+  for (size_t k = 0; k < images.size(); ++k) {
+    list->add(images[k], checked_label(labels[k], *list, fmt::format("image {}", k)));
+  }
+  return Images(std::shared_ptr<const SampleSource>(std::move(list)));
+}
+
+Images Images::having_masks(const Images& masks) const {
+  return subset(positions_with_masks(*this, masks));
 }
 
 Images Images::prepared(std::span<const fs::path> arrays) {

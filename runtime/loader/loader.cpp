@@ -10,6 +10,7 @@
 #include "calotype/core/warnings.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/io/failures.h"
 #include "runtime/loader/feed.h"
 
 namespace calotype {
@@ -166,7 +167,8 @@ struct Loader::Pass::Progress {
       const SampleId id =
           sample_id(setup.options.seed, feed->order().epoch(), (last + k) % setup.images.size());
       try {
-        return {{{id}}, maker.make(id).unsqueeze(0)};
+        const Tensor image = maker.make(id);
+        return {{{.id = id, .mask = maker.mask()}}, image.unsqueeze(0)};
       } catch (const Error&) {
         loader->skip(std::current_exception(), id.position);
       }
@@ -188,6 +190,14 @@ struct Loader::Pass::Progress {
       batch.seeds.push_back(id.seed);
     }
     batch.labels = batch.labels.to(setup.options.device);
+    if (setup.masks && count > 0) {
+      const Dims& sides = stack.members[0].mask.shape();
+      const Tensor masks = setup.mask_buffers->take({count, sides[0], sides[1]}, DType::i64);
+      for (int64_t k = 0; k < count; ++k) {
+        masks[k].copy_(stack.members[k].mask);
+      }
+      batch.masks = masks.to(setup.options.device);
+    }
     loader->stats.samples += count;
     in_pass += count;
     return batch;
@@ -284,8 +294,9 @@ Sample Loader::sample(int64_t position, int64_t epoch) const {
       sample_id(setup.options.seed, epoch, checked_position(position, setup.images.size()));
   MemoryBudget budget(decoding_budget);
   Json draws;
-  const Tensor image = SampleMaker(setup, budget).make(id, &draws);
-  return {image, id.seed, dump_json(draws)};
+  SampleMaker maker(setup, budget);
+  const Tensor image = maker.make(id, &draws);
+  return {image, id.seed, dump_json(draws), setup.masks ? maker.mask().to(DType::i64) : Tensor()};
 }
 
 LoaderStats Loader::stats() const {

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/interruption.h"
 
 namespace calotype {
 
@@ -78,6 +79,7 @@ Stack Prefetcher::take() {
 
 void Prefetcher::work(Hand& hand) {
   const ThreadLimit alone(1);
+  const Interruption interruption(&is_stopping_);
   std::unique_lock lock(mutex_);
   while (true) {
     work_added_.wait(lock,
@@ -120,6 +122,7 @@ void Prefetcher::make(Stack& stack, Stack::Member& member, SampleMaker& maker) {
   try {
     maker.make(member.id, place);
     member.times = maker.times();
+    member.mask = maker.mask();
   } catch (...) {
     member.failure = std::current_exception();
   }

@@ -21,6 +21,7 @@ struct Stack {
     Dims shape = {};
     std::exception_ptr failure = nullptr;
     StageTimes times = {};
+    Tensor mask = {};
   };
 
   std::vector<Member> members;
@@ -72,7 +73,7 @@ class Prefetcher {
   /// The place in the queue of the first stack that has a member left to start.
   size_t open_ = 0;
   bool is_winding_down_ = false;
-  bool is_stopping_ = false;
+  std::atomic<bool> is_stopping_ = false;
 };
 
 }  // namespace calotype

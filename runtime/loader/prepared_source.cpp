@@ -19,15 +19,20 @@ class PreparedSource final : public SampleSource {
 
   [[nodiscard]] int64_t label(int64_t position) const override {
     const auto [part, row] = dataset_->locate(position);
-    return part->stored.store.index.rows[row].label.value_or(-1);
+    return part->stored.store.index.rows.label(row).value_or(-1);
   }
 
   [[nodiscard]] std::filesystem::path path(int64_t position) const override {
     const auto [part, row] = dataset_->locate(position);
     const Index& index = part->stored.store.index;
-    const Record& record = index.rows[row];
+    const Record record = index.rows[row];
     return std::filesystem::path(name_from_json(index.head.at("sources").at(record.source))) /
            record.path;
+  }
+
+  [[nodiscard]] std::string name(int64_t position) const override {
+    const auto [part, row] = dataset_->locate(position);
+    return part->stored.store.index.rows[row].path;
   }
 
   void read(int64_t position, const Request& request) const override {
@@ -57,7 +62,10 @@ class PreparedSource final : public SampleSource {
 
 std::shared_ptr<const SampleSource> source_of(std::shared_ptr<const DatasetReader> dataset) {
   if (dataset->recipe().dtype != DType::u8) {
-    throw OptionError("holds floats, but transforms need bytes; prepare it with <dtype> u8",
+    throw OptionError(dataset->recipe().dtype == DType::u16
+                          ? "holds 16-bit samples, but transforms need bytes; use batches(), or "
+                            "prepare it with <depth> 8"
+                          : "holds floats, but transforms need bytes; prepare it with <dtype> u8",
                       ErrorCode::invalid_argument, dataset->parts()[0].stored.path.native());
   }
   return std::make_shared<PreparedSource>(std::move(dataset));

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
 #include <utility>
 
 #include "calotype/core/thread_pool.h"
+#include "calotype/core/warnings.h"
 #include "runtime/augment/colors.h"
 #include "runtime/core/stopwatch.h"
+#include "runtime/core/text.h"
+#include "runtime/io/failures.h"
+#include "runtime/loader/masks.h"
 
 namespace calotype {
 namespace {
@@ -20,8 +23,9 @@ LoaderOptions checked(const LoaderOptions& options, int64_t images) {
     detail::refuse(fmt::format("rank must be from 0 to world_size - 1, not {} of {}", options.rank,
                                options.world_size));
   }
-  if (options.color == Color::bgr) {
-    detail::refuse("the transforms take the color rgb or gray, not bgr");
+  if (options.color != Color::rgb && options.color != Color::gray) {
+    detail::refuse(fmt::format("the transforms take the color rgb or gray, not {}",
+                               color_names[static_cast<size_t>(options.color)]));
   }
   if (std::cmp_greater(images, UINT32_MAX)) {
     throw Error(ErrorCode::too_large, "a loader takes at most 4,294,967,295 images");
@@ -45,6 +49,7 @@ Isa isa_for(const Schedule& schedule) {
 LoaderSetup::LoaderSetup(const Images& source, const transforms::Compose& transforms,
                          const LoaderOptions& given)
     : images(source),
+      masks(given.masks ? std::optional(masks_in_order(source, *given.masks)) : std::nullopt),
       pipeline(transforms),
       options(checked(given, source.size())),
       isa(isa_for(given.schedule)),
@@ -57,6 +62,8 @@ SampleMaker::SampleMaker(LoaderSetup& setup, MemoryBudget& budget)
                 .apply_exif = setup.options.apply_exif,
                 .color = setup.options.color}},
               budget),
+      mask_worker_({{.apply_exif = setup.options.apply_exif, .color = Color::index, .depth = 16}},
+                   budget),
       canvas_(setup.isa) {}
 
 void SampleMaker::make(const SampleId& id, FunctionRef<Tensor(const Dims&)> place, Json* draws) {
@@ -82,16 +89,24 @@ void SampleMaker::make(const SampleId& id, FunctionRef<Tensor(const Dims&)> plac
   };
 
   const Stopwatch watch;
-  const double decoded_before = worker_.reader().times().decoding;
+  const auto decoding = [&] {
+    return worker_.reader().times().decoding + mask_worker_.reader().times().decoding;
+  };
+  const double decoded_before = decoding();
   std::atomic<bool>& is_known_whole = setup_.is_known_whole[id.position];
   times_ = {};
+  Remarks remarks = 0;
   try {
-    setup_.images.source().read(id.position, {worker_, choose, is_known_whole, use});
+    setup_.images.source().read(id.position, {worker_, choose, is_known_whole, use, remarks});
   } catch (const Error& error) {
-    throw error.about(setup_.images.path(id.position).native());
+    rethrow_about(error, setup_.images.path(id.position).native());
+  }
+  warn_once(remarks, setup_.images, id.position);
+  if (setup_.masks) {
+    make_mask(*setup_.masks, id.position, plan, planned_for, is_known_whole);
   }
   is_known_whole = true;
-  times_.decoding = worker_.reader().times().decoding - decoded_before;
+  times_.decoding = decoding() - decoded_before;
   times_.reading = watch.seconds() - times_.decoding - times_.resizing;
 }
 
@@ -101,12 +116,39 @@ Tensor SampleMaker::make(const SampleId& id, Json* draws) {
   return image;
 }
 
-bool is_fault_of_image(const Error& error) {
-  const int cause = error.error_number();
-  const ErrorCode code = error.code();
-  return (code == ErrorCode::bad_data || code == ErrorCode::not_found || code == ErrorCode::io ||
-          code == ErrorCode::too_large) &&
-         cause != EMFILE && cause != ENFILE && cause != ENOMEM;
+void SampleMaker::make_mask(const Images& masks, int64_t position, const augment::Plan& plan,
+                            Size picture, bool is_known_whole) {
+  Size size;
+  const auto choose = [&](Size found) {
+    // An orientation after a PNG's pixels may yet swap the sides, so the check comes later.
+    size = found;
+    return size == picture ? SampleTransform{plan.source()} : SampleTransform();
+  };
+  const auto use = [&](const ImageView& crop) {
+    if (size != picture) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("the mask is {}x{}, but its upright image is {}x{}", size.width,
+                              size.height, picture.width, picture.height));
+    }
+    mask_ = augment::Pipeline::run_on_mask(plan, crop, canvas_);
+  };
+  Remarks remarks = 0;
+  try {
+    masks.source().read(position, {mask_worker_, choose, is_known_whole, use, remarks});
+  } catch (const Error& error) {
+    rethrow_about(error, masks.path(position).native());
+  }
+  warn_once(remarks, masks, position);
+}
+
+void SampleMaker::warn_once(Remarks remarks, const Images& images, int64_t position) {
+  const Remarks fresh = remarks == 0 ? 0 : remarks & ~setup_.remarked.fetch_or(remarks);
+  for (size_t k = 0; k < remark_names.size(); ++k) {
+    if (const auto remark = static_cast<Remark>(k); (fresh & bit_of(remark)) != 0) {
+      warn(fmt::format("{}: {}{}", printable(images.path(position).native()), explain(remark),
+                       remark == Remark::dim ? " in prep() and load()" : ""));
+    }
+  }
 }
 
 }  // namespace calotype

@@ -19,6 +19,8 @@ struct LoaderSetup {
               const LoaderOptions& given);
 
   Images images;
+  /// In the order of the images.
+  std::optional<Images> masks;
   augment::Pipeline pipeline;
   LoaderOptions options;
   Isa isa;
@@ -26,7 +28,10 @@ struct LoaderSetup {
   /// For each image, whether it has been read to its end. Until then, damage below a crop must be
   /// found, or whether a file is skipped would depend on the draws.
   std::vector<std::atomic<bool>> is_known_whole;
+  /// The kinds that have had their warning.
+  std::atomic<Remarks> remarked = 0;
   std::shared_ptr<BufferPool> buffers = std::make_shared<BufferPool>();
+  std::shared_ptr<BufferPool> mask_buffers = std::make_shared<BufferPool>();
 };
 
 /// Use one per thread.
@@ -42,14 +47,20 @@ class SampleMaker {
   /// Of the latest sample. The transforms count as resizing.
   [[nodiscard]] const StageTimes& times() const { return times_; }
 
+  /// Of the latest sample, as Pipeline::run_on_mask() gives it. Empty without masks.
+  [[nodiscard]] const Tensor& mask() const { return mask_; }
+
  private:
+  void make_mask(const Images& masks, int64_t position, const augment::Plan& plan, Size picture,
+                 bool is_known_whole);
+  void warn_once(Remarks remarks, const Images& images, int64_t position);
+
   LoaderSetup& setup_;
   ImageWorker worker_;
+  ImageWorker mask_worker_;
+  Tensor mask_;
   augment::Canvas canvas_;
   StageTimes times_;
 };
-
-/// Whether the error is the image's own fault, and not that of the transforms or the machine.
-bool is_fault_of_image(const Error& error);
 
 }  // namespace calotype

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/images/image_worker.h"
+#include "runtime/images/remarks.h"
 
 // The interface behind Images: where the pictures come from.
 namespace calotype {
@@ -20,8 +21,10 @@ class SampleSource {
     ChooseTransform choose;
     /// Whether this image has been read before without an error.
     bool is_known_whole;
-    /// Gets the upright crop, in gray or RGB.
+    /// Gets the upright crop, in gray or RGB. The two bytes of a 16-bit sample are two channels.
     FunctionRef<void(const ImageView&)> use;
+    /// Gets what is unusual about the file.
+    Remarks& remarks;
   };
 
   SampleSource() = default;
@@ -33,6 +36,9 @@ class SampleSource {
   [[nodiscard]] virtual const std::vector<std::string>& classes() const = 0;
   [[nodiscard]] virtual int64_t label(int64_t position) const = 0;
   [[nodiscard]] virtual std::filesystem::path path(int64_t position) const = 0;
+  /// The path below the source.
+  [[nodiscard]] virtual std::string name(int64_t position) const = 0;
+
   /// Errors give the cause, and leave the image's name to the caller.
   virtual void read(int64_t position, const Request& request) const = 0;
 };

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "runtime/core/interruption.h"
 #include "runtime/core/stopwatch.h"
 
 namespace calotype::measure {
@@ -72,6 +73,7 @@ Sampled sample(std::span<const Trial> trials, double seconds, const Clock& now) 
   const double start = now();
   std::vector<Runner> runners;
   for (const Trial& trial : trials) {
+    stop_if_interrupted();
     // The first call warms up, and says how many make a batch.
     runners.emplace_back(trial, now).seconds_per_call();
   }
@@ -85,6 +87,7 @@ Sampled sample(std::span<const Trial> trials, double seconds, const Clock& now) 
   for (int round = 1;; ++round) {
     std::ranges::shuffle(order, shuffler);
     for (const size_t k : order) {
+      stop_if_interrupted();
       samples.push_back({k, runners[k].seconds_per_call()});
     }
     const double elapsed = now() - start;

@@ -83,20 +83,26 @@ void mirror(const ImageView from, const MutableImageView to) {
   }
 }
 
+/// For a pixel of 1, 2, 3 or 6 bytes.
+template <typename Function>
+Function* for_pixel(const ImageView& image, const std::array<Function*, 4>& functions) {
+  return functions.at(std::min(image.channels, 4) - 1);
+}
+
 }  // namespace
 
 ImageView orient(const ImageView& image, int orientation, ImageBuffer& scratch) {
-  const bool gray = image.channels == 1;
   // Turning a view upside down is free, so every case is at most one copy.
   ImageView result = image;
   if (orientation == 2 || orientation == 3) {
     const MutableImageView mirrored = scratch.reshape(image.width, image.height, image.channels);
-    (gray ? mirror<1> : mirror<3>)(image, mirrored);
+    for_pixel(image, std::array{mirror<1>, mirror<2>, mirror<3>, mirror<6>})(image, mirrored);
     result = mirrored;
   } else if (orientation >= 5) {
     const MutableImageView turned = scratch.reshape(image.height, image.width, image.channels);
     const bool bottom_first = orientation == 6 || orientation == 7;
-    (gray ? transpose<1> : transpose<3>)(bottom_first ? image.upside_down() : image, turned);
+    for_pixel(image, std::array{transpose<1>, transpose<2>, transpose<3>, transpose<6>})(
+        bottom_first ? image.upside_down() : image, turned);
     result = turned;
   }
   const bool flip = orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/text.h"
 #include "runtime/options/values.h"
@@ -61,6 +62,29 @@ constexpr StoredOption stored_size = {
       recipe.height = whole_from_json<int>(sides.at(1));
     }};
 
+constexpr StoredOption unless_default(StoredOption stored) {
+  stored.is_optional = true;
+  return stored;
+}
+
+template <size_t count>
+std::array<int, count> wholes_from_json(const Json& values) {
+  std::array<int, count> wholes{};
+  for (size_t k = 0; k < count; ++k) {
+    wholes[k] = whole_from_json<int>(values.at(k));
+  }
+  return wholes;
+}
+
+constexpr StoredOption stored_resize_to = {
+    "resize_to", [](const Recipe& recipe) { return Json(recipe.resize_to); },
+    [](Recipe& recipe, const Json& sides) { recipe.resize_to = wholes_from_json<2>(sides); }};
+
+constexpr StoredOption stored_pad_color = {
+    "pad_color",
+    [](const Recipe& recipe) { return recipe.pad_color ? Json(*recipe.pad_color) : Json(); },
+    [](Recipe& recipe, const Json& bytes) { recipe.pad_color = wholes_from_json<3>(bytes); }};
+
 constexpr StoredOption stored_dtype = {
     "dtype", [](const Recipe& recipe) { return Json(name(recipe.dtype)); },
     [](Recipe& recipe, const Json& value) {
@@ -81,12 +105,39 @@ PerChannel parse_per_channel(Text text) {
 }
 
 DType parse_row_dtype(Text text) {
-  for (const DType dtype : {DType::u8, DType::f32, DType::f16}) {
+  for (const DType dtype : {DType::u8, DType::u16, DType::f32, DType::f16}) {
     if (text == name(dtype) || text == long_name(dtype)) {
       return dtype;
     }
   }
   refuse_value("u8, f32 or f16", text);
+}
+
+void set_depth(Settings& to, Text text) {
+  if (text != "8" && text != "16") {
+    refuse_value("8 or 16", text);
+  }
+  Recipe& recipe = to.prep.recipe;
+  recipe.depth = text == "8" ? 8 : 16;
+  if (!is_float(recipe.dtype)) {
+    recipe.dtype = recipe.depth == 8 ? DType::u8 : DType::u16;
+  }
+}
+
+void set_pad_color(Settings& to, Text text) {
+  const PerChannel values = parse_per_channel(text);
+  if (!std::ranges::all_of(values, [](double value) {
+        return value >= 0 && value <= 255 && value == std::floor(value);
+      })) {
+    refuse_value("whole numbers from 0 to 255", text);
+  }
+  std::ranges::transform(values, to.prep.recipe.pad_color.emplace().begin(),
+                         [](double value) { return static_cast<int>(value); });
+}
+
+/// The preset goes first, and the filter after the colour, whose `index` brings a filter along.
+int turn_of(const Option& option) {
+  return option.name == "preset" ? 0 : option.name == "filter" ? 2 : 1;
 }
 
 Preset parse_preset(Text text) {
@@ -123,7 +174,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"no_exif", Type::flag, "", "Ignore the EXIF orientation", "",
      [](Settings& to, Text /*text*/) { to.prep.recipe.apply_exif = false; },
      stored_plainly<&Recipe::apply_exif>("exif")},
-    {"color", Type::name, "NAME", "gray, rgb or bgr", "gray",
+    {"color", Type::name, "NAME", "gray, rgb, bgr, or index for a mask's labels", "gray",
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
      },
@@ -135,22 +186,46 @@ constexpr auto all_options = std::to_array<Option>({
      stored_by_name<&Recipe::fit, &fit_names>("fit")},
     {"crop_pct", Type::reals, "X",
      "For <fit> crop: the share of the side to keep\n[1; torchvision's 0.875]", "",
-     [](Settings& to, Text text) { to.prep.recipe.crop_pct = parse_real(text); },
+     [](Settings& to, Text text) {
+       to.prep.recipe.crop_pct = parse_real(text);
+       to.prep.recipe.resize_to = {};
+     },
      stored_plainly<&Recipe::crop_pct>("crop_pct")},
+    {"resize_to", Type::size, "WxH", "For <fit> crop: the size to scale to first", "",
+     [](Settings& to, Text text) {
+       const Size size = parse_sides(text);
+       to.prep.recipe.resize_to = {static_cast<int>(size.width), static_cast<int>(size.height)};
+     },
+     unless_default(stored_resize_to)},
+    {"crop_mode", Type::name, "NAME", "For <fit> crop: center, squash or border, as\nin timm",
+     "center",
+     [](Settings& to, Text text) {
+       to.prep.recipe.crop_mode = parse_choice<CropMode>(text, crop_mode_names, "mode");
+     },
+     unless_default(stored_by_name<&Recipe::crop_mode, &crop_mode_names>("crop_mode"))},
     {"pad_value", Type::whole, "N", "For <fit> pad: 0 to 255", "0",
      [](Settings& to, Text text) {
        to.prep.recipe.pad_value = static_cast<int>(parse_whole(text, 0, 255));
+       to.prep.recipe.pad_color.reset();
      },
      stored_plainly<&Recipe::pad_value>("pad_value")},
+    {"pad_color", Type::reals, "R,G,B", "In place of <pad_value>", "", set_pad_color,
+     unless_default(stored_pad_color)},
+    {"alpha", Type::name, "NAME", "drop transparency, or lay it over white", "drop",
+     [](Settings& to, Text text) {
+       to.prep.recipe.alpha = parse_choice<Alpha>(text, alpha_names, "rule");
+     },
+     unless_default(stored_by_name<&Recipe::alpha, &alpha_names>("alpha"))},
+    {"depth", Type::whole, "BITS", "16 keeps 16-bit samples, as u16", "8", set_depth,
+     unless_default(stored_plainly<&Recipe::depth>("depth"))},
     {"dtype", Type::dtype, "NAME", "u8, f32 or f16", "u8",
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, {}, parse_row_dtype(text));
      },
      stored_dtype},
     {"layout", Type::name, "NAME", "hwc or chw", "hwc",
-     [](Settings& to, Text text) {
-       to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout");
-     },
+     [](Settings& to,
+        Text text) { to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout"); },
      stored_by_name<&Recipe::layout, &layout_names>("layout")},
     {"scale", Type::reals, "X", "Floats are (pixel * scale - mean) / std;\n1/255 is a number too",
      "1", [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
@@ -164,7 +239,8 @@ constexpr auto all_options = std::to_array<Option>({
     {"fast_decode", Type::flag, "", "Shrink large JPEGs while decoding; changes\npixels slightly",
      "", [](Settings& to, Text /*text*/) { to.prep.recipe.fast_decode = true; },
      stored_plainly<&Recipe::fast_decode>("fast_decode")},
-    {"preset", Type::name, "NAME", "Start from the input of torchvision, blob or yolo", "",
+    {"preset", Type::name, "NAME",
+     "Start from the input of torchvision, blob, yolo,\ntimm or transformers", "",
      [](Settings& to, Text text) { to.prep.recipe = recipe_of(parse_preset(text)); },
      stored_by_name<&Recipe::preset, &preset_names>("preset")},
 
@@ -179,6 +255,46 @@ constexpr auto all_options = std::to_array<Option>({
      [](Settings& to,
         Text text) { to.threads = static_cast<int>(parse_whole(text, 0, max_threads)); }},
 
+    {"labels",
+     Type::path,
+     "FILE",
+     "A table of names and labels, such as a CSV",
+     "",
+     [](Settings& to, Text text) {
+       if (text.empty() || text.starts_with("--")) {
+         refuse_value("a file's name", text);
+       }
+       to.prep.sources.labels = text;
+     },
+     {},
+     prep_only},
+    {"name_column",
+     Type::column,
+     "COL",
+     "The table's names: a heading, or a position\nfrom 1",
+     "",
+     [](Settings& to, Text text) { to.prep.sources.name_column = text; },
+     {},
+     prep_only},
+    {"label_column",
+     Type::column,
+     "COL",
+     "The table's labels, likewise",
+     "",
+     [](Settings& to, Text text) { to.prep.sources.label_column = text; },
+     {},
+     prep_only},
+    {"class_order",
+     Type::name,
+     "NAME",
+     "name, or number for folders 0, 1, ... 10",
+     "name",
+     [](Settings& to, Text text) {
+       constexpr std::array<Text, 2> names = {"name", "number"};
+       to.prep.sources.class_order = parse_choice<ClassOrder>(text, names, "order");
+     },
+     {},
+     prep_only},
     {"shard",
      Type::shard,
      "K/N",
@@ -247,10 +363,10 @@ void OptionChoices::choose(const Option& option, std::string_view text) {
 }
 
 Settings OptionChoices::applied_to(Settings settings) const {
-  for (const bool is_preset : {true, false}) {
+  for (const int turn : {0, 1, 2}) {
     for (const Option& wanted : all_options) {
       for (const auto& [option, text] : given_) {
-        if (option == &wanted && (wanted.name == "preset") == is_preset) {
+        if (option == &wanted && turn_of(wanted) == turn) {
           option->set(settings, text);
         }
       }

@@ -9,14 +9,24 @@
 
 namespace calotype {
 
-Json recipe_to_json(const Recipe& recipe) {
-  Json stored = Json::object();
+namespace {
+
+Json options_of(const Recipe& recipe, bool with_every_default) {
+  Json all = Json::object();
   for (const Option& option : option_table()) {
-    if (!option.stored.key.empty()) {
-      stored[std::string(option.stored.key)] = option.stored.write(recipe);
+    const StoredOption& stored = option.stored;
+    if (!stored.key.empty() &&
+        (with_every_default || !stored.is_optional || stored.write(recipe) != stored.write({}))) {
+      all[std::string(stored.key)] = stored.write(recipe);
     }
   }
-  return stored;
+  return all;
+}
+
+}  // namespace
+
+Json recipe_to_json(const Recipe& recipe) {
+  return options_of(recipe, false);
 }
 
 Recipe recipe_from_json(const Json& stored) {
@@ -26,7 +36,7 @@ Recipe recipe_from_json(const Json& stored) {
     throw Error(ErrorCode::bad_data, "damaged recipe");
   }
   try {
-    const Json known = recipe_to_json(recipe);
+    const Json known = options_of(recipe, true);
     for (const auto& [key, value] : stored.items()) {
       if (!known.contains(key)) {
         detail::refuse(fmt::format("this release has no option '{}'", printable(key)));
@@ -53,8 +63,8 @@ std::string difference_between(const Recipe& before, const Recipe& now) {
     }
     return value.is_string() ? value.get<std::string>() : value.dump();
   };
-  const Json old_options = recipe_to_json(before);
-  const Json new_options = recipe_to_json(now);
+  const Json old_options = options_of(before, true);
+  const Json new_options = options_of(now, true);
   std::vector<std::string> changes;
   for (const auto& [key, value] : new_options.items()) {
     const bool same_values =

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -8,18 +7,10 @@
 
 #include "calotype/dataset/prep.h"
 #include "calotype/ops/resize.h"
+#include "runtime/core/text.h"
 
 // The values of options. Each function throws ErrorCode::invalid_argument with what it expected.
 namespace calotype {
-
-/// Nothing unless all of `text` is a number of this type.
-template <typename Number>
-std::optional<Number> to_number(std::string_view text) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole ? std::optional(value) : std::nullopt;
-}
 
 [[noreturn]] void refuse_value(std::string_view expected, std::string_view text);
 

@@ -14,7 +14,7 @@
 #include "runtime/array_files/npy_file.h"
 #include "runtime/codecs/png/png.h"
 #include "runtime/core/text.h"
-#include "runtime/dataset/store/stored_array.h"
+#include "runtime/dataset/store/array_swap.h"
 #include "runtime/io/atomic_file.h"
 #include "runtime/io/hash.h"
 #include "runtime/io/staged_folder.h"
@@ -155,6 +155,9 @@ class FolderOutput final : public AppliedOutput {
     }
     std::map<std::string, const Entry*> owners;
     for (const Entry& entry : listing.entries) {
+      if (!entry.problem.empty()) {
+        continue;
+      }
       const auto [owner, is_new] = owners.emplace(name_of(entry), &entry);
       if (!is_new) {
         throw Error(
@@ -220,8 +223,8 @@ class FolderOutput final : public AppliedOutput {
   static constexpr const char* list_name = ".calotype-applied.json";
 
   static std::string name_of(const Entry& entry) {
-    const std::string& path = entry.path;
-    return (has_image_extension(path) ? path.substr(0, path.rfind('.')) : path) + ".png";
+    const std::string_view path = entry.path;
+    return std::string(has_image_extension(path) ? path.substr(0, path.rfind('.')) : path) + ".png";
   }
 
   /// The reverse of what the pipeline was fed: floats run from 0 to 1.

@@ -12,6 +12,7 @@
 #include "runtime/core/text.h"
 #include "runtime/dispatch/variants.h"
 #include "runtime/images/worker_team.h"
+#include "runtime/io/failures.h"
 #include "runtime/pipelines/applied_output.h"
 #include "runtime/pipelines/given_inputs.h"
 #include "runtime/pipelines/image_pipeline.h"
@@ -57,7 +58,7 @@ class Run {
     output_.commit({{"version", applied_list_version},
                     {"generator", summary_.generator},
                     {"params", names_to_json(options_.generator.params)},
-                    {"sources", names_to_json(listing_.sources)},
+                    {"sources", names_to_json(listing_.source_paths())},
                     {"classes", names_to_json(listing_.classes)},
                     {"rows", rows_},
                     {"skipped", skipped_}});
@@ -89,8 +90,9 @@ class Run {
                       Tensor& result) const {
     bool is_decoded = false;
     try {
-      FileSource file(listing_.path_of(entry));
-      reader.read_whole(file, [&](const ImageView& pixels) {
+      std::unique_ptr<ByteSource> file;
+      retry_while_scarce([&] { file = listing_.open(entry); });
+      reader.read_whole(*file, [&](const ImageView& pixels) {
         is_decoded = true;
         pipeline.feed(pixels);
       });
@@ -100,8 +102,8 @@ class Run {
       if (declined != nullptr && declined->is_refusal()) {
         return fmt::format("{} refuses it: {}", pipeline.name(), printable(error.what()));
       }
-      if (is_decoded || error.code() == ErrorCode::internal) {
-        throw error.about(listing_.path_of(entry).native());
+      if (is_decoded || !is_fault_of_image(error)) {
+        rethrow_about(error, listing_.path_of(entry).native());
       }
       return error.what();
     }
@@ -112,7 +114,7 @@ class Run {
     const Entry& entry = listing_.entries[number];
     Tensor result;
     const std::string problem =
-        entry.problem.empty() ? compute(entry, reader, pipeline, result) : entry.problem;
+        entry.problem.empty() ? compute(entry, reader, pipeline, result) : entry.problem.string();
     // A row's number depends on how many entries before it are skipped.
     std::unique_lock lock(mutex_);
     turned_.wait(lock, [&] { return abandoned_ || summary_.rows + summary_.skipped == number; });
@@ -165,7 +167,8 @@ ApplySummary apply(std::span<const std::filesystem::path> sources,
     }
   }
   const Listing listing =
-      scan(sources, {.excluded = is_array_path(output) ? std::nullopt : id_of(output)});
+      scan(sources, {.sources = options.sources,
+                     .excluded = is_array_path(output) ? std::nullopt : id_of(output)});
   if (listing.entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   printable(sources[0].native()), listing.ignored));

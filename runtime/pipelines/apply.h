@@ -16,6 +16,7 @@ struct ApplyOptions {
   GeneratorFile generator = {};
   /// The first extents of the output. Empty means each image's width and height.
   std::vector<int64_t> size = {};
+  SourceOptions sources = {};
   /// The callbacks must be set. They come from any thread, one at a time, in the order of the
   /// files.
   std::function<void(size_t done, size_t total)> on_progress = {};

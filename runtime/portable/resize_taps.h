@@ -55,6 +55,10 @@ Taps opencv_area_shrinking_taps(const AxisMap& map);
 /// 11-bit weights for the linear arithmetic, which OpenCV uses once either axis grows.
 Taps opencv_area_growing_taps(const AxisMap& map, Axis axis);
 
+/// For samples wider than a byte, where OpenCV does not round its weights. They sum to 1. With
+/// `area` they are those for a growing picture.
+Taps opencv_real_taps(Filter filter, const AxisMap& map);
+
 Taps pillow_nearest_taps(const AxisMap& map);
 /// 22-bit weights for the other five Pillow filters.
 Taps pillow_taps(Filter filter, const AxisMap& map);

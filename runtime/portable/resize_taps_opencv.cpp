@@ -26,6 +26,13 @@ Position centre_of(int x, double step) {
   return {static_cast<int>(index), position - index};
 }
 
+Position growing_area_position(int x, const AxisMap& map) {
+  const double ratio = static_cast<double>(map.scaled) / map.source;
+  const auto index = static_cast<int>(x * step_of(map));
+  const auto spill = static_cast<float>((x + 1) - (index + 1) * ratio);
+  return {index, spill <= 0 ? 0.0F : spill - std::floor(spill)};
+}
+
 double to_11_bits(float weight) {
   return std::rint(weight * 2048.0F);
 }
@@ -150,13 +157,28 @@ Taps opencv_area_shrinking_taps(const AxisMap& map) {
 }
 
 Taps opencv_area_growing_taps(const AxisMap& map, Axis axis) {
-  const double ratio = static_cast<double>(map.scaled) / map.source;
-  const double step = step_of(map);
-  return two_taps(map, axis, [&](int x) {
-    const auto index = static_cast<int>(x * step);
-    const auto spill = static_cast<float>((x + 1) - (index + 1) * ratio);
-    return Position{index, spill <= 0 ? 0.0F : spill - std::floor(spill)};
-  });
+  return two_taps(map, axis, [&](int x) { return growing_area_position(x, map); });
+}
+
+Taps opencv_real_taps(Filter filter, const AxisMap& map) {
+  const int wide_count = filter == Filter::cubic ? 4 : 8;
+  Taps taps(map.count, filter == Filter::linear || filter == Filter::area ? 2 : wide_count);
+  for (int x = 0; x < map.count; ++x) {
+    const Position at = filter == Filter::area ? growing_area_position(map.first + x, map)
+                                               : centre_of(map.first + x, step_of(map));
+    taps.first[x] = at.index + 1 - taps.count / 2;
+    if (filter == Filter::lanczos4) {
+      std::ranges::copy(lanczos4_weights(at.fraction), taps.of(x));
+    } else if (filter == Filter::cubic) {
+      for (int k = 0; k < 4; ++k) {
+        taps.of(x)[k] = keys_cubic(static_cast<double>(at.fraction) + 1 - k, -0.75);
+      }
+    } else {
+      taps.of(x)[0] = 1.0F - at.fraction;
+      taps.of(x)[1] = at.fraction;
+    }
+  }
+  return taps;
 }
 
 }  // namespace calotype::detail

@@ -1,8 +1,10 @@
 #include "runtime/sources/path_list.h"
 
 #include <algorithm>
+#include <map>
 
 #include "calotype/io/format.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
 #include "runtime/io/file.h"
 #include "runtime/io/user_text.h"
@@ -11,27 +13,6 @@ namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string trimmed(std::string_view text) {
-  // Joined lists have byte order marks within, and DOS ends a file with 0x1a.
-  constexpr auto blanks =
-      std::to_array<std::string_view>({" ", "\t", "\x1a", "\xc2\xa0", "\xef\xbb\xbf"});
-  for (size_t before = SIZE_MAX; text.size() < before;) {
-    before = text.size();
-    for (const std::string_view blank : blanks) {
-      text.remove_prefix(text.starts_with(blank) ? blank.size() : 0);
-      text.remove_suffix(text.ends_with(blank) ? blank.size() : 0);
-    }
-  }
-  return std::string(text);
-}
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty() && utf8_length(text) > 0) {
-    text.remove_prefix(utf8_length(text));
-  }
-  return text.empty();
-}
 
 bool goes_up(const fs::path& path) {
   return std::ranges::find(path, "..") != path.end();
@@ -56,7 +37,9 @@ class ListPlacer {
         spellings, [&](const std::string& path) { return id_of(real_ / path).has_value(); });
     if (found != spellings.end()) {
       place(*found);
-    } else if (const std::string bare = trimmed(line); !bare.starts_with('#')) {
+    } else if (const fs::path stored = in_stored_form(spellings.back()); !stored.empty()) {
+      place(stored);
+    } else if (const std::string bare(trimmed(line)); !bare.starts_with('#')) {
       list_.files.emplace_back(0, bare);
     }
   }
@@ -71,6 +54,37 @@ class ListPlacer {
   }
 
  private:
+  /// Empty unless a file has this path in another of Unicode's forms. Each part may differ.
+  fs::path in_stored_form(const fs::path& written) {
+    fs::path stored;
+    for (const fs::path& part : written) {
+      if (id_of(real_ / stored / part)) {
+        stored /= part;
+        continue;
+      }
+      const auto& names = accented_names_in(real_ / stored);
+      const auto found = names.find(composed(part.native()));
+      if (found == names.end()) {
+        return {};
+      }
+      stored /= found->second;
+    }
+    return stored;
+  }
+
+  /// By their composed forms.
+  const std::map<std::string, std::string>& accented_names_in(const fs::path& folder) {
+    const auto [names, is_new] = accented_names_.try_emplace(folder);
+    std::error_code error;
+    for (auto item = is_new ? fs::directory_iterator(folder, error) : fs::directory_iterator();
+         !error && item != fs::directory_iterator(); item.increment(error)) {
+      if (const std::string name = item->path().filename(); !is_ascii(name)) {
+        names->second.emplace(composed(name), name);
+      }
+    }
+    return names->second;
+  }
+
   void place(const fs::path& written) {
     fs::path full = real_ / written;
     // After a link, ".." is not the folder before it.
@@ -92,6 +106,7 @@ class ListPlacer {
   PathList list_;
   fs::path absolute_;
   fs::path real_;
+  std::map<fs::path, std::map<std::string, std::string>> accented_names_;
 };
 
 }  // namespace
@@ -122,7 +137,7 @@ std::vector<std::string> spellings_of(const std::string& line) {
       spellings.push_back(spelling);
     }
   };
-  std::string path = trimmed(line);
+  std::string path(trimmed(line));
   add(path);
   if (path.size() > 2 && path.front() == path.back() && (path[0] == '"' || path[0] == '\'')) {
     path = path.substr(1, path.size() - 2);
@@ -142,6 +157,7 @@ PathList read_path_list(const fs::path& list) {
   try {
     ListPlacer placer(is_piped ? "." : folder_of(list));
     for (const std::string& line : lines_of_list(text)) {
+      stop_if_interrupted();
       placer.add(line);
     }
     return placer.finish();

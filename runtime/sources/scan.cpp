@@ -1,55 +1,85 @@
 #include "runtime/sources/scan.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <map>
 #include <set>
 
 #include "calotype/io/format.h"
+#include "runtime/core/interruption.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
-#include "runtime/io/fingerprint.h"
+#include "runtime/io/failures.h"
+#include "runtime/sources/archive_scan.h"
+#include "runtime/sources/labels/label_table.h"
 #include "runtime/sources/path_list.h"
+#include "runtime/sources/shards.h"
 
 namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Hidden names, and the folders of macOS archives, Synology's thumbnails and fsck.
-bool is_clutter(const std::string& name) {
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "lost+found";
+/// A failure of the system must not turn an image into a file that is ignored.
+bool has_image_content(const fs::path& path) {
+  try {
+    std::array<uint8_t, 32> head{};
+    return format_of(std::span(head).first(FileSource(path).read_at(0, head))) != Format::unknown;
+  } catch (const Error& error) {
+    if (!is_fault_of_image(error)) {
+      throw error.about(path.native());
+    }
+    return false;
+  }
+}
+
+/// Two hard links are two files to their owner, so this goes by names.
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error ? path : real;
 }
 
 class Scanner {
  public:
-  Scanner(Listing& listing, const ScanOptions& options) : listing_(listing), options_(options) {}
+  Scanner(Listing& listing, const ScanOptions& options) : listing_(listing), options_(options) {
+    for (const std::shared_ptr<const IndexedFile>& file : options.sources.indexed) {
+      indexed_.emplace(file->source, file);
+    }
+  }
 
   void add_source(const fs::path& source) {
-    struct stat status{};
-    if (stat(source.c_str(), &status) != 0) {
-      throw file_failure("read", source, errno);
-    }
-    if (!sources_seen_.insert(id_of(status)).second) {
-      warn(source, "is given more than once");
-    }
-    if (!S_ISDIR(status.st_mode)) {
-      listing_.sources.push_back(folder_of(source));
-      add(source.filename(), status);
+    const std::optional<struct stat> status = status_of(source);
+    if (!status) {
+      add_missing_source(source, errno);
       return;
     }
-    listing_.sources.push_back(source);
-    const auto first = static_cast<ptrdiff_t>(listing_.entries.size());
-    if (const std::error_code error = walk("", id_of(status))) {
-      throw file_failure("read", source, error.value());
+    if (!sources_seen_.insert(real_path(source)).second) {
+      warn(source, "is given more than once");
     }
-    std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
+    if (S_ISDIR(status->st_mode)) {
+      add_folder(source, *status);
+    } else if (const auto indexed = indexed_.find(source); indexed != indexed_.end()) {
+      add_indexed(indexed->second);
+    } else if (const std::optional<Archive::Kind> kind = Archive::kind_of(source)) {
+      add_archive(source, source, *kind, "");
+    } else {
+      listing_.sources.push_back({folder_of(source)});
+      add(source.filename().native(), *status);
+    }
   }
 
   void add_list(const fs::path& file) {
     const PathList list = read_path_list(file);
     const int first_source = static_cast<int>(listing_.sources.size());
-    listing_.sources.insert(listing_.sources.end(), list.folders.begin(), list.folders.end());
+    for (const fs::path& folder : list.folders) {
+      listing_.sources.push_back({folder});
+    }
     for (const auto& [folder, path] : list.files) {
+      stop_if_interrupted();
       const std::optional<struct stat> status = status_of(list.folders[folder] / path);
       status ? add(path, *status) : add_unreadable(path, system_failure("cannot open", errno));
       listing_.entries.back().source = first_source + folder;
@@ -57,31 +87,121 @@ class Scanner {
     }
   }
 
- private:
-  [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
-
-  void add(std::string path, const struct stat& status) {
-    listing_.entries.push_back({source(), std::move(path), std::nullopt, id_of(status), "",
-                                stamp_of(status), changed_ns(status)});
+  void assign_labels() {
+    const SourceOptions& given = options_.sources;
+    const bool has_table = !given.labels.empty();
+    if (!has_table && !(given.name_column + given.label_column).empty() && indexed_.empty()) {
+      throw OptionError("<name_column> and <label_column> need <labels>");
+    }
+    const bool reads_table = has_table && !listing_.entries.empty();
+    const LabelSet common = reads_table ? label_by_table(listing_, given)
+                                        : label_by_folders(listing_, given.class_order);
+    std::vector<const LabelSet*> sets(listing_.sources.size(), &common);
+    for (size_t k = 0; k < sets.size() && !has_table; ++k) {
+      sets[k] = listing_.sources[k].has_own_labels ? &own_labels_[k] : &common;
+    }
+    number_classes(listing_, sets, options_.classes);
+    if (!has_table && given.class_order == ClassOrder::name && options_.classes.empty() &&
+        own_labels_.empty()) {
+      warn_of_class_folders(listing_, first_level_folders_);
+    }
+    // Folders with different names are likely to be the classes themselves.
+    if (!has_table && (folder_names_.size() > 1 || !options_.classes.empty()) &&
+        !listing_.entries.empty() && std::ranges::none_of(listing_.entries, [](const Entry& entry) {
+          return entry.label.has_value();
+        })) {
+      listing_.warnings.push_back(
+          fmt::format("no image has a label, because the classes are the folders inside a source; "
+                      "name the folder that "
+                      "holds the class folders, or give a table with {}",
+                      option_words("labels")));
+    }
   }
 
-  void add_unreadable(std::string path, const Error& problem) {
-    listing_.entries.push_back({source(), std::move(path), std::nullopt, {}, problem.what()});
+ private:
+  [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
+  [[nodiscard]] const fs::path& root() const { return listing_.sources.back().path; }
+
+  /// It may be a folder inside an archive, or a pattern.
+  void add_missing_source(const fs::path& source, int cause) {
+    if (const auto inside = split_at_archive(source)) {
+      const auto& [file, folder] = *inside;
+      add_archive(source, file, Archive::kind_of(file).value_or(Archive::Kind::tar), folder);
+      return;
+    }
+    const std::vector<std::string> names = expand_braces(source);
+    if (names.front() == source.native()) {
+      throw file_failure("read", source, cause);
+    }
+    for (const std::string& name : names) {
+      add_source(name);
+    }
+  }
+
+  void add_folder(const fs::path& source, const struct stat& status) {
+    listing_.sources.push_back({source});
+    folder_names_.insert(real_path(source).filename());
+    const auto first = static_cast<ptrdiff_t>(listing_.entries.size());
+    if (const std::error_code error = walk("", id_of(status))) {
+      throw file_failure("read", source, error.value());
+    }
+    std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
+  }
+
+  void add_archive(const fs::path& source, const fs::path& file, Archive::Kind kind,
+                   const std::string& folder) {
+    if (kind == Archive::Kind::compressed_tar && !options_.takes_streams) {
+      throw Error(
+          ErrorCode::invalid_argument,
+          "is compressed as a whole, so its images can be read only from the start; turn it into a "
+          "plain .tar with gunzip or the like, or run prep on it")
+          .about(file.native());
+    }
+    listing_.sources.push_back({source, std::make_shared<Archive>(file, file, kind)});
+    for (const std::string& name : scan_archive(listing_, folder)) {
+      first_level_folders_.push_back(source / name);
+    }
+    if (listing_.sources.back().has_own_labels) {
+      own_labels_[listing_.sources.size() - 1] = {};
+    }
+  }
+
+  void add_indexed(const std::shared_ptr<const IndexedFile>& file) {
+    listing_.sources.push_back(
+        {file->source,
+         std::make_shared<Archive>(file->data, file->source, Archive::Kind::indexed, file->owner)});
+    scan_indexed_file(listing_, *file);
+    own_labels_[listing_.sources.size() - 1] = {file->classes, !file->sorts_classes};
+  }
+
+  void add(std::string_view path, const struct stat& status) {
+    listing_.entries.push_back({.path = listing_.names->keep(path),
+                                .source = source(),
+                                .id = id_of(status),
+                                .stamp = stamp_of(status),
+                                .changed_ns = changed_ns(status)});
+  }
+
+  void add_unreadable(std::string_view path, const Error& problem) {
+    if (!is_fault_of_image(problem)) {
+      throw problem.about((root() / path).native());
+    }
+    listing_.entries.push_back({.path = listing_.names->keep(path),
+                                .source = source(),
+                                .problem = RareText(problem.what())});
   }
 
   std::error_code walk(const std::string& prefix, FileId folder) {
     // All names first, so that a deep tree does not keep a folder open at each level.
     std::vector<std::string> names;
     std::error_code error;
-    for (fs::directory_iterator item(listing_.sources.back() / prefix, error);
+    for (fs::directory_iterator item(root() / prefix, error);
          !error && item != fs::directory_iterator(); item.increment(error)) {
       names.push_back(item->path().filename());
     }
     ancestors_.push_back(folder);
     for (const std::string& name : names) {
-      if (options_.checkpoint) {
-        options_.checkpoint();
-      }
+      stop_if_interrupted();
       if (is_clutter(name)) {
         ++listing_.ignored;
       } else {
@@ -93,7 +213,7 @@ class Scanner {
   }
 
   void visit(const std::string& path, bool named_as_image) {
-    const fs::path full = listing_.sources.back() / path;
+    const fs::path full = root() / path;
     struct stat status{};
     if (stat(full.c_str(), &status) != 0) {
       if (const int cause = errno; named_as_image || (cause != ENOENT && cause != ELOOP)) {
@@ -108,8 +228,7 @@ class Scanner {
     const bool counts = std::ranges::count(options_.uncounted, id) == 0;
     if (S_ISDIR(status.st_mode) && counts) {
       visit_folder(path + '/', id);
-    } else if (named_as_image ||
-               (S_ISREG(status.st_mode) && format_of_file(full) != Format::unknown)) {
+    } else if (named_as_image || (S_ISREG(status.st_mode) && has_image_content(full))) {
       add(path, status);
     } else if (counts) {
       ++listing_.ignored;
@@ -117,7 +236,7 @@ class Scanner {
   }
 
   void visit_folder(const std::string& path, FileId id) {
-    const fs::path full = listing_.sources.back() / path;
+    const fs::path full = root() / path;
     const bool made_by_prep = id_of(full / folder_index_name).has_value();
     if (id == options_.excluded) {
       if (std::error_code ignored; !made_by_prep && !fs::is_empty(full, ignored)) {
@@ -127,6 +246,9 @@ class Scanner {
     }
     if (std::ranges::count(ancestors_, id) > 0) {
       return;
+    }
+    if (ancestors_.size() == 1) {
+      first_level_folders_.push_back(full.parent_path());
     }
     if (made_by_prep) {
       warn(full, "was written by `calotype prep`, and is read as input");
@@ -142,45 +264,15 @@ class Scanner {
 
   Listing& listing_;
   const ScanOptions& options_;
-  std::set<FileId> sources_seen_;
+  std::map<fs::path, std::shared_ptr<const IndexedFile>> indexed_;
+  std::set<fs::path> sources_seen_;
+  /// Of the sources that are folders.
+  std::set<fs::path> folder_names_;
+  std::vector<fs::path> first_level_folders_;
+  /// By the source's number.
+  std::map<size_t, LabelSet> own_labels_;
   std::vector<FileId> ancestors_;
 };
-
-/// Empty for a file outside the first-level folders.
-std::string class_of(const Entry& entry) {
-  const size_t slash = entry.path.find('/');
-  return slash == std::string::npos || entry.is_missing ? "" : entry.path.substr(0, slash);
-}
-
-void assign_labels(Listing& listing, const std::vector<std::string>& given) {
-  std::set<std::string> found;
-  for (const Entry& entry : listing.entries) {
-    found.insert(class_of(entry));
-  }
-  found.erase("");
-  std::map<std::string, int> labels;
-  const auto add_class = [&](const std::string& name) {
-    labels.emplace(name, listing.classes.size());
-    listing.classes.push_back(name);
-  };
-  std::ranges::for_each(given, add_class);
-  for (const std::string& name : found) {
-    if (labels.contains(name)) {
-      continue;
-    }
-    if (!given.empty()) {
-      listing.warnings.push_back("the class " + printable(name) +
-                                 " is not in the other dataset, and gets the new number " +
-                                 std::to_string(listing.classes.size()));
-    }
-    add_class(name);
-  }
-  for (Entry& entry : listing.entries) {
-    if (const std::string folder = class_of(entry); !folder.empty()) {
-      entry.label = labels.at(folder);
-    }
-  }
-}
 
 }  // namespace
 
@@ -193,7 +285,7 @@ Listing scan(std::span<const fs::path> sources, const ScanOptions& options) {
   if (!options.list.empty()) {
     scanner.add_list(options.list);
   }
-  assign_labels(listing, options.classes);
+  scanner.assign_labels();
   return listing;
 }
 

@@ -121,7 +121,7 @@ struct Request {
 /// Whether the fast path takes the file, on every instruction set that has one for it. Either way,
 /// the pixels must be the library's, and the file's hash too.
 bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
-  FingerprintedFile first_reading(path);
+  FingerprintedSource first_reading(std::make_unique<FileSource>(path));
   ByteReader reader(first_reading, request.chunk);
   std::unique_ptr<Decoder> decoder = open_image(reader, request.luma, request.wanted);
   const ImageHeader header = decoder->header();
@@ -133,7 +133,7 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
   const bool needs_avx2 = header.format == Format::jpeg && header.decoded_channels == 3 && is_x86;
   std::set<bool> answers;
   for (int isa = 0; isa <= static_cast<int>(widest_isa()); ++isa) {
-    FingerprintedFile file(path);
+    FingerprintedSource file(std::make_unique<FileSource>(path));
     reader.open(file);
     decoder = open_image(reader, request.luma, request.wanted);
     const GuardedMemory memory(expected.pixels.size(), isa % 2 == 0 ? Flush::end : Flush::start);

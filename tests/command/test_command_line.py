@@ -58,7 +58,7 @@ def photos(in_an_empty_folder):
         ([*PREP, "--format", "png"], "folder"),
         (["prep", "in", "-o", "out", "--quality", "80"], "--format jpeg"),
         ([*PREP, "--color", "cmyk"], "bgr"),
-        ([*PREP, "--preset", "timm"], "torchvision, blob, yolo"),
+        ([*PREP, "--preset", "keras"], "torchvision, blob, yolo"),
         ([*PREP, "--preset", "yolo", "--recipe", "a.npy"], "excludes"),
         ([*PREP, "--dtype", "f64"], "u8, f32 or f16"),
         ([*PREP, "--mean", "0.5"], "--dtype f32"),

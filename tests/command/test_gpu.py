@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, calotype, encode, noise, prep, tree, write
+from PIL import Image
 
 PTXAS = shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")
 NO_DEVICES = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OCL_ICD_VENDORS": "/nonexistent"}
@@ -67,10 +68,12 @@ def test_prep_to_a_folder_and_strictly(gpu):
         "prep", "in", "-o", "gpu", "--size", 20, "--schedule", gpu, "--json", status=3
     )
     assert json.loads(result.stdout)["schedule"] == gpu
+    # ISA-L may compress the same pixels in two ways.
     pictures = [
-        {k: v for k, v in tree(name).items() if "index" not in k} for name in ("cpu", "gpu")
+        {path.relative_to(name): Image.open(path).tobytes() for path in Path(name).rglob("*.png")}
+        for name in ("cpu", "gpu")
     ]
-    assert pictures[0] == pictures[1]
+    assert pictures[0] == pictures[1] != {}
     calotype("prep", "in", "-o", "out.npy", "--schedule", gpu, "--strict", status=1)
     assert not Path("out.npy").exists()
 

@@ -39,10 +39,9 @@ def test_the_public_files():
     folder = SHARED / "formats/other"
     _, index = prep(folder, "--size", 4, status=3)
     assert {file["path"].split(".")[1]: file["reason"] for file in index["skipped"]} == {
-        "avif": "AVIF is not supported",
         "heif": "HEIF is not supported",
     }
-    assert len(index["rows"]) == 12
+    assert len(index["rows"]) == 13
     for row in index["rows"]:
         assert_as_pillow((folder / row["path"]).read_bytes(), row["path"])
 
@@ -135,13 +134,21 @@ def test_a_tiff_where_zero_is_white():
     assert load(raw_tiff(np.uint8([[[0], [200]]]), tags={262: [0]}), "2x1").tolist() == [[255, 55]]
 
 
+# A reduced picture, with the real one below it.
+RAW_PREVIEW = {254: [1], 330: [8]}
+
+
+def test_a_tiffs_only_page_is_read_although_it_is_marked_as_reduced():
+    assert_colours(raw_tiff(noise(8, 8, 3), tags={254: [1]}), noise(8, 8, 3))
+
+
 def test_a_raw_files_preview_is_not_taken_for_the_photo():
-    assert "raw file" in reason_for(raw_tiff(noise(8, 8, 3), tags={254: [1]}))
+    assert "raw file" in reason_for(raw_tiff(noise(8, 8, 3), tags=RAW_PREVIEW))
     assert "floating-point" in reason_for(encode(np.zeros((2, 2), np.float32), "TIFF"))
 
 
 def test_a_raw_file_beside_its_jpeg_takes_no_name_in_a_folder():
-    write("in/a.NEF", raw_tiff(noise(8, 8, 3), tags={254: [1]}))
+    write("in/a.NEF", raw_tiff(noise(8, 8, 3), tags=RAW_PREVIEW))
     write("in/a.JPG", encode(noise(8, 8, 3), "JPEG"))
     calotype("prep", "in", "-o", "out", "--allow-skips")
     assert [path.name for path in Path("out").glob("*.png")] == ["a.png"]

@@ -108,8 +108,10 @@ def test_a_journal_is_not_continued_under_another_pixel_limit(stop_at):
     stop_at(20)
     write("in/1/99.png", encode(noise(40, 40)))
     stop_at(40, "--max-pixels", "100")
-    heads = [path.read_bytes().split(b"\n")[0] for path in sorted(WORK.glob("*.journal"))]
-    assert [json.loads(head[17:])["max_pixels"] for head in heads] == [250_000_000, 100]
+    heads = {path.name: path.read_bytes().split(b"\n")[0] for path in WORK.glob("*.journal")}
+    assert {name: json.loads(head[17:])["max_pixels"] for name, head in heads.items()} == {
+        "2.journal": 100
+    }
     finish(first_run())
 
 

@@ -62,14 +62,14 @@ TEST(FingerprintedFile, HashesEachByteOnceHoweverItIsRead) {
   const Bytes bytes = random.noise(200'000, 1).pixels;
   const auto path = folder.write("a", bytes);
   for (int reads = 0; reads < 20; ++reads) {
-    FingerprintedFile file(path);
+    FingerprintedSource file(std::make_unique<FileSource>(path));
     for (int k = 0; k < reads; ++k) {
       Bytes part(random.between(0, 90'000));
       file.read_at(random.between(0, 20'000 * k), part);
     }
     EXPECT_EQ(file.fingerprint().hash, hash_of(bytes));
   }
-  FingerprintedFile file(path);
+  FingerprintedSource file(std::make_unique<FileSource>(path));
   std::filesystem::resize_file(path, 10);
   EXPECT_THAT([&] { file.fingerprint(); }, fails_with(ErrorCode::io, "changed while"));
 }

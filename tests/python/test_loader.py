@@ -453,10 +453,9 @@ def test_files_outside_the_classes_and_empty_classes_are_named(images):
     with pytest.warns(ct.CalotypeWarning) as caught:
         ((_, labels),) = ct.Loader("in", AUGMENT)
     empty, stray = (str(each.message) for each in caught)
-    assert ("in/aa holds no images" in empty, "left out: 1, such as in/stray" in stray) == (
-        True,
-        True,
-    )
+    assert "holds no images is no class" in empty
+    assert "in/aa" in empty
+    assert "left out: 1, such as in/stray" in stray
     assert labels.tolist() == images.targets
 
 

@@ -28,6 +28,13 @@ _DIFFER_ON_TENSORS = {
     *("Resize", "RandomResizedCrop", "ColorJitter", "RandAugment", "TrivialAugmentWide"),
     *("Grayscale", "RandomGrayscale"),
 }
+_MOVE_NO_PIXEL = {
+    *_MAKE_TENSORS,
+    *("Normalize", "ToDtype", "ConvertImageDtype", "ToPureTensor", "RandomErasing", "ColorJitter"),
+    *("Grayscale", "RandomGrayscale", "GaussianBlur", "GaussianNoise", "RandomAdjustSharpness"),
+    *("RandomAutocontrast", "RandomEqualize", "RandomInvert", "RandomPosterize", "RandomSolarize"),
+    *("RandomPhotometricDistort", "RandomChannelPermutation", "JPEG", "RGB"),
+}
 _FOLLOWS = "it follows a Python step on a tensor"
 
 
@@ -61,6 +68,12 @@ def _is_torchvisions(step: Any) -> bool:
 def _differs_on_tensors(description: Description) -> bool:
     inner = description.get("transforms", ())
     return description["kind"] in _DIFFER_ON_TENSORS or any(map(_differs_on_tensors, inner))
+
+
+def _moves_no_pixel(step: Any) -> bool:
+    if name_of(step) in ("Compose", "RandomApply", "RandomChoice", "RandomOrder"):
+        return all(map(_moves_no_pixel, step.transforms))
+    return name_of(step) in _MOVE_NO_PIXEL
 
 
 @contextlib.contextmanager
@@ -115,6 +128,16 @@ class Steps:
         self.parts[-1].descriptions.append(description)
         differs = on_tensor and library_of(step) != "calotype" and _differs_on_tensors(description)
         self._remarks.append("native, with the pixels of a PIL image" if differs else "native")
+
+    def check_tail_moves_no_pixel(self) -> None:
+        """Masks go through the head alone."""
+        for step in (step for part in self.tail for step in part.steps):
+            if not _moves_no_pixel(step):
+                raise ValueError(
+                    f"the masks cannot follow {name_of(step)}, which runs in Python or after a "
+                    "step "
+                    "that does; crop, flip and warp with native steps, and put those first"
+                )
 
     def lines(self) -> list[str]:
         """Each step's name, and how it runs."""

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <new>
 
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/jpeg/baseline_jpeg.h"
 #include "runtime/codecs/jpeg/jpeg.h"
+#include "runtime/codecs/jpeg/jpeg_ending.h"
 #include "runtime/codecs/jpeg/jpeg_errors.h"
+#include "runtime/core/interruption.h"
 
 #include <jerror.h>
 
@@ -18,6 +19,8 @@ namespace {
 
 /// Real files have about ten. Each costs a pass over the whole image.
 constexpr int most_scans = 1000;
+constexpr int most_usual_scans = 24;
+constexpr uint64_t longest_jpeg_header = 256 << 20;
 
 /// Stored inks are inverted, as Adobe writes them and as OpenCV and Pillow both assume.
 void cmyk_to_rgb(const uint8_t* inks, uint8_t* rgb, int width, Luma luma) {
@@ -29,16 +32,6 @@ void cmyk_to_rgb(const uint8_t* inks, uint8_t* rgb, int width, Luma luma) {
           static_cast<uint8_t>(k - (luma == Luma::pillow ? (covered + 127) / 255 : covered >> 8));
     }
   }
-}
-
-/// Tells compressed data from the zeros and short fillers that cameras leave before a marker.
-bool looks_compressed(std::span<const uint8_t> bytes) {
-  constexpr size_t least_distinct_values = 40;
-  std::bitset<256> seen;
-  for (const uint8_t byte : bytes) {
-    seen.set(byte);
-  }
-  return seen.count() >= least_distinct_values;
 }
 
 class JpegDecoder final : public Decoder {
@@ -53,7 +46,7 @@ class JpegDecoder final : public Decoder {
     source_.fill_input_buffer = refill;
     source_.skip_input_data = skip;
     source_.resync_to_restart = jpeg_resync_to_restart;
-    monitor_.progress_monitor = limit_scans;
+    monitor_.progress_monitor = watch_progress;
   }
   JpegDecoder(const JpegDecoder&) = delete;
   JpegDecoder& operator=(const JpegDecoder&) = delete;
@@ -107,10 +100,18 @@ class JpegDecoder final : public Decoder {
     if (!decoded || (hit_end_ && !all_scans_arrived())) {
       throw failure();
     }
-    // Faults in the markers after the pixels harm nothing; only leftover pixel data counts.
-    errors_.trap.attempt([&] { jpeg_finish_decompress(&codec_); });
-    if (data_left_over_) {
-      throw failure();
+    note_end_of_pixels();
+    if (end_of_pixels_) {
+      const detail::JpegEnding ending = detail::ending_at(file_, *end_of_pixels_);
+      if (ending == detail::JpegEnding::filled_in) {
+        throw Error(ErrorCode::bad_data,
+                    "truncated JPEG (filler stands in for the end of its data)");
+      }
+      if (ending == detail::JpegEnding::more_scan) {
+        throw Error(ErrorCode::bad_data,
+                    "damaged JPEG (the image data does not end where the picture does)");
+      }
+      header_.has_spare_bytes = ending == detail::JpegEnding::spare_bytes;
     }
     file_.check();
   }
@@ -176,6 +177,10 @@ class JpegDecoder final : public Decoder {
     static constexpr std::array<uint8_t, 2> end_marker = {0xff, JPEG_EOI};
     JpegDecoder& self = of(codec);
     self.zeros_before_chunk_ = self.zeros_ending(self.chunk_);
+    self.chunk_start_ += self.chunk_.size();
+    if (self.codec_.input_scan_number == 0 && self.chunk_start_ > longest_jpeg_header) {
+      self.errors_.trap.fail("no picture in its first 256 MiB");
+    }
     self.chunk_ = self.file_.next();
     if (self.chunk_.empty()) {
       self.hit_end_ = true;
@@ -199,9 +204,37 @@ class JpegDecoder final : public Decoder {
     }
   }
 
-  static void limit_scans(j_common_ptr codec) {
-    if (of(codec).codec_.input_scan_number > most_scans) {
-      of(codec).errors_.trap.fail("over 1000 scans");
+  [[nodiscard]] uint64_t position() const {
+    return chunk_start_ + chunk_.size() - source_.bytes_in_buffer;
+  }
+
+  /// Unless libjpeg has met a marker, which leaves no room for spare bytes.
+  void note_end_of_pixels() {
+    if (codec_.unread_marker == 0 && jpeg_input_complete(&codec_) == 0) {
+      end_of_pixels_ = position();
+    }
+  }
+
+  /// libjpeg calls it before each step of its work.
+  static void watch_progress(j_common_ptr codec) {
+    JpegDecoder& self = of(codec);
+    const jpeg_decompress_struct& state = self.codec_;
+    if (is_interrupted()) {
+      self.errors_.trap.fail("interrupted");
+    }
+    // Counting ahead spares decoding a thousand scans before the refusal.
+    if (state.input_scan_number > most_scans ||
+        (state.input_scan_number > most_usual_scans &&
+         !std::exchange(self.has_counted_scans_, true) &&
+         detail::has_more_scans_than(most_scans - state.input_scan_number, self.file_,
+                                     self.position()))) {
+      self.errors_.trap.fail("over 1000 scans");
+    }
+    // With several scans libjpeg reads on to an end marker, and would stumble over a trailer.
+    if (self.header_.working_bytes > 0 && state.input_iMCU_row == state.total_iMCU_rows &&
+        jpeg_input_complete(&self.codec_) == 0 && self.all_scans_arrived()) {
+      self.note_end_of_pixels();
+      self.codec_.unread_marker = JPEG_EOI;
     }
   }
 
@@ -216,14 +249,18 @@ class JpegDecoder final : public Decoder {
       JpegErrors::fail(codec);
     }
     JpegDecoder& self = of(codec);
-    if (self.codec_.input_scan_number > 0 && !self.is_filler(codec->err->msg_parm.i[0])) {
-      self.data_left_over_ = true;
+    const int skipped = codec->err->msg_parm.i[0];
+    const bool ends_picture = codec->err->msg_parm.i[1] == JPEG_EOI &&
+                              self.codec_.input_iMCU_row == self.codec_.total_iMCU_rows;
+    if (ends_picture && !self.hit_end_) {
+      self.end_of_pixels_ = self.position() - 2 - skipped;
+    } else if (self.codec_.input_scan_number > 0 && !self.is_filler(skipped)) {
       self.errors_.trap.fail("the image data does not end where the picture does");
     }
   }
 
-  /// Whether the bytes just skipped on the way to a marker are harmless. Damage often makes a scan
-  /// finish early, with data still unread.
+  /// Whether the bytes just skipped on the way to a marker inside the picture are harmless. Damage
+  /// often makes a scan finish early, with data still unread.
   [[nodiscard]] bool is_filler(size_t skipped) const {
     constexpr size_t read_ahead = 32;
     const auto consumed = chunk_.first(chunk_.size() - source_.bytes_in_buffer);
@@ -233,7 +270,7 @@ class JpegDecoder final : public Decoder {
       return false;
     }
     return hit_end_ ? zeros >= skipped
-                    : !looks_compressed(consumed.last(std::min(skipped, consumed.size())));
+                    : !detail::looks_compressed(consumed.last(std::min(skipped, consumed.size())));
   }
 
   /// The length of the run of zeros at the end of `start`, a first part of the current chunk.
@@ -311,6 +348,7 @@ class JpegDecoder final : public Decoder {
   }
 
   [[nodiscard]] Error failure() const {
+    stop_if_interrupted();
     file_.check();
     if (hit_end_) {
       return {ErrorCode::bad_data, "truncated JPEG"};
@@ -335,7 +373,10 @@ class JpegDecoder final : public Decoder {
   std::span<const uint8_t> chunk_;
   size_t zeros_before_chunk_ = 0;
   bool hit_end_ = false;
-  bool data_left_over_ = false;
+  bool has_counted_scans_ = false;
+  uint64_t chunk_start_ = 0;
+  /// Give or take the few bytes that libjpeg reads ahead.
+  std::optional<uint64_t> end_of_pixels_;
 };
 
 }  // namespace

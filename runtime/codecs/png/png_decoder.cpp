@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 #include <png.h>
 
+#include <new>
+
 #include "runtime/codecs/error_trap.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/png/plain_png.h"
 #include "runtime/codecs/png/png.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
 
 // Decodes a PNG: by the fast path where that applies, and with libpng otherwise.
@@ -67,11 +70,23 @@ class PngDecoder final : public Decoder {
     read_orientation();
   }
 
+  void keep(const Extras& extras) override {
+    const int type = png_get_color_type(codec_, info_);
+    keeps_indices_ = extras.indices && (type == PNG_COLOR_TYPE_PALETTE || !has_color());
+    keeps_alpha_ = extras.alpha && ((type & PNG_COLOR_MASK_ALPHA) != 0 ||
+                                    png_get_valid(codec_, info_, PNG_INFO_tRNS) != 0);
+    header_.decoded_channels =
+        (keeps_indices_ ? 1 : header_.decoded_channels) + (keeps_alpha_ ? 1 : 0);
+    header_.sample_bytes = extras.sixteen_bits && header_.bit_depth == 16 ? 2 : 1;
+  }
+
   void decode(const MutableImageView& pixels) override {
     const bool decoded = trap_.attempt([&] {
-      png_set_expand(codec_);
-      png_set_strip_alpha(codec_);
-      png_set_strip_16(codec_);
+      keeps_indices_ ? png_set_packing(codec_) : png_set_expand(codec_);
+      if (!keeps_alpha_) {
+        png_set_strip_alpha(codec_);
+      }
+      header_.sample_bytes == 2 ? png_set_swap(codec_) : png_set_strip_16(codec_);
       if (has_color() && luma_ == Luma::opencv) {
         // What imread asks for. With a gamma chunk, libpng mixes in linear light.
         png_set_rgb_to_gray(codec_, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
@@ -83,6 +98,9 @@ class PngDecoder final : public Decoder {
       }
       for (int pass = 0; pass < passes; ++pass) {
         for (int y = 0; y < pixels.height; ++y) {
+          if (y % 64 == 0 && is_interrupted()) {
+            trap_.fail("interrupted");
+          }
           png_read_row(codec_, pixels.row(y), nullptr);
         }
       }
@@ -102,6 +120,7 @@ class PngDecoder final : public Decoder {
         png_get_valid(codec_, info_, PNG_INFO_gAMA | PNG_INFO_sRGB) != 0;
     const size_t filtered = (1 + png_get_rowbytes(codec_, info_)) * header_.height;
     const bool suits = header_.bit_depth == 8 && !header_.progressive && !mixes_in_linear_light &&
+                       !keeps_alpha_ &&
                        std::max<size_t>(file_.size(), filtered) <= largest_fast_file;
     return suits ? 2 * file_.size() + filtered : 0;
   }
@@ -121,7 +140,7 @@ class PngDecoder final : public Decoder {
 
  private:
   [[nodiscard]] std::optional<std::array<uint32_t, 256>> palette() const {
-    if (png_get_color_type(codec_, info_) != PNG_COLOR_TYPE_PALETTE) {
+    if (png_get_color_type(codec_, info_) != PNG_COLOR_TYPE_PALETTE || keeps_indices_) {
       return std::nullopt;
     }
     png_colorp colors = nullptr;
@@ -170,7 +189,12 @@ class PngDecoder final : public Decoder {
   }
 
   [[nodiscard]] Error failure() const {
+    stop_if_interrupted();
     file_.check();
+    // libpng has no codes for its errors.
+    if (trap_.message().find("memory") != std::string_view::npos) {
+      throw std::bad_alloc();
+    }
     return {ErrorCode::bad_data, hit_end_
                                      ? "truncated PNG"
                                      : fmt::format("damaged PNG ({})", printable(trap_.message()))};
@@ -182,6 +206,8 @@ class PngDecoder final : public Decoder {
   png_structp codec_ = nullptr;
   png_infop info_ = nullptr;
   bool hit_end_ = false;
+  bool keeps_indices_ = false;
+  bool keeps_alpha_ = false;
 };
 
 }  // namespace

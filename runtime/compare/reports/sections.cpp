@@ -181,7 +181,11 @@ class Writer {
     }
     const double ratio = result.total.median / earlier->median;
     if (is_tie(*earlier, result.total)) {
-      return {"same"};
+      // Wide spreads overlap whatever the change.
+      const bool is_close = std::max(ratio, 1 / ratio) < 1.1;
+      return {is_close                                    ? "same"
+              : earlier->spread() > result.total.spread() ? "unsure: noisy baseline"
+                                                          : "unsure: noisy now"};
     }
     return {fmt::format("{:+.0f}%", 100 * (ratio - 1))};
   }

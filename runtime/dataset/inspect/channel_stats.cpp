@@ -40,6 +40,9 @@ Sums sums_of(DType dtype, const uint8_t* first, size_t count) {
   if (dtype == DType::u8) {
     return sums_of<uint8_t, uint32_t, step>(first, count, std::identity());
   }
+  if (dtype == DType::u16) {
+    return sums_of<uint16_t, double, step>(first, count, std::identity());
+  }
   if (dtype == DType::f32) {
     return sums_of<float, double, step>(first, count, std::identity());
   }

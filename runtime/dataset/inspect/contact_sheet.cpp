@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <map>
 
+#include <algorithm>
+#include <cmath>
 #include "runtime/dataset/inspect/sheet.h"
 #include "runtime/dataset/store/stored_array.h"
 
@@ -12,11 +14,11 @@ namespace calotype {
 namespace {
 
 /// Each class gets an equal share, evenly spread over its rows.
-std::vector<size_t> rows_to_show(const std::vector<Record>& rows) {
+std::vector<size_t> rows_to_show(const RecordList& rows) {
   constexpr size_t most = 64;
   std::map<std::optional<int>, std::vector<size_t>> by_label;
   for (size_t row = 0; row < rows.size(); ++row) {
-    by_label[rows[row].label].push_back(row);
+    by_label[rows.label(row)].push_back(row);
   }
   const auto spread = [](const std::vector<size_t>& all, size_t count, std::vector<size_t>& to) {
     count = std::min(count, all.size());
@@ -34,6 +36,19 @@ std::vector<size_t> rows_to_show(const std::vector<Record>& rows) {
   return shown;
 }
 
+/// Black for 0, and a bright colour of its own for each other label.
+Tensor colors_for_labels(const Tensor& labels) {
+  const Tensor colors = empty({labels.size(0), labels.size(1), 3}, DType::u8);
+  auto* color = colors.data<uint8_t>();
+  for (const float label : std::span(labels.data<const float>(), labels.numel())) {
+    const auto number = static_cast<uint32_t>(std::lround(label));
+    for (const uint32_t step : {151, 67, 29}) {
+      *color++ = number == 0 ? 0 : 48 + number * step % 207;
+    }
+  }
+  return colors;
+}
+
 /// Undoes the recipe's last steps. The result is (H, W, C) bytes, in gray or RGB.
 Tensor picture_in(const StoredDataset& dataset, size_t row) {
   const Recipe& recipe = dataset.recipe;
@@ -46,16 +61,23 @@ Tensor picture_in(const StoredDataset& dataset, size_t row) {
                                         : stored.view({recipe.height, recipe.width, -1});
   const Tensor values = stored.to(DType::f32).clone();
   auto* value = values.data<float>();
-  for (int64_t k = 0; k < values.numel(); ++k) {
-    const int64_t c = k % recipe.channels();
-    value[k] = static_cast<float>((value[k] * recipe.std[c] + recipe.mean[c]) / recipe.scale + 0.5);
+  const std::span all(value, values.numel());
+  for (size_t k = 0; k < all.size(); ++k) {
+    const size_t c = k % recipe.channels();
+    all[k] = static_cast<float>((all[k] * recipe.std[c] + recipe.mean[c]) / recipe.scale);
   }
+  if (recipe.color == Color::index) {
+    return colors_for_labels(values);
+  }
+  // Few 16-bit pictures use their whole range.
+  const float gain = recipe.depth == 16 ? 255 / std::max(std::ranges::max(all), 1.F) : 1;
+  std::ranges::transform(all, all.begin(), [gain](float each) { return each * gain + 0.5F; });
   const Tensor bytes = values.to(DType::u8);
   return recipe.color == Color::bgr ? bytes.flip(2).clone() : bytes;
 }
 
 Tile tile_of(const StoredDataset& dataset, size_t row) {
-  const Record& record = dataset.store.index.rows[row];
+  const Record record = dataset.store.index.rows[row];
   return {picture_in(dataset, row),
           {record.label ? fmt::format("{}: {}", *record.label, dataset.classes[*record.label])
                         : "no class",

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <map>
 
+#include <mutex>
 #include "calotype/core/thread_pool.h"
+#include "calotype/core/warnings.h"
 #include "runtime/array_files/npy_file.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/dataset/inspect/channel_stats.h"
+#include "runtime/io/failures.h"
 #include "runtime/options/recipe_json.h"
+#include "runtime/sources/entry_opener.h"
 #include "runtime/sources/scan.h"
+#include "runtime/sources/shards.h"
 
 namespace calotype {
 namespace {
@@ -55,7 +60,7 @@ Json describe_file(const fs::path& path) {
 }
 
 void add_index(Json& description, const fs::path& array) {
-  const std::optional<StoredDataset> dataset = open_dataset(array);
+  const std::optional<StoredDataset> dataset = open_dataset(array, RowCheck::all);
   if (!dataset) {
     return;
   }
@@ -65,9 +70,9 @@ void add_index(Json& description, const fs::path& array) {
   description["sources"] = index.head.value("sources", Json::array());
   description["classes"] = names_to_json(dataset->classes);
   std::vector<size_t> class_counts(dataset->classes.size());
-  for (const Record& row : index.rows) {
-    if (row.label) {
-      ++class_counts[*row.label];
+  for (size_t row = 0; row < index.rows.size(); ++row) {
+    if (const std::optional<int> label = index.rows.label(row)) {
+      ++class_counts[*label];
     }
   }
   description["class_counts"] = class_counts;
@@ -84,30 +89,56 @@ void add_index(Json& description, const fs::path& array) {
   description["std"] = stats.deviations;
 }
 
-struct Probe {
-  ImageHeader header;
+/// What the headers of a listing's images add up to.
+struct Survey {
+  std::map<std::string, size_t> formats;
+  std::map<std::string, size_t> colors;
+  std::map<std::pair<int, int>, size_t> sizes;
+  std::vector<size_t> class_counts;
+  size_t rotated = 0;
   uint64_t bytes = 0;
-  std::string problem;
+  /// By the entry's position.
+  std::map<size_t, std::string> problems;
+
+  void add(const Entry& entry, const ImageHeader& header, uint64_t file_bytes) {
+    ++formats[std::string(name(header.format))];
+    ++colors[std::string(header.color)];
+    ++sizes[upright_size(header)];
+    rotated += header.orientation == 1 ? 0 : 1;
+    bytes += file_bytes;
+    if (entry.label) {
+      ++class_counts[*entry.label];
+    }
+  }
 };
 
-std::vector<Probe> read_headers(const Listing& listing) {
-  std::vector<Probe> probes(listing.entries.size());
-  parallel_for(probes.size(), threads(), [&](size_t index, int /*slot*/) {
-    const Entry& entry = listing.entries[index];
-    Probe& probe = probes[index];
-    probe.problem = entry.problem;
-    if (!probe.problem.empty()) {
-      return;
-    }
+Survey read_headers(const Listing& listing) {
+  Survey survey;
+  survey.class_counts.resize(listing.classes.size());
+  std::mutex mutex;
+  const std::vector<uint32_t> order = listing.stream_order();
+  EntryOpener opener(listing);
+  parallel_for(listing.entries.size(), threads(), [&](size_t task, int /*slot*/) {
+    const size_t position = order.empty() ? task : order[task];
+    const Entry& entry = listing.entries[position];
+    std::string problem = entry.problem.string();
     try {
-      FileSource file(listing.path_of(entry));
-      probe.header = read_image_header(file);
-      probe.bytes = file.size();
+      if (const auto file = opener.open(task, [&] { return problem.empty() ? &entry : nullptr; })) {
+        const ImageHeader header = read_image_header(*file);
+        const std::scoped_lock lock(mutex);
+        survey.add(entry, header, file->size());
+        return;
+      }
     } catch (const Error& error) {
-      probe.problem = error.what();
+      if (!is_fault_of_image(error)) {
+        rethrow_about(error, listing.path_of(entry).native());
+      }
+      problem = error.what();
     }
+    const std::scoped_lock lock(mutex);
+    survey.problems[position] = problem;
   });
-  return probes;
+  return survey;
 }
 
 /// The commonest first.
@@ -123,51 +154,42 @@ Json sizes_to_json(const std::map<std::pair<int, int>, size_t>& counts) {
   return sizes;
 }
 
-Json describe_folder(const fs::path& path) {
-  const Listing listing = scan({&path, 1});
-  const std::vector<Probe> probes = read_headers(listing);
-  std::map<std::string, size_t> formats;
-  std::map<std::string, size_t> colors;
-  std::map<std::pair<int, int>, size_t> sizes;
-  std::vector<size_t> class_counts(listing.classes.size());
-  size_t rotated = 0;
-  uint64_t bytes = 0;
+Json describe_source(const fs::path& path, const SourceOptions& options) {
+  const Listing listing = scan({&path, 1}, {.sources = options, .takes_streams = true});
+  std::ranges::for_each(listing.warnings, warn);
+  const Survey survey = read_headers(listing);
   Json skipped = Json::array();
-  for (size_t i = 0; i < probes.size(); ++i) {
-    const Entry& entry = listing.entries[i];
-    const auto& [header, file_bytes, problem] = probes[i];
-    if (!problem.empty()) {
-      skipped.push_back({{"path", name_to_json(entry.path)}, {"reason", name_to_json(problem)}});
-      continue;
-    }
-    ++formats[std::string(name(header.format))];
-    ++colors[std::string(header.color)];
-    ++sizes[upright_size(header)];
-    rotated += header.orientation == 1 ? 0 : 1;
-    bytes += file_bytes;
-    if (entry.label) {
-      ++class_counts[*entry.label];
-    }
+  for (const auto& [position, problem] : survey.problems) {
+    skipped.push_back({{"path", name_to_json(listing.entries[position].path)},
+                       {"reason", name_to_json(problem)}});
   }
   return {{"kind", "folder"},
-          {"images", probes.size() - skipped.size()},
-          {"bytes", bytes},
-          {"formats", formats},
-          {"colors", colors},
-          {"sizes", sizes_to_json(sizes)},
-          {"rotated", rotated},
+          {"images", listing.entries.size() - skipped.size()},
+          {"bytes", survey.bytes},
+          {"formats", survey.formats},
+          {"colors", survey.colors},
+          {"sizes", sizes_to_json(survey.sizes)},
+          {"rotated", survey.rotated},
           {"classes", names_to_json(listing.classes)},
-          {"class_counts", class_counts},
+          {"class_counts", survey.class_counts},
           {"ignored", listing.ignored},
           {"skipped", skipped}};
 }
 
+/// A folder, an archive, a folder in an archive, or a pattern.
+bool holds_many_images(const fs::path& path) {
+  if (std::error_code ignored; id_of(path)) {
+    return fs::is_directory(path, ignored) || Archive::kind_of(path);
+  }
+  return split_at_archive(path) || expand_braces(path).front() != path.native();
+}
+
 }  // namespace
 
-Json describe(const fs::path& path) {
+Json describe(const fs::path& path, const SourceOptions& options) {
   Json description = {{"path", name_to_json(path.native())}};
-  std::error_code ignored;
-  description.update(fs::is_directory(path, ignored) ? describe_folder(path) : describe_file(path));
+  description.update(holds_many_images(path) ? describe_source(path, options)
+                                             : describe_file(path));
   if (description["kind"] == "array") {
     add_index(description, path);
   }

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "calotype/sources/options.h"
 #include "runtime/io/json.h"
 
 // What `calotype info` finds out, as JSON.
@@ -9,6 +10,6 @@ namespace calotype {
 
 /// Describes an image, a folder of images, or a .npy file from headers alone. A dataset is read
 /// whole. docs/reference/command.md lists the members.
-Json describe(const std::filesystem::path& path);
+Json describe(const std::filesystem::path& path, const SourceOptions& options = {});
 
 }  // namespace calotype

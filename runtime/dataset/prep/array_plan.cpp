@@ -5,24 +5,16 @@
 #include "runtime/core/text.h"
 #include "runtime/dataset/store/journal.h"
 #include "runtime/dataset/store/stored_array.h"
+#include "runtime/io/failures.h"
 
 namespace calotype {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<uint64_t> hashes_on_disk(const Store& store, const PrepJob& job) {
-  return store.hash_rows(store.index.rows.size(), job.options.recipe.row_bytes(),
-                         [&] { job.stop_if_interrupted(); });
-}
-
 /// Reads them all.
 bool rows_are_whole(const Store& store, const fs::path& path, const PrepJob& job) {
-  const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
-  size_t changed = 0;
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    changed += store.index.rows[row].outcome.row_hash == hashes[row] ? 0 : 1;
-  }
+  const size_t changed = store.changed_rows(job.options.recipe.row_bytes());
   if (changed > 0) {
     job.warn(fmt::format("{}: {} changed or damaged since it was written; rebuilding those",
                          printable(path.native()), counted(changed, "row")));
@@ -32,26 +24,40 @@ bool rows_are_whole(const Store& store, const fs::path& path, const PrepJob& job
 
 /// An older index has only the hash of the whole array.
 void add_row_hashes(Store& store, const fs::path& array, const PrepJob& job) {
-  const std::vector<uint64_t> hashes = hashes_on_disk(store, job);
+  const std::vector<uint64_t> hashes =
+      store.hash_rows(store.index.rows.size(), job.options.recipe.row_bytes());
   if (store.index.head.value("array", Json()) != array_identity(job.options.recipe, hashes)) {
     throw Error(ErrorCode::bad_data, "has changed since it was written").about(array.native());
   }
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    store.index.rows[row].outcome.row_hash = hashes[row];
+  RecordList rows;
+  for (Record record : store.index.rows) {
+    record.outcome.row_hash = hashes[rows.size()];
+    rows.push_back(record);
+  }
+  store.index.rows = std::move(rows);
+}
+
+/// Rebuilding would hide a failure of the system, and waste the earlier work.
+void rethrow_unless_damage(const Error& error) {
+  if (!is_fault_of_image(error)) {
+    throw;
   }
 }
 
-std::optional<Store> usable_output(const fs::path& array, const PrepJob& job) {
+std::optional<Store> usable_output(const fs::path& array, const WorkFolder& work,
+                                   const PrepJob& job) {
   const std::string shown = printable(array.native());
   if (!id_of(array)) {
+    settled_index(array, work.is_held());
     return std::nullopt;
   }
   try {
-    std::optional<Store> store = open_stored_array(array);
+    std::optional<Store> store = open_stored_array(array, work.is_held());
     if (!store) {
       job.note(fmt::format("rebuilding {}: it has no index", shown));
       return std::nullopt;
     }
+    job.warn_of_new_class_numbers(store->index);
     if (!store->index.is_untouched) {
       throw Error(ErrorCode::bad_data, "damaged or edited index").about(index_path(array).native());
     }
@@ -64,7 +70,7 @@ std::optional<Store> usable_output(const fs::path& array, const PrepJob& job) {
     }
     return store;
   } catch (const Error& error) {
-    job.stop_if_interrupted();
+    rethrow_unless_damage(error);
     job.warn(fmt::format("{}; rebuilding {}", error.what(), shown));
     return std::nullopt;
   }
@@ -83,7 +89,7 @@ std::optional<Unfinished> usable_attempt(const Attempt& attempt, const PrepJob& 
   }
   const std::string shown = printable(attempt.journal.native());
   try {
-    const std::string text = read_text(attempt.journal);
+    FileSource text(attempt.journal);
     Journal journal = parse_journal(text);
     if (journal.good_bytes < text.size()) {
       job.warn(fmt::format("{}: damaged journal; rebuilding all but its first {}", shown,
@@ -100,12 +106,18 @@ std::optional<Unfinished> usable_attempt(const Attempt& attempt, const PrepJob& 
         {std::move(journal.index), changed_ns(*status), open_regular_file(attempt.rows).descriptor},
         journal.good_bytes};
   } catch (const Error& error) {
+    rethrow_unless_damage(error);
     job.warn(fmt::format("not resuming from {}: {}", shown, error.what()));
     return std::nullopt;
   }
 }
 
 }  // namespace
+
+std::optional<Store> rows_of_attempt(const Attempt& attempt, const PrepJob& job) {
+  std::optional<Unfinished> unfinished = usable_attempt(attempt, job);
+  return unfinished ? std::optional(std::move(unfinished->store)) : std::nullopt;
+}
 
 ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const PrepJob& job,
                      RowCache& cache) {
@@ -119,6 +131,7 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const PrepJo
       continue;
     }
     const Store& store = cache.add(std::move(unfinished->store));
+    plan.useful.emplace_back(attempt, &store);
     if (latest == nullptr) {
       latest = &store;
       candidate = attempt;
@@ -126,10 +139,11 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const PrepJo
     }
   }
 
-  if (std::optional<Store> output = usable_output(array, job)) {
+  if (std::optional<Store> output = usable_output(array, work, job)) {
     const Store& store = cache.add(std::move(*output));
+    plan.untouched = times_agree(array) ? &store : nullptr;
     if (cache.entries_making(store) == job.outcomes.size() &&
-        (times_agree(array) || rows_are_whole(store, array, job))) {
+        (plan.untouched != nullptr || rows_are_whole(store, array, job))) {
       plan.settled = job.outcomes.size();
       plan.finished = &store.index;
       return plan;
@@ -137,7 +151,8 @@ ArrayPlan plan_array(const fs::path& array, const WorkFolder& work, const PrepJo
   }
   // After a power cut the journal may be ahead of the rows. If files have
   // come or gone since, the rows are in the wrong places, and a new attempt copies them.
-  if (latest != nullptr && skips_the_same(latest->index.head, job)) {
+  if (latest != nullptr && (work.is_ours_alone() || job.options.dry_run) &&
+      skips_the_same(latest->index.head, job)) {
     const std::optional<size_t> settled = cache.entries_making(*latest);
     if (settled && rows_are_whole(*latest, candidate.rows, job)) {
       plan.settled = *settled;

@@ -13,6 +13,7 @@
 #include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/png/png.h"
 #include "runtime/core/text.h"
+#include "runtime/io/failures.h"
 #include "runtime/io/staged_folder.h"
 
 namespace calotype {
@@ -20,18 +21,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string output_name(const std::string& path, Format format) {
-  const std::string stem = has_image_extension(path) ? path.substr(0, path.rfind('.')) : path;
+std::string output_name(std::string_view path, Format format) {
+  const std::string stem(has_image_extension(path) ? path.substr(0, path.rfind('.')) : path);
   return stem + (format == Format::png ? ".png" : ".jpg");
 }
 
 /// Cameras keep a.HEIC or a.NEF beside a.jpg. Only a file that gets written needs its name.
-bool may_decode(const fs::path& path) {
+bool may_decode(const Listing& listing, const Entry& entry) {
   try {
-    FileSource file(path);
-    read_image_header(file);
-    return true;
-  } catch (const Error&) {
+    return entry.problem.empty() &&
+           (entry.is_streamed() || read_image_header(*listing.open(entry)).width > 0);
+  } catch (const Error& error) {
+    if (!is_fault_of_image(error)) {
+      rethrow_about(error, listing.path_of(entry).native());
+    }
     return false;
   }
 }
@@ -40,7 +43,7 @@ void check_distinct_names(const Listing& listing, Format format) {
   constexpr size_t most_shown = 10;
   std::string report;
   size_t clashes = 0;
-  const auto decodes = [&](const Entry& entry) { return may_decode(listing.path_of(entry)); };
+  const auto decodes = [&](const Entry& entry) { return may_decode(listing, entry); };
   const auto clash = [&](const Entry& a, const Entry& b, const std::string& name) {
     if (decodes(a) && decodes(b) && ++clashes <= most_shown) {
       report += fmt::format("\n  {} and {} both need {}", printable(listing.path_of(a).native()),
@@ -143,6 +146,7 @@ class FolderWriter final : public Writer {
   FolderWriter(const fs::path& folder, const PrepJob& job, RowCache& cache)
       : folder_(folder),
         job_(job),
+        cache_(cache),
         staged_(job.options.dry_run ? nullptr : std::make_unique<StagedFolder>(folder)),
         index_(index_if_readable(folder / folder_index_name)),
         earlier_(folder, index_, index_if_readable(pending_path(folder / folder_index_name))),
@@ -156,17 +160,21 @@ class FolderWriter final : public Writer {
       try {
         check_writable(name_of(entry), sources);
       } catch (const Error&) {
-        if (may_decode(listing.path_of(listing.entries[entry]))) {
+        if (may_decode(listing, listing.entries[entry])) {
           throw;
         }
       }
     }
     const std::optional<struct stat> status = status_of(folder / folder_index_name);
+    if (index_) {
+      job.warn_of_new_class_numbers(*index_);
+    }
     if (index_ && status && is_usable(*index_)) {
       recalled_ = &cache.add({std::move(*index_), changed_ns(*status)}).index;
     }
   }
 
+  [[nodiscard]] bool keeps_order() const override { return false; }
   [[nodiscard]] bool was_up_to_date() const override { return was_up_to_date_; }
 
   void begin() override {
@@ -188,7 +196,7 @@ class FolderWriter final : public Writer {
   }
 
   bool reuse(size_t entry, const CachedRow& cached, std::vector<uint8_t>& /*scratch*/) override {
-    const WrittenFile& made = cached.store->index.files.of_rows[cached.place];
+    const WrittenFile& made = cache_.store_of(cached).index.files.of_rows[cached.place];
     const auto as_made = [&](const std::string& name) {
       const std::optional<Fingerprint> there = earlier_.unchanged(name);
       return there && there->hash == made.fingerprint.hash ? there : std::nullopt;
@@ -226,6 +234,7 @@ class FolderWriter final : public Writer {
         names.size() == 1 && recalled_ != nullptr && has_same_rows(*recalled_, job_.draft_index());
     files.of_earlier_runs = earlier_.still_there();
     AtomicFile index(staged_->path_of(pending));
+    index.take_permissions_of(folder_ / folder_index_name);
     write_index(index, job_.draft_index(encoding()), files);
     index.commit();
     staged_->publish(names);
@@ -244,6 +253,9 @@ class FolderWriter final : public Writer {
       index = id_of(path) ? std::optional(read_index(path)) : std::nullopt;
       has_lost_track_ |= index && !index->is_untouched;
     } catch (const Error& error) {
+      if (!is_fault_of_image(error)) {
+        throw;
+      }
       job_.warn(fmt::format("{}; rebuilding {}", error.what(), printable(folder_.native())));
       has_lost_track_ = true;
     }
@@ -317,6 +329,7 @@ class FolderWriter final : public Writer {
 
   fs::path folder_;
   const PrepJob& job_;
+  const RowCache& cache_;
   std::unique_ptr<StagedFolder> staged_;
   /// With a damaged index, a file in the way may be ours. It is if we make the same picture.
   bool has_lost_track_ = false;

@@ -20,9 +20,11 @@ constexpr size_t most_held_bytes = 32 << 20;
 constexpr size_t most_held_rows = 1024;
 constexpr uint64_t sync_bytes = 8 << 20;
 
-/// Cuts off whatever follows the first `size` bytes.
-Descriptor open_to_continue(const fs::path& path, size_t size, const fs::path& array) {
-  Descriptor file(open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, 0666));
+/// Cuts off whatever follows the first `size` bytes. Without locks, two runs may choose one name
+/// for a new attempt, and the second must fail.
+Descriptor open_to_continue(const fs::path& path, size_t size, bool is_new, const fs::path& array) {
+  Descriptor file(open(path.c_str(),
+                       (is_new ? O_CREAT | O_EXCL : 0) | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, 0666));
   if (!file || ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
     throw file_failure("write", array, errno);
   }
@@ -43,8 +45,9 @@ OrderedRows::OrderedRows(const Attempt& attempt, const Start& start, const fs::p
       next_line_(start.entry),
       journalled_rows_(start.row),
       journal_bytes_(start.journal_bytes) {
-  journal_ = open_to_continue(attempt.journal, journal_bytes_, array);
-  rows_file_ = open_to_continue(attempt.rows, npy_header_size + rows_ * row_bytes_, array);
+  journal_ = open_to_continue(attempt.journal, journal_bytes_, journal_bytes_ == 0, array);
+  rows_file_ = open_to_continue(attempt.rows, npy_header_size + rows_ * row_bytes_,
+                                journal_bytes_ == 0, array);
   // A private array's rows stay private, but a read-only one's must be open to a later run.
   inherit_permissions(rows_file_, array, S_IRUSR | S_IWUSR);
   if (journal_bytes_ == 0) {
@@ -52,13 +55,33 @@ OrderedRows::OrderedRows(const Attempt& attempt, const Start& start, const fs::p
   }
 }
 
+bool OrderedRows::clone(const Store& store) {
+  cloned_ =
+      store.data_offset == npy_header_size && clone_file(store.file, rows_file_) ? &store : nullptr;
+  return cloned_ != nullptr;
+}
+
 double OrderedRows::add(size_t entry, std::span<const uint8_t> pixels) {
+  return place(entry, pixels, std::nullopt);
+}
+
+void OrderedRows::add_cloned(size_t entry, size_t row) {
+  place(entry, {}, row);
+}
+
+void OrderedRows::sync() {
+  sync_file(rows_file_, array_);
+  sync_file(journal_, array_);
+}
+
+double OrderedRows::place(size_t entry, std::span<const uint8_t> pixels,
+                          std::optional<size_t> cloned_row) {
   const Stopwatch watch;
   std::unique_lock lock(mutex_);
   advanced_.wait(lock, [&] { return entry <= next_entry_ + window_ || abandoned_; });
   const double waited = watch.seconds();
   if (entry == next_entry_) {
-    write_next(lock, pixels);
+    write_next(lock, pixels, cloned_row);
   } else if (!abandoned_) {
     Pixels copy;
     if (!spares_.empty()) {
@@ -68,11 +91,11 @@ double OrderedRows::add(size_t entry, std::span<const uint8_t> pixels) {
     lock.unlock();
     copy.assign(pixels.begin(), pixels.end());
     lock.lock();
-    held_.emplace(entry, std::move(copy));
+    held_.emplace(entry, Held{std::move(copy), cloned_row});
   }
   while (const auto next = held_.extract(next_entry_)) {
-    write_next(lock, next.mapped());
-    spares_.push_back(std::move(next.mapped()));
+    write_next(lock, next.mapped().pixels, next.mapped().cloned_row);
+    spares_.push_back(std::move(next.mapped().pixels));
   }
   return waited;
 }
@@ -84,12 +107,20 @@ void OrderedRows::abandon() {
 }
 
 /// Takes the row's number under the lock, and writes without it.
-void OrderedRows::write_next(std::unique_lock<std::mutex>& lock, std::span<const uint8_t> pixels) {
+void OrderedRows::write_next(std::unique_lock<std::mutex>& lock, std::span<const uint8_t> pixels,
+                             std::optional<size_t> cloned_row) {
   const size_t entry = next_entry_++;
+  const bool has_moved = cloned_row && *cloned_row != rows_;
   const uint64_t offset = npy_header_size + rows_ * row_bytes_;
-  rows_ += pixels.empty() ? 0 : 1;
+  rows_ += pixels.empty() && !cloned_row ? 0 : 1;
   advanced_.notify_all();
   lock.unlock();
+  Pixels moved(has_moved ? row_bytes_ : 0);
+  if (has_moved && !cloned_->read(*cloned_row, moved)) {
+    throw Error(ErrorCode::conflict, "was cut off while its rows were being copied")
+        .about(array_.native());
+  }
+  pixels = has_moved ? moved : pixels;
   write_at(rows_file_, offset, pixels, array_);
   std::string line = journal_line(job_.record_of(entry));
   lock.lock();
@@ -133,6 +164,10 @@ void OrderedRows::finish() {
   const std::string header =
       make_npy_header(recipe.dtype, recipe.shape(static_cast<int64_t>(rows_)), false);
   write_at(rows_file_, 0, bytes_of(header), array_);
+  if (cloned_ != nullptr &&
+      ftruncate(rows_file_.get(), static_cast<off_t>(npy_header_size + rows_ * row_bytes_)) != 0) {
+    throw file_failure("write", array_, errno);
+  }
   if (syncing_.valid()) {
     syncing_.get();
   }

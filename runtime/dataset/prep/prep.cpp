@@ -5,19 +5,18 @@
 
 #include <algorithm>
 
-#include "calotype/core/warnings.h"
 #include "calotype/ops/resize.h"
 #include "runtime/codecs/jpeg/jpeg.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/option_error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/array_writer.h"
 #include "runtime/dataset/prep/folder_writer.h"
 #include "runtime/dataset/prep/run.h"
-#include "runtime/dataset/prep/work_folder.h"
+#include "runtime/dataset/store/index_cache.h"
 #include "runtime/dataset/store/stored_array.h"
 #include "runtime/images/recipe_rules.h"
-#include "runtime/io/user_text.h"
 
 namespace calotype {
 namespace {
@@ -46,6 +45,9 @@ void check_arguments(std::span<const fs::path> sources, const fs::path& output,
           "<color> gray or rgb");
     }
   }
+  if (!is_array_path(output) && recipe.color == Color::index && options.format == Format::jpeg) {
+    throw OptionError("JPEG would change the labels of <color> index; use <format> png");
+  }
   check_recipe(recipe);
   require(options.format == Format::png || options.format == Format::jpeg,
           "the format must be PNG or JPEG");
@@ -58,8 +60,8 @@ void check_arguments(std::span<const fs::path> sources, const fs::path& output,
 
 std::vector<FileId> files_of_array(const fs::path& array) {
   std::vector<FileId> ids;
-  for (const fs::path& path :
-       {array, index_path(array), pending_path(index_path(array)), WorkFolder::path_for(array)}) {
+  for (const fs::path& path : {array, index_path(array), pending_path(index_path(array)),
+                               work_path(array), cache_path(index_path(array))}) {
     if (const std::optional<FileId> id = id_of(path)) {
       ids.push_back(*id);
     }
@@ -81,9 +83,9 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output, c
   if (!options.list.empty()) {
     names.push_back(printable(options.list.native()));
   }
-  Listing listing = scan(sources, {folder, [&] { job.stop_if_interrupted(); },
-                                   is_array ? files_of_array(output) : std::vector<FileId>(),
-                                   options.list, options.classes});
+  Listing listing = scan(
+      sources, {options.sources, folder, is_array ? files_of_array(output) : std::vector<FileId>(),
+                options.list, options.classes, true});
   for (const std::string& warning : listing.warnings) {
     job.warn(warning);
   }
@@ -99,7 +101,7 @@ void keep_only_the_shard(PrepJob& job) {
   const Shard shard = job.options.shard;
   Hasher paths;
   for (const Entry& entry : entries) {
-    paths.add(bytes_of(entry.path + '\0'));
+    paths.add(bytes_of(std::string(entry.path) + '\0'));
   }
   job.listing_hash = paths.value();
   const auto start_of = [count = std::ssize(entries), shard](int part) {
@@ -113,51 +115,17 @@ void keep_only_the_shard(PrepJob& job) {
 void count_without_running(const PrepJob& job, PrepSummary& summary) {
   for (size_t entry = 0; entry < job.outcomes.size(); ++entry) {
     const Entry& file = job.listing.entries[entry];
-    const std::string& problem = file.problem.empty() ? job.outcomes[entry].problem : file.problem;
+    const RareText& problem = file.problem.empty() ? job.outcomes[entry].problem : file.problem;
     if (problem.empty()) {
       ++summary.rows;
     } else {
-      summary.skipped.push_back({job.listing.path_of(file), problem});
+      summary.skipped.push_back({job.listing.path_of(file), problem.string()});
     }
   }
 }
 
-}  // namespace
-
-bool is_array_path(const fs::path& output) {
-  return output.native().ends_with(".npy");
-}
-
-PrepOptions options_like(const fs::path& dataset,
-                         const std::function<void(const std::string&)>& on_warning) {
-  fs::path path = dataset;
-  if (is_array_path(dataset)) {
-    settle_swap(dataset);
-    path = index_path(dataset);
-  } else if (std::error_code ignored; fs::is_directory(dataset, ignored)) {
-    path /= folder_index_name;
-  }
-  if (!id_of(path)) {
-    throw Error(ErrorCode::not_found,
-                fmt::format("{} is no prepared dataset: there is no {}",
-                            printable(dataset.native()), printable(path.native())));
-  }
-  const std::string text = read_user_text(path);
-  try {
-    const Index index = parse_index(text);
-    if (!index.is_untouched) {
-      const std::string warning =
-          printable(path.native()) + ": damaged or edited index; taking it as it stands";
-      on_warning ? on_warning(warning) : warn(warning);
-    }
-    return {.recipe = recipe_in(index), .classes = classes_in(index)};
-  } catch (const Error& error) {
-    throw error.about(path.native());
-  }
-}
-
-PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
-                 const PrepOptions& options) {
+PrepSummary prepare(std::span<const fs::path> sources, const fs::path& output,
+                    const PrepOptions& options) {
   const Stopwatch watch;
   check_arguments(sources, output, options);
   PrepJob job{options};
@@ -180,6 +148,25 @@ PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
   summary.classes = job.listing.classes;
   summary.seconds = watch.seconds();
   return summary;
+}
+
+}  // namespace
+
+bool is_array_path(const fs::path& output) {
+  return output.native().ends_with(".npy");
+}
+
+PrepSummary prep(std::span<const fs::path> sources, const fs::path& output,
+                 const PrepOptions& options) {
+  const Interruption interruption(options.interrupt);
+  try {
+    return prepare(sources, output, options);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::interrupted) {
+      throw Error(error.code(), "interrupted; the output is as it was");
+    }
+    throw;
+  }
 }
 
 }  // namespace calotype

@@ -25,10 +25,12 @@ struct PrepJob {
   /// The members of `output` describe what the index belongs to, and go at its top level.
   [[nodiscard]] IndexDraft draft_index(const Json& output = Json::object()) const;
 
+  /// For an earlier index of the same output.
+  void warn_of_new_class_numbers(const Index& earlier) const;
+
   void warn(const std::string& text) const;
   void note(const std::string& text) const;
   void announce(const std::string& text) const;
-  void stop_if_interrupted() const;
 };
 
 }  // namespace calotype

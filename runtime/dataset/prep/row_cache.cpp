@@ -1,6 +1,9 @@
 #include "runtime/dataset/prep/row_cache.h"
 
+#include <algorithm>
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/interruption.h"
+#include "runtime/io/failures.h"
 #include "runtime/io/hash.h"
 #include "runtime/options/recipe_json.h"
 
@@ -8,7 +11,7 @@ namespace calotype {
 namespace {
 
 /// With the path, since some file systems number their files anew at each mount.
-uint64_t stamp_key(const std::string& path, uint64_t stamp) {
+uint64_t stamp_key(std::string_view path, uint64_t stamp) {
   return hash_of(bytes_of(path)) ^ stamp;
 }
 
@@ -17,9 +20,16 @@ uint64_t content_key(const Outcome& outcome) {
   return fingerprint.hash ^ fingerprint.size;
 }
 
-const Record& record_of(const CachedRow& cached) {
-  const Index& index = cached.store->index;
-  return (cached.as == CachedRow::As::row ? index.rows : index.skipped)[cached.place];
+/// File times move in steps of up to 2 s, so a file that was that fresh may have changed unseen.
+bool may_have_changed_unseen(const Entry& file, const Store& store) {
+  constexpr int64_t coarsest_step_ns = 2'000'000'000;
+  return file.changed_ns > store.written_ns - coarsest_step_ns;
+}
+
+template <typename Table>
+const CachedRow* first_with_key(const Table& table, uint64_t key) {
+  const auto found = std::ranges::lower_bound(table, key, {}, &Table::value_type::first);
+  return found != table.end() && found->first == key ? &found->second : nullptr;
 }
 
 }  // namespace
@@ -44,28 +54,103 @@ bool skips_the_same(const Json& head, const PrepJob& job) {
 
 const Store& RowCache::add(Store store) {
   const Store& kept = stores_.emplace_back(std::move(store));
-  const Index& index = kept.index;
-  for (size_t row = 0; row < index.rows.size(); ++row) {
-    const Outcome& outcome = index.rows[row].outcome;
-    if (int64_t{outcome.width} * outcome.height <= job_.options.max_pixels) {
-      remember({CachedRow::As::row, &kept, row});
-    }
-  }
-  if (skips_the_same(index.head, job_)) {
-    for (size_t place = 0; place < index.skipped.size(); ++place) {
-      remember({CachedRow::As::skipped, &kept, place});
-    }
-  }
+  skips_hold_.push_back(skips_the_same(kept.index.head, job_));
+  match_in_order(stores_.size() - 1);
   return kept;
 }
 
-void RowCache::remember(const CachedRow& cached) {
-  const Record& record = record_of(cached);
-  if (const std::optional<Fingerprint>& fingerprint = record.outcome.fingerprint) {
-    by_stamp_.emplace(stamp_key(record.path, fingerprint->stamp), cached);
-    by_content_.emplace(content_key(record.outcome), cached);
-    sizes_.insert(fingerprint->size);
+uint16_t RowCache::number_of(const Store& store) const {
+  return std::ranges::find(stores_, &store, [](const Store& each) { return &each; }) -
+         stores_.begin();
+}
+
+void RowCache::close(const Store& store) {
+  stores_[number_of(store)].file = Descriptor();
+}
+
+void RowCache::set(size_t entry, const Store& store, size_t row) {
+  cached_[entry] = {CachedRow::As::row, number_of(store), static_cast<uint32_t>(row)};
+  job_.outcomes[entry] = store.index.rows.outcome(row);
+}
+
+void RowCache::set_skipped(size_t entry, const Outcome& outcome) {
+  cached_[entry] = {CachedRow::As::skipped};
+  job_.outcomes[entry] = outcome;
+}
+
+const RecordList& RowCache::list_of(const CachedRow& cached) const {
+  const Index& index = store_of(cached).index;
+  return cached.as == CachedRow::As::row ? index.rows : index.skipped;
+}
+
+bool RowCache::still_holds(const CachedRow& cached, const Outcome& outcome) const {
+  return outcome.fingerprint &&
+         (cached.as == CachedRow::As::row
+              ? int64_t{outcome.width} * outcome.height <= job_.options.max_pixels
+              : skips_hold_[cached.store]);
+}
+
+/// Up to the first file that has come or gone.
+void RowCache::match_in_order(uint16_t store) {
+  std::array<CachedRow, 2> next = {{{CachedRow::As::row, store}, {CachedRow::As::skipped, store}}};
+  for (size_t entry = 0; entry < cached_.size(); ++entry) {
+    const Entry& file = job_.listing.entries[entry];
+    Record record;
+    auto* const match = std::ranges::find_if(next, [&](const CachedRow& each) {
+      return each.place < list_of(each).size() &&
+             (record = list_of(each)[each.place]).path == file.path;
+    });
+    if (match == next.end()) {
+      return;
+    }
+    if (cached_[entry].as == CachedRow::As::not_asked && file.problem.empty() &&
+        still_holds(*match, record.outcome) &&
+        record.outcome.fingerprint.value_or(Fingerprint()).stamp == file.stamp &&
+        !may_have_changed_unseen(file, stores_[store])) {
+      cached_[entry] = *match;
+      job_.outcomes[entry] = std::move(record.outcome);
+    }
+    ++match->place;
   }
+}
+
+/// Stores are added only while no thread looks anything up.
+void RowCache::make_tables() {
+  if (stores_in_tables_ == stores_.size()) {
+    return;
+  }
+  const std::scoped_lock lock(tables_mutex_);
+  if (stores_in_tables_ == stores_.size()) {
+    return;
+  }
+  for (size_t store = stores_in_tables_; store < stores_.size(); ++store) {
+    for (const CachedRow::As as : {CachedRow::As::row, CachedRow::As::skipped}) {
+      for (CachedRow cached{as, static_cast<uint16_t>(store)};
+           cached.place < list_of(cached).size(); ++cached.place) {
+        if (const Record record = list_of(cached)[cached.place];
+            still_holds(cached, record.outcome)) {
+          const Fingerprint fingerprint = record.outcome.fingerprint.value_or(Fingerprint());
+          by_stamp_.emplace_back(stamp_key(record.path, fingerprint.stamp), cached);
+          by_content_.emplace_back(content_key(record.outcome), cached);
+          sizes_.push_back(fingerprint.size);
+        }
+      }
+    }
+  }
+  for (Table* table : {&by_stamp_, &by_content_}) {
+    std::ranges::sort(*table, {}, [](const auto& item) {
+      return std::tuple(item.first, item.second.store, item.second.place);
+    });
+  }
+  std::ranges::sort(sizes_);
+  stores_in_tables_ = stores_.size();
+}
+
+void RowCache::find_all() {
+  parallel_for(cached_.size(), threads(), [&](size_t entry, int /*slot*/) {
+    stop_if_interrupted();
+    find(entry);
+  });
 }
 
 const CachedRow& RowCache::find(size_t entry) {
@@ -81,41 +166,51 @@ CachedRow RowCache::look_up(size_t entry) {
     job_.outcomes[entry] = {file.problem};
     return {CachedRow::As::skipped};
   }
+  make_tables();
   if (sizes_.empty()) {
     return {CachedRow::As::nothing};
   }
-  // File times move in steps of up to 2 s, so a file that was that fresh may have changed unseen.
-  constexpr int64_t coarsest_step_ns = 2'000'000'000;
-  const auto found = by_stamp_.find(stamp_key(file.path, file.stamp));
-  if (found == by_stamp_.end() ||
-      file.changed_ns > found->second.store->written_ns - coarsest_step_ns) {
+  const CachedRow* found = first_with_key(by_stamp_, stamp_key(file.path, file.stamp));
+  if (found == nullptr || may_have_changed_unseen(file, store_of(*found))) {
     return look_up_by_content(entry);
   }
-  job_.outcomes[entry] = record_of(found->second).outcome;
-  return found->second;
+  job_.outcomes[entry] = list_of(*found).outcome(found->place);
+  return *found;
 }
 
 CachedRow RowCache::look_up_by_content(size_t entry) {
-  const std::filesystem::path path = job_.listing.path_of(job_.listing.entries[entry]);
+  const Entry& file = job_.listing.entries[entry];
   Outcome& outcome = job_.outcomes[entry];
   try {
-    FingerprintedFile file(path);
-    if (!sizes_.contains(file.size())) {
+    std::optional<FingerprintedSource> source;
+    if (!file.is_streamed()) {
+      retry_while_scarce([&] { source.emplace(job_.listing.open(file)); });
+    }
+    if (!std::ranges::binary_search(sizes_, source ? source->size() : file.member.size)) {
       return {CachedRow::As::nothing};
     }
-    const Outcome now{.fingerprint = file.fingerprint()};
-    const auto found = by_content_.find(content_key(now));
-    if (found == by_content_.end()) {
+    // The scan has hashed a streamed member already.
+    const Outcome now{
+        .fingerprint =
+            source ? source->fingerprint()
+                   : Fingerprint{file.member.size,
+                                 modified_ns(job_.listing.sources[file.source].archive->status()),
+                                 file.stamp, file.stamp}};
+    const CachedRow* found = first_with_key(by_content_, content_key(now));
+    if (found == nullptr) {
       return {CachedRow::As::nothing};
     }
-    outcome = record_of(found->second).outcome;
+    outcome = list_of(*found).outcome(found->place);
     outcome.fingerprint = now.fingerprint;
-    if (outcome.problem.empty() && outcome.format == Format::unknown) {
-      note_header(outcome, read_image_header(file));
+    if (source && outcome.problem.empty() && outcome.format == Format::unknown) {
+      note_header(outcome, read_image_header(*source));
     }
-    return found->second;
+    return *found;
   } catch (const Error& error) {
-    outcome = {error.what()};
+    if (!is_fault_of_image(error)) {
+      rethrow_about(error, job_.listing.path_of(file).native());
+    }
+    outcome = {RareText(error.what())};
     return {CachedRow::As::skipped};
   }
 }
@@ -123,14 +218,14 @@ CachedRow RowCache::look_up_by_content(size_t entry) {
 std::optional<size_t> RowCache::entries_making(const Store& store) {
   // Looking up may mean reading, so the threads go a little ahead.
   constexpr size_t look_ahead = 256;
-  const std::vector<Record>& rows = store.index.rows;
+  const RecordList& rows = store.index.rows;
   size_t row = 0;
   size_t entry = 0;
   for (; entry < cached_.size(); ++entry) {
     if (entry % look_ahead == 0) {
       parallel_for(std::min(look_ahead, cached_.size() - entry), threads(),
                    [&](size_t k, int /*slot*/) {
-                     job_.stop_if_interrupted();
+                     stop_if_interrupted();
                      find(entry + k);
                    });
     }
@@ -138,7 +233,7 @@ std::optional<size_t> RowCache::entries_making(const Store& store) {
       continue;
     }
     if (cached_[entry].as != CachedRow::As::row || row == rows.size() ||
-        content_key(job_.outcomes[entry]) != content_key(rows[row].outcome)) {
+        content_key(job_.outcomes[entry]) != content_key(rows.outcome(row))) {
       break;
     }
     ++row;

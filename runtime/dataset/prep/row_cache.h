@@ -1,9 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
-#include <unordered_set>
 
+#include <atomic>
+#include <mutex>
 #include "runtime/dataset/prep/prep_job.h"
 #include "runtime/dataset/store/store.h"
 
@@ -15,9 +15,10 @@ struct CachedRow {
   enum class As : uint8_t { not_asked, nothing, skipped, row };
 
   As as = As::not_asked;
-  const Store* store = nullptr;
+  /// The store's number in the cache.
+  uint16_t store = 0;
   /// Its place among the store's rows, or its skipped files.
-  size_t place = 0;
+  uint32_t place = 0;
 };
 
 /// Why the job cannot use rows that were made under this head; empty if it can.
@@ -36,24 +37,51 @@ class RowCache {
   /// It must be usable. Those added first are preferred.
   const Store& add(Store store);
 
+  [[nodiscard]] const Store& store_of(const CachedRow& cached) const {
+    return stores_[cached.store];
+  }
+
+  /// Frees the disk's room for a store that no entry needs any more.
+  void close(const Store& store);
+
   /// Fills in the entry's outcome, if it is known. Threads may ask about different entries.
   const CachedRow& find(size_t entry);
+
+  /// find() for them all, on the threads.
+  void find_all();
+
+  /// For a row that has been made since the entry was asked about.
+  void set(size_t entry, const Store& store, size_t row);
+  void set_skipped(size_t entry, const Outcome& outcome);
 
   /// How many entries, from the first, come to just the store's rows, in order. Nothing if they
   /// come to others. Skipped entries after the last row are included.
   std::optional<size_t> entries_making(const Store& store);
 
  private:
-  void remember(const CachedRow& cached);
+  /// Sorted by their keys. Of equal keys, the earliest store's comes first.
+  using Table = std::vector<std::pair<uint64_t, CachedRow>>;
+
+  [[nodiscard]] uint16_t number_of(const Store& store) const;
+  [[nodiscard]] const RecordList& list_of(const CachedRow& cached) const;
+  [[nodiscard]] bool still_holds(const CachedRow& cached, const Outcome& outcome) const;
+  void match_in_order(uint16_t store);
+  void make_tables();
   CachedRow look_up(size_t entry);
   CachedRow look_up_by_content(size_t entry);
 
   PrepJob& job_;
   std::vector<CachedRow> cached_;
   std::deque<Store> stores_;
-  std::unordered_map<uint64_t, CachedRow> by_stamp_;
-  std::unordered_map<uint64_t, CachedRow> by_content_;
-  std::unordered_set<uint64_t> sizes_;
+  /// For each store, whether its skipped files would be skipped again.
+  std::vector<bool> skips_hold_;
+
+  /// The tables are made when a file is not in its old place, so an unchanged rerun needs none.
+  std::mutex tables_mutex_;
+  std::atomic<size_t> stores_in_tables_ = 0;
+  Table by_stamp_;
+  Table by_content_;
+  std::vector<uint64_t> sizes_;
 };
 
 }  // namespace calotype

@@ -9,4 +9,7 @@ namespace calotype {
 /// commits. Fills in the summary's counts, times and schedule.
 void run_job(PrepJob& job, RowCache& cache, Writer& writer, PrepSummary& summary);
 
+/// The same without the commit.
+void make_job_rows(PrepJob& job, RowCache& cache, Writer& writer, PrepSummary& summary);
+
 }  // namespace calotype

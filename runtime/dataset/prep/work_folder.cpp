@@ -1,15 +1,12 @@
 #include "runtime/dataset/prep/work_folder.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <charconv>
 #include <set>
-#include <thread>
 
 #include "runtime/core/text.h"
+#include "runtime/dataset/store/array_swap.h"
 
 namespace calotype {
 
@@ -20,51 +17,26 @@ void Attempt::remove() const {
   unlink(journal.c_str());
 }
 
-fs::path WorkFolder::path_for(const fs::path& array) {
-  return follow_links(array).native() + ".partial";
-}
-
-WorkFolder::WorkFolder(const fs::path& array, const PrepJob& job) : path_(path_for(array)) {
-  if (!job.options.dry_run) {
-    take_lock(array, job);
+WorkFolder::WorkFolder(const fs::path& array, const PrepJob& job) : path_(work_path(array)) {
+  if (job.options.dry_run) {
+    return;
   }
-}
-
-void WorkFolder::take_lock(const fs::path& array, const PrepJob& job) {
-  const fs::path name = path_ / "lock";
-  for (bool has_waited = false;; job.stop_if_interrupted()) {
-    if (mkdir(path_.c_str(), 0777) != 0 && errno != EEXIST) {
-      failure_ = file_failure("write", array, errno);
-      return;
-    }
-    Descriptor lock(open(name.c_str(), O_CREAT | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0666));
-    if (!lock) {
-      // The run before may have removed the folder just now.
-      if (errno == ENOENT && follow_links(path_) == path_) {
-        continue;
-      }
-      failure_ = file_failure("write", name, errno);
-      return;
-    }
-    // Some file systems have no locks; go on without.
-    const bool is_free = flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-    if (const std::optional<FileId> held = id_of(lock); is_free && held && id_of(name) == held) {
-      lock_ = std::move(lock);
-      return;
-    }
-    if (!is_free && !std::exchange(has_waited, true)) {
+  try {
+    lock_ = FileLock(path_ / "lock", FileLock::Mode::exclusive, [&] {
       job.warn("waiting for another run that is writing " + printable(array.native()));
+    });
+  } catch (const Error& error) {
+    if (error.error_number() == 0) {
+      throw;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    failure_ = id_of(path_) ? error : file_failure("write", array, error.error_number());
   }
 }
 
 WorkFolder::~WorkFolder() {
-  if (lock_) {
+  if (is_held()) {
     unlink((path_ / "lock").c_str());
     rmdir(path_.c_str());
-    // A child that was forked meanwhile has it open too.
-    flock(lock_.get(), LOCK_UN);
   }
 }
 

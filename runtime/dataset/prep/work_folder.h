@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/dataset/prep/prep_job.h"
+#include "runtime/io/file_lock.h"
 
 // The hidden folder that lets a stopped run resume.
 namespace calotype {
@@ -20,8 +21,6 @@ struct Attempt {
 /// Where an array is built, beside it: "a.npy.partial". It goes when it holds no attempt.
 class WorkFolder {
  public:
-  static std::filesystem::path path_for(const std::filesystem::path& array);
-
   /// Waits until no other run has the folder. A dry run neither waits nor makes it.
   WorkFolder(const std::filesystem::path& array, const PrepJob& job);
   ~WorkFolder();
@@ -30,7 +29,10 @@ class WorkFolder {
 
   /// The constructor does not throw for that: a dataset that is up to date needs no writing.
   void check_writable() const;
-  [[nodiscard]] bool is_held() const { return static_cast<bool>(lock_); }
+  [[nodiscard]] bool is_held() const { return lock_.is_taken(); }
+
+  /// False where the file system has no locks. Another run may then be writing an attempt.
+  [[nodiscard]] bool is_ours_alone() const { return lock_.is_real(); }
 
   /// The latest first.
   [[nodiscard]] std::vector<Attempt> attempts() const;
@@ -38,12 +40,11 @@ class WorkFolder {
   [[nodiscard]] Attempt next_attempt() const;
 
  private:
-  void take_lock(const std::filesystem::path& array, const PrepJob& job);
   [[nodiscard]] std::vector<uint64_t> numbers() const;
   [[nodiscard]] Attempt attempt(uint64_t number) const;
 
   std::filesystem::path path_;
-  Descriptor lock_;
+  FileLock lock_;
   std::optional<Error> failure_;
 };
 

@@ -29,11 +29,17 @@ class Writer {
 
   /// The entries, from the first, that need no more work.
   [[nodiscard]] virtual size_t settled() const { return 0; }
+  /// Whether add() may wait for earlier entries. If not, they may come in any order.
+  [[nodiscard]] virtual bool keeps_order() const = 0;
+
   /// Whether the output already had just these rows. A folder knows only after commit().
   [[nodiscard]] virtual bool was_up_to_date() const = 0;
 
   /// States the output's size, and checks the free space. In a dry run it writes nothing.
   virtual void begin() = 0;
+
+  /// Work that begin() did, which counts in the summary.
+  [[nodiscard]] virtual PrepSummary early_work() const { return {}; }
   /// Returns the seconds spent waiting for earlier entries.
   virtual double add(size_t entry, std::span<const uint8_t> row) = 0;
   /// False if the stored row turns out to be damaged or gone. `scratch` is the calling thread's.

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "runtime/core/interruption.h"
+#include "runtime/core/text.h"
+#include "runtime/io/failures.h"
 #include "runtime/io/hash.h"
 #include "runtime/options/recipe_json.h"
 
@@ -22,14 +25,19 @@ class TextStream {
 
   void flush() {
     file_.write_at(offset_, bytes_of(buffer_));
+    hasher_.add(bytes_of(buffer_));
     offset_ += buffer_.size();
     buffer_.clear();
+    stop_if_interrupted();
   }
+
+  [[nodiscard]] uint64_t hash() const { return hasher_.value(); }
 
  private:
   AtomicFile& file_;
   std::string buffer_;
   uint64_t offset_ = 0;
+  Hasher hasher_;
 };
 
 /// Of the values, so that other spacing or line ends make no difference.
@@ -51,7 +59,7 @@ class IndexWriter {
  public:
   explicit IndexWriter(AtomicFile& file) : stream_(file) {}
 
-  void write(const IndexDraft& draft, const FolderFiles& files) {
+  uint64_t write(const IndexDraft& draft, const FolderFiles& files) {
     const Json& head = draft.head;
     std::string_view separator = "{";
     for (const auto& [key, value] : head.items()) {
@@ -70,6 +78,7 @@ class IndexWriter {
     }
     stream_.append(fmt::format(",\n\"checksum\": \"{}\"\n}}\n", checksum_.finish(head)));
     stream_.flush();
+    return stream_.hash();
   }
 
  private:
@@ -102,17 +111,18 @@ class IndexWriter {
 
 bool lists_the_same(const Index& index, const IndexDraft& draft,
                     const std::function<bool(const Record&, const Record&)>& same) {
-  std::span<const Record> rows = index.rows;
-  std::span<const Record> skipped = index.skipped;
+  size_t rows = 0;
+  size_t skipped = 0;
   for (size_t i = 0; i < draft.count; ++i) {
     const Record record = draft.record_at(i);
-    auto& rest = record.outcome.problem.empty() ? rows : skipped;
-    if (rest.empty() || !same(rest.front(), record)) {
+    const bool is_row = record.outcome.problem.empty();
+    const RecordList& list = is_row ? index.rows : index.skipped;
+    const size_t place = is_row ? rows++ : skipped++;
+    if (place == list.size() || !same(list[place], record)) {
       return false;
     }
-    rest = rest.subspan(1);
   }
-  return rows.empty() && skipped.empty();
+  return rows == index.rows.size() && skipped == index.skipped.size();
 }
 
 }  // namespace
@@ -121,8 +131,8 @@ Error damaged_index() {
   return {ErrorCode::bad_data, "damaged index"};
 }
 
-void write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files) {
-  IndexWriter(file).write(draft, files);
+uint64_t write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files) {
+  return IndexWriter(file).write(draft, files);
 }
 
 bool has_same_rows(const Index& index, const IndexDraft& draft) {
@@ -139,7 +149,7 @@ bool is_current(const Index& index, const IndexDraft& draft) {
   return index.head == draft.head && lists_the_same(index, draft, std::equal_to());
 }
 
-Index parse_index(std::string_view text) {
+Index parse_index(ByteSource& source) {
   Index index;
   Checksum checksum;
   bool has_stamps = false;
@@ -153,11 +163,12 @@ Index parse_index(std::string_view text) {
     } else {
       return false;
     }
+    stop_if_interrupted();
     checksum.add(dump_json(item));
     return true;
   };
   try {
-    index.head = parse_json(text, take_item);
+    index.head = parse_json(source, take_item);
     if (const int version = whole_from_json<int>(index.head.at("version"));
         version != index_version) {
       throw Error(ErrorCode::bad_data,
@@ -176,12 +187,37 @@ Index parse_index(std::string_view text) {
   return index;
 }
 
+Index parse_index(std::string_view text) {
+  MemorySource source(bytes_of(text));
+  return parse_index(source);
+}
+
 Index read_index(const std::filesystem::path& path) {
-  const std::string text = read_text(path);
   try {
-    return parse_index(text);
+    FileSource file(path);
+    return parse_index(file);
   } catch (const Error& error) {
-    throw error.about(path.native());
+    rethrow_about(error, path.native());
+  }
+}
+
+bool is_foreign_json(const std::filesystem::path& path, bool has_output) {
+  try {
+    FileSource file(path);
+    std::array<uint8_t, 256> buffer{};
+    const std::string_view start = text_of(std::span(buffer).first(file.read_at(0, buffer)));
+    if (start.find("pixel_version") != std::string_view::npos ||
+        std::string_view("{\n\"version\": 1,\n\"pixel_version").starts_with(start)) {
+      return false;
+    }
+    const Json value =
+        parse_json(file, [](const std::string& /*member*/, const Json& /*item*/) { return true; });
+    return !(value.contains("recipe") && value.contains("version")) &&
+           !(has_output && value.empty());
+  } catch (const Json::exception&) {
+    return !has_output;
+  } catch (const Error& error) {
+    rethrow_about(error, path.native());
   }
 }
 

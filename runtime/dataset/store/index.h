@@ -5,7 +5,7 @@
 #include <span>
 
 #include "calotype/dataset/recipe.h"
-#include "runtime/dataset/store/record.h"
+#include "runtime/dataset/store/record_list.h"
 #include "runtime/io/atomic_file.h"
 
 // The JSON index of a prepared dataset. docs/reference/formats.md describes it.
@@ -29,8 +29,8 @@ struct FolderFiles {
 struct Index {
   /// Every member but the lists below and the checksum.
   Json head;
-  std::vector<Record> rows = {};
-  std::vector<Record> skipped = {};
+  RecordList rows = {};
+  RecordList skipped = {};
   FolderFiles files = {};
   /// False if it is not what Calotype wrote: someone has edited it, or it is damaged.
   bool is_untouched = true;
@@ -45,7 +45,8 @@ struct IndexDraft {
   std::function<Record(size_t)> record_at;
 };
 
-void write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files = {});
+/// Returns the hash of the file.
+uint64_t write_index(AtomicFile& file, const IndexDraft& draft, const FolderFiles& files = {});
 
 /// Whether both list files of the same content, names, order and labels.
 bool has_same_rows(const Index& index, const IndexDraft& draft);
@@ -56,9 +57,14 @@ bool is_current(const Index& index, const IndexDraft& draft);
 Error damaged_index();
 
 /// Throws ErrorCode::bad_data for one that makes no sense, or is of a later version.
+Index parse_index(ByteSource& source);
 Index parse_index(std::string_view text);
 /// Its errors name the file.
 Index read_index(const std::filesystem::path& path);
+
+/// Whether the file is JSON that never was an index. Beside an output, a damaged file counts as its
+/// index.
+bool is_foreign_json(const std::filesystem::path& path, bool has_output);
 
 /// These throw ErrorCode::bad_data.
 Recipe recipe_in(const Index& index);

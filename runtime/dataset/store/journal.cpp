@@ -1,5 +1,6 @@
 #include "runtime/dataset/store/journal.h"
 
+#include "runtime/core/interruption.h"
 #include "runtime/io/hash.h"
 
 namespace calotype {
@@ -30,20 +31,24 @@ std::string journal_line(const Record& record) {
   return line_of(record_to_json(record));
 }
 
-Journal parse_journal(std::string_view text) {
+Journal parse_journal(ByteSource& source) {
   Journal journal;
   Index& index = journal.index;
+  LinePieces pieces(source);
   try {
-    for (size_t end = 0; (end = text.find('\n', journal.good_bytes)) != std::string_view::npos;
-         journal.good_bytes = end + 1) {
-      const Json value = value_in(text.substr(journal.good_bytes, end - journal.good_bytes));
-      if (journal.good_bytes > 0) {
-        Record record = record_from_json(value);
-        (record.outcome.problem.empty() ? index.rows : index.skipped).push_back(std::move(record));
-      } else if (value.at("version") == journal_version) {
-        index.head = value;
-      } else {
-        break;
+    for (std::string_view text; !(text = pieces.next()).empty(); stop_if_interrupted()) {
+      for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos;
+           text.remove_prefix(end + 1)) {
+        const Json value = value_in(text.substr(0, end));
+        if (journal.good_bytes > 0) {
+          const Record record = record_from_json(value);
+          (record.outcome.problem.empty() ? index.rows : index.skipped).push_back(record);
+        } else if (value.at("version") == journal_version) {
+          index.head = value;
+        } else {
+          return journal;
+        }
+        journal.good_bytes += end + 1;
       }
     }
   } catch (const Json::exception&) {

@@ -21,6 +21,6 @@ struct Journal {
   size_t good_bytes = 0;
 };
 
-Journal parse_journal(std::string_view text);
+Journal parse_journal(ByteSource& source);
 
 }  // namespace calotype

@@ -1,5 +1,6 @@
 #include "runtime/dataset/store/record.h"
 
+#include <algorithm>
 #include "runtime/io/hash.h"
 
 namespace calotype {
@@ -10,8 +11,8 @@ constexpr std::array flags = {std::pair("rotated", &Outcome::rotated),
                               std::pair("cmyk", &Outcome::cmyk)};
 
 Format format_named(const std::string& text) {
-  for (const Format format :
-       {Format::jpeg, Format::png, Format::gif, Format::webp, Format::tiff, Format::bmp}) {
+  for (const Format format : {Format::jpeg, Format::png, Format::gif, Format::webp, Format::tiff,
+                              Format::bmp, Format::avif, Format::pnm}) {
     if (name(format) == text) {
       return format;
     }
@@ -53,8 +54,13 @@ Json record_to_json(const Record& record) {
         item[key] = true;
       }
     }
+    for (size_t k = 0; k < remark_names.size(); ++k) {
+      if ((outcome.remarks & bit_of(static_cast<Remark>(k))) != 0) {
+        item["remarks"].push_back(remark_names[k]);
+      }
+    }
   } else {
-    item["reason"] = name_to_json(outcome.problem);
+    item["reason"] = name_to_json(outcome.problem.view());
   }
   if (outcome.fingerprint) {
     add_fingerprint(item, *outcome.fingerprint);
@@ -70,7 +76,7 @@ Record record_from_json(const Json& item) {
   Record record{whole_from_json<int>(item.at("source")), name_from_json(item.at("path")), {}, {}};
   Outcome& outcome = record.outcome;
   if (item.contains("reason")) {
-    outcome.problem = name_from_json(item.at("reason"));
+    outcome.problem = RareText(name_from_json(item.at("reason")));
   } else {
     if (!item.at("label").is_null()) {
       record.label = whole_from_json<int>(item.at("label"));
@@ -80,6 +86,12 @@ Record record_from_json(const Json& item) {
     outcome.format = format_named(item.value("format", ""));
     for (const auto& [key, flag] : flags) {
       outcome.*flag = item.value(key, false);
+    }
+    for (const Json& remark : item.value("remarks", Json())) {
+      const auto* known = std::ranges::find(remark_names, remark.get<std::string>());
+      outcome.remarks |= known == remark_names.end()
+                             ? 0
+                             : bit_of(static_cast<Remark>(known - remark_names.begin()));
     }
   }
   if (item.contains("hash")) {

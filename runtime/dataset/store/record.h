@@ -5,6 +5,8 @@
 
 #include "calotype/io/format.h"
 #include "runtime/codecs/decoder.h"
+#include "runtime/core/rare_text.h"
+#include "runtime/images/remarks.h"
 #include "runtime/io/fingerprint.h"
 #include "runtime/io/json.h"
 
@@ -14,7 +16,7 @@ namespace calotype {
 /// What became of one source file.
 struct Outcome {
   /// Why it was skipped; empty if it was loaded.
-  std::string problem = {};
+  RareText problem = {};
   /// The upright picture's size before the resize.
   int width = 0;
   int height = 0;
@@ -25,6 +27,7 @@ struct Outcome {
   bool rotated = false;
   bool sixteen_bit = false;
   bool cmyk = false;
+  Remarks remarks = 0;
   /// Of its row in an array.
   std::optional<uint64_t> row_hash = std::nullopt;
 

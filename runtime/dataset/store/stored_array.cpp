@@ -1,13 +1,14 @@
 #include "runtime/dataset/store/stored_array.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <fmt/core.h>
 
-#include <cerrno>
-#include <ctime>
+#include <algorithm>
 
 #include "runtime/array_files/npy_file.h"
+#include "runtime/core/interruption.h"
+#include "runtime/core/text.h"
+#include "runtime/dataset/store/index_cache.h"
+#include "runtime/io/failures.h"
 #include "runtime/io/hash.h"
 
 namespace calotype {
@@ -15,47 +16,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Keeps the renames of two processes apart. Some file systems have no locks; go on without.
-class FolderLock {
- public:
-  explicit FolderLock(const fs::path& array) : folder_(open_folder(folder_of(array))) {
-    while (flock(folder_.get(), LOCK_EX) != 0 && errno == EINTR) {
-    }
-  }
-  // Closing would not unlock it if another thread has forked meanwhile.
-  ~FolderLock() { flock(folder_.get(), LOCK_UN); }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-
-  void sync() const { fsync(folder_.get()); }
-
- private:
-  Descriptor folder_;
-};
-
-void set_time(const fs::path& path, const timespec& time) {
-  const std::array times = {timespec{0, UTIME_OMIT}, time};
-  utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
-}
-
-void copy_time(const fs::path& from, const fs::path& to) {
-  if (const std::optional<struct stat> status = status_of(from)) {
-    set_time(to, status->st_mtim);
-  }
-}
-
-Store open_pair(const fs::path& array, const fs::path& index) {
-  const std::optional<struct stat> status = status_of(index);
-  Store store{read_index(index), status ? changed_ns(*status) : 0};
+Store open_pair(const fs::path& array, const fs::path& index, bool may_write) {
+  Store store;
   NpyHeader header;
+  const fs::path* in_hand = &index;
   try {
+    FileSource index_file(index);
+    store.written_ns = changed_ns(index_file.file().status);
+    store.index = read_cached_index(index_path(array), index_file, may_write);
+    in_hand = &array;
     header = read_npy_header(array);
     store.file = open_regular_file(array).descriptor;
-  } catch (const Error& error) {
-    throw error.about(array.native());
-  }
-  store.data_offset = header.data_offset;
-  try {
+    store.data_offset = header.data_offset;
+    in_hand = &index;
     const Recipe recipe = recipe_in(store.index);
     const Dims shape = recipe.shape(std::ssize(store.index.rows));
     if (!std::ranges::equal(shape, header.shape, std::cmp_equal<int64_t, uint64_t>) ||
@@ -64,32 +37,75 @@ Store open_pair(const fs::path& array, const fs::path& index) {
       throw Error(ErrorCode::bad_data, "describes another array");
     }
   } catch (const Error& error) {
-    throw error.about(index.native());
+    rethrow_about(error, in_hand->native());
   }
   return store;
 }
 
 /// Reads the whole array.
+bool has_its_identity(const Store& store, const Recipe& recipe) {
+  return store.index.head.value("array", Json()) ==
+         array_identity(recipe, store.hash_rows(store.index.rows.size(), recipe.row_bytes()));
+}
+
 bool belongs_to(const fs::path& index, const fs::path& array) {
   try {
-    const Store store = open_pair(array, index);
-    const Recipe recipe = recipe_in(store.index);
-    return store.index.head.value("array", Json()) ==
-           array_identity(recipe,
-                          store.hash_rows(store.index.rows.size(), recipe.row_bytes(), [] {}));
+    const Store store = open_pair(array, index, false);
+    return has_its_identity(store, recipe_in(store.index));
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::io) {
+    if (error.code() != ErrorCode::bad_data && error.code() != ErrorCode::not_found) {
       throw;
     }
     return false;
   }
 }
 
-}  // namespace
-
-fs::path index_path(const fs::path& array) {
-  return fs::path(array).replace_extension(".index.json");
+/// The first row that differs, of some that are spread over the array. Files that were written
+/// apart get a closer look, which for a small array is at every row.
+std::optional<size_t> changed_sample(const Store& store, size_t row_bytes,
+                                     bool were_written_together) {
+  const size_t rows = store.index.rows.size();
+  // A row that is far from the last one costs a disk at least this much.
+  const size_t cost =
+      rows * row_bytes <= 16 << 20 ? row_bytes : std::max<size_t>(row_bytes, 64 << 10);
+  const size_t count =
+      std::min(rows, were_written_together ? 3 : std::max<size_t>((16 << 20) / cost, 3));
+  std::vector<uint8_t> bytes(count == 0 ? 0 : row_bytes);
+  for (size_t k = 0; k < count; ++k) {
+    const size_t row = count == 1 ? 0 : k * (rows - 1) / (count - 1);
+    const std::optional<uint64_t> hash = store.index.rows.outcome(row).row_hash;
+    if (hash && (!store.read(row, bytes) || *hash != hash_of(bytes))) {
+      return row;
+    }
+  }
+  return std::nullopt;
 }
+
+void check_rows(const StoredDataset& dataset, RowCheck check) {
+  const Store& store = dataset.store;
+  const size_t rows = store.index.rows.size();
+  const size_t row_bytes = dataset.recipe.row_bytes();
+  if (size_of_file(store.file) < store.data_offset + rows * row_bytes) {
+    throw Error(ErrorCode::bad_data, "has been cut off").about(dataset.path.native());
+  }
+  std::string finding;
+  if (check == RowCheck::some) {
+    const std::optional<size_t> row = changed_sample(store, row_bytes, times_agree(dataset.path));
+    finding = row ? fmt::format("row {} differs", *row) : "";
+  } else if (rows > 0 && !store.index.rows.outcome(0).row_hash) {
+    finding = has_its_identity(store, dataset.recipe) ? "" : "its hash differs";
+  } else if (const size_t changed = store.changed_rows(row_bytes); changed > 0) {
+    finding = fmt::format("{} of {} changed", changed, counted(rows, "row"));
+  }
+  if (!finding.empty()) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("is not the array that {} describes ({}), so the labels may be wrong",
+                            printable(index_path(dataset.path).filename().native()), finding))
+        .about(dataset.path.native());
+  }
+}
+
+}  // namespace
 
 Json array_identity(const Recipe& recipe, std::span<const uint64_t> row_hashes) {
   const Dims shape = recipe.shape(std::ssize(row_hashes));
@@ -98,83 +114,60 @@ Json array_identity(const Recipe& recipe, std::span<const uint64_t> row_hashes) 
           {"hash", to_hex(hash_of_words(row_hashes))}};
 }
 
-void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
-                   AtomicFile& pending_index) {
-  const FolderLock folder(path);
-  const fs::path index = index_path(path);
-  const fs::path pending = pending_path(index);
-  if (timespec now{}; rows && clock_gettime(CLOCK_REALTIME, &now) == 0) {
-    // Finer than the clock that times writes, so that the next write shows however soon it comes.
-    set_time(*rows, now);
-  }
-  pending_index.commit();
-  copy_time(rows.value_or(path), pending);
-  folder.sync();
-  try {
-    if (rows) {
-      rename_file(*rows, follow_links(path));
+fs::path settled_index(const fs::path& array, bool may_write) {
+  return settle_swap(array, may_write,
+                     [&](const fs::path& index) { return belongs_to(index, array); });
+}
+
+std::optional<Store> open_stored_array(const fs::path& array, bool may_write) {
+  // In this order, since a swap ends by renaming the first to the second.
+  const auto indexes_now = [&] {
+    const std::optional<FileId> pending = id_of(pending_path(index_path(array)));
+    const std::optional<struct stat> index = status_of(index_path(array));
+    return std::pair(pending, index ? std::optional(stamp_of(*index)) : std::nullopt);
+  };
+  for (;; stop_if_interrupted()) {
+    const auto before = indexes_now();
+    std::optional<Store> store;
+    try {
+      const fs::path index = settled_index(array, may_write);
+      store = id_of(index) ? std::optional(open_pair(array, index, may_write)) : std::nullopt;
+    } catch (const Error&) {
+      if (indexes_now() == before) {
+        throw;
+      }
+      continue;
     }
-  } catch (const Error&) {
-    unlink(pending.c_str());
-    throw;
-  }
-  rename_file(pending, index);
-  folder.sync();
-}
-
-void settle_swap(const fs::path& array) {
-  const fs::path index = index_path(array);
-  const fs::path pending = pending_path(index);
-  if (!id_of(pending)) {
-    return;
-  }
-  const FolderLock folder(array);
-  if (belongs_to(pending, array)) {
-    rename_file(pending, index);
-  } else {
-    unlink(pending.c_str());
+    if (indexes_now() == before) {
+      return store;
+    }
   }
 }
 
-std::optional<Store> open_stored_array(const fs::path& array) {
-  if (!id_of(index_path(array))) {
-    return std::nullopt;
-  }
-  const FolderLock folder(array);
-  return open_pair(array, index_path(array));
-}
-
-std::optional<StoredDataset> open_dataset(const fs::path& array) {
-  settle_swap(array);
+std::optional<StoredDataset> open_dataset(const fs::path& array, RowCheck check) {
   try {
-    std::optional<Store> store = open_stored_array(array);
+    std::optional<Store> store = open_stored_array(array, true);
     if (!store) {
       return std::nullopt;
     }
     const Recipe recipe = recipe_in(store->index);
     std::vector<std::string> classes = classes_in(store->index);
-    for (const Record& row : store->index.rows) {
-      if (row.label && (*row.label < 0 || *row.label >= std::ssize(classes))) {
+    const RecordList& rows = store->index.rows;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if (const std::optional<int> label = rows.label(row);
+          label && (*label < 0 || *label >= std::ssize(classes))) {
         throw damaged_index().about(index_path(array).native());
       }
     }
-    return StoredDataset{array, std::move(*store), recipe, std::move(classes)};
+    StoredDataset dataset{array, std::move(*store), recipe, std::move(classes)};
+    check_rows(dataset, check);
+    return dataset;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::bad_data) {
       throw;
     }
     throw Error(error.code(), std::string(error.what()) + "; run `calotype prep` again");
   }
-}
-
-bool times_agree(const fs::path& array) {
-  const std::optional<struct stat> of_array = status_of(array);
-  const std::optional<struct stat> of_index = status_of(index_path(array));
-  return of_array && of_index && modified_ns(*of_array) == modified_ns(*of_index);
-}
-
-void make_times_agree(const fs::path& array) {
-  copy_time(array, index_path(array));
 }
 
 }  // namespace calotype

@@ -7,6 +7,7 @@
 #include "runtime/ops/pack.h"
 #include "runtime/ops/resize/resize_planes.h"
 #include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/resize_wide.h"
 
 namespace calotype {
 namespace {
@@ -75,6 +76,37 @@ void resize_each_channel(const Tensor& out, const Tensor& images, const ResizeOp
   }
 }
 
+/// Both are (N, H, W, C).
+void resize_wide_images(const Tensor& out, const Tensor& images, const ResizeOptions& options) {
+  for (int64_t n = 0; n < images.size(0); ++n) {
+    const Tensor image = images[n];
+    if (image.numel() == 0 || image.nbytes() > max_image_bytes ||
+        out[n].nbytes() > max_image_bytes) {
+      detail::refuse(
+          fmt::format("resize: an image needs pixels, and at most 2 GiB, but has the shape {}",
+                      to_string(image.shape())));
+    }
+    const bool has_dense_rows = image[0].is_contiguous() &&
+                                std::abs(image.stride(0)) <= max_image_bytes / image.size(0) / 4;
+    const Tensor dense = out[n].is_contiguous() ? out[n] : empty(out[n].shape(), out.dtype());
+    detail::resize_wide(
+        dense, has_dense_rows ? image : image.contiguous(),
+        detail::shape_between(detail::dense_view_of(image), detail::dense_view_of(dense)),
+        options.filter, options.schedule);
+    if (!out[n].is_contiguous()) {
+      out[n].copy_(dense);
+    }
+  }
+}
+
+DType resized_dtype(const Tensor& images) {
+  if (images.dtype() != DType::u8 && !detail::is_wide_sample(images.dtype())) {
+    throw Error(ErrorCode::wrong_type, fmt::format("resize takes uint8, uint16 or float32, not {}",
+                                                   long_name(images.dtype())));
+  }
+  return images.dtype();
+}
+
 }  // namespace
 
 Dims detail::resized_shape(const Tensor& images, Size size) {
@@ -92,7 +124,8 @@ Dims detail::resized_shape(const Tensor& images, Size size) {
 }
 
 Tensor resize_channels(const Tensor& images, Size size, const ResizeOptions& options) {
-  const Tensor out = empty(detail::resized_shape(images, size), {DType::u8, images.device()});
+  const Tensor out =
+      empty(detail::resized_shape(images, size), {resized_dtype(images), images.device()});
   resize_channels_out(out, images, options);
   return out;
 }
@@ -101,9 +134,16 @@ void resize_channels_out(const Tensor& out, const Tensor& images, const ResizeOp
   const int rows = axis_of_rows(images);
   const Size size =
       out.dim() == images.dim() ? Size{out.size(rows + 1), out.size(rows)} : Size{1, 1};
-  detail::check_output("resize", out, detail::resized_shape(images, size), DType::u8);
+  detail::check_output("resize", out, detail::resized_shape(images, size), resized_dtype(images));
   detail::check_apart("resize", out, {"the source", &images});
-  if (images.dim() == 2 || images.size(-1) == 1) {
+  if (detail::is_wide_sample(images.dtype())) {
+    detail::check_same_device("resize", out, {"the source", &images});
+    const auto with_all_axes = [](const Tensor& tensor) {
+      const Tensor deep = tensor.dim() == 2 ? tensor.unsqueeze(-1) : tensor;
+      return deep.dim() == 3 ? deep.unsqueeze(0) : deep;
+    };
+    resize_wide_images(with_all_axes(out), with_all_axes(images), options);
+  } else if (images.dim() == 2 || images.size(-1) == 1) {
     resize_out(images.dim() == 2 ? out : out.select(-1, 0), images, options);
   } else if (images.dim() == 3) {
     resize_each_channel(out.unsqueeze(0), images.unsqueeze(0), options);

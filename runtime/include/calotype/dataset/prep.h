@@ -8,11 +8,13 @@
 #include <string>
 #include <vector>
 
+#include <concepts>
 #include "calotype/core/api.h"
 #include "calotype/dataset/recipe.h"
 #include "calotype/dataset/stage_times.h"
 #include "calotype/dispatch/schedule.h"
 #include "calotype/io/format.h"
+#include "calotype/sources/options.h"
 
 // From image files to a dataset on disk.
 namespace calotype {
@@ -65,6 +67,7 @@ struct PrepOptions {
   std::function<void(const std::string&)> on_start = {};
 
   Decoding decoder = Decoding::fast;
+  SourceOptions sources = {};
 };
 
 /// Of the rows, how many come from files that other loaders tend to get wrong.
@@ -97,7 +100,8 @@ struct PrepSummary {
   Oddities oddities = {};
 };
 
-/// Options with the recipe and the classes of a prepared array, its index, or a prepared folder.
+/// Options with the recipe and the classes of a prepared array, its index, or a prepared folder;
+/// or with the recipe of timm's config.json or Hugging Face's preprocessor_config.json.
 CALOTYPE_API PrepOptions
 options_like(const std::filesystem::path& dataset,
              const std::function<void(const std::string&)>& on_warning = {});
@@ -105,9 +109,18 @@ options_like(const std::filesystem::path& dataset,
 /// Whether prep() takes `output` for an array, and not for a folder.
 CALOTYPE_API bool is_array_path(const std::filesystem::path& output);
 
-/// Decodes and resizes every image in `sources`, which are folders or files, on threads() threads.
-/// What an earlier run made for `output` is reused. If it throws, an earlier output is untouched.
+/// Decodes and resizes every image in `sources`, which are folders, images or archives, on
+/// threads() threads. What an earlier run made for `output` is reused. If it throws, an earlier
+/// output is untouched.
 CALOTYPE_API PrepSummary prep(std::span<const std::filesystem::path> sources,
                               const std::filesystem::path& output, const PrepOptions& options = {});
+
+/// The same for one source: prep("photos", "photos.npy").
+template <std::convertible_to<std::filesystem::path> Path>
+PrepSummary prep(const Path& source, const std::filesystem::path& output,
+                 const PrepOptions& options = {}) {
+  const std::filesystem::path only = source;
+  return prep(std::span(&only, 1), output, options);
+}
 
 }  // namespace calotype

@@ -10,7 +10,7 @@
 // Tells an image file's format from its first bytes.
 namespace calotype {
 
-/// Formats after `bmp` are recognised only to say that they are not supported.
+/// HEIF, JPEG XL and JPEG 2000 are recognised only to say that they are not supported.
 enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_xl, jpeg_2000, pnm };
 
 CALOTYPE_API std::string_view name(Format format);

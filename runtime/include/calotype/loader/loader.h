@@ -43,6 +43,9 @@ struct LoaderOptions {
   Device device = {};
   /// `simd` with an instruction set pins it. Every one gives the same bytes.
   Schedule schedule = {};
+  /// Each image is paired with the mask of its name, and the mask gets the image's crop, flips and
+  /// warps, with nearest sampling and a fill of 0. If either cannot be read, both are skipped.
+  std::optional<Images> masks = std::nullopt;
 };
 
 struct Batch {
@@ -57,6 +60,8 @@ struct Batch {
   std::vector<uint64_t> seeds = {};
   /// With `one_by_one`, false until the batch's last sample. A skipped last sample comes as N = 0.
   bool is_complete = true;
+  /// (N, H, W) i64, if the loader has masks.
+  Tensor masks = {};
 };
 
 /// One image after its transforms.
@@ -65,6 +70,8 @@ struct Sample {
   uint64_t seed = 0;
   /// A JSON list, with what each transform drew.
   std::string draws = {};
+  /// (H, W) i64, if the loader has masks.
+  Tensor mask = {};
 };
 
 struct LoaderPosition {

@@ -47,7 +47,7 @@ CALOTYPE_API Schedule resize_batch_out(const Tensor& out, const std::vector<Tens
                                        const ResizeOptions& options = {});
 
 /// Resizes each channel by itself, as OpenCV does: (H, W), (H, W, C) or (N, H, W, C) keeps its
-/// form.
+/// form. It also takes uint16 and float32, on the CPU.
 CALOTYPE_API Tensor resize_channels(const Tensor& images, Size size,
                                     const ResizeOptions& options = {});
 CALOTYPE_API void resize_channels_out(const Tensor& out, const Tensor& images,

@@ -1,0 +1,1 @@
+"""Turns what users give as images and sources into what the library takes."""

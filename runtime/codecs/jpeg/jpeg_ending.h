@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/io/byte_reader.h"
+
+// Looks ahead in a JPEG without decoding it.
+namespace calotype::detail {
+
+/// Tells compressed data from the zeros and short fillers that cameras leave before a marker.
+bool looks_compressed(std::span<const uint8_t> bytes);
+
+enum class JpegEnding {
+  /// A marker, the file's end, zeros or text.
+  plain,
+  /// Varied bytes that no pixel needed.
+  spare_bytes,
+  /// Zeros or text that began inside the picture, and were decoded in place of missing data.
+  filled_in,
+  /// Kilobytes more of the same scan: damage has made the picture end early.
+  more_scan,
+};
+
+/// What follows the last pixel's data, which ends at about `position`.
+JpegEnding ending_at(ByteReader& file, uint64_t position);
+
+/// From `position` up to the end marker.
+bool has_more_scans_than(int most, ByteReader& file, uint64_t position) noexcept;
+
+}  // namespace calotype::detail

@@ -1,0 +1,65 @@
+#include "runtime/codecs/pixel_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace calotype {
+namespace {
+
+class PixelDecoder final : public Decoder {
+ public:
+  PixelDecoder(const Tensor& pixels, Luma luma) : pixels_(pixels) {
+    const int colors = pixels.size(2) < 3 ? 1 : 3;
+    header_ = {.width = static_cast<int>(pixels.size(1)),
+               .height = static_cast<int>(pixels.size(0)),
+               .color = colors == 1 ? "gray" : "RGB",
+               .bit_depth = pixels.dtype() == DType::u8 ? 8 : 16,
+               .decoded_channels = colors,
+               .luma = luma == Luma::pillow ? pillow_weights : cvtcolor_weights};
+  }
+
+  void keep(const Extras& extras) override {
+    header_.decoded_channels =
+        extras.alpha ? static_cast<int>(pixels_.size(2)) : header_.decoded_channels;
+    header_.sample_bytes = extras.sixteen_bits ? header_.bit_depth / 8 : 1;
+  }
+
+  void decode(const MutableImageView& pixels) override {
+    const Tensor kept = pixels_.slice(2, 0, header_.decoded_channels).contiguous();
+    if (kept.element_size() == header_.sample_bytes) {
+      std::memcpy(pixels.data, kept.data_ptr(), kept.nbytes());
+      return;
+    }
+    const std::span samples(kept.data<const uint16_t>(), kept.numel());
+    std::ranges::transform(samples, pixels.data, [](uint16_t sample) { return sample >> 8; });
+    header_.is_dim = std::ranges::max(samples) < 4096;
+  }
+
+ private:
+  Tensor pixels_;
+};
+
+}  // namespace
+
+PixelSource::PixelSource(const Tensor& pixels)
+    : pixels_(pixels.dim() == 2 ? pixels.unsqueeze(2) : pixels) {
+  if (pixels.dtype() != DType::u8 && pixels.dtype() != DType::u16) {
+    throw Error(ErrorCode::wrong_type, fmt::format("a decoded picture is uint8 or uint16, not {}",
+                                                   long_name(pixels.dtype())));
+  }
+  if (pixels_.dim() != 3 || pixels_.numel() == 0 || pixels_.size(2) > 4 ||
+      std::max(pixels_.size(0), pixels_.size(1)) > max_image_side) {
+    detail::refuse(
+        fmt::format("a decoded picture is (H, W), or (H, W, C) with 1 to 4 channels, not {}",
+                    to_string(pixels.shape())));
+  }
+  pixels_ = pixels_.cpu();
+}
+
+std::unique_ptr<Decoder> PixelSource::decoder(Luma luma) const {
+  return std::make_unique<PixelDecoder>(pixels_, luma);
+}
+
+}  // namespace calotype

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "calotype/tensor/tensor.h"
+#include "runtime/codecs/decoder.h"
+
+// Lets a picture that is decoded already take the way of a file.
+namespace calotype {
+
+/// It has no bytes: PictureReader asks it for a decoder.
+class PixelSource final : public ByteSource {
+ public:
+  /// (H, W) or (H, W, C), of uint8 or uint16: gray or RGB, and perhaps alpha after that. Throws for
+  /// anything else.
+  explicit PixelSource(const Tensor& pixels);
+
+  [[nodiscard]] uint64_t size() const override { return 0; }
+  size_t read_at(uint64_t /*offset*/, std::span<uint8_t> /*bytes*/) override { return 0; }
+
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(Luma luma) const;
+
+ private:
+  Tensor pixels_;
+};
+
+}  // namespace calotype

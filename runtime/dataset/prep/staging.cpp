@@ -1,0 +1,83 @@
+#include "runtime/dataset/prep/staging.h"
+
+#include <algorithm>
+
+#include "runtime/dataset/prep/array_plan.h"
+#include "runtime/dataset/prep/ordered_rows.h"
+#include "runtime/dataset/prep/run.h"
+#include "runtime/io/hash.h"
+
+namespace calotype {
+namespace {
+
+class AttemptWriter final : public Writer {
+ public:
+  AttemptWriter(const Attempt& attempt, const std::filesystem::path& array, PrepJob& job)
+      : job_(job), rows_(attempt, {}, array, job) {}
+
+  [[nodiscard]] bool keeps_order() const override { return true; }
+  [[nodiscard]] bool was_up_to_date() const override { return false; }
+  void begin() override {}
+
+  double add(size_t entry, std::span<const uint8_t> row) override {
+    job_.outcomes[entry].row_hash = hash_of(row);
+    return rows_.add(entry, row);
+  }
+
+  bool reuse(size_t /*entry*/, const CachedRow& /*cached*/,
+             std::vector<uint8_t>& /*scratch*/) override {
+    return false;
+  }
+  void skip(size_t entry) override { rows_.add(entry, {}); }
+  void abandon() override { rows_.abandon(); }
+  void commit() override {}
+
+ private:
+  PrepJob& job_;
+  OrderedRows rows_;
+};
+
+}  // namespace
+
+std::vector<uint32_t> entries_to_stage(const PrepJob& job, RowCache& cache) {
+  std::vector<uint32_t> entries = job.listing.stream_order();
+  std::erase_if(entries, [&](uint32_t entry) {
+    return !job.listing.entries[entry].is_streamed() ||
+           cache.find(entry).as != CachedRow::As::nothing;
+  });
+  return std::ranges::is_sorted(entries) ? std::vector<uint32_t>() : entries;
+}
+
+PrepSummary stage_entries(std::span<const uint32_t> entries, const Attempt& attempt,
+                          const std::filesystem::path& array, PrepJob& job, RowCache& cache,
+                          const Store*& store) {
+  // The run that follows reports the files, in their own order.
+  PrepOptions options = job.options;
+  options.on_skip = {};
+  options.on_warning = [](const std::string& /*warning*/) {};
+  PrepJob staging{options, {.sources = job.listing.sources}};
+  for (const uint32_t entry : entries) {
+    staging.listing.entries.push_back(job.listing.entries[entry]);
+  }
+  staging.outcomes.resize(entries.size());
+  PrepSummary summary;
+  {
+    RowCache nothing(staging);
+    AttemptWriter writer(attempt, array, staging);
+    make_job_rows(staging, nothing, writer, summary);
+  }
+  std::optional<Store> made = rows_of_attempt(attempt, job);
+  const size_t rows = made ? made->index.rows.size() : 0;
+  if (rows != summary.rows) {
+    throw Error(ErrorCode::conflict, "was removed while it was being written")
+        .about(attempt.journal.native());
+  }
+  store = made ? &cache.add(std::move(*made)) : nullptr;
+  for (size_t k = 0, row = 0; k < entries.size(); ++k) {
+    staging.outcomes[k].problem.empty() ? cache.set(entries[k], *store, row++)
+                                        : cache.set_skipped(entries[k], staging.outcomes[k]);
+  }
+  return summary;
+}
+
+}  // namespace calotype

@@ -1,0 +1,59 @@
+#include "runtime/images/remarks.h"
+
+#include <fmt/core.h>
+
+#include "runtime/core/option_error.h"
+
+namespace calotype {
+
+Remarks remarks_on(const ImageHeader& header, const Recipe& recipe) {
+  const bool takes_colors = recipe.color != Color::index;
+  const bool is_nearest = recipe.filter == Filter::nearest || recipe.filter == Filter::pil_nearest;
+  const auto when = [](bool holds, Remark remark) { return holds ? bit_of(remark) : 0; };
+  return when(header.has_spare_bytes, Remark::spare_bytes) |
+         when(header.drops_bands, Remark::dropped_bands) |
+         when(header.is_dim && takes_colors, Remark::dim) |
+         when(header.color == "palette" && takes_colors && is_nearest, Remark::palette) |
+         when(recipe.depth == 16 && takes_colors && header.bit_depth <= 8, Remark::eight_bit);
+}
+
+std::string explain(Remark remark) {
+  switch (remark) {
+    case Remark::spare_bytes:
+      return "spare bytes follow the last pixel, which is usual for webcams but can mean damage";
+    case Remark::dropped_bands:
+      return "the bands after the first three, or after a gray one, are dropped";
+    case Remark::dim:
+      return fmt::format(
+          "the 16-bit samples are all under 4096, so they come out nearly black; {} keeps them",
+          option_words("depth", "16"));
+    case Remark::palette:
+      return fmt::format("a palette's colours are read, and not its indices; for a mask, use {}",
+                         option_words("color", "index"));
+    default:
+      return "8-bit samples stay at 0 to 255 among 16-bit ones; convert the files to one depth";
+  }
+}
+
+void RemarkTally::add(Remarks remarks, FunctionRef<std::string()> name) {
+  ++images_;
+  for (size_t k = 0; k < tallies_.size(); ++k) {
+    if ((remarks & bit_of(static_cast<Remark>(k))) != 0) {
+      tallies_[k].add_described([&] { return printable(name()); });
+    }
+  }
+}
+
+std::vector<std::string> RemarkTally::warnings() const {
+  std::vector<std::string> warnings;
+  for (size_t k = 0; k < tallies_.size(); ++k) {
+    const auto remark = static_cast<Remark>(k);
+    const size_t count = tallies_[k].count();
+    if (count > 0 && (remark != Remark::eight_bit || count < images_)) {
+      warnings.push_back(fmt::format("{}. Images: {}", explain(remark), tallies_[k].words()));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace calotype

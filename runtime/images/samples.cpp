@@ -1,0 +1,73 @@
+#include "runtime/images/samples.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/core/option_error.h"
+
+namespace calotype {
+namespace {
+
+/// With the rounding of Pillow's alpha_composite.
+void lay_over_white(uint8_t* samples, size_t pixels, size_t colors) {
+  for (size_t k = 0; k < pixels; ++k) {
+    const uint32_t alpha = samples[k * (colors + 1) + colors];
+    for (size_t c = 0; c < colors; ++c) {
+      const uint32_t sum = (samples[k * (colors + 1) + c] * alpha + 255 * (255 - alpha) + 128) << 7;
+      samples[k * colors + c] = ((sum >> 8) + sum) >> 15;
+    }
+  }
+}
+
+void keep_one_of_equal_channels(uint8_t* samples, size_t pixels, size_t bytes) {
+  for (size_t k = 0; k < pixels; ++k) {
+    const uint8_t* pixel = samples + 3 * k * bytes;
+    if (std::memcmp(pixel, pixel + bytes, 2 * bytes) != 0) {
+      throw Error(ErrorCode::bad_data,
+                  "has colours and no palette, so its pixels are no labels; save the mask in gray "
+                  "or with a palette");
+    }
+    std::memmove(samples + k * bytes, pixel, bytes);
+  }
+}
+
+void narrow_indices(uint8_t* samples, size_t pixels) {
+  for (size_t k = 0; k < pixels; ++k) {
+    uint16_t index = 0;
+    std::memcpy(&index, samples + 2 * k, sizeof index);
+    if (index > 255) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("has the label {}, which is over 255; {} keeps it", index,
+                              option_words("depth", "16")));
+    }
+    samples[k] = index;
+  }
+}
+
+}  // namespace
+
+Extras extras_for(const Recipe& recipe) {
+  const bool indices = recipe.color == Color::index;
+  return {indices, indices || recipe.depth == 16, recipe.alpha == Alpha::white};
+}
+
+MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
+                                ImageHeader& header) {
+  const size_t pixels = size_t{1} * decoded.width * decoded.height;
+  if (header.decoded_channels % 2 == 0) {
+    lay_over_white(decoded.data, pixels, --header.decoded_channels);
+  }
+  if (recipe.color == Color::index && header.decoded_channels == 3) {
+    keep_one_of_equal_channels(decoded.data, pixels, header.sample_bytes);
+    header.decoded_channels = 1;
+  }
+  if (header.sample_bytes == 2 && recipe.depth == 8) {
+    narrow_indices(decoded.data, pixels);
+    header.sample_bytes = 1;
+  }
+  return {decoded.data, decoded.width, decoded.height, header.pixel_bytes()};
+}
+
+}  // namespace calotype

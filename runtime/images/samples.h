@@ -1,0 +1,17 @@
+#pragma once
+
+#include "calotype/dataset/recipe.h"
+#include "runtime/codecs/decoder.h"
+
+// Which of a file's samples a recipe asks for, and the steps that no decoder takes.
+namespace calotype {
+
+Extras extras_for(const Recipe& recipe);
+
+/// Lays transparent pixels over white, and makes indices one channel of the recipe's depth. It
+/// works in place, and updates the header. Throws ErrorCode::bad_data for colours that are no
+/// indices.
+MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
+                                ImageHeader& header);
+
+}  // namespace calotype

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "calotype/loader/images.h"
+
+// Pairs images with their masks, by name.
+namespace calotype {
+
+/// For each image its mask's position, or -1. The extensions may differ, and either name may lack
+/// the other's folders. Throws if a pair is in doubt, or if there is none.
+std::vector<int64_t> pair_masks(const Images& images, const Images& masks);
+
+/// Of the images that have a mask. It warns of the others.
+std::vector<int64_t> positions_with_masks(const Images& images, const Images& masks);
+
+/// The masks in the images' order. Throws if an image has none.
+Images masks_in_order(const Images& images, const Images& masks);
+
+}  // namespace calotype

@@ -1,0 +1,383 @@
+#include "runtime/sources/archive_scan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "calotype/io/format.h"
+#include "runtime/core/text.h"
+#include "runtime/io/failures.h"
+#include "runtime/io/hash.h"
+#include "runtime/sources/archives/tar.h"
+#include "runtime/sources/archives/zip.h"
+#include "runtime/sources/shards.h"
+
+namespace calotype {
+namespace {
+
+using MemberKind = ListedMember::Kind;
+
+bool has_part(std::string_view name, FunctionRef<bool(std::string_view)> is_wanted) {
+  for (size_t slash = 0; slash != std::string_view::npos; name.remove_prefix(slash + 1)) {
+    slash = name.find('/');
+    if (is_wanted(name.substr(0, slash))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool leads_outside(std::string_view name) {
+  return name.find('\0') != std::string_view::npos ||
+         has_part(name, [](std::string_view part) { return part == ".."; });
+}
+
+bool is_named_as_archive(std::string_view name) {
+  constexpr auto extensions =
+      std::to_array<std::string_view>({"tar", "zip", "tgz", "gz", "bz2", "xz", "zst", "7z", "rar"});
+  return has_extension(name, extensions);
+}
+
+Entry entry_in(Listing& listing, std::string_view name, const Member& place) {
+  const struct stat& status = listing.sources.back().archive->status();
+  const std::array words = {stamp_of(status), place.offset};
+  return {.path = listing.names->keep(name),
+          .source = static_cast<int>(listing.sources.size()) - 1,
+          .id = id_of(status),
+          .stamp = hash_of_words(std::span(words)),
+          .changed_ns = changed_ns(status),
+          .member = place};
+}
+
+class ArchiveScanner {
+ public:
+  ArchiveScanner(Listing& listing, std::string_view folder)
+      : listing_(listing),
+        archive_(*listing.sources.back().archive),
+        whole_(archive_.open_whole()),
+        prefix_(folder.empty() ? "" : std::string(folder) + '/'),
+        first_(listing.entries.size()) {}
+
+  std::vector<std::string> scan() {
+    const auto visit_outer = [this](const ListedMember& member) { visit(member, ""); };
+    is_zip() ? list_zip(*whole_, visit_outer) : list_tar(*whole_, 0, whole_->size(), visit_outer);
+    if (entries().empty()) {
+      refuse_if_only_archives();
+    }
+    Source& source = listing_.sources.back();
+    source.has_own_labels = label_shard(listing_, first_, shard_labels_);
+    if (!source.has_own_labels) {
+      sort_and_keep_the_last_of_each_name();
+      follow_links();
+      source.wrapper = has_inner_images_ ? 0 : wrapper_size();
+    }
+    keep_only_the_folder();
+    return class_folders();
+  }
+
+ private:
+  [[nodiscard]] bool is_zip() const { return archive_.kind() == Archive::Kind::zip; }
+  [[nodiscard]] bool is_stream() const { return archive_.kind() == Archive::Kind::compressed_tar; }
+  [[nodiscard]] std::span<Entry> entries() const {
+    return std::span(listing_.entries).subspan(first_);
+  }
+
+  void erase_entries(FunctionRef<bool(const Entry&)> is_unwanted) {
+    std::vector<Entry>& all = listing_.entries;
+    all.erase(std::remove_if(all.begin() + static_cast<ptrdiff_t>(first_), all.end(), is_unwanted),
+              all.end());
+  }
+
+  /// `inner` is the folder that a tar within the tar stands for, with its slash.
+  void visit(const ListedMember& member, const std::string& inner) {
+    if (++visited_ > most_members || member.name.size() > longest_member_name ||
+        member.target.size() > longest_member_name) {
+      throw Error(ErrorCode::too_large,
+                  fmt::format("has over {} members, or a name of over {} bytes",
+                              readable_number(most_members), longest_member_name));
+    }
+    const std::string name = inner + clean_member_name(member.name);
+    const bool counts = name.starts_with(prefix_);
+    if (member.kind == MemberKind::folder) {
+      note_folder(name);
+    } else if (member.kind == MemberKind::other ||
+               has_part(name, [](auto part) { return part != ".." && is_clutter(part); })) {
+      listing_.ignored += counts ? 1 : 0;
+    } else if (member.kind != MemberKind::file) {
+      note_link(member, name, inner);
+    } else if (has_image_extension(name) ||
+               format_of(bytes_of(head_of(member, 32))) != Format::unknown) {
+      add_image(member, name, !inner.empty());
+    } else {
+      visit_other_file(member, name, inner);
+    }
+  }
+
+  void visit_other_file(const ListedMember& member, const std::string& name,
+                        const std::string& inner) {
+    constexpr std::array<std::string_view, 1> tar = {"tar"};
+    if (is_shard_label(name)) {
+      shard_labels_.add(name, head_of(member, 32));
+    } else if (has_extension(name, tar) && inner.empty() && !is_zip() && !has_loose_images_) {
+      list_inner_tar(member, name);
+    } else if (is_named_as_archive(name) && name.starts_with(prefix_)) {
+      unread_archives_.add(name);
+      ++listing_.ignored;
+    } else {
+      listing_.ignored += name.starts_with(prefix_) ? 1 : 0;
+    }
+  }
+
+  /// As in ImageNet. Beside loose images a tar is ignored, as it would be in a folder.
+  void list_inner_tar(const ListedMember& member, const std::string& name) {
+    const std::string folder = name.substr(0, name.rfind('.')) + '/';
+    try {
+      list_tar(*whole_, member.place.offset, member.place.offset + member.size,
+               [&](const ListedMember& each) { visit(each, folder); });
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::bad_data) {
+        throw;
+      }
+      throw error.about(name);
+    }
+  }
+
+  [[nodiscard]] std::string head_of(const ListedMember& member, size_t size) const {
+    std::string head(member.problem.empty() ? std::min<uint64_t>(size, member.size) : 0, '\0');
+    const std::span room(reinterpret_cast<uint8_t*>(head.data()), head.size());
+    if (!head.empty()) {
+      head.resize(is_zip() ? read_zip_head(*whole_, member.place, room)
+                           : whole_->read_at(member.place.offset, room));
+    }
+    return head;
+  }
+
+  void add_image(const ListedMember& member, const std::string& name, bool is_inner) {
+    const bool counts = name.starts_with(prefix_);
+    if (!is_inner && counts && !std::exchange(has_loose_images_, true) && has_inner_images_) {
+      erase_entries([&](const Entry& entry) { return entry.path.starts_with(prefix_); });
+      has_inner_images_ = false;
+    }
+    has_inner_images_ |= is_inner && counts;
+    Entry entry = entry_in(listing_, name, member.place);
+    const bool is_packed =
+        is_stream() || (is_zip() && member.place.packing != Member::Packing::zip_stored);
+    if (leads_outside(name)) {
+      entry.problem = RareText("its name leads out of the archive");
+      entry.is_missing = true;
+    } else if (!member.problem.empty()) {
+      entry.problem = RareText(member.problem);
+    } else if (is_packed &&
+               std::max<uint64_t>(member.size, member.place.packed_size) > largest_packed_member) {
+      const std::string cause = "is over 256 MiB, the limit for a compressed member";
+      // Even passing over it would mean unpacking it.
+      if (is_stream()) {
+        throw Error(ErrorCode::too_large, cause).about(name);
+      }
+      entry.problem = RareText(cause);
+    } else if (member.size > UINT32_MAX) {
+      entry.problem = RareText("is over 4 GiB, the limit for a member");
+    } else if (is_stream()) {
+      entry.member.packing = Member::Packing::streamed;
+      entry.stamp = hash_of_member(member);
+    }
+    listing_.entries.push_back(std::move(entry));
+  }
+
+  /// The bytes pass by now, and going back for them later would be slow.
+  uint64_t hash_of_member(const ListedMember& member) {
+    chunk_.resize(64 << 10);
+    hasher_.reset();
+    for (uint64_t done = 0; done < member.size;) {
+      const auto room =
+          std::span(chunk_).first(std::min<uint64_t>(chunk_.size(), member.size - done));
+      if (whole_->read_at(member.place.offset + done, room) < room.size()) {
+        throw Error(ErrorCode::bad_data, "is cut off inside the member " + printable(member.name));
+      }
+      hasher_.add(room);
+      done += room.size();
+    }
+    return hasher_.value();
+  }
+
+  void note_folder(const std::string& name) {
+    if (name.starts_with(prefix_) && std::ranges::count(name.substr(prefix_.size()), '/') < 3) {
+      folders_.insert(name.substr(prefix_.size()));
+    }
+  }
+
+  void note_link(const ListedMember& member, const std::string& name, const std::string& inner) {
+    namespace fs = std::filesystem;
+    const std::string target =
+        is_zip() ? head_of(member, longest_member_name) : std::string(member.target);
+    const fs::path full = member.kind == MemberKind::hard_link
+                              ? fs::path(inner + clean_member_name(target))
+                              : fs::path(name).parent_path() / target;
+    links_[name] = full.lexically_normal();
+  }
+
+  /// Unpacking would overwrite the earlier ones.
+  void sort_and_keep_the_last_of_each_name() {
+    std::ranges::sort(entries(), [](const Entry& a, const Entry& b) {
+      return a.path != b.path ? a.path < b.path : a.member.offset > b.member.offset;
+    });
+    Tally repeated;
+    std::string_view before;
+    erase_entries([&](const Entry& entry) {
+      const bool is_repeat = std::exchange(before, entry.path) == entry.path;
+      if (is_repeat) {
+        repeated.add(entry.path);
+      }
+      return is_repeat;
+    });
+    warn("names that occur again, of which only the last is read", repeated);
+  }
+
+  void follow_links() {
+    std::vector<Entry> linked;
+    Tally unfollowed;
+    for (const auto& [name, first_target] : links_) {
+      std::string_view target = first_target;
+      for (int hops = 0; hops < 40 && links_.contains(target); ++hops) {
+        target = links_.find(target)->second;
+      }
+      const auto found = std::ranges::lower_bound(entries(), target, {}, &Entry::path);
+      if (found != entries().end() && found->path == target && !leads_outside(name)) {
+        linked.push_back(*found);
+        linked.back().path = listing_.names->keep(name);
+      } else if (name.starts_with(prefix_)) {
+        unfollowed.add(name);
+        ++listing_.ignored;
+      }
+    }
+    warn("links that lead to no image inside it, and are ignored", unfollowed);
+    if (!linked.empty()) {
+      std::ranges::move(linked, std::back_inserter(listing_.entries));
+      sort_and_keep_the_last_of_each_name();
+    }
+  }
+
+  void keep_only_the_folder() {
+    erase_entries([&](const Entry& entry) { return !entry.path.starts_with(prefix_); });
+    for (Entry& entry : entries()) {
+      entry.path.remove_prefix(prefix_.size());
+    }
+  }
+
+  /// `zip -r pets.zip pets` puts the class folders inside "pets/". Whoever names a folder inside
+  /// the archive has chosen the level.
+  [[nodiscard]] size_t wrapper_size() const {
+    for (size_t size = 0; prefix_.empty();) {
+      std::string_view wrapper;
+      bool has_deeper = false;
+      for (const Entry& entry : entries()) {
+        if (entry.is_missing) {
+          continue;
+        }
+        const std::string_view folder = entry.path.substr(0, entry.path.find('/', size) + 1);
+        if (folder.empty() || (!wrapper.empty() && folder != wrapper)) {
+          return size;
+        }
+        wrapper = folder;
+        has_deeper |= entry.path.find('/', folder.size()) != std::string_view::npos;
+      }
+      if (!has_deeper) {
+        return size;
+      }
+      size = wrapper.size();
+    }
+    return 0;
+  }
+
+  [[nodiscard]] std::vector<std::string> class_folders() const {
+    const auto image = std::ranges::find(entries(), false, &Entry::is_missing);
+    std::vector<std::string> names;
+    for (const std::string& folder : folders_) {
+      const size_t start = folder.rfind('/') + 1;
+      if (image != entries().end() && start < folder.size() && !is_clutter(folder.substr(start)) &&
+          folder.substr(0, start) == image->path.substr(0, listing_.sources.back().wrapper)) {
+        names.push_back(folder.substr(start));
+      }
+    }
+    return names;
+  }
+
+  void refuse_if_only_archives() const {
+    if (unread_archives_.count() > 0) {
+      throw Error(ErrorCode::too_large,
+                  fmt::format("holds no images, but archives: {}. Only a plain tar directly inside "
+                              "a tar is read in place; unpack the outer archive first",
+                              unread_archives_.words()));
+    }
+  }
+
+  void warn(std::string_view what, const Tally& cases) const {
+    if (cases.count() > 0) {
+      listing_.warnings.push_back(
+          fmt::format("{} has {}: {}", printable(archive_.shown().native()), what, cases.words()));
+    }
+  }
+
+  Listing& listing_;
+  const Archive& archive_;
+  std::unique_ptr<ByteSource> whole_;
+  std::string prefix_;
+  size_t first_;
+  size_t visited_ = 0;
+  bool has_loose_images_ = false;
+  bool has_inner_images_ = false;
+  Tally unread_archives_;
+  std::set<std::string> folders_;
+  std::map<std::string, std::string, std::less<>> links_;
+  ShardLabels shard_labels_;
+  Hasher hasher_;
+  std::vector<uint8_t> chunk_;
+};
+
+}  // namespace
+
+std::vector<std::string> scan_archive(Listing& listing, std::string_view folder) {
+  try {
+    return ArchiveScanner(listing, folder).scan();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::interrupted) {
+      throw;
+    }
+    throw ArchiveError(listing.sources.back().archive->shown().native(), error);
+  }
+}
+
+void scan_indexed_file(Listing& listing, const IndexedFile& file) {
+  const size_t count = file.offsets.size();
+  if (file.sizes.size() != count || file.labels.size() != count ||
+      std::cmp_not_equal(std::ranges::count(file.names, '\0'), count)) {
+    detail::refuse("an indexed file needs a name, an offset, a size and a label for each image");
+  }
+  listing.sources.back().has_own_labels = true;
+  std::string_view names = file.names;
+  for (size_t k = 0; k < count; ++k) {
+    const std::string_view given = names.substr(0, names.find('\0'));
+    names.remove_prefix(given.size() + 1);
+    if (!std::in_range<uint32_t>(file.sizes[k]) || file.labels[k] < -1 ||
+        file.labels[k] >=
+            (file.classes.empty() ? most_numbered_classes : std::ssize(file.classes))) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("row {} has a label outside the classes, or is over 4 GiB", k))
+          .about(file.source.native());
+    }
+    // The name only describes the image, so its last part will do.
+    const std::string name =
+        clean_member_name(leads_outside(given) ? given.substr(given.rfind('/') + 1) : given);
+    Entry entry =
+        entry_in(listing, name.empty() || name == ".." ? std::to_string(k) : name,
+                 {static_cast<uint64_t>(file.offsets[k]), static_cast<uint32_t>(file.sizes[k])});
+    entry.label =
+        file.labels[k] < 0 ? std::nullopt : std::optional(static_cast<int>(file.labels[k]));
+    listing.entries.push_back(std::move(entry));
+  }
+}
+
+}  // namespace calotype

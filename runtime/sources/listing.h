@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/core/rare_text.h"
+#include "runtime/sources/archives/archive.h"
+
+// The images that a scan has found.
+namespace calotype {
+
+/// The index inside a folder that prep wrote. Hidden, so that loaders see only the images.
+inline constexpr std::string_view folder_index_name = ".calotype-index.json";
+
+/// A label that is given as a number must be below this.
+inline constexpr int most_numbered_classes = 1'000'000;
+
+/// A file or a member that is an image by name or by content, or a folder that could not be read.
+struct Entry {
+  /// Relative to the source. A folder's ends in a slash. The listing holds the text.
+  std::string_view path;
+  int source = 0;
+  std::optional<int> label = std::nullopt;
+  /// A line of a list that names no file. It makes no class.
+  bool is_missing = false;
+  /// For a member, the archive's.
+  FileId id = {};
+  /// Why it is already known to be unreadable; usually empty.
+  RareText problem = {};
+  /// stamp_of() and changed_ns() when it was found. A streamed member's stamp is its hash.
+  uint64_t stamp = 0;
+  int64_t changed_ns = 0;
+  Member member = {};
+
+  [[nodiscard]] bool is_streamed() const { return member.packing == Member::Packing::streamed; }
+};
+
+/// What entries' paths start from.
+struct Source {
+  /// A folder or an archive. A source that is a single image stands here as its folder.
+  std::filesystem::path path;
+  /// Null for a folder.
+  std::shared_ptr<const Archive> archive = nullptr;
+  /// The length of the wrapping folders' part of each path, which the class folders follow.
+  size_t wrapper = 0;
+  /// Whether the entries came with their labels, as a shard's do.
+  bool has_own_labels = false;
+
+  /// Errors give the cause, and leave the file's name to the caller.
+  [[nodiscard]] std::unique_ptr<ByteSource> open(std::string_view name, const Member& member,
+                                                 uint64_t stamp) const;
+};
+
+/// Many short texts in a few blocks that never move.
+class TextStore {
+ public:
+  std::string_view keep(std::string_view text);
+
+ private:
+  std::deque<std::string> blocks_;
+};
+
+struct Listing {
+  std::vector<Source> sources = {};
+  std::vector<std::string> classes = {};
+  /// In the order of the sources, then of the bytes of the path. A shard keeps its own order.
+  std::vector<Entry> entries = {};
+  /// Files that are not images, and hidden files and folders.
+  size_t ignored = 0;
+  /// Where the listing may not be what the user expects.
+  std::vector<std::string> warnings = {};
+  std::shared_ptr<TextStore> names = std::make_shared<TextStore>();
+
+  [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
+    return sources[entry.source].path / entry.path;
+  }
+  [[nodiscard]] std::unique_ptr<ByteSource> open(const Entry& entry) const {
+    return sources[entry.source].open(entry.path, entry.member, entry.stamp);
+  }
+  [[nodiscard]] std::vector<std::filesystem::path> source_paths() const;
+
+  /// The entries' positions in the order in which compressed tars give them. Empty if there is no
+  /// such tar, and any order is as quick.
+  [[nodiscard]] std::vector<uint32_t> stream_order() const;
+};
+
+/// Hidden names, and the folders of macOS archives, Synology's thumbnails and fsck.
+bool is_clutter(std::string_view name);
+
+}  // namespace calotype

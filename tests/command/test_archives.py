@@ -1,0 +1,193 @@
+"""Tars, zips and WebDataset shards as sources."""
+
+import io
+import json
+import os
+import pickle
+import struct
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from archives import class_files, photo, shard_files, tar_bytes, unpack, zip_bytes
+from helpers import calotype, load, peak_megabytes, prep, tree, write
+
+SMALL = ("--size", 8, "--color", "rgb")
+PACKERS = {
+    "ustar.tar": lambda files: tar_bytes(files, form=tarfile.USTAR_FORMAT),
+    "gnu.tar": lambda files: tar_bytes(files, form=tarfile.GNU_FORMAT),
+    "pax.tar": tar_bytes,
+    "a.tar.gz": lambda files: tar_bytes(files, "gz"),
+    "a.tar.bz2": lambda files: tar_bytes(files, "bz2"),
+    "a.txz": lambda files: tar_bytes(files, "xz"),
+    "stored.zip": lambda files: zip_bytes(files, zipfile.ZIP_STORED),
+    "deflated.ZIP": zip_bytes,
+    "64.zip": lambda files: zip_bytes(files, zip64=True),
+    "bzip2.zip": lambda files: zip_bytes(files, zipfile.ZIP_BZIP2),
+}
+EACH_KIND = ["pax.tar", "a.tar.gz", "stored.zip", "deflated.ZIP"]
+
+
+def contents(*arguments, **options):
+    array, index = prep(*arguments, *SMALL, **options)
+    return array.tobytes(), index["classes"], [(row["path"], row["label"]) for row in index["rows"]]
+
+
+def summary(*arguments, **options):
+    return json.loads(calotype("prep", *arguments, *SMALL, "--json", **options).stdout)
+
+
+@pytest.mark.parametrize("name", PACKERS)
+def test_an_archive_gives_the_rows_and_labels_of_its_folder(name):
+    files = class_files() | {f"cat/{'long/' * 25}a.jpg": photo(50), "cat/no extension": photo(51)}
+    files |= {"README.txt": b"text", "cat/._000.jpg": b"junk", "__MACOSX/cat/._1.jpg": b"junk"}
+    write(name, PACKERS[name](files))
+    assert contents(name) == contents(unpack("in", files))
+    described = json.loads(calotype("info", name, "in", "--json").stdout)
+    for key in ("images", "bytes", "sizes", "classes", "class_counts"):
+        assert described[0][key] == described[1][key]
+
+
+@pytest.mark.parametrize("name", EACH_KIND)
+def test_an_archive_becomes_the_same_folder_of_images(name):
+    write(name, PACKERS[name](class_files()))
+    calotype("prep", name, "-o", "a", "--format", "jpeg", *SMALL)
+    calotype("prep", unpack("in", class_files()), "-o", "b", "--format", "jpeg", *SMALL)
+    a, b = ({k: v for k, v in tree(each).items() if "index" not in k} for each in "ab")
+    assert a == b
+
+
+@pytest.mark.parametrize("name", EACH_KIND)
+def test_reruns_and_shards_work_as_for_folders(name):
+    files = class_files(10)
+    write(name, PACKERS[name](files))
+    assert summary(name, "-o", "a.npy")["decoded"] == 10
+    assert summary(name, "-o", "a.npy")["up_to_date"]
+    files = {"cat/zz.jpg": photo(70), "cat/bad.jpg": b"", **files, "cat/!.jpg": photo(71)}
+    write(name, PACKERS[name](files))
+    counts = summary(name, "-o", "a.npy", status=3)
+    assert (counts["decoded"], counts["reused"], counts["skipped"]) == (2, 10, 1)
+    whole = prep(unpack("in", files), *SMALL, status=3)[0]
+    np.testing.assert_array_equal(np.load("a.npy"), whole)
+    for part in range(3):
+        summary(name, "-o", f"{part}.npy", "--shard", f"{part}/3", "--allow-skips")
+    np.testing.assert_array_equal(np.concatenate([np.load(f"{k}.npy") for k in range(3)]), whole)
+    assert not list(Path().glob("*.partial"))
+
+
+def test_a_wrapping_folder_is_no_class_and_a_folder_inside_can_be_named():
+    files = class_files()
+    expected = contents(unpack("in", files))
+    write("one.zip", zip_bytes({f"pets/{name}": data for name, data in files.items()}))
+    assert contents("one.zip")[:2] == expected[:2]
+    write(
+        "two.zip",
+        zip_bytes({f"{part}/{k}": v for part in ("train", "val") for k, v in files.items()}),
+    )
+    assert contents("two.zip/val") == expected
+
+
+def test_a_zip_from_windows_has_backslashes_and_an_old_code_page():
+    data = zip_bytes({"cafX\\a.jpg": photo(0), "dog\\b.jpg": photo(1)}).replace(b"cafX", b"caf\x82")
+    assert contents(write("a.zip", data))[1:] == (
+        ["café", "dog"],
+        [("café/a.jpg", 0), ("dog/b.jpg", 1)],
+    )
+
+
+def test_an_archive_in_a_folder_stays_ignored():
+    write("in/a.tar", tar_bytes(class_files()))
+    write("in/b.jpg", photo(0))
+    assert prep("in", *SMALL)[1]["ignored"] == 1
+
+
+def test_imagenets_tar_of_tars():
+    inner = {f"n0{k}": {f"n0{k}_{j}.JPEG": photo(3 * k + j) for j in (2, 1)} for k in (3, 1, 2)}
+    write(
+        "train.tar", tar_bytes({f"{name}.tar": tar_bytes(files) for name, files in inner.items()})
+    )
+    unpack("in", {f"{name}/{k}": v for name, files in inner.items() for k, v in files.items()})
+    assert contents("train.tar") == contents("in")
+
+
+@pytest.mark.parametrize("compression", ["", "gz"])
+def test_shards_keep_their_order_and_take_their_labels(compression):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, ("unpickled",)
+
+    for k in range(3):
+        files = shard_files(4 * k, 4) | {"x.pkl": pickle.dumps(Trap())}
+        write(f"train-{k + 8:03}.tar", tar_bytes(files, compression))
+    array, index = prep("train-{008..010}.tar", *SMALL)
+    assert [row["label"] for row in index["rows"]] == [k % 3 for k in range(12)]
+    assert index["classes"] == ["0", "1", "2"]
+    np.testing.assert_array_equal(array[5], load(photo(5), 8, "--color", "rgb"))
+    assert not Path("unpickled").exists()
+    missing = calotype("prep", "train-{008..011}.tar", "-o", "b.npy", status=1)
+    assert "train-011.tar" in missing.stderr
+
+
+@pytest.mark.parametrize("name", EACH_KIND)
+def test_a_cut_off_archive_never_replaces_a_whole_dataset(name):
+    files = class_files()
+    data = PACKERS[name](files)
+    summary(write(name, data), "-o", "out/a.npy")
+    before = tree("out")
+    cuts = {len(data) // 7 * k for k in range(1, 5)} | {100}
+    if name == "pax.tar":
+        # Between two members, where only the missing end shows it.
+        cuts |= {member.offset for member in tarfile.open(fileobj=io.BytesIO(data))} - {0}  # noqa: SIM115
+    for cut in cuts:
+        result = calotype("prep", write(name, data[:cut]), "-o", "out/a.npy", *SMALL, status=1)
+        assert name in result.stderr
+        assert "byte" in result.stderr
+        assert tree("out") == before
+
+
+@pytest.mark.parametrize("name", ["stored.zip", "deflated.ZIP", "a.tar.gz"])
+def test_a_changed_byte_is_caught_by_the_archives_checksum(name):
+    data = bytearray(PACKERS[name](class_files()))
+    data[len(data) // 3] ^= 1
+    assert name in calotype("prep", write(name, data), "-o", "a.npy", status=1).stderr
+    assert not Path("a.npy").exists()
+
+
+@pytest.mark.parametrize("name", EACH_KIND)
+def test_no_members_name_writes_outside_the_output(name):
+    names = ["../up.jpg", "cat/../../up2.jpg", f"{Path.cwd()}/absolute.jpg", "cat/good.jpg"]
+    write(name, PACKERS[name]({each: photo(0) for each in names}))
+    result = calotype("prep", name, "-o", "deep/out", *SMALL, status=3)
+    assert "../up.jpg" in result.stderr
+    assert Path("deep/out/cat/good.png").exists()
+    assert all(path.is_relative_to("deep/out") for path in Path().rglob("*.png"))
+
+
+def test_a_member_that_unpacks_to_gigabytes_is_refused_unread():
+    data = bytearray(zip_bytes({"a/good.jpg": photo(0), "a/bomb.jpg": bytes(1000)}))
+    struct.pack_into("<I", data, data.rindex(b"PK\1\2") + 24, 3 << 30)
+    write("a.zip", data)
+    assert "256 MiB" in prep("a.zip", status=3)[1]["skipped"][0]["reason"]
+
+
+def test_tars_nested_past_the_limit_are_refused():
+    data = tar_bytes({"a.jpg": photo(0)})
+    for _ in range(8):
+        data = tar_bytes({"inner.tar": data})
+    assert "deep" in calotype("prep", write("a.tar", data), "-o", "a.npy", status=1).stderr
+
+
+def test_a_compressed_tar_is_never_in_memory_whole():
+    packer = zlib.compressobj(1, wbits=31)
+    head = tarfile.TarInfo("a/filler.bin")
+    head.size = 400 << 20
+    with open("a.tar.gz", "wb") as file:
+        file.write(packer.compress(head.tobuf()))
+        for _ in range(400):
+            file.write(packer.compress(bytes(1 << 20)))
+        file.write(packer.compress(tar_bytes(class_files())) + packer.flush())
+    assert peak_megabytes("prep", "a.tar.gz", "-o", "a.npy", *SMALL) < 150
+    assert len(np.load("a.npy")) == 9

@@ -1,0 +1,154 @@
+"""--labels and --class-order."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+import pytest
+from archives import zip_bytes
+from helpers import calotype, flat_png, prep, write
+
+PAIRS = [("0007.png", "dog"), ("b c.png", "cat"), ("z.png", "cat"), ("é.png", "sea, bird")]
+EXPECTED = dict(PAIRS)
+
+
+@pytest.fixture(autouse=True)
+def images(in_an_empty_folder):
+    for k, (name, _) in enumerate(PAIRS):
+        write(f"in/{name}", flat_png(k))
+
+
+def table(separator=",", end="\n", heading=("file", "label"), pairs=PAIRS):
+    def cell(text):
+        return f'"{text}"' if separator in text else text
+
+    rows = [heading, *pairs] if heading else pairs
+    return "".join(separator.join(map(cell, row)) + end for row in rows)
+
+
+def labels_by(text, *options, source="in"):
+    write("t.csv", text.encode() if isinstance(text, str) else text)
+    index = prep(source, "--size", 2, "--labels", "t.csv", *options)[1]
+    return {
+        row["path"]: None if row["label"] is None else index["classes"][row["label"]]
+        for row in index["rows"]
+    }
+
+
+def complaint(text, *options, status=1):
+    write("t.csv", text.encode())
+    return calotype(
+        "prep", "in", "-o", "a.npy", "--size", 2, "--labels", "t.csv", *options, status=status
+    ).stderr
+
+
+SAVED = {
+    "plain": table(),
+    "Windows": table(end="\r\n").encode("cp1252"),
+    "Excel's UTF-8": table(end="\r\n").encode("utf-8-sig"),
+    "Excel's Unicode text": table("\t", "\r\n").encode("utf-16"),
+    "German Excel": table(";", "\r\n").encode("cp1252"),
+    "a separator's hint": "sep=;\r\n" + table(";", "\r\n"),
+    "an old Mac": table(end="\r"),
+    "decomposed": unicodedata.normalize("NFD", table()),
+    "spaces": table(" "),
+    "bars": table("|"),
+    "no heading": table(heading=None),
+    "a loud heading": table(heading=(" FILE ", "Label")),
+    "a title": "Pets of 2024\n\n" + table(),
+    "a spreadsheet's title": "Pets of 2024,,\n,,\n" + table(end=",\n") + ",,\n,,\n",
+    "empty rows": table(end="\n\n"),
+    "no last line break": table().rstrip(),
+    "all quoted": "".join(f'"{name}","{label}"\n' for name, label in PAIRS),
+    "labels first": table(heading=("label", "file"), pairs=[pair[::-1] for pair in PAIRS]),
+    "no extensions": table().replace(".png", ""),
+    "zeros lost": table().replace("0007.png", "7"),
+    "upper case": table().replace(".png", ".PNG"),
+    "with the folder": table(pairs=[("in\\" + name, label) for name, label in PAIRS]),
+    "pandas' index": table(
+        heading=("", "file", "label"), pairs=[(str(k), *pair) for k, pair in enumerate(PAIRS)]
+    ),
+    "another order": table(pairs=PAIRS[::-1]),
+    "a repeated line": table(pairs=[*PAIRS, PAIRS[0]]),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_gives_the_same_labels_however_it_was_saved(way):
+    assert list(labels_by(SAVED[way]).items()) == PAIRS
+
+
+def test_a_clean_table_gets_no_warning():
+    assert complaint(table(), status=0) == ""
+
+
+def test_whole_numbers_are_the_labels_themselves():
+    assert labels_by("0007,10\nz,2\né,-1\nb c,0") == {
+        "0007.png": "10",
+        "b c.png": "0",
+        "z.png": "2",
+        "é.png": None,
+    }
+    assert json.loads(Path("out.index.json").read_bytes())["classes"] == list(map(str, range(11)))
+    assert "1,000,000" in complaint("0007,10\nz,123456789012")
+
+
+def test_an_ambiguous_table_names_the_option():
+    text = table(heading=("file", "kind", "age"), pairs=[(*pair, "old") for pair in PAIRS])
+    assert "--label-column" in complaint(text)
+    assert labels_by(text, "--label-column", "KIND") == EXPECTED
+    assert labels_by(text, "--name-column", 1, "--label-column", 2) == EXPECTED
+    assert "weight" in complaint(text, "--label-column", "weight")
+
+
+def test_whatever_does_not_match_is_counted_with_examples():
+    messages = complaint(
+        table(pairs=[*PAIRS[:2], PAIRS[3], ("gone.png", "cat"), ("lost.png", "cat")]), status=0
+    )
+    assert "2 (gone.png, lost.png)" in messages
+    assert "1 (z.png)" in messages
+    assert "z.png" in complaint(table(pairs=[*PAIRS, ("z.png", "dog")]))
+
+
+def test_a_name_that_two_files_could_have_is_not_guessed():
+    write("in/x/same.png", flat_png())
+    write("in/y/same.png", flat_png())
+    message = complaint(table(pairs=[*PAIRS, ("same", "cat")]))
+    assert "x/same.png" in message
+    assert "y/same.png" in message
+
+
+def test_changing_a_label_decodes_nothing():
+    command = ["prep", "in", "-o", "a.npy", "--size", 2, "--labels", "t.csv", "--json"]
+    write("t.csv", table().encode())
+    calotype(*command)
+    write("t.csv", table().replace("z.png,cat", "z.png,dog").encode())
+    summary = json.loads(calotype(*command).stdout)
+    assert (summary["decoded"], summary["up_to_date"]) == (0, False)
+    assert [row["label"] for row in json.loads(Path("a.index.json").read_bytes())["rows"]] == [
+        1,
+        0,
+        1,
+        2,
+    ]
+
+
+def test_a_kaggle_zip_holds_its_own_table():
+    files = {f"train/{name}": flat_png() for name in EXPECTED} | {"test/q.png": flat_png()}
+    write("k.zip", zip_bytes(files | {"train.csv": table().encode()}))
+    (described,) = json.loads(
+        calotype("info", "k.zip/train", "--labels", "k.zip/train.csv", "--json").stdout
+    )
+    assert (described["classes"], described["class_counts"]) == (
+        ["cat", "dog", "sea, bird"],
+        [2, 1, 1],
+    )
+
+
+def test_numbered_folders_get_a_warning_or_their_own_numbers():
+    for k in (0, 1, 2, 10):
+        write(f"digits/{k}/a.png", flat_png(k))
+    assert "--class-order number" in calotype("prep", "digits", "-o", "a.npy", "--size", 2).stderr
+    assert [row["label"] for row in prep("digits", "--size", 2)[1]["rows"]] == [0, 1, 2, 3]
+    index = prep("digits", "--size", 2, "--class-order", "number")[1]
+    assert [row["label"] for row in index["rows"]] == [0, 1, 10, 2]
