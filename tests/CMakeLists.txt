@@ -102,7 +102,7 @@ target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.
 add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.cpp
-  fuzz/targets.cpp)
+  fuzz/sources.cpp fuzz/targets.cpp)
 target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)
 
 # For clang-tidy's sake; python/calotype_halide compiles them on the user's machine.

@@ -145,6 +145,8 @@ class BmpDecoder final : public Decoder {
       std::array<uint8_t, 4> entry{};
       take(std::span(entry).first(entry_size));
       palette_[k] = {entry[2], entry[1], entry[0]};
+      header_.has_gray_ramp =
+          (k == 0 || header_.has_gray_ramp) && entry[0] == k && entry[1] == k && entry[2] == k;
     }
   }
 

@@ -39,6 +39,8 @@ struct ImageHeader {
 
   /// The file has more bands than are read, an alpha channel aside.
   bool drops_bands = false;
+  /// Each entry of its palette is the gray of its own index, as in a gray BMP.
+  bool has_gray_ramp = false;
   /// These two are known after decoding. Varied bytes that belong to no pixel follow the last one.
   bool has_spare_bytes = false;
   /// The samples have 16 bits, but are all under 4096, and only their high bytes were taken.

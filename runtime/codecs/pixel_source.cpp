@@ -34,7 +34,6 @@ class PixelDecoder final : public Decoder {
     }
     const std::span samples(kept.data<const uint16_t>(), kept.numel());
     std::ranges::transform(samples, pixels.data, [](uint16_t sample) { return sample >> 8; });
-    header_.is_dim = std::ranges::max(samples) < 4096;
   }
 
  private:

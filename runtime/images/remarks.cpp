@@ -13,8 +13,9 @@ Remarks remarks_on(const ImageHeader& header, const Recipe& recipe) {
   return when(header.has_spare_bytes, Remark::spare_bytes) |
          when(header.drops_bands, Remark::dropped_bands) |
          when(header.is_dim && takes_colors, Remark::dim) |
-         when(header.color == "palette" && takes_colors && is_nearest, Remark::palette) |
-         when(recipe.depth == 16 && takes_colors && header.bit_depth <= 8, Remark::eight_bit);
+         when(header.color == "palette" && !header.has_gray_ramp && takes_colors && is_nearest,
+              Remark::palette) |
+         when(recipe.depth == 16 && takes_colors && header.sample_bytes == 1, Remark::eight_bit);
 }
 
 std::string explain(Remark remark) {

@@ -56,6 +56,9 @@ Extras extras_for(const Recipe& recipe) {
 MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
                                 ImageHeader& header) {
   const size_t pixels = size_t{1} * decoded.width * decoded.height;
+  header.is_dim = header.bit_depth == 16 && header.sample_bytes == 1 &&
+                  std::all_of(decoded.data, decoded.data + pixels * header.decoded_channels,
+                              [](uint8_t high) { return high < 16; });
   if (header.decoded_channels % 2 == 0) {
     lay_over_white(decoded.data, pixels, --header.decoded_channels);
   }

@@ -24,15 +24,22 @@ constexpr std::array<std::string_view, 6> pillow_filter_words = {"nearest", "lan
   throw Error(ErrorCode::bad_data, fmt::format("Calotype does not reproduce {}", printable(step)));
 }
 
-/// A config's members over its defaults. A null is no value.
+Json without_nulls(const Json& object) {
+  Json kept = Json::object();
+  for (const auto& [key, value] : object.items()) {
+    if (!value.is_null()) {
+      kept[key] = value;
+    }
+  }
+  return kept;
+}
+
+/// A config's members over its defaults. A null takes a default away.
 class Config {
  public:
-  Config(Json defaults, const Json& given) : values_(std::move(defaults)) {
-    for (const auto& [key, value] : given.items()) {
-      if (!value.is_null()) {
-        values_[key] = value;
-      }
-    }
+  Config(Json defaults, const Json& given) {
+    defaults.update(given);
+    values_ = without_nulls(defaults);
   }
 
   [[nodiscard]] const Json& values() const { return values_; }
@@ -70,7 +77,7 @@ class Config {
   }
 
  private:
-  Json values_;
+  Json values_ = {};
 };
 
 int side_from(const Json& value) {
@@ -88,7 +95,7 @@ Recipe timm_recipe(const Json& given) {
                        {"crop_mode", "center"},
                        {"mean", recipe.mean},
                        {"std", recipe.std}},
-                      given);
+                      without_nulls(given));
   const auto position_in = [&](const char* key, std::span<const std::string_view> names) {
     const auto found = std::ranges::find(
         names, config.read(key, [](const Json& value) { return value.get<std::string>(); }));
@@ -191,7 +198,7 @@ Edges edges_in(const Config& config, const char* key, bool is_square) {
     if (given.is_array()) {
       return {{side_from(given.at(1)), side_from(given.at(0))}};
     }
-    const Json size = Config(Json::object(), given).values();
+    const Json size = without_nulls(given);
     if (size.size() == 1) {
       return {{side_from(size.at("shortest_edge")), side_from(size.at("shortest_edge"))}, true};
     }
@@ -229,7 +236,7 @@ void frame_as_processor(const std::string& family, const Config& config, Recipe&
       crop = Edges{scaled.sides};
       enlarge(by_crop_pct);
     }
-  } else if (family == "PoolFormer") {
+  } else if (family == "PoolFormer" && config.values().contains("crop_pct")) {
     scaled.is_shortest = scaled.sides[0] == scaled.sides[1];
     enlarge(by_crop_pct);
   } else if (family == "Levit" && scaled.is_shortest) {

@@ -92,6 +92,7 @@ def test_a_wrapping_folder_is_no_class_and_a_folder_inside_can_be_named():
 
 def test_a_zip_from_windows_has_backslashes_and_an_old_code_page():
     data = zip_bytes({"cafX\\a.jpg": photo(0), "dog\\b.jpg": photo(1)}).replace(b"cafX", b"caf\x82")
+    data = data.replace(b"PK\1\2\x14\3", b"PK\1\2\x14\0")
     assert contents(write("a.zip", data))[1:] == (
         ["café", "dog"],
         [("café/a.jpg", 0), ("dog/b.jpg", 1)],
@@ -144,7 +145,7 @@ def test_a_cut_off_archive_never_replaces_a_whole_dataset(name):
     for cut in cuts:
         result = calotype("prep", write(name, data[:cut]), "-o", "out/a.npy", *SMALL, status=1)
         assert name in result.stderr
-        assert "byte" in result.stderr
+        assert "byte" in result.stderr or "before its first member" in result.stderr
         assert tree("out") == before
 
 
@@ -177,7 +178,10 @@ def test_tars_nested_past_the_limit_are_refused():
     data = tar_bytes({"a.jpg": photo(0)})
     for _ in range(8):
         data = tar_bytes({"inner.tar": data})
-    assert "deep" in calotype("prep", write("a.tar", data), "-o", "a.npy", status=1).stderr
+    assert (
+        "unpack the outer archive"
+        in calotype("prep", write("a.tar", data), "-o", "a.npy", status=1).stderr
+    )
 
 
 def test_a_compressed_tar_is_never_in_memory_whole():

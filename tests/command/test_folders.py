@@ -125,7 +125,7 @@ def test_each_bad_file_is_named_with_its_cause():
         "zeroed.jpg": (jpeg[:middle] + bytes(4096) + jpeg[middle + 4096 :], "damaged JPEG"),
         "doubled.jpg": (jpeg[:middle] + jpeg[middle - 3000 :], "damaged JPEG"),
         "unfilled.jpg": (jpeg[:middle] + bytes(len(jpeg) - middle), "truncated JPEG"),
-        "blanked.jpg": (jpeg[:middle] + bytes(300_000) + jpeg[-2:], "damaged JPEG"),
+        "blanked.jpg": (jpeg[:middle] + bytes(300_000) + jpeg[-2:], "filler stands in"),
         "cut.png": (png[:1000], "truncated PNG"),
         "flipped.png": (png[:1000] + bytes([png[1000] ^ 1]) + png[1001:], "damaged PNG"),
         "page.jpg": (b"<html>404</html>", "not a JPEG or PNG"),

@@ -90,15 +90,15 @@ def test_whole_numbers_are_the_labels_themselves():
         "é.png": None,
     }
     assert json.loads(Path("out.index.json").read_bytes())["classes"] == list(map(str, range(11)))
-    assert "1,000,000" in complaint("0007,10\nz,123456789012")
+    assert "999,999" in complaint("0007,10\nz,123456789012")
 
 
 def test_an_ambiguous_table_names_the_option():
     text = table(heading=("file", "kind", "age"), pairs=[(*pair, "old") for pair in PAIRS])
-    assert "--label-column" in complaint(text)
+    assert "--label-column" in complaint(text, status=2)
     assert labels_by(text, "--label-column", "KIND") == EXPECTED
     assert labels_by(text, "--name-column", 1, "--label-column", 2) == EXPECTED
-    assert "weight" in complaint(text, "--label-column", "weight")
+    assert "weight" in complaint(text, "--label-column", "weight", status=2)
 
 
 def test_whatever_does_not_match_is_counted_with_examples():

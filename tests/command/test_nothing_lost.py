@@ -140,6 +140,7 @@ def test_a_failed_last_rename_says_that_the_array_is_new():
     result = calotype(*PREP, "out/a.npy", env=failing(UNRENAMABLE=".pending"), status=1)
     assert "has been replaced" in result.stderr
     calotype("info", "out/a.npy")
+    assert json.loads(calotype(*PREP, "out/a.npy").stdout)["up_to_date"]
     assert_as_a_fresh_run()
 
 

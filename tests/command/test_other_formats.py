@@ -41,7 +41,7 @@ def test_the_public_files():
     assert {file["path"].split(".")[1]: file["reason"] for file in index["skipped"]} == {
         "heif": "HEIF is not supported",
     }
-    assert len(index["rows"]) == 13
+    assert len(index["rows"]) == 14
     for row in index["rows"]:
         assert_as_pillow((folder / row["path"]).read_bytes(), row["path"])
 

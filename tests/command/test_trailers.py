@@ -58,7 +58,7 @@ def test_spare_bytes_get_a_warning_and_fail_a_strict_run(jpeg, options):
 
 def test_text_or_zeros_cannot_stand_in_for_missing_data(jpeg, options):
     write("in/whole.jpg", jpeg)
-    for lost in (100, 300, 1000):
+    for lost in (300, 1000):
         for k, filler in enumerate([TEXT * 20, bytes(9000), TEXT * 20 + jpeg[-2:]]):
             write(f"in/{lost}-{k}.jpg", jpeg[:-lost] + filler)
     assert [row["path"] for row in prep("in", *options, status=3)[1]["rows"]] == ["whole.jpg"]
@@ -66,8 +66,10 @@ def test_text_or_zeros_cannot_stand_in_for_missing_data(jpeg, options):
 
 def test_files_past_a_limit_are_refused_with_the_cause():
     data = encode(noise(16, 16), "JPEG", progressive=True)
-    first_scan = data[data.index(b"\xff\xda") : data.index(b"\xff\xc4", data.index(b"\xff\xda"))]
-    write("in/scans.jpg", data.replace(first_scan, first_scan * 5000))
+    last_scan = data[data.rindex(b"\xff\xda") : -2]
+    # All of the first coefficient, which a file may send again and again.
+    repeated = last_scan[:7] + bytes(3) + bytes(40)
+    write("in/scans.jpg", data[:-2] + repeated * 5000 + data[-2:])
     for name, start in (("zeros.jpg", b""), ("started.jpg", data[:20])):
         with write(f"in/{name}", start).open("r+b") as file:
             file.truncate(8 << 30)

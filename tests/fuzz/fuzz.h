@@ -17,6 +17,9 @@ inline void require(bool holds) {
 /// The path of a file that holds `input`, until the next call.
 std::string as_file(std::string_view input);
 
+void archive(std::string_view input);
+void braces(std::string_view input);
+void labels(std::string_view input);
 void jpeg(std::string_view input);
 void npy(std::string_view input);
 void png(std::string_view input);

@@ -5,9 +5,12 @@ import itertools
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import wave
+import zipfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -46,9 +49,77 @@ def image():
         plain = saved("P", "BMP")
         yield plain[:28] + bytes([bits, 0, coding]) + plain[31:]
     yield saved("RGB", "JPEG")
+    yield saved("RGB", "JPEG", progressive=True)[:-2] + b"a trailer"
+    yield from (saved("I;16", kind) for kind in ("PNG", "TIFF"))
     yield saved("RGB", "WEBP", lossless=True)
     yield saved("RGBA", "WEBP", exif=next(exif()))
     yield saved("RGB", "WEBP", save_all=True, append_images=[PICTURE.rotate(90)])
+
+
+def pnm():
+    yield from (saved(mode, "PPM") for mode in ("1", "L", "RGB", "I"))
+    yield from (
+        b"P1 3 1 # a\n010",
+        b"P2 2 1 999 5 6 ",
+        b"P3 1 1 7 1 2 3\n",
+        b"P6 1 1 4095\r\nabcdef",
+    )
+
+
+MEMBERS = {
+    "w/a/1.png": b"P5 1 1 255 x",
+    "w/a/1.cls": b"3",
+    "w/b/" + "long" * 30: b"P5 1 1 255 y",
+    "../2.jpg": b"",
+}
+
+
+def tarred(members, compression="", form=tarfile.GNU_FORMAT):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode=f"w:{compression}", format=form) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(data, tuple):
+                member.type, member.linkname = data
+            else:
+                member.size = len(data)
+            archive.addfile(member, io.BytesIO(data) if member.size else None)
+        size = archive.offset + 1024
+    return file.getvalue() if compression else file.getvalue()[:size]
+
+
+def tar():
+    yield from (tarred(MEMBERS, compression) for compression in ("", "gz", "bz2", "xz"))
+    yield tarred(MEMBERS, form=tarfile.PAX_FORMAT)
+    yield tarred({"n01.tar": tarred({"a.jpg": b"x"})})
+    yield tarred(
+        {
+            "a.jpg": b"x",
+            "b/b.jpg": (tarfile.LNKTYPE, "a.jpg"),
+            "c/c.jpg": (tarfile.SYMTYPE, "../a.jpg"),
+        }
+    )
+
+
+def zipped():
+    for method, is_wide in itertools.product((0, 8, 12, 14), (False, True)):
+        file = io.BytesIO()
+        # With a limit of 0 the directory gets Zip64's records too.
+        with (
+            mock.patch("zipfile.ZIP64_LIMIT", 0 if is_wide else 2**31),
+            zipfile.ZipFile(file, "w", method) as archive,
+        ):
+            for name, data in MEMBERS.items():
+                with archive.open(name, "w", force_zip64=is_wide) as member:
+                    member.write(data)
+        yield file.getvalue()
+
+
+def config():
+    yield b'{"pretrained_cfg":{"input_size":[3,8,9],"crop_pct":1.1,"crop_mode":"border"}}'
+    steps = b'"size":{"shortest_edge":9},"crop_size":[9,9],"do_center_crop":true,"image_mean":[1]'
+    for family in (b"CLIP", b"ConvNext", b"PoolFormer", b"Levit"):
+        yield b'{"image_processor_type":"%sImageProcessor",%s}' % (family, steps)
 
 
 def textures():
@@ -107,6 +178,16 @@ def main(command, folder):
         "jpeg": jpeg(),
         "png": png(),
         "wav": wav(),
+        "pnm": pnm(),
+        "tar": tar(),
+        "zip": zipped(),
+        "config": config(),
+        "braces": [b"a-{008..010}.{tar,zip}", b"{a,{b,c}}::{3..1}"],
+        "labels": [
+            b'Title\n\nfile,label\n1,cat\n"b c.jpg","a, b"\n',
+            b"sep=;\n3;x/a\r\n-1;7\r\n",
+            b"in\\a.png 1.0\n1.jpg\t2",
+        ],
         "index": index,
         "journal": [b"\n".join([b'{"version":1}', *items, b""])],
         "list": [*map(text.encode, ("utf-8-sig", "utf-16", "cp1252")), b"a\nb\0c\0"],

@@ -7,8 +7,10 @@
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/dataset/store/journal.h"
+#include "runtime/images/framing.h"
 #include "runtime/io/hash.h"
 #include "runtime/io/user_text.h"
+#include "runtime/options/model_config.h"
 #include "runtime/options/recipe_json.h"
 #include "runtime/sources/path_list.h"
 #include "tests/fuzz/fuzz.h"
@@ -32,22 +34,40 @@ void exif(std::string_view input) {
 
 /// A decoder that succeeds has written every pixel, whatever was there before.
 void image(std::string_view input) {
-  const auto decode = [input](uint8_t before) {
+  const auto decode = [input](uint8_t before, const Extras& extras) {
     MemorySource source(bytes_of(input));
     ByteReader file(source, ByteReader::header_chunk);
     const std::unique_ptr<Decoder> decoder = open_image(file, Luma::bt601, Wanted::color);
+    decoder->keep(extras);
     const ImageHeader& header = decoder->header();
     require(header.width > 0 && header.height > 0);
     if (int64_t{header.width} * header.height > 1 << 16 || header.working_bytes > 1 << 22) {
       throw Error(ErrorCode::too_large, "too slow to fuzz");
     }
-    std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * header.decoded_channels,
+    std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * header.pixel_bytes(),
                                 before);
-    decoder->decode({pixels.data(), header.width, header.height, header.decoded_channels});
+    decoder->decode({pixels.data(), header.width, header.height, header.pixel_bytes()});
     return pixels;
   };
-  const std::vector<uint8_t> first = decode(0);
-  require(first == decode(255));
+  constexpr std::array<Extras, 4> choices = {
+      {{}, {true, true}, {.sixteen_bits = true}, {.alpha = true}}};
+  const Extras& extras = choices.at(hash_of(bytes_of(input)) % choices.size());
+  const std::vector<uint8_t> first = decode(0, extras);
+  require(first == decode(255, extras));
+}
+
+void config(std::string_view input) {
+  Json parsed;
+  try {
+    parsed = parse_json(input);
+  } catch (const Json::exception&) {
+    return;
+  }
+  const Recipe recipe = recipe_from_config(parsed);
+  require(recipe_from_json(recipe_to_json(recipe)) == recipe);
+  const auto [shape, left, top] = frame(recipe, 333, 250);
+  require(left >= 0 && top >= 0 && left + shape.x.count <= recipe.width &&
+          top + shape.y.count <= recipe.height);
 }
 
 void index(std::string_view input) {
@@ -70,9 +90,15 @@ void journal(std::string_view input) {
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   for (const std::string_view text : {input, std::string_view(checked)}) {
-    const Journal whole = parse_journal(text);
-    const Journal good_part = parse_journal(text.substr(0, whole.good_bytes));
-    require(good_part.good_bytes == whole.good_bytes && good_part.index.rows == whole.index.rows);
+    MemorySource all(bytes_of(text));
+    const Journal whole = parse_journal(all);
+    MemorySource start(bytes_of(text.substr(0, whole.good_bytes)));
+    const Journal good_part = parse_journal(start);
+    require(good_part.good_bytes == whole.good_bytes &&
+            good_part.index.rows.size() == whole.index.rows.size());
+    for (size_t row = 0; row < whole.index.rows.size(); ++row) {
+      require(good_part.index.rows[row] == whole.index.rows[row]);
+    }
   }
 }
 
@@ -103,9 +129,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace calotype;
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets = {
-        {"exif", fuzz::exif},       {"image", fuzz::image}, {"index", fuzz::index},
-        {"journal", fuzz::journal}, {"list", fuzz::list},   {"npy", fuzz::npy},
-        {"jpeg", fuzz::jpeg},       {"png", fuzz::png},     {"wav", fuzz::wav}};
+        {"exif", fuzz::exif},       {"image", fuzz::image},   {"index", fuzz::index},
+        {"journal", fuzz::journal}, {"list", fuzz::list},     {"npy", fuzz::npy},
+        {"jpeg", fuzz::jpeg},       {"png", fuzz::png},       {"wav", fuzz::wav},
+        {"config", fuzz::config},   {"pnm", fuzz::image},     {"tar", fuzz::archive},
+        {"zip", fuzz::archive},     {"labels", fuzz::labels}, {"braces", fuzz::braces}};
     const char* name = std::getenv("CALOTYPE_FUZZ");
     return targets.at(name == nullptr ? "" : name);
   }();

@@ -105,7 +105,7 @@ class JpegDecoder final : public Decoder {
       const detail::JpegEnding ending = detail::ending_at(file_, *end_of_pixels_);
       if (ending == detail::JpegEnding::filled_in) {
         throw Error(ErrorCode::bad_data,
-                    "truncated JPEG (filler stands in for the end of its data)");
+                    "damaged or truncated JPEG (filler stands in for the end of its data)");
       }
       if (ending == detail::JpegEnding::more_scan) {
         throw Error(ErrorCode::bad_data,
@@ -232,7 +232,9 @@ class JpegDecoder final : public Decoder {
     }
     // With several scans libjpeg reads on to an end marker, and would stumble over a trailer.
     if (self.header_.working_bytes > 0 && state.input_iMCU_row == state.total_iMCU_rows &&
-        jpeg_input_complete(&self.codec_) == 0 && self.all_scans_arrived()) {
+        jpeg_input_complete(&self.codec_) == 0 && self.all_scans_arrived() &&
+        !detail::has_further_scan(self.file_,
+                                  self.position() - (state.unread_marker == 0 ? 0 : 2))) {
       self.note_end_of_pixels();
       self.codec_.unread_marker = JPEG_EOI;
     }

@@ -25,6 +25,9 @@ enum class JpegEnding {
 /// What follows the last pixel's data, which ends at about `position`.
 JpegEnding ending_at(ByteReader& file, uint64_t position);
 
+/// Whether the next marker starts a scan, or the tables of one.
+bool has_further_scan(ByteReader& file, uint64_t position) noexcept;
+
 /// From `position` up to the end marker.
 bool has_more_scans_than(int most, ByteReader& file, uint64_t position) noexcept;
 

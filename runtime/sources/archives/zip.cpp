@@ -125,6 +125,8 @@ std::string name_in(std::string_view stored, std::string_view extras, bool is_fr
                        : stored);
   if (!is_from_unix) {
     name = is_utf8(name) ? name : from_code_page_437(name);
+  }
+  if (!is_from_unix || name.find('/') == std::string::npos) {
     std::ranges::replace(name, '\\', '/');
   }
   return name;
