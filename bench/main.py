@@ -11,8 +11,10 @@ from pathlib import Path
 import array_kernels
 import baked
 import chart
+import containers
 import from_python
 import large_dataset
+import millions
 import model_input
 import peak_memory
 import peers
@@ -32,6 +34,8 @@ PARTS = (
     "dataset",
     "python",
     "training",
+    "containers",
+    "millions",
     "schedules",
     "baked",
     "build",
@@ -44,6 +48,7 @@ OTHER_PEERS = {
     "recipes": ["torchvision"],
     "python": ["torchvision"],
     "training": ["torchvision", "DALI", "SPDL", "TurboLoader"],
+    "containers": ["torchvision", "webdataset", "datasets"],
 }
 
 
@@ -88,7 +93,7 @@ def main() -> int:
         parser.error("--chart needs one of the parts arrays, resize and folder")
     if arguments.chart and not arguments.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {arguments.chart.parent}")
-    needs_photos = {*parts} - {"arrays", "schedules", "baked", "build"}
+    needs_photos = {*parts} - {"arrays", "millions", "schedules", "baked", "build"}
     photos = find_photos(arguments.folder or SHARED / "jpeg-1024") if needs_photos else []
 
     cpu = calotype_json("list")["devices"][0]
@@ -115,6 +120,10 @@ def main() -> int:
             report.verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
         if "training" in parts:
             training.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "containers" in parts:
+            containers.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "millions" in parts:
+            report.verdicts += millions.run(work)
         if "schedules" in parts:
             report.verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:

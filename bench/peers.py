@@ -30,6 +30,8 @@ PEERS = {
     "DALI": ("nvidia.dali", "m.__version__"),
     "SPDL": ("spdl.io", "version('spdl')"),
     "TurboLoader": ("turboloader", "version('turboloader')"),
+    "webdataset": ("webdataset", "version('webdataset')"),
+    "datasets": ("datasets", "m.__version__"),
     "torchvision": (
         "torchvision.transforms.v2",
         "f\"{version('torchvision')} (PyTorch {version('torch')})\"",

@@ -125,6 +125,39 @@ def turboloader(archive: Path, _extra: str, cores: int) -> Epoch:
     return lambda: (batch[0] for batch in loader)
 
 
+def webdataset(pattern: Path, extra: str, cores: int) -> Epoch:
+    """It batches in the workers, as its manual advises."""
+    import webdataset as wds
+    from torch.utils.data import DataLoader
+
+    samples = wds.WebDataset(str(pattern), shardshuffle=100).shuffle(200).decode("pil")
+    batches = samples.to_tuple("jpg", "cls").map_tuple(transform(extra), None).batched(BATCH)
+    loader = DataLoader(
+        batches, None, num_workers=cores, persistent_workers=True, multiprocessing_context="fork"
+    )
+    return lambda: (batch[0] for batch in loader)
+
+
+def datasets(file: Path, extra: str, cores: int) -> Epoch:
+    """It reads its own mapped copy of the file, which later rounds find in its cache."""
+    from datasets import Dataset
+    from torch.utils.data import DataLoader
+
+    steps = transform(extra)
+    rows = Dataset.from_parquet(str(file), cache_dir=str(file.parent / "cache")).with_transform(
+        lambda batch: batch | {"image": [steps(image.convert("RGB")) for image in batch["image"]]}
+    )
+    loader = DataLoader(
+        rows,
+        BATCH,
+        shuffle=True,
+        num_workers=cores,
+        persistent_workers=True,
+        multiprocessing_context="fork",
+    )
+    return lambda: (batch["image"] for batch in loader)
+
+
 def time_two_epochs(make: Callable[..., Epoch], *arguments: Any) -> tuple[float, float, float]:
     """The images a second of a new loader's first and second epoch, and the mean of some output."""
     rates = []

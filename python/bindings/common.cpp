@@ -96,8 +96,14 @@ void run_without_gil(FunctionRef<void()> work) {
     // Python runs its handlers on the main thread alone.
     if (gettid() == getpid()) {
       PyEval_RestoreThread(state);
-      from_signal =
-          PyErr_CheckSignals() == 0 ? nullptr : std::make_exception_ptr(nb::python_error());
+      try {
+        if (PyErr_CheckSignals() != 0) {
+          throw nb::python_error();
+        }
+        raise_warnings();
+      } catch (const nb::python_error&) {
+        from_signal = std::current_exception();
+      }
       PyEval_SaveThread();
     }
     return from_signal != nullptr;

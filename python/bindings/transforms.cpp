@@ -70,8 +70,8 @@ Transform transform_from(nb::handle description) {
        }},
       {"RandomCrop",
        [](D d) -> Transform {
-         return RandomCrop{d["size"], d["padding"],      d["pad_if_needed"],
-                           d["fill"], d["padding_mode"], d["version"]};
+         return RandomCrop{d["size"],         d["padding"], d["pad_if_needed"], d["fill"],
+                           d["padding_mode"], d["version"], d["mask_fill"]};
        }},
       {"RandomHorizontalFlip", [](D d) -> Transform { return RandomHorizontalFlip{d["p"]}; }},
       {"RandomVerticalFlip", [](D d) -> Transform { return RandomVerticalFlip{d["p"]}; }},

@@ -3,6 +3,7 @@
 import copy
 import operator
 import os
+import pathlib
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -50,6 +51,10 @@ def _scan(paths: list[str], options: dict[str, Any]) -> _core.Images:
     parsed = parse(options, PREP_OPTIONS, None)
     index_parquet_files(paths, options, parsed)
     return _core.scan_images(paths, parsed)
+
+
+def _leads_through_a_file(path: str) -> bool:
+    return any(parent.is_file() for parent in pathlib.Path(path).parents)
 
 
 def _are_files_of_their_own(images: _core.Images, paths: list[str]) -> bool:
@@ -117,6 +122,11 @@ class Images(Labelled):
                 },
             )
         else:
+            if paths and _leads_through_a_file(paths[0]):
+                raise ValueError(
+                    f"{paths[0]} lies in an archive; name the archive, and pick its images with "
+                    "subset() or split()"
+                )
             self._adopt(_core.list_images(paths, *_numbered(listed)))
 
     def _hold(self, items: list[Any], labels: Any) -> None:

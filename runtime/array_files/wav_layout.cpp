@@ -59,13 +59,21 @@ bool is_trailer(std::string_view rest, const ByteOrder& order) {
     return true;
   }
   // Known names count whatever size they claim.
-  constexpr std::array<std::string_view, 12> chunks = {"LIST", "id3 ", "JUNK", "PAD ",
-                                                       "cue ", "smpl", "fact", "bext",
-                                                       "iXML", "_PMX", "inst", "DISP"};
+  constexpr std::array<std::string_view, 13> chunks = {"acid", "LIST", "id3 ", "JUNK", "PAD ",
+                                                       "cue ", "smpl", "fact", "bext", "iXML",
+                                                       "_PMX", "inst", "DISP"};
   if (std::ranges::count(chunks, rest.substr(0, 4)) > 0) {
     return true;
   }
   const auto is_letter = [](char c) { return c >= ' ' && c <= '~'; };
+  // Quiet 8-bit samples look like letters too, but are not words on a line.
+  const auto is_in_line = [&](char c) {
+    return is_letter(c) || c == '\n' || c == '\r' || c == '\t';
+  };
+  if (rest.size() <= most_padding && std::ranges::all_of(rest, is_in_line) &&
+      rest.find_first_of(" \n") != std::string_view::npos) {
+    return true;
+  }
   return rest.size() >= chunk_header && std::ranges::all_of(rest.substr(0, 4), is_letter) &&
          order.read(rest.substr(4, 4)) <= std::max<uint64_t>(rest.size(), 1 << 20);
 }

@@ -111,7 +111,7 @@ void draw_step(const RandomCrop& step, Drawing& drawing) {
   Plan& plan = drawing.plan;
   const auto pad = [&](int left, int top, int right, int bottom) {
     plan.cut({-left, -top, plan.width() + left + right, plan.height() + top + bottom},
-             step.padding_mode, step.fill);
+             step.padding_mode, step.fill, step.mask_fill);
   };
   const auto width = static_cast<int>(step.size.width);
   const auto height = static_cast<int>(step.size.height);

@@ -97,7 +97,8 @@ Tensor Pipeline::run_on_mask(const Plan& plan, const ImageView& crop, Canvas& ca
   }
   for (const Operation& operation : plan.operations()) {
     if (const auto* window = std::get_if<Window>(&operation)) {
-      perform(Window{window->region, window->mode}, canvas);
+      const uint8_t high = crop.channels == 2 ? 0 : window->mask_fill;
+      perform(Window{window->region, window->mode, {window->mask_fill, high, high}}, canvas);
     } else if (const auto* scale = std::get_if<Scale>(&operation)) {
       perform(Scale{scale->shape, Filter::pil_nearest}, canvas);
     } else if (const auto* warp = std::get_if<Warp>(&operation)) {

@@ -21,7 +21,7 @@ Plan::Plan(Size picture, int channels)
       height_(source_.height),
       channels_(channels) {}
 
-void Plan::cut(const Region& region, PaddingMode mode, const Fill& fill) {
+void Plan::cut(const Region& region, PaddingMode mode, const Fill& fill, uint8_t mask_fill) {
   // Padding is the same from either side, so the flips can go on waiting.
   Region stored = region;
   stored.left = flips_.mirror ? width_ - region.left - region.width : region.left;
@@ -33,7 +33,7 @@ void Plan::cut(const Region& region, PaddingMode mode, const Fill& fill) {
     check_fill(fill);
   }
   if (!is_inside || !narrow_last_operation(stored)) {
-    operations_.emplace_back(Window{stored, mode, fill});
+    operations_.emplace_back(Window{stored, mode, fill, mask_fill});
   }
   set_size(region.width, region.height);
 }

@@ -19,6 +19,7 @@ struct Window {
   Region region;
   PaddingMode mode = PaddingMode::constant;
   Fill fill = {};
+  uint8_t mask_fill = 0;
 };
 struct Scale {
   detail::ResizeShape shape;
@@ -69,7 +70,8 @@ class Plan {
   /// `channels` is what the transforms are to see, whatever the decoder gives.
   Plan(Size picture, int channels);
 
-  void cut(const Region& region, PaddingMode mode = PaddingMode::constant, const Fill& fill = {});
+  void cut(const Region& region, PaddingMode mode = PaddingMode::constant, const Fill& fill = {},
+           uint8_t mask_fill = 0);
   void resize(Size size, Filter filter);
   void mirror() { flips_.mirror = !flips_.mirror; }
   void turn_upside_down() { flips_.upside_down = !flips_.upside_down; }

@@ -4,6 +4,7 @@
 #include <array>
 #include <new>
 
+#include <cerrno>
 #include "runtime/codecs/other_formats.h"
 
 // Decodes the first picture of an AVIF, with libavif.
@@ -48,7 +49,10 @@ class AvifDecoder final : public Decoder {
   }
 
   void decode(const MutableImageView& pixels) override {
-    require(avifDecoderNextImage(codec_.get()));
+    // libavif takes its AV1 decoder's want of memory for damage.
+    errno = 0;
+    const avifResult result = avifDecoderNextImage(codec_.get());
+    require(result != AVIF_RESULT_OK && errno == ENOMEM ? AVIF_RESULT_OUT_OF_MEMORY : result);
     avifRGBImage rgb{};
     avifRGBImageSetDefaults(&rgb, codec_->image);
     if (std::cmp_not_equal(rgb.width, pixels.width) ||

@@ -5,6 +5,8 @@
 #include <array>
 
 #include <new>
+#include <optional>
+#include "runtime/codecs/lzw_check.h"
 #include "runtime/codecs/other_formats.h"
 #include "runtime/codecs/palette.h"
 
@@ -43,6 +45,8 @@ class GifDecoder final : public Decoder {
   void decode(const MutableImageView& pixels) override {
     const GifImageDesc& frame = codec_->Image;
     const Palette palette = read_palette();
+    // giflib has read the size of the codes last, and checked it.
+    codes_.emplace(latest_byte_, int64_t{frame.Width} * frame.Height);
     std::vector<uint8_t> line(pixels.width, backdrop_);
     if (frame.Width < pixels.width || frame.Height < pixels.height) {
       for (int y = 0; y < pixels.height; ++y) {
@@ -52,6 +56,9 @@ class GifDecoder final : public Decoder {
     const auto read_rows = [&](int first, int step) {
       for (int y = first; y < frame.Height; y += step) {
         require(DGifGetLine(codec_.get(), &line[frame.Left], frame.Width));
+        if (codes_->has_failed()) {
+          throw failure(D_GIF_ERR_IMAGE_DEFECT);
+        }
         paint(line, palette, pixels.channels, pixels.row(frame.Top + y));
       }
     };
@@ -77,11 +84,17 @@ class GifDecoder final : public Decoder {
       return 1;
     }
     self.hit_end_ |= got < wanted;
+    if (self.codes_) {
+      self.codes_->add({bytes, got});
+    } else if (got > 0) {
+      self.latest_byte_ = bytes[got - 1];
+    }
     return static_cast<int>(got);
   }
 
   void find_first_frame() {
-    while (true) {
+    constexpr int most_records = 1 << 20;
+    for (int records = 0; records < most_records; ++records) {
       GifRecordType record = UNDEFINED_RECORD_TYPE;
       // Some writers leave stray bytes between the records.
       if (DGifGetRecordType(codec_.get(), &record) != GIF_OK &&
@@ -99,6 +112,7 @@ class GifDecoder final : public Decoder {
         read_extension();
       }
     }
+    throw failure(D_GIF_ERR_NO_IMAG_DSCR);
   }
 
   void read_extension() {
@@ -147,6 +161,8 @@ class GifDecoder final : public Decoder {
   }
 
   ByteReader& file_;
+  uint8_t latest_byte_ = 0;
+  std::optional<LzwCheck> codes_;
   bool hit_end_ = false;
   bool has_transparency_ = false;
   /// The palette entry around a frame that is smaller than the picture: the transparent one, or 0.

@@ -108,6 +108,9 @@ class PnmDecoder final : public Decoder {
     uint8_t byte = 0;
     const size_t count = file_.read({&byte, 1});
     position_ += count;
+    if (position_ > number_start_ + (1 << 20)) {
+      throw damaged("a megabyte of comments or blanks");
+    }
     return latest_ = count == 1 ? byte : end_of_file;
   }
 
@@ -123,6 +126,7 @@ class PnmDecoder final : public Decoder {
   }
 
   int first_digit() {
+    number_start_ = position_;
     while (next_byte() == '#' || is_blank()) {
       if (latest_ == '#') {
         skip_comment();
@@ -160,6 +164,7 @@ class PnmDecoder final : public Decoder {
 
   ByteReader& file_;
   uint64_t position_ = 0;
+  uint64_t number_start_ = 0;
   int latest_ = 0;
   bool is_text_ = false;
   bool is_bitmap_ = false;

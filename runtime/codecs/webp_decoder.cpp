@@ -30,8 +30,9 @@ class WebpDecoder final : public Decoder {
         status != VP8_STATUS_OK) {
       throw failure(status);
     }
-    header_.width = std::max(header_.width, left_ + features_.width);
-    header_.height = std::max(header_.height, top_ + features_.height);
+    check_container();
+    header_.width = std::max(header_.width, features_.width);
+    header_.height = std::max(header_.height, features_.height);
     header_.color = has_alpha_ || features_.has_alpha != 0 ? "RGBA" : "RGB";
     header_.working_bytes = frame_.size + size_t{4} * features_.width * features_.height;
   }
@@ -39,13 +40,13 @@ class WebpDecoder final : public Decoder {
   void keep(const Extras& extras) override {
     if (extras.alpha && header_.color == "RGBA") {
       header_.decoded_channels = 4;
-      frame_ = {alpha_at_.value_or(frame_.begin),
-                frame_.begin + frame_.size - alpha_at_.value_or(frame_.begin)};
     }
   }
 
   void decode(const MutableImageView& pixels) override {
-    const std::vector<uint8_t> bytes = file_.read_part(frame_.begin, frame_.size);
+    // With its alpha even where that is dropped, since damage there may be the only sign of more.
+    const uint64_t begin = alpha_at_.value_or(frame_.begin);
+    const std::vector<uint8_t> bytes = file_.read_part(begin, frame_.begin + frame_.size - begin);
     if (features_.width < pixels.width || features_.height < pixels.height) {
       std::fill_n(pixels.data, pixels.stride * pixels.height, 0);
     }
@@ -67,13 +68,14 @@ class WebpDecoder final : public Decoder {
   }
 
  private:
+  static constexpr size_t riff_head = 12;
   static constexpr size_t chunk_head = 8;
   static constexpr size_t frame_head = 16;
 
   void find_chunks() {
     bool animated = false;
     std::array<uint8_t, chunk_head + frame_head> head{};
-    for (uint64_t at = 12; file_.read_at(at, head) >= chunk_head; head = {}) {
+    for (uint64_t at = riff_head; file_.read_at(at, head) >= chunk_head; head = {}) {
       const auto number = [&](size_t offset) {
         return static_cast<int>(little_endian(std::span(head).subspan(chunk_head + offset, 3)));
       };
@@ -92,10 +94,14 @@ class WebpDecoder final : public Decoder {
         // Only metadata matters from here on.
       } else if (name == "VP8X") {
         has_alpha_ = (head[chunk_head] & 0x10) != 0;
+        // Or more frames, any of which may be cut off.
+        has_metadata_ = (head[chunk_head] & 0x0e) != 0;
         animated = (head[chunk_head] & 0x02) != 0;
-        header_.width = animated ? number(4) + 1 : 0;
-        header_.height = animated ? number(7) + 1 : 0;
-      } else if (name == "ANMF" && animated) {
+        header_.width = number(4) + 1;
+        header_.height = number(7) + 1;
+      } else if (name == "ANMF") {
+        is_misshapen_ |= !animated || frame_end_.has_value();
+        frame_end_ = at + step;
         left_ = 2 * number(0);
         top_ = 2 * number(3);
         step = head.size();
@@ -103,8 +109,31 @@ class WebpDecoder final : public Decoder {
         alpha_at_ = at;
       } else if (name == "VP8 " || name == "VP8L") {
         frame_ = {at, chunk_head + size};
+        is_misshapen_ |= animated != frame_end_.has_value();
+      } else {
+        is_misshapen_ |= at == riff_head;
       }
       at += step;
+      chunks_end_ = at;
+    }
+  }
+
+  /// What libwebp's own reader would refuse, short of damage after the first frame.
+  void check_container() const {
+    const uint64_t end = frame_.begin + frame_.size;
+    // A writer that cannot go back leaves the size at 0.
+    const uint64_t promised = little_endian(file_.read_part(4, 4));
+    const bool is_size_wrong =
+        promised != 0 &&
+        (promised + chunk_head < end ||
+         (promised + chunk_head > file_.size() && chunks_end_ == file_.size() && !has_metadata_));
+    const bool fits_canvas =
+        frame_end_
+            ? left_ + features_.width <= header_.width && top_ + features_.height <= header_.height
+            : header_.width == 0 ||
+                  (features_.width == header_.width && features_.height == header_.height);
+    if (is_misshapen_ || is_size_wrong || !fits_canvas || end > frame_end_.value_or(end)) {
+      throw failure(VP8_STATUS_BITSTREAM_ERROR);
     }
   }
 
@@ -126,6 +155,11 @@ class WebpDecoder final : public Decoder {
   int left_ = 0;
   int top_ = 0;
   bool has_alpha_ = false;
+  bool has_metadata_ = false;
+  bool is_misshapen_ = false;
+  /// Of an animation's first frame.
+  std::optional<uint64_t> frame_end_;
+  uint64_t chunks_end_ = 0;
 };
 
 }  // namespace

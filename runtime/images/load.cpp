@@ -62,7 +62,11 @@ void warn_of_remarks(std::span<const ImageInput> inputs, std::span<const Remarks
   for (size_t k = 0; k < inputs.size(); ++k) {
     tally.add(remarks[k], [&] { return name_of_input(inputs, k); });
   }
-  for (const std::string& warning : tally.warnings()) {
+  std::vector<std::string> warnings = tally.warnings();
+  if (std::string mistake = likely_mistake_in(options.recipe); !mistake.empty()) {
+    warnings.push_back(std::move(mistake));
+  }
+  for (const std::string& warning : warnings) {
     options.on_warning ? options.on_warning(warning) : warn(warning);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include "runtime/core/option_error.h"
 
 namespace calotype {
@@ -34,6 +35,18 @@ std::string explain(Remark remark) {
     default:
       return "8-bit samples stay at 0 to 255 among 16-bit ones; convert the files to one depth";
   }
+}
+
+std::string likely_mistake_in(const Recipe& recipe) {
+  const auto is_share = [](double value) { return value > 0 && value < 1; };
+  const bool lacks_scale = recipe.scale == 1 && recipe.preset != Preset::transformers &&
+                           std::ranges::all_of(recipe.mean, is_share) &&
+                           std::ranges::all_of(recipe.std, is_share);
+  return lacks_scale ? fmt::format(
+                           "the mean and the std look like shares of 1, but the pixels are not "
+                           "scaled; add {}",
+                           option_words("scale", recipe.depth == 16 ? "1/65535" : "1/255"))
+                     : "";
 }
 
 void RemarkTally::add(Remarks remarks, FunctionRef<std::string()> name) {

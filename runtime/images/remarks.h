@@ -31,6 +31,9 @@ Remarks remarks_on(const ImageHeader& header, const Recipe& recipe);
 /// The cause and the remedy.
 std::string explain(Remark remark);
 
+/// A warning; empty for a recipe that looks as it was meant.
+std::string likely_mistake_in(const Recipe& recipe);
+
 /// Makes one warning of each kind for all the images of a job.
 class RemarkTally {
  public:

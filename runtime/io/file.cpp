@@ -33,6 +33,16 @@ std::optional<FileId> id_of(const fs::path& path) {
   return status ? std::optional(id_of(*status)) : std::nullopt;
 }
 
+bool is_there(const std::filesystem::path& path) {
+  if (status_of(path)) {
+    return true;
+  }
+  if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENAMETOOLONG) {
+    throw file_failure("read", path, errno);
+  }
+  return false;
+}
+
 Error file_failure(std::string_view verb, const fs::path& path, int error_number) {
   return system_failure(fmt::format("cannot {} {}", verb, printable(path.native())), error_number);
 }

@@ -64,6 +64,9 @@ inline int64_t changed_ns(const struct stat& status) {
 std::optional<struct stat> status_of(const std::filesystem::path& path);
 std::optional<FileId> id_of(const std::filesystem::path& path);
 
+/// Unlike id_of(), it does not take a failure of the system for absence, but throws.
+bool is_there(const std::filesystem::path& path);
+
 /// "cannot <verb> <path>: <the system's reason>".
 Error file_failure(std::string_view verb, const std::filesystem::path& path, int error_number);
 

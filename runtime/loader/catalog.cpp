@@ -33,10 +33,21 @@ void Catalog::add(std::span<const uint8_t> bytes, std::optional<int> label) {
 }
 
 std::filesystem::path Catalog::path(int64_t position) const {
-  return sources_[items_[position].source].path / name(position);
+  return sources_[items_[position].source].path / stored_path(position);
 }
 
 std::string Catalog::name(int64_t position) const {
+  const Source& source = sources_[items_[position].source];
+  const std::string stored = stored_path(position);
+  if (source.path.empty()) {
+    return stored.substr(stored.rfind('/') + 1);
+  }
+  // An archive's only folder is its one class, and may as well be a wrapper.
+  const bool has_one_class = source.archive && classes_.size() == 1 && label(position) == 0;
+  return stored.substr(has_one_class ? stored.find('/', source.wrapper) + 1 : source.wrapper);
+}
+
+std::string Catalog::stored_path(int64_t position) const {
   const size_t start = position == 0 ? 0 : items_[position - 1].name_end;
   return names_.substr(start, items_[position].name_end - start);
 }
@@ -49,7 +60,7 @@ std::unique_ptr<ByteSource> Catalog::open(int64_t position) const {
     throw Error(ErrorCode::bad_data, problem->second);
   }
   const Source& source = sources_[items_[position].source];
-  return source.archive ? source.open(name(position), members_[position], 0)
+  return source.archive ? source.open(stored_path(position), members_[position], 0)
                         : std::make_unique<FileSource>(working_folder_ / path(position));
 }
 

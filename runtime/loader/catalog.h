@@ -38,6 +38,7 @@ class Catalog final : public SampleSource {
     int32_t label;
   };
 
+  [[nodiscard]] std::string stored_path(int64_t position) const;
   [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const;
 
   /// The paths stay good if the program changes its folder.

@@ -1,13 +1,16 @@
 #include "runtime/loader/masks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "calotype/core/warnings.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
+#include "runtime/io/hash.h"
+#include "runtime/io/user_text.h"
 #include "runtime/loader/sample_source.h"
-#include "runtime/sources/labels/name_index.h"
 
 namespace calotype {
 namespace {
@@ -16,44 +19,121 @@ std::string shown_path(const Images& images, int64_t position) {
   return printable(images.path(position).native());
 }
 
-/// The names without the folders that all of them share, which differ between images and masks.
-Listing names_of(const Images& images) {
-  Listing listing{.sources = {{"."}}};
-  std::string shared = images.size() == 0 ? "" : images.source().name(0);
-  for (int64_t position = 0; position < images.size(); ++position) {
-    const std::string_view name = listing.names->keep(images.source().name(position));
-    shared.erase(std::ranges::mismatch(shared, name).in1, shared.end());
-    listing.entries.push_back({name});
+/// A path without its extension, as parts from the last to the first.
+struct Parts {
+  std::vector<std::string> all;
+  /// How many of them lie below the source.
+  size_t own = 0;
+};
+
+Parts parts_of(const Images& images, int64_t position) {
+  std::filesystem::path path = images.path(position).lexically_normal();
+  if (has_image_extension(path.native())) {
+    path.replace_extension();
   }
-  listing.sources[0].wrapper = shared.rfind('/') + 1;
-  return listing;
+  Parts parts{{}, static_cast<size_t>(std::ranges::count(images.source().name(position), '/')) + 1};
+  for (const std::filesystem::path& part : path) {
+    parts.all.push_back(composed(part.native()));
+  }
+  std::ranges::reverse(parts.all);
+  parts.own = std::min(parts.own, parts.all.size());
+  return parts;
 }
+
+/// 0 unless the image lies in all the folders that the mask has below its source. Otherwise, the
+/// more parts the two paths share, the higher.
+int likeness(const Parts& image, const Parts& mask) {
+  int shared = 0;
+  for (size_t k = 0; k < mask.all.size(); ++k) {
+    const bool is_same = k < image.all.size() && image.all[k] == mask.all[k];
+    if (!is_same && k < mask.own) {
+      return 0;
+    }
+    shared += is_same ? 1 : 0;
+  }
+  return shared;
+}
+
+/// The best so far, and any other that is as good.
+struct Choice {
+  int likeness = 0;
+  int64_t best = -1;
+  int64_t rival = -1;
+
+  void offer(int64_t position, int its_likeness) {
+    if (its_likeness > likeness) {
+      *this = {its_likeness, position};
+    } else if (its_likeness == likeness && likeness > 0) {
+      rival = position;
+    }
+  }
+};
+
+class MaskFinder {
+ public:
+  explicit MaskFinder(const Images& masks) : masks_(masks) {
+    for (int64_t mask = 0; mask < masks.size(); ++mask) {
+      const Parts parts = parts_of(masks, mask);
+      for (size_t count = 1; count <= parts.all.size(); ++count) {
+        by_ending_.emplace_back(hash_of_ending(parts, count), mask);
+      }
+    }
+    std::ranges::sort(by_ending_);
+  }
+
+  /// Videos' frames share their names by the thousand, so it starts from the longest ending.
+  [[nodiscard]] Choice find(const Parts& image) const {
+    Choice choice;
+    for (size_t count = image.all.size(); count > 0 && choice.best < 0; --count) {
+      const uint64_t hash = hash_of_ending(image, count);
+      for (auto each = std::ranges::lower_bound(by_ending_, std::pair(hash, int64_t{0}));
+           each != by_ending_.end() && each->first == hash; ++each) {
+        choice.offer(each->second, likeness(image, parts_of(masks_, each->second)));
+      }
+      stop_if_interrupted();
+    }
+    return choice;
+  }
+
+ private:
+  static uint64_t hash_of_ending(const Parts& parts, size_t count) {
+    return hash_of(bytes_of(fmt::format("{}", fmt::join(std::span(parts.all).first(count), "/"))));
+  }
+
+  const Images& masks_;
+  std::vector<std::pair<uint64_t, int64_t>> by_ending_;
+};
 
 }  // namespace
 
 std::vector<int64_t> pair_masks(const Images& images, const Images& masks) {
-  const Listing names = names_of(masks);
-  const NameIndex index(names, true);
+  const MaskFinder finder(masks);
   std::vector<int64_t> pairs(images.size(), -1);
-  std::vector<int64_t> owners(masks.size(), -1);
+  std::vector<Choice> owners(masks.size());
   for (int64_t image = 0; image < images.size(); ++image) {
-    const NameIndex::Match match = index.find(images.source().name(image));
-    const auto mask = static_cast<int64_t>(match.entry);
-    if (match.kind == NameIndex::Match::Kind::none) {
-      continue;
-    }
-    if (match.kind == NameIndex::Match::Kind::several) {
-      detail::refuse(fmt::format("both {} and {} could be the mask of {}", shown_path(masks, mask),
-                                 shown_path(masks, static_cast<int64_t>(match.rival)),
+    const Choice mask = finder.find(parts_of(images, image));
+    if (mask.rival >= 0 && masks.path(mask.rival) != masks.path(mask.best)) {
+      detail::refuse(fmt::format("both {} and {} could be the mask of {}",
+                                 shown_path(masks, mask.best), shown_path(masks, mask.rival),
                                  shown_path(images, image)));
     }
-    // A subset may hold one image twice.
-    if (const int64_t owner = std::exchange(owners[mask], image);
-        owner >= 0 && images.path(owner) != images.path(image)) {
-      detail::refuse(fmt::format("{} could be the mask of both {} and {}", shown_path(masks, mask),
-                                 shown_path(images, owner), shown_path(images, image)));
+    if (mask.best >= 0) {
+      pairs[image] = mask.best;
+      owners[mask.best].offer(image, mask.likeness);
     }
-    pairs[image] = mask;
+  }
+  for (int64_t image = 0; image < images.size(); ++image) {
+    // A subset may hold one image twice.
+    if (pairs[image] < 0 || images.path(owners[pairs[image]].best) == images.path(image)) {
+      continue;
+    }
+    const Choice& owner = owners[pairs[image]];
+    if (likeness(parts_of(images, image), parts_of(masks, pairs[image])) == owner.likeness) {
+      detail::refuse(fmt::format("{} could be the mask of both {} and {}",
+                                 shown_path(masks, pairs[image]), shown_path(images, owner.best),
+                                 shown_path(images, image)));
+    }
+    pairs[image] = -1;
   }
   if (images.size() > 0 && std::ranges::max(pairs) < 0) {
     throw Error(

@@ -8,8 +8,8 @@
 // Pairs images with their masks, by name.
 namespace calotype {
 
-/// For each image its mask's position, or -1. The extensions may differ, and either name may lack
-/// the other's folders. Throws if a pair is in doubt, or if there is none.
+/// For each image its mask's position, or -1. The extensions may differ, and the image may lie in
+/// more folders than the mask. Throws if a pair is in doubt, or if there is none.
 std::vector<int64_t> pair_masks(const Images& images, const Images& masks);
 
 /// Of the images that have a mask. It warns of the others.

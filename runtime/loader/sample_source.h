@@ -36,7 +36,7 @@ class SampleSource {
   [[nodiscard]] virtual const std::vector<std::string>& classes() const = 0;
   [[nodiscard]] virtual int64_t label(int64_t position) const = 0;
   [[nodiscard]] virtual std::filesystem::path path(int64_t position) const = 0;
-  /// The path below the source.
+  /// The path below the source, without an archive's wrapping folder. For a listed file, its name.
   [[nodiscard]] virtual std::string name(int64_t position) const = 0;
 
   /// Errors give the cause, and leave the image's name to the caller.

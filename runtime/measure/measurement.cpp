@@ -1,6 +1,7 @@
 #include "runtime/measure/measurement.h"
 
 #include <algorithm>
+#include "runtime/core/interruption.h"
 
 namespace calotype::measure {
 namespace {
@@ -54,6 +55,7 @@ Measurement measure(const Workload& workload, std::span<const Candidate> candida
   Measurement measurement{workload.subject};
   std::vector<Checked> all;
   for (const Candidate& candidate : candidates) {
+    stop_if_interrupted();
     if (Checked checked = workload.check(candidate); checked.refusal.empty()) {
       all.push_back(std::move(checked));
     } else {

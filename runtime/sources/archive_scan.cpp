@@ -72,7 +72,8 @@ class ArchiveScanner {
     if (!source.has_own_labels) {
       sort_and_keep_the_last_of_each_name();
       follow_links();
-      source.wrapper = has_inner_images_ ? 0 : wrapper_size();
+      source.wrapper =
+          has_inner_images_ ? std::min(wrapper_size(), inner_tars_depth_) : wrapper_size();
     }
     keep_only_the_folder();
     return class_folders();
@@ -133,6 +134,7 @@ class ArchiveScanner {
 
   /// As in ImageNet. Beside loose images a tar is ignored, as it would be in a folder.
   void list_inner_tar(const ListedMember& member, const std::string& name) {
+    inner_tars_depth_ = std::min(inner_tars_depth_, name.rfind('/') + 1);
     const std::string folder = name.substr(0, name.rfind('.')) + '/';
     try {
       list_tar(*whole_, member.place.offset, member.place.offset + member.size,
@@ -328,6 +330,8 @@ class ArchiveScanner {
   size_t first_;
   size_t visited_ = 0;
   bool has_loose_images_ = false;
+  /// The length of the folders before an inner tar's name, which is the class.
+  size_t inner_tars_depth_ = SIZE_MAX;
   bool has_inner_images_ = false;
   Tally unread_archives_;
   std::set<std::string> folders_;

@@ -87,6 +87,15 @@ class Scanner {
     }
   }
 
+  void explain_if_empty() {
+    if (listing_.entries.empty() && unread_containers_.count() > 0) {
+      listing_.warnings.push_back(
+          "archives and Parquet files are read only when they are named as sources, as in "
+          "data/*.tar: " +
+          unread_containers_.words());
+    }
+  }
+
   void assign_labels() {
     const SourceOptions& given = options_.sources;
     const bool has_table = !given.labels.empty();
@@ -232,6 +241,10 @@ class Scanner {
       add(path, status);
     } else if (counts) {
       ++listing_.ignored;
+      constexpr std::array<std::string_view, 5> containers = {"tar", "zip", "tgz", "gz", "parquet"};
+      if (has_extension(path, containers)) {
+        unread_containers_.add(full.native());
+      }
     }
   }
 
@@ -272,6 +285,7 @@ class Scanner {
   /// By the source's number.
   std::map<size_t, LabelSet> own_labels_;
   std::vector<FileId> ancestors_;
+  Tally unread_containers_;
 };
 
 }  // namespace
@@ -285,6 +299,7 @@ Listing scan(std::span<const fs::path> sources, const ScanOptions& options) {
   if (!options.list.empty()) {
     scanner.add_list(options.list);
   }
+  scanner.explain_if_empty();
   scanner.assign_labels();
   return listing;
 }

@@ -59,6 +59,18 @@ bool has_long_field(std::string_view name) {
 }  // namespace
 
 std::vector<std::string> expand_braces(const std::string& pattern) {
+  if (pattern.find("::") != std::string::npos) {
+    std::vector<std::string> names;
+    for (size_t start = 0, end = 0; end != std::string::npos; start = end + 2) {
+      end = pattern.find("::", start);
+      std::ranges::move(expand_braces(pattern.substr(start, end - start)),
+                        std::back_inserter(names));
+      if (names.size() > most_shards) {
+        throw too_many_shards(pattern);
+      }
+    }
+    return names;
+  }
   std::vector<std::string> names = {""};
   std::string_view rest = pattern;
   while (true) {
@@ -89,7 +101,7 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
 
 bool is_shard_label(std::string_view name) {
   constexpr std::array<std::string_view, 1> extension = {"cls"};
-  return has_extension(name, extension);
+  return has_extension(name, extension) && !has_long_field(name);
 }
 
 void ShardLabels::add(std::string_view name, std::string_view text) {
@@ -108,7 +120,9 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
   // A key that occurs again is another sample, and takes that key's next label.
   std::ranges::stable_sort(items, {}, &Item::key);
   const auto labels_of = [&](const Entry& entry) {
-    return std::ranges::equal_range(items, key_of(entry.path), {}, &Item::key);
+    const std::string_view key = key_of(entry.path);
+    return std::span(std::ranges::lower_bound(items, key, {}, &Item::key),
+                     std::ranges::upper_bound(items, key, {}, &Item::key));
   };
   if (std::ranges::all_of(std::span(entries).subspan(first),
                           [&](const Entry& entry) { return labels_of(entry).empty(); })) {
@@ -131,10 +145,9 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
       continue;
     }
     const auto found = labels_of(entry);
-    if (found.empty() || taken[found.begin() - items.begin()] == found.size()) {
+    if (found.empty() || taken[found.data() - items.data()] == found.size()) {
       unlabelled.add(entry.path);
-    } else if (const std::optional<int> label =
-                   found[taken[found.begin() - items.begin()]++].label) {
+    } else if (const std::optional<int> label = found[taken[found.data() - items.data()]++].label) {
       entry.label = *label < 0 ? std::nullopt : label;
     } else {
       throw Error(ErrorCode::bad_data,

@@ -9,7 +9,8 @@
 // WebDataset's conventions: members that share a key are one sample, and its ".cls" is its label.
 namespace calotype {
 
-/// "train-{000..002}.tar" gives three names, and "{a,b}.tar" two. Without braces, the name itself.
+/// "train-{000..002}.tar" gives three names, and "{a,b}.tar" or "a.tar::b.tar" two. Without braces,
+/// the name itself.
 std::vector<std::string> expand_braces(const std::string& pattern);
 
 bool is_shard_label(std::string_view name);

@@ -8,6 +8,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
+#include "runtime/core/interruption.h"
 #include "runtime/tensor/on_device.h"
 
 namespace calotype {
@@ -39,6 +40,7 @@ Tensor tabulate(const Dims& shape, const TensorOptions& options, const detail::F
   constexpr int64_t least_parallel = 1 << 16;
   const int limit = count < least_parallel ? 1 : threads();
   parallel_for((count + block - 1) / block, limit, [&](size_t index, int /*slot*/) {
+    stop_if_interrupted();
     const int64_t first = static_cast<int64_t>(index) * block;
     const int64_t size = std::min(block, count - first);
     std::array<decltype(formula(0)), block> values;

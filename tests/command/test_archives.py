@@ -78,6 +78,14 @@ def test_reruns_and_shards_work_as_for_folders(name):
     assert not list(Path().glob("*.partial"))
 
 
+def test_damaged_rows_are_made_again_from_a_compressed_tar():
+    summary(write("a.tgz", tar_bytes(class_files(), "gz")), "-o", "a.npy")
+    rows = np.load("a.npy")
+    np.save("a.npy", rows[::-1])
+    assert summary("a.tgz", "-o", "a.npy")["decoded"] == 8
+    np.testing.assert_array_equal(np.load("a.npy"), rows)
+
+
 def test_a_wrapping_folder_is_no_class_and_a_folder_inside_can_be_named():
     files = class_files()
     expected = contents(unpack("in", files))
@@ -103,6 +111,8 @@ def test_an_archive_in_a_folder_stays_ignored():
     write("in/a.tar", tar_bytes(class_files()))
     write("in/b.jpg", photo(0))
     assert prep("in", *SMALL)[1]["ignored"] == 1
+    os.remove("in/b.jpg")
+    assert "named as sources" in calotype("prep", "in", "-o", "a.npy", status=1).stderr
 
 
 def test_imagenets_tar_of_tars():
@@ -112,6 +122,11 @@ def test_imagenets_tar_of_tars():
     )
     unpack("in", {f"{name}/{k}": v for name, files in inner.items() for k, v in files.items()})
     assert contents("train.tar") == contents("in")
+    write(
+        "wrapped.tar",
+        tar_bytes({f"train/{name}.tar": tar_bytes(files) for name, files in inner.items()}),
+    )
+    assert contents("wrapped.tar")[:2] == contents("in")[:2]
 
 
 @pytest.mark.parametrize("compression", ["", "gz"])

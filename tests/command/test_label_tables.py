@@ -68,6 +68,11 @@ SAVED = {
     "pandas' index": table(
         heading=("", "file", "label"), pairs=[(str(k), *pair) for k, pair in enumerate(PAIRS)]
     ),
+    "R's row names": table(" ", pairs=[(str(k), *pair) for k, pair in enumerate(PAIRS, 1)]),
+    "pandas' floats": table().replace("0007.png", "7.0"),
+    "more columns": table(
+        heading=("Roi.X1", "ClassId", "Path"), pairs=[("27", b, a) for a, b in PAIRS]
+    ),
     "another order": table(pairs=PAIRS[::-1]),
     "a repeated line": table(pairs=[*PAIRS, PAIRS[0]]),
 }
@@ -108,6 +113,26 @@ def test_whatever_does_not_match_is_counted_with_examples():
     assert "2 (gone.png, lost.png)" in messages
     assert "1 (z.png)" in messages
     assert "z.png" in complaint(table(pairs=[*PAIRS, ("z.png", "dog")]))
+
+
+def test_a_comma_that_may_belong_to_the_label_is_not_dropped():
+    assert "in quotes" in complaint("name,label\nz,crane\n0007,crane, bird\n", status=2)
+
+
+def test_kaggles_imagenet_table_has_boxes_after_each_class():
+    text = "ImageId,PredictionString\nz,n02 1 49 499 272 \n0007,n01 1 2 3 4 n01 5 6 7 8\n"
+    assert labels_by(text) == {"0007.png": "n01", "z.png": "n02"}
+
+
+def test_another_folders_table_is_refused():
+    write("train/z.png", flat_png())
+    assert "another folder" in complaint("train/z.png,cat\ntrain/0007.png,dog")
+    assert "which is ignored" in complaint("old/z.png,cat\nold/0007.png,dog", status=0)
+
+
+def test_labels_that_may_be_meant_otherwise_get_a_warning():
+    assert "1 (NA)" in complaint(table().replace("dog", "NA"), status=0)
+    assert "1 (1,000)" in complaint('0007,1\nz,2\né,3\nb c,"1,000"', status=0)
 
 
 def test_a_name_that_two_files_could_have_is_not_guessed():

@@ -46,7 +46,10 @@ def test_info_checks_every_row():
     rows = np.load("a.npy", "r+")
     rows[4, 0, 0] ^= 1
     rows.flush()
+    # As after damage to the disk, nothing shows that the array was written.
+    shutil.copystat("a.index.json", "a.npy")
     assert "1 of 9 rows changed" in calotype("info", "a.npy", status=1).stderr
+    assert json.loads(calotype(*PREP, "a.npy").stdout)["decoded"] == 1
 
 
 def test_a_new_class_that_moves_the_others_gets_a_warning():

@@ -1,5 +1,6 @@
 """WebP, TIFF, BMP and GIF."""
 
+import contextlib
 import io
 import struct
 from pathlib import Path
@@ -210,6 +211,32 @@ def test_harmless_damage():
         *(tiff[:-4], tiff[:-4] + b"junk"),
     ):
         assert_colours(data, image.convert("RGB"))
+
+
+def pillow_reads(data):
+    with contextlib.suppress(OSError, EOFError, ValueError, Image.DecompressionBombError):
+        return bool(Image.open(io.BytesIO(data)).load())
+
+
+def opencv_reads(data):
+    with contextlib.suppress(cv2.error):
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) is not None
+
+
+@pytest.mark.parametrize(
+    ("kind", "channels", "options"),
+    [("GIF", 3, {}), ("WEBP", 3, {}), ("WEBP", 4, {}), ("WEBP", 4, {"lossless": True})],
+)
+def test_damage_that_both_peers_report_gives_no_row(kind, channels, options):
+    data = encode(noise(24, 16, channels), kind, **options)
+    write("in/whole", data)
+    for at in range(4, len(data)):
+        mutant = data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]
+        if not any(reads(mutant) for reads in (pillow_reads, opencv_reads)):
+            write(f"in/{at}.{kind}", mutant)
+    _, index = prep("in", "--size", 2, status=3)
+    assert len(index["skipped"]) > 20
+    assert [row["path"] for row in index["rows"]] == ["whole"]
 
 
 def test_a_huge_claim_is_refused_before_decoding():

@@ -44,6 +44,13 @@ def test_whatever_follows_a_jpegs_pixels_changes_none(jpeg, options):
     assert (rows == rows[0]).all()
 
 
+def test_a_flat_picture_coded_as_zeros_may_be_followed_by_anything(options):
+    data = encode(np.full((240, 320), 30, np.uint8), "JPEG", optimize=True)
+    for k, ending in enumerate([bytes(16) + data[-2:], TEXT, b"\xff" * 3000 + data[-2:]]):
+        write(f"in/{k}.jpg", data[:-2] + ending)
+    assert (prep("in", "--strict", *options)[0] == 30).all()
+
+
 def test_spare_bytes_get_a_warning_and_fail_a_strict_run(jpeg, options):
     write("in/clean.jpg", jpeg)
     write("in/webcam.jpg", jpeg[:-2] + VARIED + jpeg[-2:])
@@ -59,7 +66,15 @@ def test_spare_bytes_get_a_warning_and_fail_a_strict_run(jpeg, options):
 def test_text_or_zeros_cannot_stand_in_for_missing_data(jpeg, options):
     write("in/whole.jpg", jpeg)
     for lost in (300, 1000):
-        for k, filler in enumerate([TEXT * 20, bytes(9000), TEXT * 20 + jpeg[-2:]]):
+        for k, filler in enumerate(
+            [
+                TEXT * 20,
+                bytes(9000),
+                TEXT * 20 + jpeg[-2:],
+                b"\xaa" * 9000,
+                "<p>错误 服务器</p>".encode() * 900,
+            ]
+        ):
             write(f"in/{lost}-{k}.jpg", jpeg[:-lost] + filler)
     assert [row["path"] for row in prep("in", *options, status=3)[1]["rows"]] == ["whole.jpg"]
 
@@ -71,6 +86,9 @@ def test_files_past_a_limit_are_refused_with_the_cause():
     repeated = last_scan[:7] + bytes(3) + bytes(40)
     write("in/scans.jpg", data[:-2] + repeated * 5000 + data[-2:])
     for name, start in (("zeros.jpg", b""), ("started.jpg", data[:20])):
+        with write(f"in/{name}", start).open("r+b") as file:
+            file.truncate(8 << 30)
+    for name, start in (("a.gif", b"GIF89a\x10\0\x10\0\0\0\0"), ("a.pgm", b"P5\n#")):
         with write(f"in/{name}", start).open("r+b") as file:
             file.truncate(8 << 30)
     write("in/thin.png", raw_png(16_000_000, 1, 1, 0, [bytes(2_000_000)]))
@@ -85,6 +103,8 @@ def test_files_past_a_limit_are_refused_with_the_cause():
         "started.jpg": "256 MiB",
         "thin.png": "1 GiB",
         "runs.bmp": "cut off",
+        "a.gif": "damaged GIF",
+        "a.pgm": "megabyte",
     }
     assert {
         file["path"]: causes[file["path"]] in file["reason"] for file in index["skipped"]

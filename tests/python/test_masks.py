@@ -101,6 +101,33 @@ def test_pairs_go_by_name():
         np.testing.assert_array_equal(mask, image)
 
 
+def test_frames_of_the_same_name_take_only_their_own_videos_masks():
+    for k, video in enumerate(["bear", "car"]):
+        write(f"frames/{video}/0.png", encode(labels_of(k)))
+        write(f"cases/{video}/image/0.png", encode(labels_of(k)))
+        write(f"cases/{video}/mask/0.png", encode(labels_of(k)))
+    write("truth/bear/0.png", encode(labels_of(0)))
+    with pytest.warns(ct.CalotypeWarning, match="1 \\(frames/car"):
+        found = samples([], "frames", "truth")
+    with pytest.raises(ValueError, match="no image has a mask"):
+        samples([], "frames/car", "truth")
+    found += samples([], "cases/*/image/0.png", "cases/*/mask/0.png")
+    assert len(found) == 3
+    for image, mask in found:
+        np.testing.assert_array_equal(mask, image)
+
+
+@pytest.mark.torch
+def test_torchvisions_dict_of_fills_gives_the_padding_its_own_label():
+    from torchvision import tv_tensors
+    from torchvision.transforms import v2
+
+    crop = v2.RandomCrop((34, 44), 2, fill={tv_tensors.Mask: 255, "others": 7})
+    image, mask = next(iter(ct.Loader(["images/0.bmp"], crop, masks="masks")))
+    np.testing.assert_array_equal(image[0, ..., 0], np.pad(labels_of(0), 2, constant_values=7))
+    np.testing.assert_array_equal(mask[0], np.pad(labels_of(0), 2, constant_values=255))
+
+
 def test_doubtful_pairs_are_refused():
     write("other/0_mask.png", encode(labels_of(0)))
     with pytest.raises(ValueError, match="no image has a mask"):

@@ -56,6 +56,12 @@ def test_texts_are_numbered_over_all_the_files():
     assert_holds_the_photos("t-*.parquet", [1, 2] * 3 + [2, 0] * 3, ["cat", "dog", "emu"])
 
 
+@pytest.mark.parametrize("labels", [[10.0, 2.0, np.nan], ["10", "2", ""]])
+def test_whole_numbers_of_another_type_name_themselves(labels):
+    pq.write_table(pa.table({"image": PHOTOS[:3], "label": labels}), "a.parquet")
+    assert ct.Images("a.parquet").targets == [10, 2, -1]
+
+
 def test_a_doubt_about_the_columns_names_the_option():
     pq.write_table(pa.table({"left": PHOTOS[::-1], "right": PHOTOS, "fine": [1] * 12}), "a.parquet")
     with pytest.raises(ValueError, match="name_column"):

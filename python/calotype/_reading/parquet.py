@@ -146,18 +146,29 @@ def _unpacked(path: str, column: _Column, copy: IO[bytes]) -> _Places:
     return places
 
 
-def _labels(file: Any, name: str | None) -> tuple[Array, list[str], bool]:
+def _labels(path: str, file: Any, name: str | None) -> tuple[Array, list[str], bool]:
     """The numbers, the classes, and whether the classes are still to be sorted."""
     if name is None:
         return np.full(file.metadata.num_rows, -1, np.int64), [], False
     values = file.read([name]).column(0)
     if is_text(values.type):
         coded = values.cast(pa.large_string()).combine_chunks().dictionary_encode()
+        texts = coded.dictionary.to_pylist()
+        # As in a table of labels, whole numbers name themselves, and an empty text is no label.
+        classes = [text for text in texts if text not in ("", "-1")]
+        are_numbers = all(text.isascii() and text.isdigit() for text in classes)
+        numbers = {text: int(text[:18]) if are_numbers else k for k, text in enumerate(classes)}
+        labels = np.array([*(numbers.get(text, -1) for text in texts), -1], np.int64)
         return (
-            coded.indices.cast(pa.int64()).fill_null(-1).to_numpy(),
-            coded.dictionary.to_pylist(),
-            True,
+            labels[coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()],
+            [] if are_numbers else classes,
+            not are_numbers,
         )
+    if pa.types.is_floating(values.type):
+        reals = np.nan_to_num(values.to_numpy(), nan=-1)
+        if np.any(reals % 1):
+            raise BadDataError(f"{path}: the labels in the column {name!r} are not whole numbers")
+        return reals.clip(-2, 2**62).astype(np.int64), [], False
     classes = features_of(file.schema_arrow).get(name, {}).get("names") or []
     return values.cast(pa.int64()).fill_null(-1).to_numpy(), list(map(str, classes)), False
 
@@ -170,7 +181,9 @@ def index_parquet(path: str, parsed: _core.Options, images: Any, labels: Any) ->
                 pa.OSFile(os.fsencode(path)), buffer_size=1 << 20, pre_buffer=False
             )
             column = _Column(file, image_column(path, file.schema_arrow, images))
-            numbers, classes, sorts = _labels(file, label_column(path, file.schema_arrow, labels))
+            numbers, classes, sorts = _labels(
+                path, file, label_column(path, file.schema_arrow, labels)
+            )
             places = _in_place(source, column)
             data, owner = path, _Owner()
             if places is None:

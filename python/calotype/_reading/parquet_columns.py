@@ -5,9 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from calotype.errors import BadDataError
+from calotype.errors import BadDataError, warn
 
 _LABEL_NAMES = ("label", "labels", "cls", "class", "target", "category")
+_NOT_LABELS = ("id", "idx", "index", "width", "height", "size", "__")
 
 
 def features_of(schema: Any) -> dict[str, Any]:
@@ -38,7 +39,12 @@ def _holds_images(kind: Any) -> bool:
 
 
 def _holds_labels(kind: Any) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_boolean(kind) or is_text(kind))
+    return bool(
+        pa.types.is_integer(kind)
+        or pa.types.is_floating(kind)
+        or pa.types.is_boolean(kind)
+        or is_text(kind)
+    )
 
 
 def _named(path: str, schema: Any, given: Any, option: str, fitting: list[str]) -> str:
@@ -76,4 +82,21 @@ def label_column(path: str, schema: Any, given: Any) -> str | None:
     features = features_of(schema)
     marked = [name for name in fitting if features.get(name, {}).get("_type") == "ClassLabel"]
     likely = marked or [name for name in fitting if name.lower() in _LABEL_NAMES]
-    return _only(path, likely, _LABEL_NAMES[:2], "labels", "label_column") if likely else None
+    if likely:
+        return _only(path, likely, _LABEL_NAMES[:2], "labels", "label_column")
+    if unfit := [
+        name
+        for name in schema.names
+        if name.lower() in _LABEL_NAMES and not _holds_images(schema.field(name).type)
+    ]:
+        warn(
+            f"{path}: no image has a label, because the column {unfit[0]!r} does not hold one "
+            "number or text for each"
+        )
+    elif numbers := [
+        each.name
+        for each in schema
+        if pa.types.is_integer(each.type) and not each.name.lower().endswith(_NOT_LABELS)
+    ]:
+        warn(f"{path}: no image has a label; if one of {numbers} holds them, give label_column=")
+    return None

@@ -78,10 +78,25 @@ def _filter(step: Any, on_tensor: bool) -> str:
     return f"pil-{name}"
 
 
-def _fill(step: Any) -> list[int]:
-    if isinstance(step.fill, dict):
+def _crop_fills(step: Any) -> dict[str, Any]:
+    """v2 takes a dict by type. Only a dict gives a mask another fill than 0."""
+    if not isinstance(step.fill, dict):
+        return {"fill": _fill(step.fill), "mask_fill": 0}
+    fills = {getattr(key, "__name__", key): value for key, value in step.fill.items()}
+    # A PIL image's class and a tensor's have one name.
+    if len(fills) < len(step.fill) or not fills.keys() <= {"Image", "Mask", "others"}:
+        raise NotNative("its fill is a dict of other types than Image, Mask and others")
+    usual = fills.get("others", 0)
+    return {
+        "fill": _fill(fills.get("Image", usual)),
+        "mask_fill": _fill(fills.get("Mask", usual))[0],
+    }
+
+
+def _fill(given: Any) -> list[int]:
+    if isinstance(given, dict):
         raise NotNative("its fill is a dict")
-    fill = [int(value) for value in _floats(0 if step.fill is None else step.fill)]
+    fill = [int(value) for value in _floats(0 if given is None else given)]
     if len(fill) not in (1, 3) or not all(0 <= value <= 255 for value in fill):
         raise NotNative("its fill is not one or three bytes")
     return fill * (3 // len(fill))
@@ -122,7 +137,7 @@ def _random_crop(step: Any, _on_tensor: bool) -> Description:
         "size": _size(step.size),
         "padding": padding,
         "pad_if_needed": bool(step.pad_if_needed),
-        "fill": _fill(step),
+        **_crop_fills(step),
         "padding_mode": _PADDING_MODES.index(step.padding_mode),
         "version": _version(step),
     }
@@ -138,7 +153,7 @@ def _trivial_augment(step: Any, _on_tensor: bool) -> Description:
     if name not in ("nearest", "bilinear"):
         raise NotNative(f"its interpolation is {name}")
     options = {"bins": step.num_magnitude_bins, "bilinear": name == "bilinear"}
-    return options | {"fill": _fill(step), "version": _version(step)}
+    return options | {"fill": _fill(step.fill), "version": _version(step)}
 
 
 def _rand_augment(step: Any, on_tensor: bool) -> Description:

@@ -131,12 +131,13 @@ class Steps:
 
     def check_tail_moves_no_pixel(self) -> None:
         """Masks go through the head alone."""
-        for step in (step for part in self.tail for step in part.steps):
-            if not _moves_no_pixel(step):
+        for part in self.tail:
+            if step := next((step for step in part.steps if not _moves_no_pixel(step)), None):
                 raise ValueError(
-                    f"the masks cannot follow {name_of(step)}, which runs in Python or after a "
-                    "step "
-                    "that does; crop, flip and warp with native steps, and put those first"
+                    f"the masks cannot follow {name_of(step)}, because "
+                    f"{part.reason or 'it follows a Python step'}. Resize, CenterCrop, RandomCrop, "
+                    "RandomResizedCrop, the flips, RandAugment and TrivialAugmentWide move masks, "
+                    "if they come before any Python step"
                 )
 
     def lines(self) -> list[str]:

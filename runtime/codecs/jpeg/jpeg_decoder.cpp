@@ -102,7 +102,7 @@ class JpegDecoder final : public Decoder {
     }
     note_end_of_pixels();
     if (end_of_pixels_) {
-      const detail::JpegEnding ending = detail::ending_at(file_, *end_of_pixels_);
+      const detail::JpegEnding ending = detail::ending_at(file_, *end_of_pixels_, zeros_are_flat());
       if (ending == detail::JpegEnding::filled_in) {
         throw Error(ErrorCode::bad_data,
                     "damaged or truncated JPEG (filler stands in for the end of its data)");
@@ -208,11 +208,19 @@ class JpegDecoder final : public Decoder {
     return chunk_start_ + chunk_.size() - source_.bytes_in_buffer;
   }
 
-  /// Unless libjpeg has met a marker, which leaves no room for spare bytes.
   void note_end_of_pixels() {
-    if (codec_.unread_marker == 0 && jpeg_input_complete(&codec_) == 0) {
-      end_of_pixels_ = position();
+    if (codec_.unread_marker != JPEG_EOI && jpeg_input_complete(&codec_) == 0) {
+      end_of_pixels_ = position() - (codec_.unread_marker == 0 ? 0 : 2);
     }
+  }
+
+  /// Whether the shortest codes say "no change" and "end of block".
+  [[nodiscard]] bool zeros_are_flat() const {
+    const auto starts_with_zero = [](const JHUFF_TBL* table) {
+      return table == nullptr || table->huffval[0] == 0;
+    };
+    return std::ranges::all_of(codec_.dc_huff_tbl_ptrs, starts_with_zero) &&
+           std::ranges::all_of(codec_.ac_huff_tbl_ptrs, starts_with_zero);
   }
 
   /// libjpeg calls it before each step of its work.

@@ -19,22 +19,47 @@ std::span<const uint8_t> before_marker(std::span<const uint8_t> bytes) {
   return bytes.first(marker - bytes.begin());
 }
 
-bool is_text_or_zero(uint8_t byte) {
-  return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r' || byte == '\t' || byte == 0;
+bool is_text(uint8_t byte) {
+  return (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r' || byte == '\t';
+}
+
+std::bitset<256> values_in(std::span<const uint8_t> bytes) {
+  std::bitset<256> seen;
+  for (const uint8_t byte : bytes) {
+    seen.set(byte);
+  }
+  return seen;
+}
+
+/// Whether `before` is more of the filler that `after` starts with.
+bool continues_filler(std::span<const uint8_t> before, std::span<const uint8_t> after) {
+  after = after.first(std::min<size_t>(after.size(), 512));
+  const std::bitset<256> alphabet = values_in(after);
+  // libjpeg reads up to 8 bytes ahead, and 12 more bytes of compressed data are more varied.
+  const std::span latest = before.last(std::min<size_t>(before.size(), 20));
+  if (!after.empty() && std::ranges::all_of(after, is_text)) {
+    return std::ranges::all_of(latest, is_text);
+  }
+  return alphabet.count() <= 96 &&
+         (values_in(values_in(latest).count() > 2 ? latest : before) & ~alphabet).none();
+}
+
+size_t stuffed_bytes_in(std::span<const uint8_t> bytes) {
+  size_t count = 0;
+  for (size_t k = 1; k < bytes.size(); ++k) {
+    count += bytes[k - 1] == 0xff && bytes[k] == 0 ? 1 : 0;
+  }
+  return count;
 }
 
 }  // namespace
 
 bool looks_compressed(std::span<const uint8_t> bytes) {
   constexpr size_t least_distinct_values = 40;
-  std::bitset<256> seen;
-  for (const uint8_t byte : bytes) {
-    seen.set(byte);
-  }
-  return seen.count() >= least_distinct_values;
+  return values_in(bytes).count() >= least_distinct_values;
 }
 
-JpegEnding ending_at(ByteReader& file, uint64_t position) {
+JpegEnding ending_at(ByteReader& file, uint64_t position, bool zeros_are_flat) {
   constexpr size_t looked_back = 32;
   // Well-known datasets have files with some 2,200 spare bytes.
   std::array<uint8_t, looked_back + 2560> buffer{};
@@ -42,24 +67,23 @@ JpegEnding ending_at(ByteReader& file, uint64_t position) {
   const std::span<const uint8_t> around =
       std::span(buffer).first(file.read_at(position - back, buffer));
   const std::span before = around.first(std::min(back, around.size()));
-  const std::span after = before_marker(around.subspan(before.size()));
-  // libjpeg reads up to 8 bytes ahead. 12 more bytes of compressed data are never all text, though
-  // a flat picture's may be zeros.
-  const std::span latest = before.last(std::min<size_t>(before.size(), 20));
-  const bool ends_in_filler =
-      std::ranges::all_of(std::ranges::count(latest, 0) < 8 ? latest : before, is_text_or_zero);
-  if (!after.empty() && is_text_or_zero(after[0]) && ends_in_filler) {
+  const std::span rest = around.subspan(before.size());
+  const std::span unmarked = before_marker(rest);
+  constexpr std::array<uint8_t, 2> end_marker = {0xff, end_of_image};
+  const auto end = std::search(rest.begin(), rest.end(), end_marker.begin(), end_marker.end());
+  const bool is_flat = zeros_are_flat && end != rest.end() && values_in(before) == 1;
+  if (!is_flat && continues_filler(before, unmarked)) {
     return JpegEnding::filled_in;
   }
   // Only a scan's own data goes on that long with every 0xff stuffed.
-  const bool is_long =
-      after.size() >= std::clamp<uint64_t>(position / 16, 1024, buffer.size() - looked_back);
-  if (is_long && std::ranges::count(after, 0xff) > 1) {
+  if (unmarked.size() >= std::clamp<uint64_t>(position / 16, 1024, buffer.size() - looked_back) &&
+      stuffed_bytes_in(unmarked) > 1) {
     return JpegEnding::more_scan;
   }
-  return looks_compressed(after) && !std::ranges::all_of(after, is_text_or_zero)
-             ? JpegEnding::spare_bytes
-             : JpegEnding::plain;
+  const std::span spare = end == rest.end() ? unmarked : rest.first(end - rest.begin());
+  const bool is_plain =
+      std::ranges::all_of(spare, [](uint8_t byte) { return byte == 0 || is_text(byte); });
+  return looks_compressed(spare) && !is_plain ? JpegEnding::spare_bytes : JpegEnding::plain;
 }
 
 bool has_further_scan(ByteReader& file, uint64_t position) noexcept {

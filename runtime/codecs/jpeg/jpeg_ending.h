@@ -16,14 +16,16 @@ enum class JpegEnding {
   plain,
   /// Varied bytes that no pixel needed.
   spare_bytes,
-  /// Zeros or text that began inside the picture, and were decoded in place of missing data.
+  /// Zeros, text or another filler that began inside the picture, and was decoded in place of
+  /// missing data.
   filled_in,
   /// Kilobytes more of the same scan: damage has made the picture end early.
   more_scan,
 };
 
-/// What follows the last pixel's data, which ends at about `position`.
-JpegEnding ending_at(ByteReader& file, uint64_t position);
+/// What follows the last pixel's data, which ends at about `position`. `zeros_are_flat` is whether
+/// zeros are how this file codes a flat area.
+JpegEnding ending_at(ByteReader& file, uint64_t position, bool zeros_are_flat);
 
 /// Whether the next marker starts a scan, or the tables of one.
 bool has_further_scan(ByteReader& file, uint64_t position) noexcept;

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "runtime/compare/kernels/reference.h"
+#include "runtime/core/interruption.h"
 
 // The plain gather that every schedule is checked against.
 namespace calotype::measure {
@@ -15,6 +16,9 @@ void reference_gather(const Tensor& out, const Tensor& source, std::span<const T
   const auto* from = static_cast<const std::byte*>(source.data_ptr());
   auto* to = static_cast<std::byte*>(out.data_ptr());
   for (int64_t k = 0, count = indices.front().numel(); k < count; ++k) {
+    if (k % 4096 == 0) {
+      stop_if_interrupted();
+    }
     std::memcpy(to + k * piece, from + (i[k] * columns + (pairs ? j[k] : 0)) * size, piece);
   }
 }

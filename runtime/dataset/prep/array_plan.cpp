@@ -47,7 +47,7 @@ void rethrow_unless_damage(const Error& error) {
 std::optional<Store> usable_output(const fs::path& array, const WorkFolder& work,
                                    const PrepJob& job) {
   const std::string shown = printable(array.native());
-  if (!id_of(array)) {
+  if (!is_there(array)) {
     settled_index(array, work.is_held());
     return std::nullopt;
   }
@@ -82,9 +82,8 @@ struct Unfinished {
 };
 
 std::optional<Unfinished> usable_attempt(const Attempt& attempt, const PrepJob& job) {
-  const std::optional<struct stat> status = status_of(attempt.journal);
   // A run was stopped as it began, or as it ended.
-  if (!status || status->st_size == 0 || !id_of(attempt.rows)) {
+  if (!is_there(attempt.journal) || !is_there(attempt.rows)) {
     return std::nullopt;
   }
   const std::string shown = printable(attempt.journal.native());
@@ -102,9 +101,9 @@ std::optional<Unfinished> usable_attempt(const Attempt& attempt, const PrepJob& 
       job.note("not resuming the unfinished run: " + reason);
       return std::nullopt;
     }
-    return Unfinished{
-        {std::move(journal.index), changed_ns(*status), open_regular_file(attempt.rows).descriptor},
-        journal.good_bytes};
+    return Unfinished{{std::move(journal.index), changed_ns(text.file().status),
+                       open_regular_file(attempt.rows).descriptor},
+                      journal.good_bytes};
   } catch (const Error& error) {
     rethrow_unless_damage(error);
     job.warn(fmt::format("not resuming from {}: {}", shown, error.what()));

@@ -67,7 +67,7 @@ class ArrayWriter final : public Writer {
                               to_string(recipe.shape(static_cast<int64_t>(done + to_do))),
                               readable_bytes((done + to_do) * recipe.row_bytes())));
     work_.check_writable();
-    const std::vector<uint32_t> to_stage = entries_to_stage(job_, cache_);
+    const std::vector<uint32_t> to_stage = entries_to_stage(job_, cache_, plan_.settled);
     check_free_space(to_do + to_stage.size());
     if (job_.options.dry_run) {
       return;
@@ -248,7 +248,7 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, R
       throw would_overwrite_source(output);
     }
   }
-  if (id_of(index_path(array)) && is_foreign_json(index_path(array), id_of(array).has_value())) {
+  if (is_there(index_path(array)) && is_foreign_json(index_path(array), id_of(array).has_value())) {
     throw Error(
         ErrorCode::conflict,
         "would be overwritten, and Calotype did not write it; move it, or choose another output")

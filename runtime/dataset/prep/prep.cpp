@@ -129,6 +129,9 @@ PrepSummary prepare(std::span<const fs::path> sources, const fs::path& output,
   const Stopwatch watch;
   check_arguments(sources, output, options);
   PrepJob job{options};
+  if (const std::string mistake = likely_mistake_in(options.recipe); !mistake.empty()) {
+    job.warn(mistake);
+  }
   job.listing = find_images(sources, output, job);
   if (options.shard.parts > 1) {
     keep_only_the_shard(job);

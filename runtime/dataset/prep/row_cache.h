@@ -54,6 +54,9 @@ class RowCache {
   void set(size_t entry, const Store& store, size_t row);
   void set_skipped(size_t entry, const Outcome& outcome);
 
+  /// For a stored row that is damaged.
+  void forget(size_t entry) { cached_[entry] = {CachedRow::As::nothing}; }
+
   /// How many entries, from the first, come to just the store's rows, in order. Nothing if they
   /// come to others. Skipped entries after the last row are included.
   std::optional<size_t> entries_making(const Store& store);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/core/interruption.h"
 #include "runtime/dataset/prep/array_plan.h"
 #include "runtime/dataset/prep/ordered_rows.h"
 #include "runtime/dataset/prep/run.h"
@@ -39,11 +40,23 @@ class AttemptWriter final : public Writer {
 
 }  // namespace
 
-std::vector<uint32_t> entries_to_stage(const PrepJob& job, RowCache& cache) {
+std::vector<uint32_t> entries_to_stage(const PrepJob& job, RowCache& cache, size_t settled) {
   std::vector<uint32_t> entries = job.listing.stream_order();
+  std::vector<uint8_t> row;
   std::erase_if(entries, [&](uint32_t entry) {
-    return !job.listing.entries[entry].is_streamed() ||
-           cache.find(entry).as != CachedRow::As::nothing;
+    if (entry < settled || !job.listing.entries[entry].is_streamed()) {
+      return true;
+    }
+    // Finding a stored row damaged later would mean going back in the stream.
+    if (const CachedRow cached = cache.find(entry); cached.as == CachedRow::As::row) {
+      row.resize(job.options.recipe.row_bytes());
+      if (!cache.store_of(cached).read(cached.place, row) ||
+          job.outcomes[entry].row_hash != hash_of(row)) {
+        cache.forget(entry);
+      }
+    }
+    stop_if_interrupted();
+    return cache.find(entry).as != CachedRow::As::nothing;
   });
   return std::ranges::is_sorted(entries) ? std::vector<uint32_t>() : entries;
 }

@@ -10,7 +10,7 @@
 namespace calotype {
 
 /// The entries that need that, in the order in which to read them. Empty if the orders agree.
-std::vector<uint32_t> entries_to_stage(const PrepJob& job, RowCache& cache);
+std::vector<uint32_t> entries_to_stage(const PrepJob& job, RowCache& cache, size_t settled);
 
 /// Makes their rows in `attempt`, and tells the cache. Returns what that took, and sets `store`
 /// unless there is no row.

@@ -105,7 +105,7 @@ fs::path settle_swap(const fs::path& array, bool may_write,
   fs::path index = index_path(array);
   fs::path pending = pending_path(index);
   // A crash may also have left just the lock.
-  if (!id_of(pending) && !id_of(SwapLock::path_for(array))) {
+  if (!is_there(pending) && !id_of(SwapLock::path_for(array))) {
     return index;
   }
   const bool can_write =
@@ -113,17 +113,23 @@ fs::path settle_swap(const fs::path& array, bool may_write,
       access((id_of(work_path(array)) ? work_path(array) : folder_of(work_path(array))).c_str(),
              W_OK) == 0;
   const SwapLock lock(array, can_write ? FileLock::Mode::exclusive : FileLock::Mode::shared);
-  const bool is_new = id_of(pending) && belongs_to_array(pending);
+  const bool is_new = is_there(pending) && belongs_to_array(pending);
   if (lock.keeps_others_out()) {
     is_new ? std::rename(pending.c_str(), index.c_str()) : unlink(pending.c_str());
   }
-  return is_new && id_of(pending) ? pending : index;
+  return is_new && is_there(pending) ? pending : index;
 }
 
 bool times_agree(const fs::path& array) {
   const std::optional<struct stat> of_array = status_of(array);
   const std::optional<struct stat> of_index = status_of(index_path(array));
   return of_array && of_index && modified_ns(*of_array) == modified_ns(*of_index);
+}
+
+void make_times_differ(const fs::path& array) {
+  if (times_agree(array)) {
+    set_time(array, {0, UTIME_NOW});
+  }
 }
 
 void make_times_agree(const fs::path& array) {

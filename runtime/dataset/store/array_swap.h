@@ -33,7 +33,8 @@ std::filesystem::path settle_swap(
 
 bool times_agree(const std::filesystem::path& array);
 
-/// If the files may be written.
+/// These two do nothing if the files may not be written.
+void make_times_differ(const std::filesystem::path& array);
 void make_times_agree(const std::filesystem::path& array);
 
 }  // namespace calotype

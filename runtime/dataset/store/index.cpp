@@ -212,7 +212,7 @@ bool is_foreign_json(const std::filesystem::path& path, bool has_output) {
     }
     const Json value =
         parse_json(file, [](const std::string& /*member*/, const Json& /*item*/) { return true; });
-    return !(value.contains("recipe") && value.contains("version")) &&
+    return !(value.contains("recipe") && value.contains("pixel_version")) &&
            !(has_output && value.empty());
   } catch (const Json::exception&) {
     return !has_output;

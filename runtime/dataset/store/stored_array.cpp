@@ -68,8 +68,9 @@ std::optional<size_t> changed_sample(const Store& store, size_t row_bytes,
   // A row that is far from the last one costs a disk at least this much.
   const size_t cost =
       rows * row_bytes <= 16 << 20 ? row_bytes : std::max<size_t>(row_bytes, 64 << 10);
-  const size_t count =
-      std::min(rows, were_written_together ? 3 : std::max<size_t>((16 << 20) / cost, 3));
+  const size_t count = std::min(rows, were_written_together && rows * row_bytes > 256 << 10
+                                          ? 3
+                                          : std::max<size_t>((16 << 20) / cost, 3));
   std::vector<uint8_t> bytes(count == 0 ? 0 : row_bytes);
   for (size_t k = 0; k < count; ++k) {
     const size_t row = count == 1 ? 0 : k * (rows - 1) / (count - 1);
@@ -98,6 +99,8 @@ void check_rows(const StoredDataset& dataset, RowCheck check) {
     finding = fmt::format("{} of {} changed", changed, counted(rows, "row"));
   }
   if (!finding.empty()) {
+    // Or prep would trust the array.
+    make_times_differ(dataset.path);
     throw Error(ErrorCode::bad_data,
                 fmt::format("is not the array that {} describes ({}), so the labels may be wrong",
                             printable(index_path(dataset.path).filename().native()), finding))
@@ -131,7 +134,7 @@ std::optional<Store> open_stored_array(const fs::path& array, bool may_write) {
     std::optional<Store> store;
     try {
       const fs::path index = settled_index(array, may_write);
-      store = id_of(index) ? std::optional(open_pair(array, index, may_write)) : std::nullopt;
+      store = is_there(index) ? std::optional(open_pair(array, index, may_write)) : std::nullopt;
     } catch (const Error&) {
       if (indexes_now() == before) {
         throw;

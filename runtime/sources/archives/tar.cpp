@@ -94,7 +94,7 @@ class TarLister {
   /// zeros. An unfinished download has both.
   void check_end(uint64_t first) const {
     // Writers fill up the last record, which is rarely over 10 kB.
-    constexpr uint64_t most_padding = (1 << 20) + 2 * tar_block;
+    constexpr uint64_t most_padding = (4 << 20) + 2 * tar_block;
     std::vector<uint8_t> bytes(64 << 10);
     uint64_t at = first;
     while (const size_t count = source_.read_at(

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include <sstream>
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
@@ -21,6 +22,10 @@ constexpr size_t largest_table_mebibytes = 256;
 
 /// pandas writes 3 as "3.0" if a column has gaps, and a German spreadsheet as "3,0".
 std::optional<double> number_in(std::string text) {
+  // "1,000" may be a thousand.
+  if (text.size() > 4 && (text[text.size() - 4] == ',' || text[text.size() - 4] == '.')) {
+    return std::nullopt;
+  }
   std::ranges::replace(text, ',', '.');
   const std::optional<double> number = to_number<double>(text);
   return number && std::isfinite(*number) && text.find_first_of("eE") == std::string::npos
@@ -33,6 +38,24 @@ bool is_gap(const std::string& text) {
   constexpr auto gaps =
       std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "<na>", "nan", "null"});
   return std::ranges::count(gaps, folded(text)) > 0;
+}
+
+/// "n01751748 1 49 499 272", as Kaggle's ImageNet has it, is a class with a box. Of several boxes,
+/// all must have one class.
+std::string without_boxes(const std::string& label) {
+  if (std::ranges::count(label, ' ') % 5 != 4) {
+    return label;
+  }
+  std::istringstream words(label);
+  std::string first;
+  size_t count = 0;
+  for (std::string word; words >> word; ++count) {
+    first = count == 0 ? word : first;
+    if (count % 5 == 0 ? word != first || number_in(word) : !to_number<double>(word)) {
+      return label;
+    }
+  }
+  return first;
 }
 
 class TableLabeller {
@@ -51,8 +74,10 @@ class TableLabeller {
     if (std::ranges::count(found_, 0, &Found::line) == std::ssize(found_) &&
         ambiguous_.count() == 0) {
       read_lines(true);
+      warn("names with a folder that the source does not have, which is ignored", elsewhere_);
     }
-    refuse("names that fit several images", ambiguous_, "add their folders or extensions");
+    refuse("names that fit several images", ambiguous_,
+           "add their folders or extensions, or name one folder as the source");
     refuse("images with conflicting lines", conflicts_, "keep one line for each");
     LabelSet set = read_numbers() ? LabelSet() : named_classes();
     keep_listed_entries();
@@ -82,8 +107,9 @@ class TableLabeller {
 
   void read_line(Cells cells, size_t line, bool takes_other_folders) {
     const std::string& name = cells[layout_.name_column];
-    const std::string label =
-        layout_.label_column < cells.size() ? composed(cells[layout_.label_column]) : "";
+    const std::string label = layout_.label_column < cells.size()
+                                  ? without_boxes(composed(cells[layout_.label_column]))
+                                  : "";
     if (name.find('\n') != std::string::npos || label.find('\n') != std::string::npos) {
       throw Error(ErrorCode::bad_data,
                   fmt::format("line {} opens a quote that it does not close", line));
@@ -98,6 +124,18 @@ class TableLabeller {
         missing_.add(name);
       }
       return;
+    }
+    if (match.is_elsewhere) {
+      const std::filesystem::path source =
+          listing_.sources[listing_.entries[match.entry].source].path / "";
+      const std::filesystem::path folder =
+          std::filesystem::path(clean_member_name(name)).parent_path();
+      if (elsewhere_.count() == 0 && !folder.empty() && id_of(source / ".." / folder)) {
+        throw Error(ErrorCode::bad_data,
+                    fmt::format("its names, such as {}, are of another folder than {}",
+                                printable(name), printable(source.native())));
+      }
+      elsewhere_.add(name);
     }
     if (match.kind == NameIndex::Match::Kind::several) {
       ambiguous_.add_described([&] {
@@ -155,11 +193,16 @@ class TableLabeller {
     LabelSet set;
     std::map<std::string, const std::string*> spellings;
     Tally alike;
+    Tally words;
+    Tally gaps;
     for (const std::string* text : texts_) {
       const bool is_class = !text->empty() && *text != "-1";
       labels_.push_back(is_class ? static_cast<int>(set.names.size()) : -1);
       if (is_class) {
         set.names.push_back(*text);
+        if (!number_in(*text)) {
+          (is_gap(*text) ? gaps : words).add(*text);
+        }
       }
       // A dataset of letters does have both "a" and "A".
       if (const auto first = spellings.emplace(folded(*text), text);
@@ -168,6 +211,10 @@ class TableLabeller {
       }
     }
     warn("labels that differ only in letter case, and so are separate classes", alike);
+    warn("labels that look like gaps, but become classes; an empty cell means no label", gaps);
+    if (set.names.size() > 2 * (words.count() + gaps.count())) {
+      warn("labels that are no whole numbers, so that all the labels are numbered as texts", words);
+    }
     return set;
   }
 
@@ -220,6 +267,7 @@ class TableLabeller {
   std::vector<const std::string*> texts_;
   std::vector<int> labels_;
   Tally missing_;
+  Tally elsewhere_;
   Tally ambiguous_;
   Tally conflicts_;
 };

@@ -13,11 +13,15 @@ std::string_view without_extension(std::string_view name) {
   return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
 }
 
-/// What all the spellings of a path share. A spreadsheet saves "0007" as "7".
+/// What all the spellings of a path share. A spreadsheet saves "0007" as "7", and pandas
+/// as "7.0".
 std::string loose_key(std::string_view path) {
   std::string key = folded(without_extension(path));
   std::ranges::replace(key, '\\', '/');
   const size_t last = key.rfind('/') + 1;
+  if (key.ends_with(".0") && key.find_first_not_of("0123456789", last) == key.size() - 2) {
+    key.resize(key.size() - 2);
+  }
   if (last < key.size() && key.find_first_not_of("0123456789", last) == std::string::npos) {
     key.erase(last, std::min(key.find_first_not_of('0', last), key.size() - 1) - last);
   }

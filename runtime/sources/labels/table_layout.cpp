@@ -22,8 +22,18 @@ constexpr auto label_headings =
 constexpr auto name_headings =
     std::to_array<std::string_view>({"name", "file", "image", "img", "path", "id"});
 
-bool is_label_heading(const std::string& cell) {
+bool is_plain_label_heading(const std::string& cell) {
   return cell.size() < 16 && std::ranges::count(label_headings, folded(cell)) > 0;
+}
+
+/// Also such as "ClassId" and "label_name".
+bool is_label_heading(const std::string& cell) {
+  std::string word = cell.size() < 16 ? folded(cell) : "";
+  std::erase_if(word, [](char c) { return c == '_' || c == ' '; });
+  for (const std::string_view ending : {"id", "name"}) {
+    word.resize(word.size() - (word.ends_with(ending) ? ending.size() : 0));
+  }
+  return is_plain_label_heading(word);
 }
 
 bool mentions(const std::string& heading, std::span<const std::string_view> words) {
@@ -61,6 +71,8 @@ struct TableSample {
   std::vector<TableRow> leading = {};
   TableRow first = {};
   std::set<size_t> widths = {};
+  /// The fewest filled cells of a row.
+  size_t always_filled = SIZE_MAX;
 
   /// A wrong separator leaves other cells' text before a name, which then passes for a folder.
   [[nodiscard]] std::pair<size_t, size_t> score() const {
@@ -103,6 +115,7 @@ TableSample sample_table(std::string_view text, char separator, const NameIndex&
       sample.first = {{cells.begin(), cells.end()}, line};
     }
     sample.widths.insert(cells.size());
+    sample.always_filled = std::min(sample.always_filled, filled_in(cells));
     for (size_t k = 0; k < cells.size(); ++k) {
       sample.columns[k].is_filled |= !cells[k].empty();
     }
@@ -203,6 +216,13 @@ class LayoutChooser {
         layout_.first_line = row.line + 1;
       }
     }
+    // R, and CelebA's tables, give the first column no heading at all.
+    const size_t width = layout_.heading.size() + 1;
+    if (width > 1 && sample_.widths == std::set{width} && sample_.always_filled == width &&
+        (sample_.columns[0].matches == 0 || sample_.columns[1].has_extensions ||
+         !mentions(layout_.heading[0], name_headings))) {
+      layout_.heading.insert(layout_.heading.begin(), "");
+    }
   }
 
   [[nodiscard]] std::string heading_of(size_t column) const {
@@ -296,8 +316,12 @@ class LayoutChooser {
       return k == layout_.name_column || is_row_numbers(k) ||
              (!sample_.columns[k].is_filled && heading_of(k).empty());
     });
-    layout_.has_two_columns = columns.size() == 1;
+    layout_.has_two_columns =
+        columns.size() == 1 ||
+        (!layout_.heading.empty() && columns.size() > 1 && columns[1] >= layout_.heading.size());
+    columns.resize(layout_.has_two_columns ? 1 : columns.size());
     prefer(columns, [&](size_t k) { return is_label_heading(heading_of(k)); });
+    prefer(columns, [&](size_t k) { return is_plain_label_heading(heading_of(k)); });
     return only_one(columns, "labels", "label_column");
   }
 

@@ -58,6 +58,8 @@ struct RandomCrop {
   Fill fill = {};
   PaddingMode padding_mode = PaddingMode::constant;
   Version version = Version::v1;
+  /// The label that padding gives a mask.
+  uint8_t mask_fill = 0;
 };
 
 struct RandomHorizontalFlip {
