@@ -88,7 +88,7 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Rep
             options = ["--size", str(side), "--color", color, "--filter", "pil-bilinear"]
             ratios = race(large, LARGE_FILES, [*options, "--fast-decode"], ways)
             over_draft[color] = ratios[ways[0].peer]
-        report.at_least("`--fast-decode`: 1.2x Pillow's `draft`", 1.2, over_draft)
+        report.at_least("`--fast-decode`: 1.3x Pillow's `draft`", 1.3, over_draft)
 
     print_table(
         f"Seconds for {FILES} files to floats, or {LARGE_FILES} of 12 megapixels to bytes, "

@@ -55,6 +55,10 @@ def jpegs(photos: Sequence[Path], folder: Path) -> list[Path]:
     return found or save(pictures(photos[:MOST_MADE]), folder, ".jpg", quality=90)
 
 
+def progressive_jpegs(photos: Sequence[Path], folder: Path) -> list[Path]:
+    return save(pictures(photos[:MOST_MADE]), folder, ".jpg", quality=90, progressive=True)
+
+
 def pngs(photos: Sequence[Path], folder: Path) -> list[Path]:
     return save(pictures(photos[:MOST_MADE]), folder, ".png")
 

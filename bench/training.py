@@ -132,7 +132,7 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Rep
         if peers.present(name):
             ways[name] = (getattr(loaders, name.lower()), source, "")
     # For each peer's row, the row of ours that does the same work, and the ratio to reach.
-    goals = {"torchvision": ("Calotype", 3.3), "DALI": ("Calotype", 1.8), "SPDL": ("Calotype", 1.0)}
+    goals = {"torchvision": ("Calotype", 5.0), "DALI": ("Calotype", 2.5), "SPDL": ("Calotype", 1.0)}
     for extra in ("ColorJitter", "TrivialAugmentWide"):
         ways[f"Calotype, {extra}"] = (loaders.calotype, folder, extra)
         ways[f"torchvision, {extra}"] = (loaders.torchvision, folder, extra)

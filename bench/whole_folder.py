@@ -75,13 +75,15 @@ def run(
     jpegs = photo_sets.jpegs(photos, folder / "jpegs")
     small = photo_sets.small_jpegs(photos, folder / "small")
     large = photo_sets.large_jpegs(photos, folder / "large")
+    progressive = photo_sets.progressive_jpegs(photos, folder / "progressive")
     pngs = pngs or photo_sets.pngs(photos, folder / "made-pngs")
     works = [
-        Work("JPEGs to 512x512 gray", jpegs, 520, 1.5, ahead_of_all=True),
-        Work("Small 4:4:4 JPEGs to gray", small, 640, 1.4, ahead_of_all=True),
+        Work("JPEGs to 512x512 gray", jpegs, 520, 2.1, ahead_of_all=True),
+        Work("Small 4:4:4 JPEGs to gray", small, 640, 2.0, ahead_of_all=True),
         Work("12-megapixel JPEGs to gray", large, 32, 1.4, ahead_of_all=True),
+        Work("Progressive JPEGs to gray", progressive, 260, 1.5, ahead_of_all=True),
         Work("JPEGs to 224x224 RGB", jpegs, 340, 1.3, side=224, gray=False),
-        Work("PNGs to gray", pngs, 130, 2.5),
+        Work("PNGs to gray", pngs, 130, 3.7),
         Work("JPEGs to gray PNGs", jpegs, 240, 1.0, to_pngs=True),
     ]
     with Pools(cores, (way.peer for way in loaders.ways(512, True, False))) as pools:

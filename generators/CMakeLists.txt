@@ -45,6 +45,7 @@ add_kernel(emit TYPES u8 u16 u32 f32 CPU simd)
 
 # The JPEG fast path. Each file has a thread to itself.
 add_kernel(jpeg_blocks TYPES u8 CPU simd)
+add_kernel(jpeg_small_blocks TYPES u8 METHODS half quarter eighth CPU simd)
 add_kernel(jpeg_color TYPES u8 CPU simd)
 
 # What a Tensor on a GPU is made of. convert's method is the width that it converts from.

@@ -59,8 +59,10 @@ target_link_libraries(calotype_array_files PUBLIC calotype_io calotype_ops PRIVA
 
 add_layer(codecs avif_decoder.cpp bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp
   pixel_source.cpp pnm_decoder.cpp tiff_decoder.cpp webp_decoder.cpp
-  jpeg/baseline_jpeg.cpp jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
-  jpeg/jpeg_ending.cpp jpeg/jpeg_entropy.cpp jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
+  jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
+  jpeg/jpeg_ending.cpp jpeg/jpeg_entropy.cpp jpeg/jpeg_fast_path.cpp jpeg/jpeg_markers.cpp
+  jpeg/jpeg_progressive.cpp jpeg/jpeg_rows.cpp
+  jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
   png/plain_png.cpp png/png_comparison.cpp png/png_decoder.cpp png/png_encoder.cpp
   png/png_unfilter.cpp)
 target_include_directories(calotype_codecs SYSTEM PRIVATE

@@ -1,3 +1,4 @@
+#include "generators/jpeg/block_words.h"
 #include "generators/support/baking.h"
 #include "generators/support/half_words.h"
 #include "generators/support/schedule_kind.h"
@@ -50,8 +51,6 @@ class JpegBlocks : public Generator<JpegBlocks> {
   /// Which of the eight rows to make.
   Input<Buffer<uint8_t, 1>> rows{"rows"};
   Output<Buffer<uint32_t, 3>> pixels{"pixels"};  // left or right four, block, row
-  /// Not all 0 if a block is so extreme that 16 bits may overflow. No picture has such a block, and
-  /// libjpeg-turbo's pixels for it depend on the CPU.
   Output<Buffer<uint32_t, 1>> excess{"excess"};  // block in the group
 
   void generate() {
@@ -85,31 +84,13 @@ class JpegBlocks : public Generator<JpegBlocks> {
     pixels(side, b, y) = undef<uint32_t>();
     pixels(side, b, row(each_row)) = fours(b, side, each_row);
 
-    // The transform keeps a block's energy, so a limit on that bounds every value on the way.
-    constexpr int energy_bits = 22;
-    constexpr int most_energy = 2000 * 2000;
-    each_group = RDom(0, coefficients.dim(2).extent());
-    Expr energy = cast<uint32_t>((1 << energy_bits) - most_energy);
-    Expr any_term = cast<uint32_t>(0);
-    for (int word = 0; word < words_per_block; ++word) {
-      const Expr both = dequantised(b, word, each_group);
-      const Expr term = reinterpret<uint32_t>(dot_halves(both, both));
-      energy += term;
-      any_term = any_term | term;
-    }
-    excess(b) = cast<uint32_t>(0);
-    excess(b) = excess(b) | ((energy | any_term) >> energy_bits);
+    define_excess(excess, b, coefficients.dim(2).extent(), dequantised);
   }
 
   void schedule() {
-    coefficients.dim(0).set_bounds(0, blocks_per_group);
-    coefficients.dim(1).set_bounds(0, words_per_block).set_stride(blocks_per_group);
-    coefficients.dim(2).set_min(0).set_stride(blocks_per_group * words_per_block);
-    quantisers.dim(0).set_bounds(0, words_per_block);
+    describe_blocks(coefficients, quantisers, excess);
     pixels.dim(0).set_bounds(0, 2).dim(2).set_bounds(0, 8);
     pixels.dim(1).set_bounds(0, blocks_per_group * coefficients.dim(2).extent()).set_stride(2);
-    coefficients.set_host_alignment(64);
-    excess.set_host_alignment(64).dim(0).set_bounds(0, blocks_per_group);
 
     const int lanes = vector.lanes(Int(32), get_target());
     const Var lane("lane");
@@ -132,7 +113,7 @@ class JpegBlocks : public Generator<JpegBlocks> {
 
  private:
   Var b{"b"}, y{"y"}, pair{"pair"}, side{"side"};
-  RDom each_row, each_group;
+  RDom each_row;
   Func between{"between"}, fours{"fours"};
 };
 

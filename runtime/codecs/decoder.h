@@ -80,8 +80,8 @@ class Decoder {
   /// What decode_fast() holds in memory, at most; 0 if it would not try.
   [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }
 
-  /// In place of decode(). If it gives up, decode() can still follow.
-  virtual bool decode_fast(const FastPath& /*fast*/) { return false; }
+  /// In place of decode(). If it gives up, it returns `library`, and decode() can still follow.
+  virtual DecodePath decode_fast(const FastPath& /*fast*/) { return DecodePath::library; }
 
  protected:
   /// For the formats that OpenCV turns gray while it reads them.

@@ -10,6 +10,9 @@
 // reports no faults: on anything irregular it gives up, and the library takes the file.
 namespace calotype {
 
+/// Whose code decoded a picture.
+enum class DecodePath : uint8_t { library, baseline, progressive, png };
+
 /// The pixels that will be read. A fast path may leave the others unwritten.
 struct NeededPixels {
   /// Empty means all.

@@ -80,7 +80,7 @@ class GifDecoder final : public Decoder {
     // After the last pixel giflib asks for the block of no bytes that ends the frame. If pixels are
     // still missing, it fails on that block.
     if (got == 0 && wanted == 1 && !std::exchange(self.hit_end_, true)) {
-      bytes[0] = 0;
+      bytes[0] = self.latest_byte_ = 0;
       return 1;
     }
     self.hit_end_ |= got < wanted;
@@ -138,7 +138,7 @@ class GifDecoder final : public Decoder {
       } else if (k < map->ColorCount) {
         palette[k] = {map->Colors[k].Red, map->Colors[k].Green, map->Colors[k].Blue};
       }
-      palette[k][3] = has_transparency_ && k == backdrop_ ? 0 : 255;
+      palette[k][3] = has_transparency_ && std::cmp_equal(k, backdrop_) ? 0 : 255;
     }
     return palette;
   }

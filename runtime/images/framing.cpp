@@ -27,9 +27,9 @@ Size in_proportion(Size picture, Size box, bool covers, bool rounds) {
 }
 
 template <typename Real>
-std::pair<Real, Real> least_and_most_ratio(Size picture, Size box) {
-  return std::minmax({static_cast<Real>(box.width) / static_cast<Real>(picture.width),
-                      static_cast<Real>(box.height) / static_cast<Real>(picture.height)});
+std::pair<Real, Real> least_and_most_ratio(Size from, Size to) {
+  return std::minmax({static_cast<Real>(to.width) / static_cast<Real>(from.width),
+                      static_cast<Real>(to.height) / static_cast<Real>(from.height)});
 }
 
 Size times(Size picture, double ratio) {
@@ -88,10 +88,11 @@ Size to_fit(Preset preset, Size picture, Size box) {
 Framing cropped(const Recipe& recipe, Size picture, Size box) {
   const Size covered = with_margin(recipe);
   const bool covers = recipe.crop_mode == CropMode::center;
-  const Size scaled = covers ? to_cover(recipe.preset, picture, covered)
-                      : recipe.crop_mode == CropMode::squash
-                          ? covered
-                          : keeping_ratio(picture, covered, false);
+  Size scaled = covered;
+  if (recipe.crop_mode != CropMode::squash) {
+    scaled =
+        covers ? to_cover(recipe.preset, picture, covered) : keeping_ratio(picture, covered, false);
+  }
   if (std::max(scaled.width, scaled.height) > max_image_side) {
     throw Error(ErrorCode::too_large,
                 fmt::format("{}x{} is too thin to crop", picture.width, picture.height));

@@ -21,10 +21,9 @@ Region region_of(const SampleTransform& transform, Size picture) {
 
 /// Pillow's wider filters hold weights for every column and row of the source.
 void check_weights_fit(Size picture, Filter filter) {
-  const size_t bytes_each = filter == Filter::pil_lanczos   ? 128
-                            : filter == Filter::pil_bicubic ? 88
-                                                            : 0;
-  if (bytes_each * (picture.width + picture.height) > decoding_budget) {
+  const size_t bytes_each = filter == Filter::pil_lanczos ? 128 : 88;
+  const bool is_wide = filter == Filter::pil_lanczos || filter == Filter::pil_bicubic;
+  if (is_wide && bytes_each * (picture.width + picture.height) > decoding_budget) {
     throw Error(ErrorCode::too_large,
                 fmt::format("{}x{} is too long for {}, whose weights would take over 1 GiB",
                             picture.width, picture.height, name(filter)));

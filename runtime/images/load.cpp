@@ -42,9 +42,9 @@ void read_input(const ImageInput& input, FunctionRef<void(ByteSource&)> work) {
     work(source);
   } else {
     const auto& path = std::get<fs::path>(input);
-    std::optional<FileSource> file;
+    std::unique_ptr<FileSource> file;
     try {
-      retry_while_scarce([&] { file.emplace(path); });
+      retry_while_scarce([&] { file = std::make_unique<FileSource>(path); });
     } catch (const Error& error) {
       if (error.error_number() != ENOTDIR || !split_at_archive(path)) {
         throw;

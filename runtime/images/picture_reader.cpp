@@ -40,13 +40,20 @@ void check_size(const ImageHeader& header, int64_t max_pixels) {
 }
 
 /// The library needs less memory, so it may still succeed.
-bool try_fast_path(Decoder& decoder, const FastPath& fast) {
+DecodePath try_fast_path(Decoder& decoder, const FastPath& fast) {
   try {
     return decoder.decode_fast(fast);
   } catch (const std::bad_alloc&) {
     fast.workspace.trim(0);
-    return false;
+    return DecodePath::library;
   }
+}
+
+void count(DecodePath path, DecoderCounts& counts) {
+  counts.library += path == DecodePath::library ? 1 : 0;
+  counts.baseline_jpeg += path == DecodePath::baseline ? 1 : 0;
+  counts.progressive_jpeg += path == DecodePath::progressive ? 1 : 0;
+  counts.png += path == DecodePath::png ? 1 : 0;
 }
 
 /// Frees large buffers on every way out, before their share of the budget is returned.
@@ -130,19 +137,21 @@ void PictureReader::decode(std::unique_ptr<Decoder> decoder, const Demand& deman
   const BufferTrimmer trimmer{decoded_, spare_, reader_};
 
   const MutableImageView stored = decoded_.reshape(width, height, header.pixel_bytes());
-  facts_.took_fast_path = false;
+  DecodePath path = DecodePath::library;
   if (fast_bytes > 0) {
-    // Whether colours are equal is a question about every pixel.
-    const bool needs_all = settings_.recipe.color == Color::index && header.decoded_channels > 1;
+    // Whether colours are equal is a question about every pixel, and the demand knows no reduction.
+    const bool needs_all =
+        (settings_.recipe.color == Color::index && header.decoded_channels > 1) ||
+        facts_.reduction > 1;
     NeededPixels needed =
         needs_all ? NeededPixels() : needed_pixels(demand.in_use(facts_.size), facts_.orientation);
     needed.may_stop_early = demand.may_stop_early && !needs_all;
-    facts_.took_fast_path =
-        try_fast_path(*decoder, {stored, std::move(needed), widest_isa(), spare_});
+    path = try_fast_path(*decoder, {stored, std::move(needed), widest_isa(), spare_});
   }
-  if (!facts_.took_fast_path) {
+  if (path == DecodePath::library) {
     decoder->decode(stored);
   }
+  count(path, decoders_);
   // A PNG may keep its orientation after the pixels.
   note(decoder->header());
   decoder.reset();

@@ -35,7 +35,6 @@ struct ImageFacts {
   Size size = {};
   /// The decoder made the sides this many times shorter.
   int reduction = 1;
-  bool took_fast_path = false;
 };
 
 /// Lets the decoder do less than the whole picture. Both get the upright picture's size.
@@ -64,6 +63,7 @@ class PictureReader {
   [[nodiscard]] const ImageFacts& facts() const { return facts_; }
   /// Over all images so far. The time in `use` counts as resizing.
   [[nodiscard]] const StageTimes& times() const { return times_; }
+  [[nodiscard]] const DecoderCounts& decoders() const { return decoders_; }
 
  private:
   std::unique_ptr<Decoder> open(const ByteSource& source);
@@ -79,6 +79,7 @@ class PictureReader {
   ImageBuffer spare_;
   ImageFacts facts_;
   StageTimes times_;
+  DecoderCounts decoders_;
 };
 
 }  // namespace calotype

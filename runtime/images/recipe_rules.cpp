@@ -19,7 +19,8 @@ void check_floats(const Recipe& recipe) {
   const Normaliser normaliser = normaliser_of(recipe);
   const bool is_wide = recipe.depth == 16;
   // The brightest 16-bit samples round to the largest half.
-  const double largest = recipe.dtype != DType::f16 ? 3.4e38 : is_wide ? 65535 : 65504;
+  const double largest_half = is_wide ? 65535 : 65504;
+  const double largest = recipe.dtype == DType::f16 ? largest_half : 3.4e38;
   for (int c = 0; c < 3; ++c) {
     if (recipe.channels() == 1 &&
         (recipe.mean[c] != recipe.mean[0] || recipe.std[c] != recipe.std[0])) {

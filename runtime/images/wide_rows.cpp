@@ -35,9 +35,10 @@ Tensor WideRows::samples_of(const Picture& picture) const {
   const Tensor bytes = detail::tensor_of(pixels).contiguous();
   const int channels = pixels.channels / picture.sample_bytes;
   // The picture outlives the call, so the view needs no owner, unless it is of a copy.
-  Tensor samples = picture.sample_bytes == 1 ? bytes.to(DType::u16)
-                                             : wrap(static_cast<const uint16_t*>(bytes.data_ptr()),
-                                                    {pixels.height, pixels.width, channels});
+  const Tensor samples = picture.sample_bytes == 1
+                             ? bytes.to(DType::u16)
+                             : wrap(static_cast<const uint16_t*>(bytes.data_ptr()),
+                                    {pixels.height, pixels.width, channels});
   if (channels > recipe_.channels()) {
     return wide_gray_of(samples, picture.luma);
   }

@@ -35,6 +35,18 @@ void WorkerTeam::make_rows(size_t first, size_t end, const RowSteps& steps) {
   });
 }
 
+DecoderCounts WorkerTeam::decoders() {
+  DecoderCounts sum;
+  for (ImageWorker& worker : workers_) {
+    const DecoderCounts& counts = worker.reader().decoders();
+    sum.baseline_jpeg += counts.baseline_jpeg;
+    sum.progressive_jpeg += counts.progressive_jpeg;
+    sum.png += counts.png;
+    sum.library += counts.library;
+  }
+  return sum;
+}
+
 StageTimes WorkerTeam::times() {
   StageTimes sum{.resizing = gpu_seconds_};
   for (ImageWorker& worker : workers_) {

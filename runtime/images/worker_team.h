@@ -30,6 +30,7 @@ class WorkerTeam {
   [[nodiscard]] ImageWorker& operator[](int slot) { return workers_[slot]; }
   /// Summed over the workers.
   [[nodiscard]] StageTimes times();
+  [[nodiscard]] DecoderCounts decoders();
 
  private:
   ImageSettings settings_;

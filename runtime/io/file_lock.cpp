@@ -10,26 +10,37 @@
 
 namespace calotype {
 
-FileLock::FileLock(const std::filesystem::path& path, Mode mode, FunctionRef<void()> on_wait) {
-  const bool is_shared = mode == Mode::shared;
+namespace {
+
+/// None for a shared lock whose file is not there.
+Descriptor open_lock_file(const std::filesystem::path& path, bool is_shared) {
   const std::filesystem::path folder = folder_of(path);
-  const Stopwatch waited;
-  for (bool has_said_so = false;; stop_if_interrupted()) {
+  for (;; stop_if_interrupted()) {
     if (!is_shared && mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) {
       throw file_failure("write", folder, errno);
     }
     const int access = is_shared ? O_RDONLY : O_RDWR | O_CREAT;
     Descriptor file(open(path.c_str(), access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
-    if (!file) {
-      const int cause = errno;
-      if (is_shared && (cause == ENOENT || cause == ENOTDIR)) {
-        return;
-      }
-      // The last holder may have removed the folder just now.
-      if (cause == ENOENT && follow_links(folder) == folder) {
-        continue;
-      }
+    const int cause = errno;
+    if (file || (is_shared && (cause == ENOENT || cause == ENOTDIR))) {
+      return file;
+    }
+    // The last holder may have removed the folder just now.
+    if (cause != ENOENT || follow_links(folder) != folder) {
       throw file_failure(is_shared ? "read" : "write", path, cause);
+    }
+  }
+}
+
+}  // namespace
+
+FileLock::FileLock(const std::filesystem::path& path, Mode mode, FunctionRef<void()> on_wait) {
+  const bool is_shared = mode == Mode::shared;
+  const Stopwatch waited;
+  for (bool has_said_so = false;; stop_if_interrupted()) {
+    Descriptor file = open_lock_file(path, is_shared);
+    if (!file) {
+      return;
     }
     is_real_ = flock(file.get(), (is_shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0;
     // Linux's SMB client says EACCES for a lock that is held.

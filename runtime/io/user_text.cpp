@@ -33,9 +33,9 @@ std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding)
 
 std::string normalised(std::string_view text, int options) {
   utf8proc_uint8_t* mapped = nullptr;
-  const utf8proc_ssize_t size =
-      utf8proc_map(bytes_of(text).data(), std::ssize(text), &mapped,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the options are bits
+  const auto all = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options);
+  const utf8proc_ssize_t size = utf8proc_map(bytes_of(text).data(), std::ssize(text), &mapped, all);
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
   return std::string(size < 0 ? text : text_of({mapped, static_cast<size_t>(size)}));
 }

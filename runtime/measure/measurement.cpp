@@ -69,7 +69,7 @@ Measurement measure(const Workload& workload, std::span<const Candidate> candida
     } catch (const CandidateFailed& failure) {
       for (Checked& each : all) {
         if (each.result.candidate.label == failure.label) {
-          each.result = {.candidate = each.result.candidate, .error = failure.error};
+          each.result = {.candidate = each.result.candidate, .error = failure.what()};
         }
       }
     }

@@ -24,7 +24,8 @@ class Race {
     const auto is_known = [&](const Candidate& each) {
       return std::ranges::count(known, each) > 0;
     };
-    for (double left = method_.seconds; left > 0; left = end - method_.now()) {
+    double left = method_.seconds;
+    while (left > 0) {
       const std::vector<Candidate> proposals =
           space_.propose(std::min(method_.seconds / heats, left), left);
       for (const Candidate& candidate : proposals) {
@@ -36,10 +37,11 @@ class Race {
       for (; leaders.size() > most_finalists; leaders.pop_back()) {
         space_.release(leaders.back());
       }
+      left = end - method_.now();
     }
     std::erase_if(leaders, is_known);
     std::erase_if(searched_.failures, [&](const Result& each) { return is_known(each.candidate); });
-    searched_.finalists = leaders;
+    searched_.finalists = std::move(leaders);
     return searched_;
   }
 
@@ -81,7 +83,7 @@ class Race {
         return true;
       }
     } catch (const CandidateFailed& failure) {
-      checked.result = {.candidate = candidate, .error = failure.error};
+      checked.result = {.candidate = candidate, .error = failure.what()};
     }
     if (checked.result.verified) {
       ++searched_.clear_losers;

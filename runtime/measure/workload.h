@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <stdexcept>
 #include "calotype/gpu/device.h"
 #include "runtime/io/json.h"
 #include "runtime/measure/sampler.h"
@@ -101,9 +102,11 @@ struct Checked {
 };
 
 /// A trial throws this to leave the measurement, which goes on without it.
-struct CandidateFailed {
+struct CandidateFailed : std::runtime_error {
+  CandidateFailed(std::string failed, const std::string& cause)
+      : std::runtime_error(cause), label(std::move(failed)) {}
+
   std::string label;
-  std::string error;
 };
 
 struct Workload {

@@ -209,17 +209,9 @@ Edges edges_in(const Config& config, const char* key, bool is_square) {
   });
 }
 
-void frame_as_processor(const std::string& family, const Config& config, Recipe& recipe) {
-  if (!config.is_on("do_resize")) {
-    config.refuse("do_resize");
-  }
-  Edges scaled = family == "CLIP" && config.is_on("use_square_size")
-                     ? Edges{{224, 224}}
-                     : edges_in(config, "size", config.is_on("default_to_square"));
-  std::optional<Edges> crop;
-  if (config.is_on("do_center_crop")) {
-    crop = edges_in(config, "crop_size", true);
-  }
+/// Three classes scale to another size than they state.
+void apply_rule_of(const std::string& family, const Config& config, Edges& scaled,
+                   std::optional<Edges>& crop) {
   const auto enlarge = [&](const auto& rule) {
     for (int& side : scaled.sides) {
       const double larger = rule(side);
@@ -242,6 +234,20 @@ void frame_as_processor(const std::string& family, const Config& config, Recipe&
   } else if (family == "Levit" && scaled.is_shortest) {
     enlarge([](int side) { return 256.0 / 224 * side; });
   }
+}
+
+void frame_as_processor(const std::string& family, const Config& config, Recipe& recipe) {
+  if (!config.is_on("do_resize")) {
+    config.refuse("do_resize");
+  }
+  Edges scaled = family == "CLIP" && config.is_on("use_square_size")
+                     ? Edges{{224, 224}}
+                     : edges_in(config, "size", config.is_on("default_to_square"));
+  std::optional<Edges> crop;
+  if (config.is_on("do_center_crop")) {
+    crop = edges_in(config, "crop_size", true);
+  }
+  apply_rule_of(family, config, scaled, crop);
   if (crop && crop->is_shortest) {
     config.refuse("crop_size");
   }

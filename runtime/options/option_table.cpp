@@ -137,7 +137,10 @@ void set_pad_color(Settings& to, Text text) {
 
 /// The preset goes first, and the filter after the colour, whose `index` brings a filter along.
 int turn_of(const Option& option) {
-  return option.name == "preset" ? 0 : option.name == "filter" ? 2 : 1;
+  if (option.name == "preset") {
+    return 0;
+  }
+  return option.name == "filter" ? 2 : 1;
 }
 
 Preset parse_preset(Text text) {

@@ -172,7 +172,7 @@ class FolderOutput final : public AppliedOutput {
         throw in_the_way(path);
       }
     }
-    staged_.emplace(folder);
+    staged_ = std::make_unique<StagedFolder>(folder);
   }
 
   void write(size_t /*number*/, const Entry& entry, const Tensor& result, Json& row) override {
@@ -251,7 +251,7 @@ class FolderOutput final : public AppliedOutput {
   fs::path folder_;
   /// Of the files that earlier runs wrote.
   std::map<std::string, std::string> hashes_;
-  std::optional<StagedFolder> staged_;
+  std::unique_ptr<StagedFolder> staged_;
   std::atomic<size_t> clipped_ = 0;
 };
 

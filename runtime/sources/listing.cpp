@@ -14,7 +14,7 @@ std::string_view TextStore::keep(std::string_view text) {
   if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < text.size()) {
     blocks_.emplace_back().reserve(std::max<size_t>(text.size(), 64 << 10));
   }
-  std::string& block = blocks_.back().append(text);
+  const std::string& block = blocks_.back().append(text);
   return std::string_view(block).substr(block.size() - text.size());
 }
 
@@ -30,8 +30,9 @@ std::vector<uint32_t> Listing::stream_order() const {
   }
   std::vector<uint32_t> order(entries.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](uint32_t k) {
-    return std::pair(entries[k].source, entries[k].is_streamed() ? entries[k].member.offset : 0);
+  std::ranges::sort(order, {}, [&](uint32_t k) {
+    return std::tuple(entries[k].source, entries[k].is_streamed() ? entries[k].member.offset : 0,
+                      k);
   });
   return order;
 }

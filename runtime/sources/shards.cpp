@@ -109,7 +109,7 @@ void ShardLabels::add(std::string_view name, std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   const std::optional<int> label =
       to_number<int>(text.substr(0, text.find_last_not_of(blanks) + 1));
-  items_.push_back({keys_.keep(key_of(name)),
+  items_.push_back({keys_.keep(key_of(name)), items_.size(),
                     label >= -1 && label < most_numbered_classes ? label : std::nullopt});
 }
 
@@ -118,7 +118,7 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
   std::vector<Item>& items = labels.items_;
   std::vector<Entry>& entries = listing.entries;
   // A key that occurs again is another sample, and takes that key's next label.
-  std::ranges::stable_sort(items, {}, &Item::key);
+  std::ranges::sort(items, {}, [](const Item& item) { return std::pair(item.key, item.number); });
   const auto labels_of = [&](const Entry& entry) {
     const std::string_view key = key_of(entry.path);
     return std::span(std::ranges::lower_bound(items, key, {}, &Item::key),

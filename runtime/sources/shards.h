@@ -26,6 +26,7 @@ class ShardLabels {
 
   struct Item {
     std::string_view key;
+    size_t number;
     /// Nothing if the text is no label.
     std::optional<int> label;
   };

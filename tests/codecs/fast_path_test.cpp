@@ -24,6 +24,8 @@ struct JpegStyle {
   int restart_interval = 0;
   bool optimised = false;
   bool progressive = false;
+  /// In place of libjpeg's usual progression.
+  std::vector<jpeg_scan_info> scans = {};
 };
 
 Bytes jpeg_of(Picture picture, const JpegStyle& style) {
@@ -46,6 +48,10 @@ Bytes jpeg_of(Picture picture, const JpegStyle& style) {
   codec.optimize_coding = style.optimised ? TRUE : FALSE;
   if (style.progressive) {
     jpeg_simple_progression(&codec);
+  }
+  if (!style.scans.empty()) {
+    codec.scan_info = style.scans.data();
+    codec.num_scans = static_cast<int>(style.scans.size());
   }
   jpeg_start_compress(&codec, TRUE);
   for (int y = 0; y < picture.height; ++y) {
@@ -116,6 +122,7 @@ struct Request {
   Wanted wanted = Wanted::gray;
   NeededPixels needed = {};
   size_t chunk = ByteReader::image_chunk;
+  int reduction = 1;
 };
 
 /// Whether the fast path takes the file, on every instruction set that has one for it. Either way,
@@ -125,7 +132,14 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
   ByteReader reader(first_reading, request.chunk);
   std::unique_ptr<Decoder> decoder = open_image(reader, request.luma, request.wanted);
   const ImageHeader header = decoder->header();
-  Picture expected(header.width, header.height, header.decoded_channels);
+  const int width = (header.width + request.reduction - 1) / request.reduction;
+  const int height = (header.height + request.reduction - 1) / request.reduction;
+  const DecodePath its_path =
+      header.format == Format::png
+          ? DecodePath::png
+          : (header.progressive ? DecodePath::progressive : DecodePath::baseline);
+  Picture expected(width, height, header.decoded_channels);
+  decoder->reduce(request.reduction);
   decoder->decode(expected.view());
   const Fingerprint fingerprint = first_reading.fingerprint();
 
@@ -137,10 +151,13 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
     reader.open(file);
     decoder = open_image(reader, request.luma, request.wanted);
     const GuardedMemory memory(expected.pixels.size(), isa % 2 == 0 ? Flush::end : Flush::start);
-    const MutableImageView pixels{memory.data(), header.width, header.height, expected.channels};
+    const MutableImageView pixels{memory.data(), width, height, expected.channels};
     ImageBuffer workspace;
-    const bool taken =
+    decoder->reduce(request.reduction);
+    const DecodePath path_taken =
         decoder->decode_fast({pixels, request.needed, static_cast<Isa>(isa), workspace});
+    const bool taken = path_taken != DecodePath::library;
+    EXPECT_TRUE(!taken || path_taken == its_path);
     if (!taken) {
       decoder->decode(pixels);
     }
@@ -149,8 +166,8 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
     }
     EXPECT_EQ(file.fingerprint(), fingerprint);
     const int left = request.needed.left * expected.channels;
-    const int right = std::min(request.needed.right, header.width) * expected.channels;
-    for (int y = 0; y < header.height; ++y) {
+    const int right = std::min(request.needed.right, width) * expected.channels;
+    for (int y = 0; y < height; ++y) {
       if (request.needed.has_row(y) &&
           !std::equal(pixels.row(y) + left, pixels.row(y) + right, expected.view().row(y) + left)) {
         ADD_FAILURE() << path << " differs in row " << y << " on instruction set " << isa;
@@ -162,26 +179,71 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
   return answers.contains(true);
 }
 
-TEST(FastJpeg, GivesLibjpegsPixels) {
+/// Any valid progression: bands of coefficients, each sent from some bit and then refined.
+std::vector<jpeg_scan_info> any_scans(Random& random, int components) {
+  std::vector<jpeg_scan_info> bands;
+  const bool interleaves = random.between(0, 1) == 1;
+  for (int c = 0; c < (interleaves ? 1 : components); ++c) {
+    bands.push_back({interleaves ? components : 1, {c, 1, 2}, 0, 0, 0, random.between(0, 2)});
+  }
+  for (int c = 0; c < components; ++c) {
+    for (int first = 1; first < 64; first = bands.back().Se + 1) {
+      const int last = std::min(first + random.between(0, 70), 63);
+      bands.push_back({1, {c}, first, last, 0, random.between(0, 3)});
+    }
+  }
+  for (size_t k = 0; k < bands.size(); ++k) {
+    if (jpeg_scan_info finer = bands[k]; finer.Al > 0) {
+      finer.Ah = finer.Al--;
+      bands.push_back(finer);
+    }
+  }
+  return bands;
+}
+
+void expect_libjpegs_pixels(bool progressive, int reduction) {
   TemporaryFolder folder;
-  Random random(1);
-  for (int round = 0; round < (is_emulated ? 60 : 400); ++round) {
+  Random random(reduction);
+  for (int round = 0; round < (is_emulated ? 30 : 200); ++round) {
     SCOPED_TRACE(round);
     const bool color = round % 2 == 0;
-    const int width = random.between(color ? 32 : 1, round % 5 == 0 ? 1200 : 100);
+    const int width =
+        random.between(color ? 32 * reduction : 1, round % 5 == 0 ? 1200 : 100 * reduction);
     const int height = random.between(1, 50);
+    const int channels = round % 7 == 0 ? 1 : 3;
     JpegStyle style{round % 3 == 0 ? random.between(95, 100) : random.between(5, 100),
                     random.between(1, 2)};
     style.down = random.between(1, color ? style.across : 2);
     style.restart_interval = random.between(0, 1) * random.between(1, 12);
     style.optimised = random.between(0, 1) == 1;
-    const auto path = folder.write(
-        "a", jpeg_of(any_picture(random, width, height, round % 7 == 0 ? 1 : 3), style));
-    Request request{.wanted = color ? Wanted::color : Wanted::gray};
+    style.progressive = progressive;
+    if (progressive && random.between(0, 1) == 1) {
+      style.scans = any_scans(random, channels);
+    }
+    const auto path =
+        folder.write("a", jpeg_of(any_picture(random, width, height, channels), style));
+    Request request{.wanted = color ? Wanted::color : Wanted::gray, .reduction = reduction};
     ASSERT_TRUE(is_fast(path, request));
-    request.needed = any_part(random, width, height);
+    request.needed =
+        any_part(random, (width + reduction - 1) / reduction, (height + reduction - 1) / reduction);
     request.chunk = random.between(16, 2000);
     ASSERT_TRUE(is_fast(path, request));
+  }
+}
+
+TEST(FastJpeg, GivesLibjpegsPixels) {
+  expect_libjpegs_pixels(false, 1);
+}
+
+TEST(FastJpeg, GivesLibjpegsPixelsForAnyProgression) {
+  expect_libjpegs_pixels(true, 1);
+}
+
+TEST(FastJpeg, ShrinksAsLibjpegDoes) {
+  for (const int reduction : {2, 4, 8}) {
+    SCOPED_TRACE(reduction);
+    expect_libjpegs_pixels(false, reduction);
+    expect_libjpegs_pixels(true, reduction);
   }
 }
 
@@ -189,7 +251,9 @@ TEST(FastJpeg, LeavesWhatIsUnusualToLibjpeg) {
   TemporaryFolder folder;
   const Picture picture = Random(2).noise(70, 40, 3);
   const Request color{.wanted = Wanted::color};
-  EXPECT_FALSE(is_fast(folder.write("a", jpeg_of(picture, {.progressive = true}))));
+  // libjpeg smooths a progressive picture whose last bits are never sent.
+  const JpegStyle unfinished{.scans = {{3, {0, 1, 2}, 0, 0, 0, 0}, {1, {0}, 1, 63, 0, 1}}};
+  EXPECT_FALSE(is_fast(folder.write("a", jpeg_of(picture, unfinished))));
   EXPECT_FALSE(is_fast(folder.write("a", jpeg_of(picture, {.across = 4, .down = 1}))));
   EXPECT_FALSE(is_fast(folder.write("a", jpeg_of(picture, {.across = 1, .down = 2})), color));
   EXPECT_FALSE(is_fast(folder.write("a", jpeg_of(Random(3).noise(31, 9, 3), {})), color));
@@ -208,11 +272,13 @@ TEST(FastJpeg, LeavesWhatIsUnusualToLibjpeg) {
 TEST(FastJpeg, ADamagedFileIsRefusedOrDecodedAsLibjpegDoes) {
   TemporaryFolder folder;
   Random random(4);
-  const Bytes file = jpeg_of(any_picture(random, 48, 24, 3), {.restart_interval = 2});
+  const Picture picture = any_picture(random, 48, 24, 3);
+  const std::array files = {jpeg_of(picture, {.restart_interval = 2}),
+                            jpeg_of(picture, {.progressive = true})};
   int taken = 0;
-  for (int round = 0; round < (is_emulated ? 200 : 1500); ++round) {
-    Bytes changed = file;
-    changed[random.between(0, static_cast<int>(file.size()) - 1)] ^= 1 << random.between(0, 7);
+  for (int round = 0; round < (is_emulated ? 300 : 3000); ++round) {
+    Bytes changed = files.at(round % 2);
+    changed[random.between(0, static_cast<int>(changed.size()) - 1)] ^= 1 << random.between(0, 7);
     const auto path = folder.write("a", changed);
     try {
       taken += is_fast(path, {.wanted = Wanted::color}) ? 1 : 0;
@@ -223,7 +289,8 @@ TEST(FastJpeg, ADamagedFileIsRefusedOrDecodedAsLibjpegDoes) {
         const auto decoder = open_image(input, Luma::bt601);
         Picture pixels(decoder->header().width, decoder->header().height);
         ImageBuffer workspace;
-        if (!decoder->decode_fast({pixels.view(), {}, widest_isa(), workspace})) {
+        if (decoder->decode_fast({pixels.view(), {}, widest_isa(), workspace}) ==
+            DecodePath::library) {
           decoder->decode(pixels.view());
         }
       };
@@ -294,8 +361,9 @@ TEST(FastPng, LeavesAnyChangeInTheImageDataToLibpng) {
     ByteReader input(source, ByteReader::image_chunk);
     Picture pixels(9, 9);
     ImageBuffer workspace;
-    EXPECT_FALSE(
-        open_image(input, Luma::bt601)->decode_fast({pixels.view(), {}, widest_isa(), workspace}));
+    EXPECT_EQ(
+        open_image(input, Luma::bt601)->decode_fast({pixels.view(), {}, widest_isa(), workspace}),
+        DecodePath::library);
   }
 }
 

@@ -32,12 +32,14 @@ int flock(int file, int operation) {
 }
 
 ssize_t pread(int file, void* bytes, size_t count, off_t offset) {
-  return is_named(file, getenv("UNREADABLE")) ? fail(EIO) : syscall(SYS_pread64, file, bytes, count, offset);
+  return is_named(file, getenv("UNREADABLE")) ? fail(EIO)
+                                              : syscall(SYS_pread64, file, bytes, count, offset);
 }
 
 int rename(const char* from, const char* to) {
   const char* part = getenv("UNRENAMABLE");
-  return part != NULL && strstr(from, part) != NULL ? fail(EIO) : renameat(AT_FDCWD, from, AT_FDCWD, to);
+  return part != NULL && strstr(from, part) != NULL ? fail(EIO)
+                                                    : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 // With CLONES, a clone is a copy, and that file lists the size of each later write of rows.

@@ -210,3 +210,14 @@ def test_a_compressed_tar_is_never_in_memory_whole():
         file.write(packer.compress(tar_bytes(class_files())) + packer.flush())
     assert peak_megabytes("prep", "a.tar.gz", "-o", "a.npy", *SMALL) < 150
     assert len(np.load("a.npy")) == 9
+
+
+def test_an_lzma_member_may_not_reserve_gigabytes():
+    with zipfile.ZipFile("a.zip", "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("1.png", photo(1, "PNG"))
+        archive.writestr("2.png", photo(2, "PNG"))
+    assert summary("a.zip", "-o", "a.npy")["rows"] == 2
+    data = bytearray(Path("a.zip").read_bytes())
+    struct.pack_into("<I", data, 30 + len("1.png") + 5, 1 << 31)
+    run = calotype("prep", write("b.zip", data), "-o", "b.npy", status=1)
+    assert "LZMA dictionary is far larger than the member" in run.stderr

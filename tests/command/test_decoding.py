@@ -1,6 +1,7 @@
 """Files as people save them give the pixels that OpenCV and Pillow give."""
 
 import io
+import json
 import struct
 
 import cv2
@@ -193,13 +194,16 @@ def test_harmless_damage_around_a_png():
         "--size 12x40 --fit crop --crop-pct 0.5 --color bgr --filter cubic",
         "--size 50x8 --fit crop --filter pil-lanczos --luma pillow",
         "--size 30 --fit pad --filter area --luma opencv",
+        "--size 30 --fit crop --filter pil-bilinear --color rgb --fast-decode",
     ],
 )
 def test_the_fast_paths_change_no_row_whatever_they_leave_undecoded(options):
     for orientation in range(1, 9):
         picture = noise(333, 250, 3, seed=orientation)
         exif = b"Exif\0\0" + exif_block(orientation, "<")
-        jpeg = encode(picture, "JPEG", subsampling=orientation % 3)
+        jpeg = encode(
+            picture, "JPEG", subsampling=orientation % 3, progressive=orientation % 2 == 0
+        )
         write(f"in/{orientation}.jpg", with_segment(jpeg, 0xE1, exif))
         write(f"in/{orientation}.png", encode(picture, exif=exif))
     expected = prep("in", *options.split(), "--decoder", "library")[0]
@@ -220,3 +224,24 @@ def test_both_peers_read_a_written_png_of_many_chunks(color):
     np.testing.assert_array_equal(Image.open("out/a.png"), picture)
     stored = cv2.imread("out/a.png", cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(stored[..., ::-1] if color == "rgb" else stored, picture)
+
+
+def test_the_summary_counts_the_files_on_each_path():
+    picture = noise(40, 40, 3)
+    for count, kind, options in [
+        (1, "JPEG", {}),
+        (2, "JPEG", {"progressive": True}),
+        (3, "PNG", {}),
+        (4, "BMP", {}),
+    ]:
+        for number in range(count):
+            write(f"in/{count}-{number}.{kind}", encode(picture, kind, **options))
+
+    def decoders(*options):
+        return json.loads(calotype("prep", "in", "--json", *options).stdout)["decoders"]
+
+    expected = {"baseline_jpeg": 1, "progressive_jpeg": 2, "png": 3, "library": 4}
+    assert decoders("-o", "a.npy") == expected
+    assert decoders("-o", "b.npy", "--size", 4, "--filter", "area", "--fast-decode") == expected
+    assert decoders("-o", "c.npy", "--decoder", "library")["library"] == 10
+    assert decoders("-o", "a.npy") == dict.fromkeys(expected, 0)

@@ -247,3 +247,8 @@ def test_a_huge_claim_is_refused_before_decoding():
         raw_tiff(noise(4, 4, 1), tags={256: [60000], 257: [60000], 278: [60000]}),
     ):
         assert "60000x60000 is over the limit" in reason_for(data)
+
+
+def test_a_gif_that_ends_before_its_frames_codes_is_refused():
+    header = b"GIF87a" + struct.pack("<2H3B", 2, 2, 0x80, 0, 0) + bytes(6)
+    assert "GIF" in reason_for(header + b"," + struct.pack("<4HB", 0, 0, 2, 2, 0x20))

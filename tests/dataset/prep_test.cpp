@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "calotype/core/thread_pool.h"
+#include "calotype/dataset/load.h"
 #include "runtime/array_files/npy.h"
 #include "runtime/codecs/png/png.h"
 #include "tests/support/reference_resize.h"
@@ -42,6 +43,24 @@ class Prep : public testing::Test {
   std::vector<fs::path> sources = {folder / "in"};
   PrepOptions options{.recipe = {.width = 20, .height = 10}};
 };
+
+TEST_F(Prep, TakesOnePathOrOneFilesBytes) {
+  const Picture picture = Random(1).noise(31, 17);
+  const Bytes file = encode_png(picture.view());
+  const std::string path = folder.write("in/a.png", file);
+  const auto bytes_in = [](const Tensor& tensor) {
+    const auto* first = static_cast<const uint8_t*>(tensor.data_ptr());
+    return Bytes(first, first + tensor.nbytes());
+  };
+  const Picture row = reference_resize(picture, 20, 10, options.recipe.filter);
+  EXPECT_EQ(bytes_in(load(path.c_str(), options)), row.pixels);
+  EXPECT_EQ(bytes_in(load(path, options)), row.pixels);
+  EXPECT_EQ(bytes_in(load(file, options)), row.pixels);
+  EXPECT_EQ(load_encoded(std::vector<EncodedImage>{file, file}, options).size(0), 2);
+  EXPECT_EQ(bytes_in(decode(path, options)), picture.pixels);
+  EXPECT_EQ(bytes_in(decode(file, options)), picture.pixels);
+  EXPECT_EQ(prep(path.c_str(), folder / "out.npy", options).decoders.png, 1);
+}
 
 TEST_F(Prep, RowsAndReportsKeepTheirOrderOnAnyNumberOfThreads) {
   const std::string rows = write_sources(200, options.recipe);

@@ -30,19 +30,22 @@ Decoded decode_both_ways(std::string_view input) {
   if (int64_t{header.width} * header.height > 1 << 16 || decoder->fast_path_bytes() == 0) {
     return {};
   }
+  const int wanted_reduction = 1 << std::max(static_cast<int>((choice >> 4) % 8) - 4, 0);
+  const int reduction = decoder->reduce(wanted_reduction) ? wanted_reduction : 1;
+  const int width = (header.width + reduction - 1) / reduction;
+  const int height = (header.height + reduction - 1) / reduction;
   NeededPixels needed;
   if ((choice >> 20) % 4 == 0) {
-    needed.left = static_cast<int>((choice >> 24) % header.width);
-    needed.right =
-        needed.left + 1 + static_cast<int>((choice >> 40) % (header.width - needed.left));
-    for (int y = 0; y < header.height; ++y) {
+    needed.left = static_cast<int>((choice >> 24) % width);
+    needed.right = needed.left + 1 + static_cast<int>((choice >> 40) % (width - needed.left));
+    for (int y = 0; y < height; ++y) {
       needed.rows.push_back((choice >> y % 61) % 4 == 0);
     }
   }
   const int channels = header.decoded_channels;
   const auto decode = [&](const auto& into) -> std::optional<std::vector<uint8_t>> {
-    std::vector<uint8_t> pixels(size_t{1} * header.width * header.height * channels);
-    const MutableImageView view{pixels.data(), header.width, header.height, channels};
+    std::vector<uint8_t> pixels(size_t{1} * width * height * channels);
+    const MutableImageView view{pixels.data(), width, height, channels};
     if (!into(view)) {
       return std::nullopt;
     }
@@ -57,8 +60,9 @@ Decoded decode_both_ways(std::string_view input) {
   const auto isa = static_cast<Isa>((choice >> 56) % (static_cast<int>(widest_isa()) + 1));
   ImageBuffer workspace;
   Decoded decoded;
-  decoded.fast =
-      decode([&](auto view) { return decoder->decode_fast({view, needed, isa, workspace}); });
+  decoded.fast = decode([&](auto view) {
+    return decoder->decode_fast({view, needed, isa, workspace}) != DecodePath::library;
+  });
   // The fast path leaves the library's state as it was.
   decoded.library = decode([&](auto view) {
     try {

@@ -133,6 +133,13 @@ def jpeg():
         yield saved("RGB", "JPEG", picture, subsampling=subsampling, restart_marker_blocks=2)
         yield saved("RGB", "JPEG", picture, subsampling=subsampling, quality=95, optimize=True)
         yield saved("L", "JPEG", picture, quality=50 * subsampling, optimize=True)
+        # Wide enough for the colour path at an eighth of its size.
+        for progressive in (False, True):
+            wide = picture.resize((260, 17))
+            yield saved("RGB", "JPEG", wide, subsampling=subsampling, progressive=progressive)
+        options = {"progressive": True, "restart_marker_blocks": subsampling}
+        yield saved("RGB", "JPEG", picture, subsampling=subsampling, **options)
+        yield saved("L", "JPEG", picture, quality=95, **options)
 
 
 def png():

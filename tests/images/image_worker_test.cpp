@@ -19,7 +19,7 @@ Picture row_of(const Bytes& file, const ImageSettings& settings, const SampleTra
   MemorySource source(file);
   const Recipe& recipe = settings.recipe;
   const auto row = worker.make_row(source, [&](Size) { return transform; });
-  EXPECT_EQ(worker.reader().facts().took_fast_path, settings.decoder == Decoding::fast);
+  EXPECT_EQ(worker.reader().decoders().library, settings.decoder == Decoding::fast ? 0 : 1);
   return Picture({row.data(), recipe.width, recipe.height, recipe.channels()});
 }
 

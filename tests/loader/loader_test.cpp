@@ -5,6 +5,7 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/core/warnings.h"
 #include "runtime/codecs/jpeg/jpeg.h"
+#include "runtime/codecs/png/png.h"
 #include "tests/support/tensors.h"
 
 namespace calotype::test {
@@ -42,6 +43,24 @@ struct Loading : testing::Test {
 
   TemporaryFolder folder;
 };
+
+TEST_F(Loading, AMaskGetsItsImagesCropAndFlip) {
+  folder.write("pairs/a.png", encode_png(Random(3).noise(30, 20).view()));
+  const Images pictures(folder / "pairs");
+  Loader pairs(pictures, {transforms::RandomCrop{{9, 11}}, transforms::RandomHorizontalFlip{}},
+               {.color = Color::gray, .masks = pictures});
+  int seen = 0;
+  for (int epoch = 0; epoch < 6; ++epoch) {
+    for (const Batch& batch : pairs.pass()) {
+      ASSERT_EQ(batch.masks.numel(), 99);
+      const auto* pixels = static_cast<const uint8_t*>(batch.images.data_ptr());
+      EXPECT_TRUE(
+          std::equal(pixels, pixels + 99, static_cast<const int64_t*>(batch.masks.data_ptr())));
+      ++seen;
+    }
+  }
+  EXPECT_EQ(seen, 6);
+}
 
 TEST_F(Loading, ThreadsBatchSizesAndInstructionSetsChangeNoSample) {
   Loader reference = loader({.batch_size = 100});

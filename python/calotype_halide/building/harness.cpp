@@ -10,7 +10,7 @@
 
 namespace {
 
-struct Call {
+struct PipelineCall {
   int (*entry)(void**);
   void** arguments;
   /// The inputs, and then the outputs.
@@ -60,7 +60,7 @@ double now() {
 }
 
 /// Returns when the device is done too.
-int take(const Call& call, Step step) {
+int take(const PipelineCall& call, Step step) {
   int code = 0;
   for (int k = 0; k < call.inputs && code == 0 && step <= Step::upload; ++k) {
     halide_buffer_t* input = call.buffers[k];
@@ -103,7 +103,7 @@ const char* calotype_take_error() {
 }
 
 /// Takes the step `warm_ups` times, and then times `count` more. Returns Halide's error code.
-int calotype_time(const Call* call, Step step, int warm_ups, int count, double* seconds) {
+int calotype_time(const PipelineCall* call, Step step, int warm_ups, int count, double* seconds) {
   double start = now();
   int code = 0;
   for (int k = -warm_ups; k < count && code == 0; ++k) {
@@ -115,7 +115,7 @@ int calotype_time(const Call* call, Step step, int warm_ups, int count, double* 
 }
 
 /// One call, which finds the most that the pipeline has on the heap at a time.
-int calotype_count_memory(const Call* call, int64_t* peak) {
+int calotype_count_memory(const PipelineCall* call, int64_t* peak) {
   // A memoized Func keeps its memory beyond the call, to free it with whatever is set then.
   halide_memoization_cache_cleanup();
   halide_set_custom_malloc(counting_malloc);

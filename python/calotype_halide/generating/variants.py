@@ -10,7 +10,16 @@ from calotype_halide.targets import GPU_SCHEDULES, Target
 
 TYPES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64")
 HELPERS = (
-    *("pack", "batch", "resize_rgb", "resize_wide", "sample", "jpeg_blocks", "jpeg_color"),
+    *(
+        "pack",
+        "batch",
+        "resize_rgb",
+        "resize_wide",
+        "sample",
+        "jpeg_blocks",
+        "jpeg_color",
+        "jpeg_small_blocks",
+    ),
     *("recolor", "blend", "sharpen", "mask_bits", "look_up", "warp", "emit"),
 )
 

@@ -4,32 +4,43 @@
 
 namespace calotype::detail {
 
-std::optional<std::vector<const uint8_t*>> unstuff(std::span<const uint8_t> scan, uint8_t* to) {
+ScanBits unstuff(std::span<const uint8_t> stored, uint8_t* to) {
   constexpr uint8_t first_restart = 0xd0;
-  constexpr uint8_t end_of_image = 0xd9;
-  std::vector<const uint8_t*> ends;
-  while (scan.size() >= 2) {
-    const auto* mark = static_cast<const uint8_t*>(std::memchr(scan.data(), 0xff, scan.size() - 1));
+  ScanBits bits{to};
+  for (std::span<const uint8_t> rest = stored; rest.size() >= 2;) {
+    const auto* mark = static_cast<const uint8_t*>(std::memchr(rest.data(), 0xff, rest.size() - 1));
     if (mark == nullptr) {
       break;
     }
-    to = std::copy(scan.data(), mark, to);
-    scan = scan.subspan(mark + 2 - scan.data());
+    to = std::copy(rest.data(), mark, to);
+    rest = rest.subspan(mark + 2 - rest.data());
     if (mark[1] == 0) {
       *to++ = 0xff;
       continue;
     }
     // Any number of 0xff may lead up to a marker.
-    for (; mark[1] == 0xff && !scan.empty(); ++mark) {
-      scan = scan.subspan(1);
+    for (; mark[1] == 0xff && !rest.empty(); ++mark) {
+      rest = rest.subspan(1);
     }
-    const bool in_turn = mark[1] == first_restart + ends.size() % 8;
-    ends.push_back(to);
+    const bool in_turn = mark[1] == first_restart + bits.ends.size() % 8;
+    bits.ends.push_back(to);
     if (!in_turn) {
-      return mark[1] == end_of_image ? std::optional(std::move(ends)) : std::nullopt;
+      bits.stored_size = mark - stored.data();
+      return bits;
     }
   }
-  return std::nullopt;
+  return {};
+}
+
+bool ScanCursor::restart() {
+  if (reader.end() != bits_.ends[interval_] || interval_ + 1 == bits_.ends.size()) {
+    return false;
+  }
+  reader = BitReader(bits_.ends[interval_++]);
+  mcus_to_restart_ = interval_mcus_ - 1;
+  last_dc = {};
+  empty_blocks = 0;
+  return true;
 }
 
 }  // namespace calotype::detail

@@ -1,18 +1,28 @@
 #pragma once
 
+#include <array>
 #include <bit>
+#include <climits>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 // Reads the bits of a JPEG's scan.
 namespace calotype::detail {
 
-/// Copies a scan to `to` without its stuffed zeros and markers, and returns where each restart
-/// interval ends there. Nothing unless the markers count up from RST0, and the last one is EOI.
-std::optional<std::vector<const uint8_t*>> unstuff(std::span<const uint8_t> scan, uint8_t* to);
+/// A scan's data without its stuffed zeros and restart markers.
+struct ScanBits {
+  const uint8_t* start = nullptr;
+  /// Of each restart interval. Empty if no marker ends the scan.
+  std::vector<const uint8_t*> ends = {};
+  /// In the file, up to that marker.
+  size_t stored_size = 0;
+};
+
+/// The scan ends at the first marker that is not the next of RST0, RST1 and so on.
+ScanBits unstuff(std::span<const uint8_t> stored, uint8_t* to);
 
 /// Reads unstuffed bits, and never looks for their end: the caller leaves room after them.
 class BitReader {
@@ -46,6 +56,44 @@ class BitReader {
   const uint8_t* next_;
   uint64_t bits_ = 0;
   uint64_t count_ = 0;
+};
+
+/// All that changes as a scan is read.
+class ScanCursor {
+ public:
+  /// What must be readable after the last scan: an MCU of six blocks, at 31 bits a coefficient, and
+  /// a refill.
+  static constexpr size_t room_after_scan = 2048;
+
+  ScanCursor(ScanBits bits, int restart_interval)
+      : reader(bits.start),
+        bits_(std::move(bits)),
+        interval_mcus_(restart_interval > 0 ? restart_interval : INT_MAX),
+        mcus_to_restart_(interval_mcus_) {}
+
+  /// Before each MCU. False if a restart marker is not where it belongs.
+  [[nodiscard]] bool start_mcu() { return mcus_to_restart_-- > 0 || restart(); }
+
+  /// To be asked after each MCU.
+  [[nodiscard]] bool has_overrun() const { return reader.end() > bits_.ends[interval_]; }
+
+  /// Whether the data ends where the decoding did.
+  [[nodiscard]] bool is_at_end() const {
+    return interval_ + 1 == bits_.ends.size() && reader.end() == bits_.ends.back();
+  }
+
+  BitReader reader;
+  std::array<int, 3> last_dc = {};
+  /// In a progressive scan, the blocks still to come that get no new coefficient.
+  int empty_blocks = 0;
+
+ private:
+  bool restart();
+
+  ScanBits bits_;
+  size_t interval_ = 0;
+  int interval_mcus_;
+  int mcus_to_restart_;
 };
 
 }  // namespace calotype::detail

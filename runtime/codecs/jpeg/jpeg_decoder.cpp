@@ -5,10 +5,10 @@
 #include <new>
 
 #include "runtime/codecs/exif.h"
-#include "runtime/codecs/jpeg/baseline_jpeg.h"
 #include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/jpeg/jpeg_ending.h"
 #include "runtime/codecs/jpeg/jpeg_errors.h"
+#include "runtime/codecs/jpeg/jpeg_fast_path.h"
 #include "runtime/core/interruption.h"
 
 #include <jerror.h>
@@ -119,54 +119,27 @@ class JpegDecoder final : public Decoder {
   [[nodiscard]] size_t fast_path_bytes() const override {
     const bool ycc = codec_.jpeg_color_space == JCS_YCbCr;
     const bool suits = (ycc || codec_.jpeg_color_space == JCS_GRAYSCALE) && !hit_end_ &&
-                       codec_.progressive_mode == 0 && codec_.arith_code == 0 &&
-                       codec_.data_precision == 8 && codec_.scale_denom == 1 &&
-                       codec_.comps_in_scan == codec_.num_components &&
                        file_.size() <= largest_fast_file;
     return suits ? 2 * file_.size() : 0;
   }
 
-  bool decode_fast(const FastPath& fast) override {
+  DecodePath decode_fast(const FastPath& fast) override {
     if (fast_path_bytes() == 0) {
-      return false;
+      return DecodePath::library;
     }
-    detail::BaselineJpeg jpeg;
-    for (int c = 0; c < codec_.num_components; ++c) {
-      const jpeg_component_info& info = codec_.comp_info[c];
-      const JQUANT_TBL* quantisers = table_in(codec_.quant_tbl_ptrs, info.quant_tbl_no);
-      const JHUFF_TBL* dc = table_in(codec_.dc_huff_tbl_ptrs, info.dc_tbl_no);
-      const JHUFF_TBL* ac = table_in(codec_.ac_huff_tbl_ptrs, info.ac_tbl_no);
-      if (codec_.cur_comp_info[c] != &info || quantisers == nullptr || dc == nullptr ||
-          ac == nullptr) {
-        return false;
-      }
-      // A lone component's MCU is one block, whatever its sampling factors say.
-      const bool alone = codec_.num_components == 1;
-      jpeg.components.push_back({alone ? 1 : info.h_samp_factor, alone ? 1 : info.v_samp_factor,
-                                 quantisers->quantval, codes_of(*dc), codes_of(*ac)});
-    }
-    jpeg.restart_interval = static_cast<int>(codec_.restart_interval);
-
+    // libjpeg goes on from where it stands, if the fast path gives up.
     const size_t consumed = chunk_.size() - source_.bytes_in_buffer;
     chunk_ = file_.extend();
-    jpeg.scan = chunk_.subspan(consumed);
-    source_.next_input_byte = jpeg.scan.data();
-    source_.bytes_in_buffer = jpeg.scan.size();
+    source_.next_input_byte = chunk_.data() + consumed;
+    source_.bytes_in_buffer = chunk_.size() - consumed;
+    // A header of several chunks is no longer in memory.
+    const std::vector<uint8_t> again = file_.read_part(0, chunk_start_ == 0 ? 0 : file_.size());
     file_.check();
-    return detail::decode_baseline_jpeg(jpeg, fast);
+    return detail::decode_jpeg(chunk_start_ == 0 ? chunk_ : again,
+                               static_cast<int>(codec_.scale_denom), fast);
   }
 
  private:
-  /// libjpeg checks a table's number only when it starts to decode.
-  template <typename Tables>
-  static std::remove_extent_t<Tables> table_in(const Tables& tables, int number) {
-    return number >= 0 && number < std::ssize(tables) ? tables[number] : nullptr;
-  }
-
-  static detail::HuffmanCodes codes_of(const JHUFF_TBL& table) {
-    return {std::span(table.bits).subspan(1), table.huffval};
-  }
-
   template <typename Codec>
   static JpegDecoder& of(Codec codec) {
     return *static_cast<JpegDecoder*>(codec->client_data);

@@ -69,8 +69,8 @@ JpegEnding ending_at(ByteReader& file, uint64_t position, bool zeros_are_flat) {
   const std::span before = around.first(std::min(back, around.size()));
   const std::span rest = around.subspan(before.size());
   const std::span unmarked = before_marker(rest);
-  constexpr std::array<uint8_t, 2> end_marker = {0xff, end_of_image};
-  const auto end = std::search(rest.begin(), rest.end(), end_marker.begin(), end_marker.end());
+  const auto end = std::ranges::adjacent_find(
+      rest, [](uint8_t first, uint8_t second) { return first == 0xff && second == end_of_image; });
   const bool is_flat = zeros_are_flat && end != rest.end() && values_in(before) == 1;
   if (!is_flat && continues_filler(before, unmarked)) {
     return JpegEnding::filled_in;

@@ -3,9 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "runtime/codecs/jpeg/jpeg_entropy.h"
+#include "runtime/codecs/jpeg/jpeg_blocks.h"
 #include "runtime/dispatch/variants.h"
-#include "runtime/portable/jpeg_layout.h"
 
 // Holds a JPEG's luma or chroma while the fast path decodes it.
 namespace calotype::detail {
@@ -14,11 +13,19 @@ namespace calotype::detail {
 /// MCUs, each row with a margin on both sides.
 class JpegPlane {
  public:
-  /// So few that their coefficients stay in the first cache.
-  static constexpr int most_mcus = 32;
+  struct Shape {
+    /// Of the samples that a block becomes: 8, 4, 2 or 1.
+    int block_side;
+    /// The run in each row of MCUs, and how many of those are transformed at once.
+    int mcus;
+    int mcus_at_once;
+    int mcu_rows;
+  };
 
-  /// For a run of `mcus` in each row of MCUs.
-  JpegPlane(const BaselineJpeg::Component& component, int mcus, int height, Isa isa);
+  JpegPlane(const JpegComponent& component, const Shape& shape, Isa isa);
+
+  [[nodiscard]] int mcu_width() const { return across_ * side_; }
+  [[nodiscard]] int mcu_height() const { return down_ * side_; }
 
   void need_row(int y) { needed_[y] = 1; }
 
@@ -28,7 +35,9 @@ class JpegPlane {
   /// Turns those into the needed samples. False if one is too extreme.
   [[nodiscard]] bool transform(int mcu_row, int first_mcu, int mcus);
 
-  [[nodiscard]] uint8_t* row(int y) { return &samples_[(y % (16 * down_)) * stride_ + margin]; }
+  [[nodiscard]] uint8_t* row(int y) {
+    return &samples_[(y & (2 * mcu_height() - 1)) * stride_ + margin];
+  }
 
  private:
   static constexpr ptrdiff_t margin = 64;
@@ -37,9 +46,12 @@ class JpegPlane {
     std::array<int16_t, size_t{64} * blocks_per_group> halves;
   };
 
+  [[nodiscard]] bool transform_groups(std::span<Group> groups, int top, ptrdiff_t left);
+
   const Variant& variant_;
   int across_;
   int down_;
+  int side_;
   std::array<uint32_t, words_per_block> quantisers_{};
   std::vector<uint8_t> needed_;
   std::vector<Group> groups_;

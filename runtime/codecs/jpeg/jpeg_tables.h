@@ -2,19 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <vector>
+#include "runtime/codecs/jpeg/jpeg_bits.h"
+#include "runtime/codecs/jpeg/jpeg_markers.h"
 
 // The lookup tables for a JPEG's Huffman codes. Each code stands for a run of zeros and a size, and
 // is followed by that many bits of the value.
 namespace calotype::detail {
-
-/// As the file has it.
-struct HuffmanCodes {
-  /// How many there are of each length, from 1 to 16.
-  std::span<const uint8_t> counts;
-  /// 256 of them.
-  std::span<const uint8_t> symbols;
-};
 
 struct Symbol {
   /// Of the code and its value together. 0 if there is no such code.
@@ -49,7 +45,7 @@ class SymbolTable {
   /// By length: the first code that is too large for it, and what turns a code into its number.
   std::array<int, 17> limits_;
   std::array<int, 17> offsets_;
-  std::span<const uint8_t> symbols_;
+  std::array<uint8_t, 256> symbols_;
 };
 
 /// One or two AC coefficients, found by one lookup. The first lies wholly within the index. Of the
@@ -75,13 +71,51 @@ struct Step {
 
 using StepTable = std::array<Step, 1 << SymbolTable::index_bits>;
 
-void build_steps(const SymbolTable& symbols, StepTable& steps);
+/// Any number of AC coefficients that are passed over by one lookup. The members are as in a Step.
+struct Skip {
+  static constexpr int index_bits = 11;
+
+  uint8_t bits;
+  uint8_t advance;
+};
+
+using SkipTable = std::array<Skip, 1 << Skip::index_bits>;
+
+/// One table of codes in all its forms. The larger two are made when they are first asked for.
+class CodeTables {
+ public:
+  /// Most files have the standard's codes, so each thread keeps its latest tables. Null for codes
+  /// that libjpeg refuses.
+  static std::shared_ptr<CodeTables> of(const HuffmanCodes& codes, uint8_t largest_symbol);
+
+  [[nodiscard]] const SymbolTable& symbols() const { return symbols_; }
+  [[nodiscard]] const StepTable& steps();
+  [[nodiscard]] const SkipTable& skips();
+
+ private:
+  /// The largest symbol, the counts and the symbols.
+  std::vector<uint8_t> key_;
+  SymbolTable symbols_;
+  std::unique_ptr<StepTable> steps_;
+  std::unique_ptr<SkipTable> skips_;
+};
 
 /// `bits` ends with the `size` bits of a value.
 inline int value_of(uint64_t bits, int size) {
   const int mask = (1 << size) - 1;
   const int value = static_cast<int>(bits & mask);
   return value - (mask & ((value - (mask >> 1) - 1) >> 31));
+}
+
+/// Reads a block's difference from the DC coefficient before. False for no code, or a sum past 16
+/// bits.
+[[gnu::always_inline]] inline bool add_dc_difference(const SymbolTable& codes, BitReader& reader,
+                                                     int& last_dc) {
+  reader.refill();
+  const Symbol symbol = codes.find(reader.peek(16));
+  last_dc += value_of(reader.peek(symbol.bits), symbol.size());
+  reader.drop(symbol.bits);
+  return symbol.bits != 0 && last_dc == static_cast<int16_t>(last_dc);
 }
 
 }  // namespace calotype::detail

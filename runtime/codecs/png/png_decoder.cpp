@@ -125,17 +125,19 @@ class PngDecoder final : public Decoder {
     return suits ? 2 * file_.size() + filtered : 0;
   }
 
-  bool decode_fast(const FastPath& fast) override {
+  DecodePath decode_fast(const FastPath& fast) override {
     if (fast_path_bytes() == 0) {
-      return false;
+      return DecodePath::library;
     }
     const std::span<const uint8_t> rest = file_.extend();
     file_.check();
     // libpng has read the first IDAT's length and name.
     const size_t from_first_idat = file_.uncopied().size() + 8;
-    return from_first_idat <= rest.size() &&
-           detail::decode_plain_png(
-               {png_get_channels(codec_, info_), palette(), rest.last(from_first_idat)}, fast);
+    const bool is_done =
+        from_first_idat <= rest.size() &&
+        detail::decode_plain_png(
+            {png_get_channels(codec_, info_), palette(), rest.last(from_first_idat)}, fast);
+    return is_done ? DecodePath::png : DecodePath::library;
   }
 
  private:

@@ -129,7 +129,8 @@ class GeneratorComparison {
         right.push_back(&result);
       }
     }
-    std::ranges::stable_sort(right, {}, [](const Result* each) { return each->total.median; });
+    std::ranges::sort(right, {},
+                      [](const Result* each) { return std::pair(each->total.median, each); });
     std::vector<std::string> labels = {right[0]->candidate.label};
     // The user's own schedule at its best is what the winner is held against.
     for (const Result* result : right) {

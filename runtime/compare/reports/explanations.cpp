@@ -64,7 +64,8 @@ Section funcs_of(const Explanation& explanation, const Result& result) {
   Section section{fmt::format("Where {} spends its time", printable(explanation.label)),
                   {{"Func", "time", "share", "peak heap"}}};
   std::vector<FuncCost> funcs = explanation.funcs;
-  std::ranges::stable_sort(funcs, std::greater(), &FuncCost::share);
+  std::ranges::sort(funcs, {},
+                    [](const FuncCost& func) { return std::pair(-func.share, func.name); });
   if (funcs.size() > most_funcs) {
     FuncCost rest{fmt::format("{} others", funcs.size() - most_funcs + 1)};
     for (; funcs.size() >= most_funcs; funcs.pop_back()) {

@@ -54,7 +54,9 @@ std::string lines_as_markup(std::string_view text, std::string_view line_break) 
 std::string code_html(std::string_view code) {
   std::string spaced;
   for (const char letter : code) {
-    spaced += letter == '\t' ? "    " : letter == '\r' ? "" : std::string(1, letter);
+    if (letter != '\r') {
+      spaced += letter == '\t' ? "    " : std::string(1, letter);
+    }
   }
   return fmt::format("<pre>{}</pre>\n", lines_as_markup(spaced, "\n"));
 }

@@ -183,9 +183,9 @@ class Writer {
     if (is_tie(*earlier, result.total)) {
       // Wide spreads overlap whatever the change.
       const bool is_close = std::max(ratio, 1 / ratio) < 1.1;
-      return {is_close                                    ? "same"
-              : earlier->spread() > result.total.spread() ? "unsure: noisy baseline"
-                                                          : "unsure: noisy now"};
+      const char* doubt = earlier->spread() > result.total.spread() ? "unsure: noisy baseline"
+                                                                    : "unsure: noisy now";
+      return {is_close ? "same" : doubt};
     }
     return {fmt::format("{:+.0f}%", 100 * (ratio - 1))};
   }

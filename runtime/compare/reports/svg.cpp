@@ -44,10 +44,8 @@ class Pens {
     const bool is_narrow = candidate.label.find('.') == candidate.name.size() &&
                            candidate.name != "scalar" && candidate.isa != name(widest_isa());
     const bool is_narrowest = candidate.isa == "baseline" && widest_isa() == Isa::avx512;
-    return {colours[number % colours.size()], 1.8,
-            !is_narrow     ? "none"
-            : is_narrowest ? "2 3"
-                           : "7 3"};
+    const char* dashes = is_narrowest ? "2 3" : "7 3";
+    return {colours[number % colours.size()], 1.8, is_narrow ? dashes : "none"};
   }
 
  private:

@@ -46,15 +46,21 @@ std::vector<Row> all_rows(const Table& table) {
   return rows;
 }
 
-std::string table_text(const Table& table, size_t columns, bool may_use_bold) {
-  std::vector<Row> rows = all_rows(table);
-  std::vector<size_t> widths(table.headings.size());
+/// It also fills up short rows.
+std::vector<size_t> widths_of(std::vector<Row>& rows, size_t count) {
+  std::vector<size_t> widths(count);
   for (Row& row : rows) {
-    row.resize(widths.size());
-    for (size_t k = 0; k < row.size(); ++k) {
+    row.resize(count);
+    for (size_t k = 0; k < count; ++k) {
       widths[k] = std::max(widths[k], row[k].runs_on ? 0 : width_of(row[k].text));
     }
   }
+  return widths;
+}
+
+std::string table_text(const Table& table, size_t columns, bool may_use_bold) {
+  std::vector<Row> rows = all_rows(table);
+  const std::vector<size_t> widths = widths_of(rows, table.headings.size());
   const auto styled = [&](const Cell& cell) {
     return cell.stands_out && may_use_bold ? "\033[1m" + cell.text + "\033[0m" : cell.text;
   };

@@ -39,11 +39,12 @@ std::vector<size_t> rows_to_show(const RecordList& rows) {
 /// Black for 0, and a bright colour of its own for each other label.
 Tensor colors_for_labels(const Tensor& labels) {
   const Tensor colors = empty({labels.size(0), labels.size(1), 3}, DType::u8);
-  auto* color = colors.data<uint8_t>();
+  const std::span bytes(colors.data<uint8_t>(), colors.numel());
+  size_t place = 0;
   for (const float label : std::span(labels.data<const float>(), labels.numel())) {
     const auto number = static_cast<uint32_t>(std::lround(label));
     for (const uint32_t step : {151, 67, 29}) {
-      *color++ = number == 0 ? 0 : 48 + number * step % 207;
+      bytes[place++] = number == 0 ? 0 : 48 + number * step % 207;
     }
   }
   return colors;

@@ -65,6 +65,7 @@ class Run {
       job_.warn(warning);
     }
     summary_.times = team_.times();
+    summary_.decoders = team_.decoders();
     add_up_workers();
   }
 

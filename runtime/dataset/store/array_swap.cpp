@@ -103,7 +103,7 @@ void publish_array(const fs::path& path, const std::optional<fs::path>& rows,
 fs::path settle_swap(const fs::path& array, bool may_write,
                      FunctionRef<bool(const fs::path&)> belongs_to_array) {
   fs::path index = index_path(array);
-  fs::path pending = pending_path(index);
+  const fs::path pending = pending_path(index);
   // A crash may also have left just the lock.
   if (!is_there(pending) && !id_of(SwapLock::path_for(array))) {
     return index;

@@ -97,27 +97,27 @@ void fill_cache(AtomicFile& file, uint64_t hash, const IndexDraft& draft) {
     size += buffer.size();
     buffer.clear();
   };
-  std::string text;
-  for (const bool writes_text : {false, true}) {
-    for (const bool skipped : {false, true}) {
-      for (size_t k = 0; k < draft.count; ++k) {
-        const Record record = draft.record_at(k);
-        if (record.outcome.problem.empty() == skipped) {
-          continue;
-        }
-        text.clear();
-        const PackedRecord packed = pack_record(record, text, header.text_size);
-        buffer +=
-            writes_text ? std::string_view(text) : text_of(plain_bytes<PackedRecord>({&packed, 1}));
-        if (!writes_text) {
-          header.text_size += text.size();
-          ++(skipped ? header.skipped : header.rows);
-        }
-        if (buffer.size() >= 64 << 10) {
-          flush();
-        }
+  const auto for_each_record = [&](bool skipped, FunctionRef<void(const Record&)> add) {
+    for (size_t k = 0; k < draft.count; ++k) {
+      if (const Record record = draft.record_at(k); record.outcome.problem.empty() != skipped) {
+        add(record);
+      }
+      if (buffer.size() >= 64 << 10) {
+        flush();
       }
     }
+  };
+  for (const bool skipped : {false, true}) {
+    for_each_record(skipped, [&](const Record& record) {
+      std::string text;
+      const PackedRecord packed = pack_record(record, text, header.text_size);
+      buffer += text_of(plain_bytes<PackedRecord>({&packed, 1}));
+      header.text_size += text.size();
+      ++(skipped ? header.skipped : header.rows);
+    });
+  }
+  for (const bool skipped : {false, true}) {
+    for_each_record(skipped, [&](const Record& record) { pack_record(record, buffer); });
   }
   buffer += dump_json(draft.head);
   flush();

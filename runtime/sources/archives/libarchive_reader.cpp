@@ -44,7 +44,7 @@ int LibarchiveReader::open() {
   return archive_read_open2(get(), this, nullptr, read_block, skip, nullptr);
 }
 
-int64_t LibarchiveReader::read(std::span<uint8_t> bytes) {
+int64_t LibarchiveReader::read(std::span<uint8_t> bytes) const {
   size_t done = 0;
   while (done < bytes.size()) {
     const la_ssize_t count = archive_read_data(get(), &bytes[done], bytes.size() - done);

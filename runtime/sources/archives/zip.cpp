@@ -176,8 +176,19 @@ void visit_entry(std::string_view entry, std::string_view stored_name, std::stri
   visit(member);
 }
 
+/// liblzma reserves whatever dictionary a member asks for, up to 4 GiB.
+void check_lzma_dictionary(ByteSource& source, const Member& member) {
+  constexpr uint64_t lzma = 14;
+  const std::string start = text_at(source, zip_data_offset(source, member), 9);
+  if (field_at(text_at(source, member.offset, local_size), 8, 2) == lzma && start.size() == 9 &&
+      field_at(start, 5, 4) > std::max(uint64_t{256} << 20, uint64_t{2} * member.size)) {
+    throw damaged_zip(member.offset, "its LZMA dictionary is far larger than the member");
+  }
+}
+
 /// Returns how many bytes it filled.
 int64_t unpack_with_libarchive(ByteSource& source, const Member& member, std::span<uint8_t> bytes) {
+  check_lzma_dictionary(source, member);
   LibarchiveReader reader(source, member.offset, source.size(), 64 << 10);
   archive_read_support_format_zip_streamable(reader.get());
   archive_entry* entry = nullptr;

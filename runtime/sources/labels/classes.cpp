@@ -43,6 +43,25 @@ void number_by_name(std::map<std::string_view, int>& labels, LabelSet& set) {
   }
 }
 
+/// Such a set's labels stay as they are, so that two classes may have one name, as in ImageNet. The
+/// first set with an order of its own gives the classes, if there are none yet.
+std::set<const LabelSet*> sets_that_stay(std::span<const LabelSet* const> sets,
+                                         std::vector<std::string>& classes) {
+  std::set<const LabelSet*> unchanged;
+  for (const LabelSet* set : std::set(sets.begin(), sets.end())) {
+    if (set->names.empty()) {
+      unchanged.insert(set);
+    }
+  }
+  for (const LabelSet* set : sets) {
+    classes = classes.empty() && set->keeps_order ? set->names : classes;
+    if (!unchanged.contains(set) && set->names == classes) {
+      unchanged.insert(set);
+    }
+  }
+  return unchanged;
+}
+
 }  // namespace
 
 LabelSet label_by_folders(Listing& listing, ClassOrder order) {
@@ -72,19 +91,7 @@ void number_classes(Listing& listing, std::span<const LabelSet* const> sets,
                     const std::vector<std::string>& given) {
   std::vector<std::string>& classes = listing.classes;
   classes = given;
-  // Such a set's labels stay as they are, so that two classes may have one name, as in ImageNet.
-  std::set<const LabelSet*> unchanged;
-  for (const LabelSet* set : std::set(sets.begin(), sets.end())) {
-    if (set->names.empty()) {
-      unchanged.insert(set);
-    }
-  }
-  for (const LabelSet* set : sets) {
-    classes = classes.empty() && set->keeps_order ? set->names : classes;
-    if (!unchanged.contains(set) && set->names == classes) {
-      unchanged.insert(set);
-    }
-  }
+  const std::set<const LabelSet*> unchanged = sets_that_stay(sets, classes);
   std::set<std::string_view> used;
   for (const Entry& entry : listing.entries) {
     const LabelSet* set = sets[entry.source];

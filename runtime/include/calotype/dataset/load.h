@@ -1,9 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <span>
 
-#include <concepts>
 #include "calotype/dataset/prep.h"
 #include "calotype/tensor/tensor.h"
 

@@ -79,6 +79,14 @@ struct Oddities {
   size_t misnamed = 0;
 };
 
+/// How many images each of the fast paths decoded, and how many the formats' libraries did.
+struct DecoderCounts {
+  size_t baseline_jpeg = 0;
+  size_t progressive_jpeg = 0;
+  size_t png = 0;
+  size_t library = 0;
+};
+
 struct PrepSummary {
   /// In a dry run, all the images found, unless the output is up to date.
   size_t rows = 0;
@@ -98,6 +106,7 @@ struct PrepSummary {
   /// Of the array; for a folder, of the pixels before compression.
   uint64_t bytes = 0;
   Oddities oddities = {};
+  DecoderCounts decoders = {};
 };
 
 /// Options with the recipe and the classes of a prepared array, its index, or a prepared folder;
