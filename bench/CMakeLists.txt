@@ -1,4 +1,4 @@
-add_library(calotype_bench MODULE array_entry.cpp resize_entry.cpp)
+add_library(calotype_bench MODULE array_entry.cpp)
 set_source_files_properties(array_entry.cpp PROPERTIES COMPILE_OPTIONS -fno-builtin)
 target_link_libraries(calotype_bench PRIVATE calotype_ops)
 target_link_options(calotype_bench PRIVATE LINKER:--exclude-libs,ALL)

@@ -13,6 +13,8 @@ import numpy as np
 from common import LIBRARY, Report, cpu_variants, median_seconds, print_table, verdict
 from numpy.typing import NDArray
 
+import calotype as ct
+
 Array = NDArray[Any]
 Call = Callable[[], object]
 
@@ -74,9 +76,11 @@ def average_loop(a: Array, b: Array, out: Array) -> None:
         out[k] = (a[k] + b[k]) >> 1
 
 
-def gather_problem(rows: int, columns: int, pairs: int) -> tuple[Array, Array, Array]:
+def gather_problem(
+    rows: int, columns: int, pairs: int, dtype: Any = np.float64
+) -> tuple[Array, Array, Array]:
     i, j = (RANDOM.integers(0, size, pairs) for size in (rows, columns))
-    return RANDOM.random((rows, columns)), i, j
+    return RANDOM.random((rows, columns), dtype), i, j
 
 
 def time_gather(a: Array, i: Array, j: Array, rounds: int) -> dict[str, float]:
@@ -96,13 +100,20 @@ def time_gather(a: Array, i: Array, j: Array, rounds: int) -> dict[str, float]:
 
 
 def gather(rounds: int, report: Report) -> None:
+    problems = (
+        (7000, 7000, 1_500_000, "float64"),
+        (7000, 7000, 1_500_000, "float32"),
+        (6991, 7013, 1_499_977, "float64"),
+    )
     cases = {
-        f"{rows}x{columns}": time_gather(*gather_problem(rows, columns, pairs), rounds)
-        for rows, columns, pairs in ((7000, 7000, 1_500_000), (6991, 7013, 1_499_977))
+        f"{rows}x{columns} {dtype}": time_gather(
+            *gather_problem(rows, columns, pairs, dtype), rounds
+        )
+        for rows, columns, pairs, dtype in problems
     }
-    first = cases["7000x7000"]
+    first = cases["7000x7000 float64"]
     print_table(
-        "Gather of 1.5 million pairs from float64; Numba is parallel",
+        "Gather of 1.5 million pairs; Numba is parallel",
         ["Matrix", *first],
         [[case, *map(readable, seconds.values())] for case, seconds in cases.items()],
     )
@@ -114,7 +125,7 @@ def gather(rounds: int, report: Report) -> None:
     report.at_least("Gather: 3.5x NumPy", 3.5, over_numpy)
     over_take = first["NumPy `take`"] / first["Calotype, new array"]
     report.headline(
-        "Gather, 1.5 million pairs", {"Numba": over_numba["7000x7000"], "NumPy": over_take}
+        "Gather, 1.5 million pairs", {"Numba": over_numba["7000x7000 float64"], "NumPy": over_take}
     )
 
 
@@ -130,19 +141,33 @@ def byte_pairs(count: int) -> tuple[Array, Array, Array]:
     return a, b, ((a.astype(np.uint16) + b) // 2).astype(np.uint8)
 
 
-def small_square(rounds: int, report: Report) -> None:
-    x, expected = floats(4096)
-    out = np.empty_like(x)
-    seconds = measure(
-        {
-            "peer": partial(np.square, x, out=out),
-            "ours": check(ours("square", out, x), out, expected),
+def small_arrays(rounds: int, report: Report) -> None:
+    """Through the Python package, since the call itself is much of the time. Numba is serial."""
+    x, squares = floats(4096)
+    a, b, means = byte_pairs(4096)
+    out, out_bytes = np.empty_like(x), np.empty_like(a)
+    cases = {
+        "Square, 4096 floats": {
+            "Calotype": check(partial(ct.square, x, out), out, squares),
+            "Peer": partial(np.square, x, out=out),
+            "Numba": check(partial(numba.njit(square_loop), x, out), out, squares),
         },
-        rounds,
-    )
-    ratio = seconds["peer"] / seconds["ours"]
-    times = f"{ratio:.2f}x ({readable(seconds['ours'])} against {readable(seconds['peer'])})"
-    report.verdicts.append(verdict("Square, 4096 floats: 1.0x `np.square`", times, ratio >= 1))
+        "Average, 4096 bytes": {
+            "Calotype": check(partial(ct.average, a, b, out_bytes), out_bytes, means),
+            "Peer": partial(cv2.addWeighted, a, 0.5, b, 0.5, -0.25, out_bytes),
+            "Numba": check(partial(numba.njit(average_loop), a, b, out_bytes), out_bytes, means),
+        },
+    }
+    rows = []
+    for case, calls in cases.items():
+        seconds = measure(calls, rounds)
+        rows.append([case, *map(readable, seconds.values())])
+        for peer, least in (("Peer", 1), ("Numba", 0.97)):
+            ratio = seconds[peer] / seconds["Calotype"]
+            report.verdicts.append(
+                verdict(f"{case}: level with {peer}", f"{ratio:.2f}x", ratio >= least)
+            )
+    print_table("Small arrays", ["Work", "Calotype", "Peer", "Numba"], rows)
 
 
 def rates(
@@ -209,6 +234,7 @@ def elementwise(rounds: int, report: Report) -> None:
             for name in ("Peer", "Numba", "Copy loop")
         }
         report.at_least(f"{kernel}: {least}x {peer}", least, over["Peer"])
+        report.at_least(f"{kernel}: level with Numba", 0.97, over["Numba"])
         report.at_least(f"{kernel}: 0.9x the rate of a copy loop", 0.9, over["Copy loop"])
         first = next(iter(cases))
         report.headline(
@@ -283,7 +309,7 @@ def other_layouts(rounds: int) -> None:
 def run(cores: int, rounds: int, report: Report) -> None:
     cv2.setNumThreads(cores)
     gather(rounds, report)
-    small_square(rounds, report)
+    small_arrays(rounds, report)
     elementwise(rounds, report)
     schedules(rounds)
     other_layouts(rounds)

@@ -43,7 +43,7 @@ PARTS = (
 # Beside NumPy, OpenCV and Pillow, which all the parts use.
 OTHER_PEERS = {
     "arrays": ["Numba"],
-    "resize": ["Pillow-SIMD", "fast_image_resize"],
+    "resize": ["Pillow-SIMD", "fast_image_resize", "pic-scale"],
     "folder": ["Pillow-SIMD", "fast_image_resize", "kornia-rs", "libvips", "torchvision"],
     "recipes": ["torchvision"],
     "python": ["torchvision"],

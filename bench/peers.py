@@ -25,6 +25,7 @@ PEERS = {
     "Numba": ("numba", "m.__version__"),
     "Pillow-SIMD": ("PIL.Image", "version('pillow-simd')"),
     "fast_image_resize": ("cykooz_resizer", "f\"(cykooz.resizer {version('cykooz.resizer')})\""),
+    "pic-scale": ("pic_scale", "version('pic-scale')"),
     "kornia-rs": ("kornia_rs", "m.__version__"),
     "libvips": ("pyvips", "'.'.join(str(m.version(part)) for part in range(3))"),
     "DALI": ("nvidia.dali", "m.__version__"),

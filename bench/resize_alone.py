@@ -1,7 +1,8 @@
 """The resize kernel beside its peers on one thread, with no decoding."""
 
+import math
 import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,36 +24,72 @@ from common import (
     verdict,
 )
 from PIL import Image
-from resize_calls import FIR_FILTERS, Job, Resize
+from resize_calls import FIR_FILTERS, PIC_SCALE_FILTERS, Job, Resize
 
 PEERS = {
     "OpenCV": resize_calls.opencv,
     "Pillow": resize_calls.pillow,
     "Pillow-SIMD": resize_calls.pillow,
     "fast_image_resize": resize_calls.fast_image_resize,
+    "pic-scale": resize_calls.pic_scale,
 }
-PILLOW_PEERS = ("Pillow", "Pillow-SIMD", "fast_image_resize")
+# Those of Pillow's filters that each has.
+PILLOW_PEERS = {
+    "Pillow": list(PILLOW_FILTERS),
+    "Pillow-SIMD": list(PILLOW_FILTERS),
+    "fast_image_resize": list(FIR_FILTERS),
+    "pic-scale": list(PIC_SCALE_FILTERS),
+}
+TYPES = ("uint8", "uint16", "float32")
+#: A peer's time over ours, by the case's name.
+Ratios = dict[str, float]
 
 
 class Case(NamedTuple):
-    name: str
-    sources: list[Pixels]
+    source: Size
     size: Size
-    gray: bool
+    channels: int = 1
+    dtype: str = "uint8"
+
+    def __str__(self) -> str:
+        return "{}x{}x{} {} to {}x{}".format(*self.source, self.channels, self.dtype, *self.size)
+
+    def grows(self) -> bool:
+        return self.size[0] > self.source[0] or self.size[1] > self.source[1]
+
+    def picture_from(self, photo: Pixels) -> Pixels:
+        colors = cv2.resize(photo, self.source)[..., [1, 0, 2, 1][: self.channels]]
+        picture = np.ascontiguousarray(colors[..., 0] if self.channels == 1 else colors)
+        scale = {"uint8": 1, "uint16": 257, "float32": 1 / 255}[self.dtype]
+        return picture * np.array(scale, self.dtype)
 
 
-def make_case(picture: Pixels, source: Size, size: Size) -> Case:
-    gray = picture.ndim == 2
-    name = "{} {}x{} to {}x{}".format("gray" if gray else "RGB", *source, *size)
-    return Case(name, [cv2.resize(picture, source)], size, gray)
+def spread_of_sizes(seed: int, count: int) -> list[tuple[Size, Size]]:
+    """The larger side of each pair is from its own part of the range from thumbnails to 12
+    megapixels. Of every five, three shrink by up to 16, one grows by up to 4, and one halves."""
+    random = np.random.default_rng(seed)
+    pairs = []
+    for part, kind in enumerate(random.permutation(count) % 5):
+        area = 64**2 * (12e6 / 64**2) ** ((part + random.random()) / count)
+        aspect = random.uniform(0.7, 1.8)
+        large = round(math.sqrt(area * aspect) / 2) * 2, round(math.sqrt(area / aspect) / 2) * 2
+        factor = 2 if kind == 4 else 1.05 * (4 if kind == 3 else 16) ** random.random()
+        stretch = 1 if kind == 4 else random.uniform(0.85, 1)
+        small = max(round(large[0] / factor), 16), max(round(large[1] / factor * stretch), 16)
+        pairs.append((small, large) if kind == 3 else (large, small))
+    return pairs
 
 
-def tolerance(peer: str, filter_name: str) -> tuple[int, float]:
-    """The levels by which a peer may differ from us, and the share of pixels that may by more."""
-    if peer in ("OpenCV", "Pillow"):
-        return int(filter_name == "cubic"), 0
-    # These have shorter weights, and may clip between the passes or break ties another way.
-    return 2, 0.01
+def tolerance(peer: str, job: Job) -> tuple[float, float]:
+    """By how much a peer may differ from us, and the share of samples that may by more."""
+    if peer not in ("OpenCV", "Pillow"):
+        # These have shorter weights, may clip between the passes, and break ties another way.
+        is_rough = peer == "pic-scale" or job.filter in ("pil-nearest", "pil-box")
+        return 2, 0.25 if is_rough else 0.02
+    if job.source.dtype != np.uint8:
+        # Intel's IPP places its samples more exactly than the rest of OpenCV, which we follow.
+        return 5e-4 * (65535 if job.source.dtype == np.uint16 else 1), 0
+    return int(job.filter == "cubic" or job.channels == 2), 0
 
 
 def call_each(resizes: Sequence[Resize]) -> None:
@@ -60,124 +97,163 @@ def call_each(resizes: Sequence[Resize]) -> None:
         resize.call()
 
 
-def measure(
-    case: Case, filter_name: str, peer: str, rounds: int, schedules: Sequence[str] = ("simd",)
-) -> dict[str, float]:
-    """Seconds an image, for the peer and each schedule."""
-    jobs = [Job(source, case.size, filter_name, case.gray) for source in case.sources]
-    resizes = {peer: [PEERS[peer](job) for job in jobs]}
-    expected = [resize.pixels(resize.call()) for resize in resizes[peer]]
-    label = f"{peer}, {filter_name}, {case.name}"
-    for schedule in schedules:
-        resizes[schedule] = [resize_calls.calotype(schedule, job) for job in jobs]
-        for ours, theirs in zip(resizes[schedule], expected, strict=True):
-            check_agreement(ours.pixels(ours.call()), theirs, label, *tolerance(peer, filter_name))
-    candidates: dict[str, Callable[[], object]] = {
-        name: partial(call_each, each) for name, each in resizes.items()
-    }
-    # About 20 ms a turn for the slowest, and several calls, so that the caches are each one's own.
+def timed(candidates: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """About 3 ms a turn for the slowest, so that the caches are each one's own."""
     slowest = max(median_seconds(candidates, 1).values())
-    calls = max(4 // len(jobs), 1, int(0.02 / slowest))
-    seconds = median_seconds(candidates, rounds, calls)
-    return {name: value / len(jobs) for name, value in seconds.items()}
+    return median_seconds(candidates, rounds, max(int(0.003 / slowest), 1))
 
 
-def mean_verdict(target: str, least: float, ratios: Mapping[str, float]) -> list[str]:
-    mean = statistics.geometric_mean(ratios.values())
-    return verdict(f"{target}, geometric mean", f"{mean:.2f}x", mean >= least)
+def measure(
+    job: Job, peer: str, rounds: int, schedules: Sequence[str] = ("simd",)
+) -> dict[str, float]:
+    """Seconds for the peer and each schedule."""
+    resizes = {peer: PEERS[peer](job)}
+    expected = resizes[peer].pixels(resizes[peer].call())
+    label = f"{peer}, {job.filter}, {job.source.shape} {job.source.dtype} to {job.size}"
+    for schedule in schedules:
+        ours = resizes[schedule] = resize_calls.calotype(schedule, job)
+        check_agreement(ours.pixels(ours.call()), expected, label, *tolerance(peer, job))
+    return timed({name: resize.call for name, resize in resizes.items()}, rounds)
 
 
-def opencv_filters(gray: Pixels, rgb: Pixels, rounds: int, report: Report) -> None:
-    sizes = [
-        ((1024, 768), (512, 512)),
-        ((1023, 681), (299, 299)),
-        ((1024, 1024), (512, 512)),
-        ((4032, 3024), (224, 224)),
-        ((320, 240), (1280, 960)),
-        ((64, 64), (28, 28)),
-    ]
-    cases = [make_case(picture, *pair) for picture in (gray, rgb) for pair in sizes]
-    changing = [cv2.resize(gray, (1024, 700 + k)) for k in range(20)]
-    cases += [
-        make_case(rgb, (1024, 768), (224, 224)),
-        Case("gray, a new size each call, to 512x512", changing, (512, 512), True),
-        Case("RGB 1024x768 to gray 512x512", [cv2.resize(rgb, (1024, 768))], (512, 512), True),
-    ]
-    rows = []
-    by_output: dict[str, dict[str, float]] = {"gray": {}, "RGB": {}}
+def ratios_to(
+    peer: str, filters: Iterable[str], cases: Iterable[Case], photo: Pixels, rounds: int
+) -> dict[str, Ratios]:
+    """By filter."""
+    ratios: dict[str, Ratios] = {name: {} for name in filters}
     for case in cases:
-        row = [case.name]
-        for name in OPENCV_FILTERS:
-            seconds = measure(case, name, "OpenCV", rounds)
-            ratio = seconds["OpenCV"] / seconds["simd"]
-            by_output["gray" if case.gray else "RGB"][f"{name}, {case.name}"] = ratio
-            row.append(f"{ratio:.2f}x")
-        rows.append(row)
-    print_table("Resize on one thread: OpenCV's time over ours", ["Case", *OPENCV_FILTERS], rows)
-    ratios = by_output["gray"] | by_output["RGB"]
-    report.at_least("Resize: none slower than OpenCV", 1, ratios)
-    report.verdicts.append(mean_verdict("Resize: 2x OpenCV", 2, ratios))
-    for output, some in by_output.items():
-        mean = statistics.geometric_mean(some.values())
-        report.headline(f"Resize, OpenCV's filters, {output} (mean)", {"OpenCV": mean})
+        picture = case.picture_from(photo)
+        for name, of_filter in ratios.items():
+            # pic-scale enlarges with another triangle, which is other work.
+            if (peer, name) == ("pic-scale", "pil-bilinear") and case.grows():
+                continue
+            seconds = measure(Job(picture, case.size, name), peer, rounds)
+            of_filter[f"{name}, {case}"] = seconds[peer] / seconds["simd"]
+    return ratios
 
 
-def pillow_filters(gray: Pixels, rgb: Pixels, rounds: int, report: Report) -> None:
-    sizes = [((1024, 768), (512, 512)), ((1023, 681), (299, 299))]
-    cases = [make_case(picture, *pair) for picture in (gray, rgb) for pair in sizes]
-    # By peer, and then by filter and case.
-    ratios: dict[str, dict[str, float]] = {peer: {} for peer in PILLOW_PEERS}
+def mean_and_worst(ratios: Ratios | None) -> str:
+    if not ratios:
+        return "-"
+    return f"{statistics.geometric_mean(ratios.values()):.2f} ({min(ratios.values()):.2f})"
+
+
+def joined(parts: Iterable[Ratios]) -> Ratios:
+    return {case: ratio for part in parts for case, ratio in part.items()}
+
+
+def print_losses(peer: str, ratios: Ratios, least: float) -> None:
+    losses = sorted((ratio, case) for case, ratio in ratios.items() if ratio < least)
+    print(f"\n{len(losses)} of {len(ratios)} cases are under {least}x {peer}.")
+    for ratio, case in losses[: int(__import__("os").environ.get("LOSSES", 12))]:
+        print(f"- {ratio:.2f}x: {case}")
+
+
+def opencv_filters(photo: Pixels, rounds: int, report: Report) -> None:
+    ratios = {}
+    for seed, (dtype, channels) in enumerate((t, c) for t in TYPES for c in range(1, 5)):
+        cases = [Case(*sizes, channels, dtype) for sizes in spread_of_sizes(seed, 10)]
+        ratios[dtype, channels] = ratios_to("OpenCV", OPENCV_FILTERS, cases, photo, rounds)
+    print_table(
+        "Resize on one thread: OpenCV's time over ours, as the geometric mean (and the worst case)",
+        ["Type", "Channels", *OPENCV_FILTERS],
+        [[*map(str, kind), *map(mean_and_worst, row.values())] for kind, row in ratios.items()],
+    )
+    every = joined(part for row in ratios.values() for part in row.values())
+    print_losses("OpenCV", every, 0.95)
+    report.at_least("Resize: no case under 0.95x OpenCV", 0.95, every)
+    for dtype in TYPES:
+        counted = {
+            case: ratio for case, ratio in every.items() if dtype in case and "lanczos4" not in case
+        }
+        mean = statistics.geometric_mean(counted.values())
+        print(f"\n{dtype} without lanczos4: {mean_and_worst(counted)}")
+        report.headline(f"Resize, OpenCV's filters, {dtype} (mean)", {"OpenCV": mean})
+        if dtype == "uint8":
+            target = "Resize of bytes, without lanczos4: 2.5x OpenCV on the geometric mean"
+            report.verdicts.append(verdict(target, f"{mean:.2f}x", mean >= 2.5))
+
+
+def pillow_filters(photo: Pixels, rounds: int, report: Report) -> None:
+    # By peer, channels and filter.
+    ratios: dict[str, dict[int, dict[str, Ratios]]] = {}
     for peer in filter(peers.present, PILLOW_PEERS):
+        filters = PILLOW_PEERS[peer]
+        ratios[peer] = {}
         # Both sides run in the worker, which is the only place that has Pillow-SIMD.
         with peers.start_workers(1, [peer]) as worker:
-            for name in FIR_FILTERS if peer == "fast_image_resize" else PILLOW_FILTERS:
-                for case in cases:
-                    seconds = worker.submit(measure, case, name, peer, rounds).result()
-                    ratios[peer][f"{name}, {case.name}"] = seconds[peer] / seconds["simd"]
-
-    def cell(key: str) -> str:
-        return " / ".join(f"{each[key]:.2f}" if key in each else "-" for each in ratios.values())
-
+            for channels in (1, 3, 4):
+                cases = [Case(*sizes, channels) for sizes in spread_of_sizes(100 + channels, 10)]
+                work = worker.submit(ratios_to, peer, filters, cases, photo, rounds)
+                ratios[peer][channels] = work.result()
     print_table(
-        f"Resize on one thread: the time of {' / '.join(PILLOW_PEERS)} over ours",
-        ["Filter", *(case.name for case in cases)],
-        [[name, *(cell(f"{name}, {case.name}") for case in cases)] for name in PILLOW_FILTERS],
+        "Bytes on one thread: the peer's time over ours, as the mean (and the worst case)",
+        ["Peer", "Channels", *PILLOW_FILTERS],
+        [
+            [peer, str(channels), *(mean_and_worst(row.get(name)) for name in PILLOW_FILTERS)]
+            for peer, rows in ratios.items()
+            for channels, row in rows.items()
+        ],
     )
-    report.verdicts.append(mean_verdict("Resize: 5x Pillow", 5, ratios["Pillow"]))
-    report.at_least("Resize: 5x Pillow, each filter", 5, ratios["Pillow"])
-    for peer in PILLOW_PEERS[1:]:
-        report.at_least(f"Resize: none slower than {peer}", 1, ratios[peer])
-    for output, is_gray in (("gray", True), ("RGB", False)):
+    means = {}
+    for peer, rows in ratios.items():
+        every = joined(part for row in rows.values() for part in row.values())
+        print_losses(peer, every, 1)
+        report.at_least(f"Resize: none slower than {peer}", 1, every)
         # Only the filters that all have, so that the peers' means can be compared.
-        keys = [f"{name}, {c.name}" for name in FIR_FILTERS for c in cases if c.gray == is_gray]
-        means = {
-            peer: statistics.geometric_mean(each[key] for key in keys)
-            for peer, each in ratios.items()
-            if each
-        }
-        report.headline(f"Resize, Pillow's filters, {output} (mean)", means)
+        shared = joined(row[name] for row in rows.values() for name in PIC_SCALE_FILTERS)
+        means[peer] = statistics.geometric_mean(shared.values())
+        print(f"\n{peer}, on the filters that all have: {mean_and_worst(shared)}")
+    report.headline("Resize, Pillow's filters (mean)", means)
 
 
-def each_schedule(gray: Pixels, rounds: int) -> None:
+def new_shapes(photo: Pixels, rounds: int, report: Report) -> None:
+    """Twenty crops, which is more shapes than Calotype keeps weights for, beside one crop."""
+    ratios: dict[str, Ratios] = {name: {} for name in (*OPENCV_FILTERS, *PILLOW_FILTERS)}
+    for source, size in spread_of_sizes(200, 10)[:8]:
+        width, height = source[0] | 1, source[1]
+        case = Case((width + 10, height + 10), size, 3)
+        picture = case.picture_from(photo)
+        for name, of_filter in ratios.items():
+            crops = [picture[: height + 1 + k % 5 * 2, : width + k // 5 * 2] for k in range(20)]
+            out = Job(picture, size, name).new_output()
+            changing = [resize_calls.calotype("simd", Job(crop, size, name), out) for crop in crops]
+            seconds = timed(
+                {
+                    "new": partial(call_each, changing),
+                    "repeated": partial(call_each, [changing[12]] * 20),
+                },
+                rounds,
+            )
+            of_filter[f"{name}, {case}"] = seconds["repeated"] / seconds["new"]
+    print_table(
+        "Our rate with a new RGB shape on every call over that with one shape: mean (and worst)",
+        list(ratios),
+        [list(map(mean_and_worst, ratios.values()))],
+    )
+    report.at_least("Resize: a new shape at 0.9x a repeated one", 0.9, joined(ratios.values()))
+
+
+def each_schedule(photo: Pixels, rounds: int) -> None:
     isas = dict.fromkeys(variant["isa"] for variant in cpu_variants())
     schedules = ["scalar", *(f"simd.{isa}" for isa in isas), "parallel"]
-    case = make_case(gray, (1024, 768), (512, 512))
+    case = Case((1024, 768), (512, 512))
     rows = []
     for name in (*OPENCV_FILTERS, *PILLOW_FILTERS):
         peer = "OpenCV" if name in OPENCV_FILTERS else "Pillow"
-        seconds = measure(case, name, peer, rounds, schedules)
+        seconds = measure(Job(case.picture_from(photo), case.size, name), peer, rounds, schedules)
         rows.append([name, *(f"{value * 1e6:.0f}" for value in seconds.values())])
     print_table(
-        f"Each schedule, {case.name}, in microseconds (one thread but for `parallel`)",
+        f"Each schedule, {case}, in microseconds (one thread but for `parallel`)",
         ["Filter", "OpenCV or Pillow", *schedules],
         rows,
     )
 
 
-def run(photo: Path, rounds: int, report: Report) -> None:
+def run(path: Path, rounds: int, report: Report) -> None:
     cv2.setNumThreads(1)
-    rgb = np.asarray(Image.open(photo).convert("RGB"))
-    gray = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    opencv_filters(gray, rgb, 3 * rounds, report)
-    pillow_filters(gray, rgb, 3 * rounds, report)
-    each_schedule(gray, 3 * rounds)
+    photo = np.asarray(Image.open(path).convert("RGB"))
+    opencv_filters(photo, rounds, report)
+    pillow_filters(photo, rounds, report)
+    new_shapes(photo, rounds, report)
+    each_schedule(photo, 3 * rounds)

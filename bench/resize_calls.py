@@ -1,14 +1,15 @@
 """One resize on one thread, by Calotype or by a peer, with all that can be made beforehand."""
 
-import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import LIBRARY, OPENCV_FILTERS, PILLOW_FILTERS, Pixels, Size
+from common import OPENCV_FILTERS, PILLOW_FILTERS, Pixels, Size
 from PIL import Image
+
+import calotype as ct
 
 # fast_image_resize's names for Pillow's filters. Its binding lacks Hamming's.
 FIR_FILTERS = {
@@ -18,16 +19,28 @@ FIR_FILTERS = {
     "pil-bicubic": "catmull_rom",
     "pil-lanczos": "lanczos3",
 }
+# Its box and Hamming filters are not Pillow's.
+PIC_SCALE_FILTERS = ("pil-nearest", "pil-bilinear", "pil-bicubic", "pil-lanczos")
 
 
 class Job(NamedTuple):
+    #: (H, W) or (H, W, C).
     source: Pixels
     size: Size
     filter: str
-    gray: bool
+
+    @property
+    def channels(self) -> int:
+        return self.source.shape[2] if self.source.ndim == 3 else 1
 
     def new_output(self) -> Pixels:
-        return np.empty(self.size[::-1] if self.gray else (*self.size[::-1], 3), np.uint8)
+        return np.empty((*self.size[::-1], *self.source.shape[2:]), self.source.dtype)
+
+    def picture(self) -> Image.Image:
+        """Four channels are CMYK, which Pillow resizes one by one, as it does not RGBA."""
+        if self.channels == 4:
+            return Image.frombytes("CMYK", self.source.shape[1::-1], self.source.tobytes())
+        return Image.fromarray(self.source).copy()
 
 
 class Resize(NamedTuple):
@@ -37,50 +50,40 @@ class Resize(NamedTuple):
     pixels: Callable[[object], Pixels] = np.asarray
 
 
-def calotype(schedule: str, job: Job) -> Resize:
-    source, output = job.source, job.new_output()
-    function = LIBRARY.calotype_bench_resize if job.gray else LIBRARY.calotype_bench_resize_channels
-    arguments = (
-        *(
-            source.ctypes.data_as(ctypes.c_void_p),
-            *source.shape[1::-1],
-            3 if source.ndim == 3 else 1,
-        ),
-        *(output.ctypes.data_as(ctypes.c_void_p), *job.size),
-        *(job.filter.encode(), schedule.encode()),
-    )
-
-    def pixels(status: object) -> Pixels:
-        if status != 0:
-            raise SystemExit(1)
-        return output
-
-    return Resize(partial(function, *arguments), pixels)
+def calotype(schedule: str, job: Job, out: Pixels | None = None) -> Resize:
+    out = job.new_output() if out is None else out
+    return Resize(partial(ct.resize, *job, out, schedule=schedule))
 
 
 def opencv(job: Job) -> Resize:
-    resize = partial(
-        cv2.resize, dsize=job.size, dst=job.new_output(), interpolation=OPENCV_FILTERS[job.filter]
-    )
-    if job.gray and job.source.ndim == 3:
-        gray = np.empty(job.source.shape[:2], np.uint8)
-        return Resize(lambda: resize(cv2.cvtColor(job.source, cv2.COLOR_RGB2GRAY, gray)))
-    return Resize(partial(resize, job.source))
+    code = OPENCV_FILTERS[job.filter]
+    return Resize(partial(cv2.resize, job.source, job.size, job.new_output(), 0, 0, code))
 
 
 def pillow(job: Job) -> Resize:
-    return Resize(partial(Image.fromarray(job.source).resize, job.size, PILLOW_FILTERS[job.filter]))
+    return Resize(partial(job.picture().resize, job.size, PILLOW_FILTERS[job.filter]))
 
 
 def fast_image_resize(job: Job) -> Resize:
     import cykooz_resizer as fir
 
-    kind = fir.PixelType.U8 if job.gray else fir.PixelType.U8x3
+    kind = fir.PixelType["U8" if job.channels == 1 else f"U8x{job.channels}"]
     source = fir.ImageData(*job.source.shape[1::-1], kind, job.source.tobytes())
     output = fir.ImageData(*job.size, kind)
     name = FIR_FILTERS[job.filter]
     method = fir.ResizeAlg.convolution(fir.FilterType[name]) if name else fir.ResizeAlg.nearest()
+    options = fir.ResizeOptions(method, use_alpha=False)
     return Resize(
-        partial(fir.Resizer().resize, source, output, fir.ResizeOptions(method)),
+        partial(fir.Resizer().resize, source, output, options),
         lambda _: np.frombuffer(output.get_buffer(), np.uint8).reshape(job.new_output().shape),
     )
+
+
+def pic_scale(job: Job) -> Resize:
+    """Its Python package takes only Pillow's pictures."""
+    import pic_scale
+
+    picture = Image.fromarray(job.source).copy()
+    method = getattr(pic_scale.Resampling, job.filter.removeprefix("pil-").upper())
+    plan = pic_scale.Plan(picture.size, job.size, method, picture.mode, False, 1)
+    return Resize(partial(plan.resize, picture))

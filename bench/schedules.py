@@ -10,7 +10,11 @@ from typing import Any
 
 from common import COMMAND, cpu_variants, print_table, verdict
 
-KERNELS = ("gather", "square", "average", "resize")
+# The arguments of `compare`, and the largest size of the sweep.
+KERNELS = {
+    **dict.fromkeys(("gather", "square", "average"), "2^26"),
+    **dict.fromkeys(("resize", "resize --dtype u16", "resize --dtype f32"), "2^22"),
+}
 AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
 Cases = dict[tuple[str, int], list[Any]]
 
@@ -42,7 +46,9 @@ def worst_of_auto(calotype: Calotype, kernel: str) -> tuple[float, int]:
     """Its time over the best fixed schedule's, and the size, where that is the highest."""
     fixed = {name_of(v) for v in cpu_variants()}
     schedules = ",".join([*sorted(fixed), "auto"])
-    cases, _ = calotype.compare(kernel, "--sweep", "2^10:2^26:x2", "--schedule", schedules)
+    cases, _ = calotype.compare(
+        *kernel.split(), "--sweep", f"2^10:{KERNELS[kernel]}:x2", "--schedule", schedules
+    )
     return max(
         (results[-1]["seconds"] / min(result["seconds"] for result in results[:-1]), size)
         for (_, size), results in cases.items()
@@ -51,7 +57,7 @@ def worst_of_auto(calotype: Calotype, kernel: str) -> tuple[float, int]:
 
 def check_auto(calotype: Calotype) -> list[list[str]]:
     verdicts, rows = [], []
-    for state, most in (("untuned", 1.3), ("tuned", 1.1)):
+    for state, most in (("untuned", 1.3), ("tuned", 1.05)):
         if state == "tuned":
             _, seconds = calotype.timed(COMMAND, "tune", "--quiet")
             verdicts.append(verdict("`tune`: under 30 s", f"{seconds:.0f} s", seconds < 30))

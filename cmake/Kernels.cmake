@@ -1,12 +1,13 @@
 # add_kernel(<name> TYPES <dtype>... [METHODS <method>...] [CPU <schedule>...] [GPU <api>...]
 #            [FEATURES <Halide target feature>...] [USES_DOUBLES]
-#            [GENERATOR <generator> [PARAMS <name>=<value>...]] [GPU_GENERATOR <generator>]
+#            [GENERATOR <generator>] [GPU_GENERATOR <generator>] [PARAMS <name>=<value>...]
 #            [AUTOSCHEDULE <dtype>[.<method>]...] [TRIAL "<schedule> <name>=<value>..."...])
 #
 # Compiles the generator <name> once for each type, method, schedule and instruction set, and gives
 # each result a row in the variant table. write_variant_table() then makes the table.
 #
 # GENERATOR names another generator, and GPU_GENERATOR one for the GPUs.
+# PARAMS go to every variant that GPU_GENERATOR does not make.
 # AUTOSCHEDULE says which get the autoschedulers' variants too, if CALOTYPE_AUTOSCHEDULERS is on.
 # TRIAL adds a CPU schedule of a new name, which is the generator with those parameters.
 
@@ -52,7 +53,7 @@ function(add_generators)
     message(FATAL_ERROR "Set CALOTYPE_GENERATORS_FROM to a native build; see docs/guide/aarch64.md")
   else()
     # With the weight tables' code, for a resize whose sizes are baked in.
-    set(tables resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)
+    set(tables resize_groups.cpp resize_tables.cpp resize_taps_opencv.cpp resize_taps_pillow.cpp)
     list(TRANSFORM tables PREPEND ${PROJECT_SOURCE_DIR}/runtime/portable/)
     add_library(calotype_generator_objects OBJECT ${ARGN} ${tables})
     target_link_libraries(calotype_generator_objects PUBLIC Halide::Halide)
@@ -106,6 +107,8 @@ function(add_variant kernel dtype method schedule isa)
   endif()
   if(KERNEL_GENERATOR)
     set(generator ${KERNEL_GENERATOR})
+  endif()
+  if(NOT generator STREQUAL "${KERNEL_GPU_GENERATOR}")
     list(APPEND params ${KERNEL_PARAMS})
   endif()
   # Another generator that serves one method has no parameter for it, nor any that serves one type.

@@ -5,21 +5,19 @@ add_generators(${sources})
 set(everywhere CPU scalar simd parallel GPU cuda opencl)
 set(words u8 u16 u32 u64)
 
-add_kernel(resize GPU_GENERATOR resize_batch TYPES u8 METHODS nearest linear wide area pillow
-  ${everywhere} AUTOSCHEDULE u8.linear)
-add_kernel(resize TYPES u8 METHODS halve CPU scalar simd parallel)
-# Short cuts that the vector schedules take: for RGB to RGB, and past columns that are not read.
-add_kernel(resize_rgb GENERATOR resize PARAMS interleaved=3 TYPES u8
-  METHODS linear halve wide area pillow CPU simd parallel)
-add_kernel(sample TYPES u8 CPU simd parallel)
-# For uint16 and float32. The caller spreads bands of rows over the threads.
-add_kernel(resize_wide TYPES u16 f32 METHODS across down CPU scalar simd)
+add_kernel(resize GPU_GENERATOR resize_batch PARAMS shuffles=true TYPES u8
+  METHODS nearest linear wide area pillow ${everywhere} AUTOSCHEDULE u8.linear)
+add_kernel(resize GPU_GENERATOR resize_batch PARAMS shuffles=true TYPES u16 f32 METHODS real
+  ${everywhere})
+add_kernel(resize GENERATOR halve TYPES u8 u16 f32 METHODS halve CPU scalar simd parallel)
+add_kernel(alpha TYPES u8 u16 f32 CPU simd GPU cuda opencl)
 
 # Gather moves bits, and an integer's square has the same bits whatever its sign, so one type of
 # each width serves.
 add_kernel(gather TYPES ${words} METHODS elements rows ${everywhere} FEATURES large_buffers
   AUTOSCHEDULE u64.elements)
-add_kernel(gather GENERATOR index_check TYPES i64 METHODS check ${everywhere})
+add_kernel(gather GENERATOR index_check TYPES i64 METHODS check CPU scalar simd parallel)
+add_kernel(gather GENERATOR checked_gather TYPES ${words} METHODS checked GPU cuda opencl)
 if(CALOTYPE_AUTOSCHEDULERS)
   set(unrolled TRIAL "unrolled schedule=simd unroll=8")
 endif()
@@ -51,7 +49,7 @@ add_kernel(jpeg_color TYPES u8 CPU simd)
 # What a Tensor on a GPU is made of. convert's method is the width that it converts from.
 add_kernel(fill TYPES ${words} GPU cuda opencl)
 add_kernel(copy TYPES ${words} GPU cuda opencl)
-add_kernel(convert TYPES ${words} METHODS ${words} GPU cuda opencl USES_DOUBLES)
+add_kernel(convert TYPES ${words} METHODS ${words} GPU cuda opencl)
 add_kernel(tabulate TYPES ${words} GPU cuda opencl USES_DOUBLES)
 
 write_variant_table(${sources})

@@ -16,9 +16,11 @@ function(add_layer folder)
   endif()
 endfunction()
 
-add_layer(portable resize_batch_table.cpp resize_tables.cpp resize_taps_opencv.cpp
-  resize_taps_pillow.cpp scratch.cpp)
+add_layer(portable resize_batch_table.cpp resize_groups.cpp resize_tables.cpp
+  resize_taps_opencv.cpp resize_taps_pillow.cpp scratch.cpp)
 target_include_directories(calotype_portable PUBLIC ${CALOTYPE_INCLUDE_DIRS})
+# It changes no value, and lets the loops that work out weights run on vectors.
+target_compile_options(calotype_portable PRIVATE -fno-trapping-math)
 target_compile_features(calotype_portable PUBLIC cxx_std_20)
 target_link_libraries(calotype_portable PUBLIC Halide::Runtime)
 
@@ -42,8 +44,8 @@ target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
   pack.cpp
-  resize/resize.cpp resize/resize_channels.cpp resize/resize_gpu.cpp resize/resize_planes.cpp
-  resize/resize_sampling.cpp resize/resize_tensor.cpp resize/resize_wide.cpp)
+  resize/alpha.cpp resize/lane_picks.cpp resize/lane_stage.cpp resize/lane_sums.cpp
+  resize/lane_tables.cpp resize/plan.cpp resize/resize.cpp resize/resize_gpu.cpp resize/run.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp failures.cpp file.cpp file_lock.cpp

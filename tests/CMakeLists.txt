@@ -42,6 +42,7 @@ add_executable(calotype_tests
   measure/sampler_test.cpp measure/search_test.cpp
   ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
   ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
+  ops/resize/resize_types_test.cpp
   options/option_table_test.cpp
   tensor/factories_test.cpp tensor/printing_test.cpp tensor/views_test.cpp)
 target_compile_definitions(calotype_tests PRIVATE

@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("helpers")
 
 from helpers import COMMAND, ROOT  # noqa: E402
+
+# A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,11 +1,9 @@
 // Fills, copies, converts and makes tensors on a GPU, to the same bits as runtime/tensor does on
 // the CPU. Elements travel as unsigned words; what kind of number they are is an argument.
 
-#include <bit>
-#include <cmath>
-
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"
+#include "generators/support/number_bits.h"
 #include "generators/support/planes.h"
 #include "runtime/portable/device_codes.h"
 
@@ -22,61 +20,6 @@ Expr word(uint64_t value) {
 
 Expr power_of_two(const Expr& exponent) {
   return reinterpret<double>(u64(1023 + exponent) << 52);
-}
-
-// NaNs are told by their bits, because GPU code is compiled as if there were none.
-Expr magnitude_bits(const Expr& real) {
-  return reinterpret<uint64_t>(real) & word(INT64_MAX);
-}
-constexpr uint64_t infinity_bits = uint64_t{0x7ff} << 52;
-
-Expr real_from_half(const Expr& half) {
-  const Expr exponent = i32(half >> 10) & 31;
-  const Expr fraction = i32(half) & 1023;
-  const Expr finite =
-      f64(select(exponent == 0, 2 * fraction, 1024 + fraction)) * power_of_two(exponent - 25);
-  const Expr special = select(fraction == 0, word(infinity_bits), word(uint64_t{0xfff} << 51));
-  return reinterpret<double>(select(exponent == 31, special, reinterpret<uint64_t>(finite)) |
-                             u64(half >> 15) << 63);
-}
-
-Expr half_from_real(const Expr& real) {
-  const Expr bits = magnitude_bits(real);
-  const Expr exponent = clamp(i32(bits >> 52) - 1023, -14, 15);
-  const Expr finite =
-      ((exponent + 14) << 10) + i32(round(reinterpret<double>(bits) * power_of_two(10 - exponent)));
-  const Expr magnitude = select(bits > word(infinity_bits), 0x7e00,
-                                bits >= word(std::bit_cast<uint64_t>(65520.0)), 0x7c00, finite);
-  return u16(magnitude) | u16(reinterpret<uint64_t>(real) >> 63) << 15;
-}
-
-/// The bits of `value` as a float of the width of `to`.
-Expr float_bits(const Expr& value, Type to) {
-  if (to.bits() == 8) {
-    return u8(0);
-  }
-  return to.bits() == 16 ? half_from_real(f64(value))
-                         : reinterpret(to, cast(Float(to.bits()), value));
-}
-
-Expr saturated(const Expr& real, Type integer) {
-  const double above = std::ldexp(1.0, integer.bits() - (integer.is_int() ? 1 : 0));
-  const Expr value =
-      select(magnitude_bits(real) > word(infinity_bits), cast(integer, 0), real >= Expr(above),
-             integer.max(), real <= Expr(integer.is_int() ? -above : 0.0), integer.min(),
-             cast(integer, real));
-  return reinterpret(UInt(integer.bits()), value);
-}
-
-Expr from_real(const Expr& real, Type to, const Expr& kind) {
-  return select(kind == int{float_kind}, float_bits(real, to), kind == int{boolean_kind},
-                cast(to, magnitude_bits(real) != 0), kind == int{signed_kind},
-                saturated(real, Int(to.bits())), saturated(real, to));
-}
-
-Expr from_integer(const Expr& integer, Type to, const Expr& kind) {
-  return select(kind == int{float_kind}, float_bits(integer, to), kind == int{boolean_kind},
-                cast(to, integer != 0), cast(to, integer));
 }
 
 template <typename Derived>
@@ -145,8 +88,7 @@ class Convert : public WordGenerator<Convert> {
         select(from == int{signed_kind}, from_integer(reinterpret(Int(width), bits), type, to),
                from_integer(natural, type, to));
     if (width > 8) {
-      const Expr real = width == 16 ? real_from_half(bits) : f64(reinterpret(Float(width), bits));
-      result = select(from == int{float_kind}, from_real(real, type, to), result);
+      result = select(from == int{float_kind}, from_float(bits, type, to), result);
     }
     output(x, y) = result;
   }
@@ -154,7 +96,7 @@ class Convert : public WordGenerator<Convert> {
   void schedule() {
     allow_any_strides({input, output});
     spread_plane_over_blocks(Func(output), x, y);
-    // Doubles are slow on most GPUs, so the common casts get kernels without them.
+    // A float's conversion takes many steps, which the other casts should not pay for.
     if (input.type().bits() > 8) {
       output.specialize(from == int{float_kind}).specialize(to == int{float_kind});
     }
@@ -184,9 +126,9 @@ class Tabulate : public WordGenerator<Tabulate> {
     const Expr real =
         select(formula == int{real_steps}, stepped, formula == int{uniform_reals}, uniform(k, step),
                formula == int{normal_floats}, normal(k, Float(32)), normal(k, Float(64)));
-    output(x) =
-        select(formula == int{integer_steps} || formula == int{uniform_integers},
-               from_integer(i64(integer), output.type(), to), from_real(real, output.type(), to));
+    output(x) = select(formula == int{integer_steps} || formula == int{uniform_integers},
+                       from_integer(i64(integer), output.type(), to),
+                       from_float(reinterpret<uint64_t>(real), output.type(), to));
   }
 
   void schedule() {

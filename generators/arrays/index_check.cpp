@@ -1,5 +1,3 @@
-#include "generators/support/compute_as.h"
-#include "generators/support/gpu_schedule.h"
 #include "generators/support/planes.h"
 
 namespace calotype::generators {
@@ -32,8 +30,6 @@ class IndexCheck : public Generator<IndexCheck> {
       sum_in_lanes(outside, each);
     } else if (schedule_kind == ScheduleKind::parallel) {
       schedule_parallel();
-    } else if (schedule_kind == ScheduleKind::gpu) {
-      schedule_gpu();
     }
   }
 
@@ -44,23 +40,6 @@ class IndexCheck : public Generator<IndexCheck> {
   Expr is_outside(const Expr& place) const {
     const Expr index = u64(indices(place));
     return ((index - u64(lowest)) | (u64(highest) - index)) >> 63;
-  }
-
-  /// Only threads with a bad index write. They may lose each other's counts, but not reach 0.
-  void schedule_gpu() {
-    // The last block repeats the last index. Halide would merge a tail's guard with the condition
-    // below, which loads before either is tested.
-    const Expr count = indices.width();
-    RDom padded(0, (count + block_elements - 1) / block_elements * block_elements);
-    const Expr is_bad = is_outside(min(padded, count - 1));
-    padded.where(is_bad != 0);
-    Func count_of_bad("count_of_bad");
-    count_of_bad() = u64(0);
-    count_of_bad() += is_bad;
-    update_as(outside, count_of_bad);
-    outside.gpu_single_thread();
-    spread_over_blocks(outside.update().allow_race_conditions(), padded.x,
-                       TailStrategy::GuardWithIf);
   }
 
   Func sum_in_lanes(Func sum, const RVar& terms) const {

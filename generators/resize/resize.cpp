@@ -3,10 +3,11 @@
 #include "generators/resize/resize_arithmetic.h"
 #include "generators/support/baking.h"
 #include "generators/support/compute_as.h"
+#include "generators/support/element_type.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
 #include "generators/support/transposed_strips.h"
-#include "runtime/portable/resize_tables.h"
+#include "runtime/portable/resize_groups.h"
 
 namespace calotype::generators {
 namespace {
@@ -15,16 +16,18 @@ using namespace Halide;
 using namespace Halide::ConciseCasts;
 using Method = ResizeMethod;
 
-/// Resizes 8-bit gray, RGB or one channel of RGB to one plane: horizontally, then vertically, as
-/// OpenCV and Pillow do.
-/// runtime/portable/resize_tables.h describes the tables.
+/// Resizes gray, RGB or one channel of a picture to one plane: horizontally, then vertically, as
+/// OpenCV and Pillow do. resize_tables.h and resize_groups.h in runtime/portable describe the
+/// tables.
 class Resize : public Generator<Resize> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<Method> general_method{"method", Method::linear, resize_method_names()};
   VectorWidth vector;
-  /// With 3, a source of one channel is rows of interleaved RGB, and so is the output.
-  GeneratorParam<int> interleaved{"interleaved", 1};
+  GeneratorParam<std::string> dtype{"dtype", "u8"};
+  /// Lets the vector schedules for AVX2 and AArch64 call `stage` for the horizontal pass. That
+  /// stage also takes interleaved channels, which the rest treats as one wide plane.
+  GeneratorParam<bool> shuffles{"shuffles", false};
   /// With all four sides, the pipeline is for that one resize by this filter, whatever `method`
   /// says. It still takes the tables, but knows their sizes and the numbers beside them.
   GeneratorParam<int> source_width{"source_width", 0}, source_height{"source_height", 0};
@@ -32,64 +35,51 @@ class Resize : public Generator<Resize> {
   GeneratorParam<std::string> filter{"filter", "linear"};
   /// A band reads at least so many source rows, and writes at most so many output rows.
   GeneratorParam<int> band_reads{"band_reads", 96, 16, 1 << 12};
+  /// With `shuffles`, in place of `band_reads`: the bytes that a band holds between the passes.
+  GeneratorParam<int> band_bytes{"band_bytes", 1 << 16, 1, 1 << 30};
   GeneratorParam<int> band_writes{"band_writes", 256, 1, 1 << 12};
-  /// The output rows of a band, for the method `halve`.
-  GeneratorParam<int> halving_band{"halving_band", 32, 1, 1 << 12};
   /// The vectors that the vertical pass sums at a time.
   GeneratorParam<int> tile_vectors{"tile_vectors", 4, 1, 16};
 
-  Input<Buffer<uint8_t, 3>> source{"source"};  // channel, x, y
+  Input<Buffer<void, 3>> source{"source"};  // channel, x, y
   Input<int16_t> luma_red{"luma_red"};
   Input<int16_t> luma_blue{"luma_blue"};
   Input<Buffer<int32_t, 1>> x_first{"x_first"};
   Input<Buffer<void, 3>> x_weights{"x_weights"};  // weight within the group, x, group
+  Input<void*> stage{"stage"};
   Input<Buffer<int32_t, 1>> source_rows{"source_rows"};
   Input<Buffer<int32_t, 1>> y_first{"y_first"};
-  Input<Buffer<void, 2>> y_weights{"y_weights"};  // tap, y
+  Input<Buffer<int32_t, 2>> y_weights{"y_weights"};  // tap, y
   Input<int64_t> row_step{"row_step", 0, 0, int64_t{1} << 48};
   Input<int32_t> row_slack{"row_slack", 0, 0, 1 << 24};
   Input<uint8_t> between_shift{"between_shift"};
+  Input<bool> rounds_between{"rounds_between"};
   Input<bool> ties_to_even{"ties_to_even"};
   Input<float> area_scale{"area_scale"};
-  Output<Buffer<uint8_t, 2>> output{"output"};
+  Output<Buffer<void, 2>> output{"output"};
 
   void configure() {
     if (output_width > 0) {
       const auto chosen = static_cast<Filter>(std::ranges::find(filter_names, filter.value()) -
                                               filter_names.begin());
-      _halide_user_assert(
-          !detail::goes_vertical_first(chosen, source_width, source_height, output_height))
+      const detail::ResizeShape shape(source_width, source_height, output_width, output_height);
+      _halide_user_assert(!detail::goes_vertical_first(chosen, shape))
           << "Pillow's filters take two resizes for so tall a source, which cannot be baked in";
-      baked = detail::make_resize_tables(
-          chosen, {source_width, source_height, output_width, output_height});
+      baked = detail::make_resize_tables(detail::simplified({shape, chosen}));
     }
     method = baked ? resize_method_names().at(std::string(baked->method)) : general_method;
-    x_weights.set_type(method == Method::area ? Float(32) : Int(16));
-    y_weights.set_type(method == Method::area ? Float(32) : Int(32));
+    source.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+    x_weights.set_type(sums_floats(method) ? Float(32) : Int(16));
   }
 
   void generate() {
     source_row(y) =
         clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
     gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
-    if (method == Method::halve && interleaved > 1) {
-      // Twice the sums that are needed, but without a shuffle until they are bytes again.
-      const int depth = interleaved;
-      const auto column = [&](const Expr& at) {
-        return i16(gray(at, 2 * y)) + gray(at, 2 * y + 1);
-      };
-      means(x, y) = u8_sat((column(x) + column(x + depth) + 2) >> 2);
-      output(x, y) = means(x / depth * 2 * depth + x % depth, y);
-      return;
-    }
-    if (method == Method::halve) {
-      output(x, y) = u8_sat(i16((pair_sum(2 * y) + pair_sum(2 * y + 1) + 2) >> 2));
-      return;
-    }
-    groups(k, x, y) = cast(group() == 1 ? Int(32) : Int(16), gray(column_of(k, x), y));
-    const Expr across = horizontal_pass();
-    // Two of Pillow's samples to a word halve the transposing.
-    horizontal(x, y) = method == Method::pillow ? u16(across) : across;
+    const Expr sample = gray(min(x * group() + k, width() - 1), y);
+    groups(k, x, y) = is_byte() ? cast(group() == 1 ? Int(32) : Int(16), sample) : sample;
+    horizontal(x, y) = horizontal_pass();
     rows(x, y) = horizontal(x, y);
     output(x, y) = vertical_pass();
   }
@@ -101,38 +91,50 @@ class Resize : public Generator<Resize> {
       return;
     }
     lower_shuffles_for_speed(get_pipeline());
-    if (method == Method::halve) {
-      schedule_halving();
+    if (calls_stage()) {
+      schedule_vertical();
+      schedule_shuffled();
     } else if (vectorised()) {
-      schedule_simd();
+      schedule_vertical();
+      is_byte() ? schedule_transposed() : schedule_gathered();
     } else {
       schedule_scalar();
-    }
-    if (schedule_kind == ScheduleKind::parallel) {
-      output.parallel(band);
     }
   }
 
  private:
   static constexpr int most_unrolled_taps = 12;
+  static constexpr int narrow_tile = 16;
 
   Method method = Method::linear;
   std::optional<detail::ResizeTables> baked;
   Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
-  Func source_row{"source_row"}, gray{"gray"}, means{"means"}, groups{"groups"}, x_sum{"x_sum"},
+  Func source_row{"source_row"}, gray{"gray"}, groups{"groups"}, x_sum{"x_sum"},
       rows{"filtered_rows"}, horizontal{"horizontal"}, y_sum{"y_sum"};
   RDom x_taps, y_taps;
   TransposedStrips strips{x, y};
 
   bool vectorised() const { return schedule_kind != ScheduleKind::scalar; }
+  bool is_byte() const { return source.type() == UInt(8); }
+  bool calls_stage() const {
+    const Target cpu = get_target();
+    return shuffles && vectorised() &&
+           (cpu.has_feature(Target::AVX2) || (cpu.arch == Target::ARM && cpu.bits == 64));
+  }
   /// Integer taps go in pairs: CPUs multiply and add two 16-bit products at once.
-  int group() const { return method == Method::nearest || method == Method::area ? 1 : 2; }
+  int group() const { return method == Method::nearest || sums_floats(method) ? 1 : 2; }
   /// Pillow's weights do not fit 16 bits, so each is split into 256 * high + low.
   int parts() const { return method == Method::pillow ? 2 : 1; }
   ResizeArithmetic arithmetic() const {
-    return baked ? ResizeArithmetic{method, Expr(baked->between_shift),
-                                    Internal::make_bool(baked->ties_to_even), baked->area_scale}
-                 : ResizeArithmetic{method, between_shift, ties_to_even, area_scale};
+    if (!baked) {
+      return {method, source.type(), between_shift, rounds_between, ties_to_even, area_scale};
+    }
+    return {method,
+            source.type(),
+            Expr(baked->between_shift),
+            rounds_between,
+            Internal::make_bool(baked->ties_to_even),
+            baked->area_scale};
   }
   Expr step() const { return baked ? Expr(baked->row_step) : Expr(row_step); }
   Expr slack() const { return baked ? Expr(baked->row_slack) : Expr(row_slack); }
@@ -141,35 +143,23 @@ class Resize : public Generator<Resize> {
   Expr y_tap_count() const { return y_weights.dim(0).extent(); }
 
   Expr gray_at(const Expr& column, const Expr& row) {
+    if (!is_byte()) {
+      return source(0, column, row);
+    }
     const auto channel = [&](int c) { return i16(source(min(c, channels() - 1), column, row)); };
     return select(channels() == 1, source(0, column, row),
                   to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue));
   }
 
-  Expr pair_sum(const Expr& row) {
-    const Expr both = concat_bits({gray(2 * x, row), gray(2 * x + 1, row)});
-    return (both & 0xff) + (both >> 8);
-  }
-
-  /// Of a group's sample. A group is of one channel, and the channels' groups take turns.
-  Expr column_of(const Expr& sample, const Expr& place) const {
-    const int depth = interleaved;
-    return min((place / depth * group() + sample) * depth + place % depth, width() - 1);
-  }
-
   Expr horizontal_pass() {
-    const int depth = interleaved;
-    const Expr first =
-        unsafe_promise_clamped(x_first(x / depth), 0, (width() / depth - 1) / group());
+    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
     if (method == Method::nearest) {
       return u8(groups(0, first, y));
     }
     x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
-    const Expr sample = groups(x_taps.x, (first + x_taps.y) * depth + x % depth, y);
-    const Expr weight = x_weights(group() * part + x_taps.x, x / depth, x_taps.y);
-    const Expr start = arithmetic().x_start();
-    x_sum(part, x, y) = select(part == 0, start, 0);
-    x_sum(part, x, y) += cast(start.type(), sample) * cast(start.type(), weight);
+    x_sum(part, x, y) = select(part == 0, arithmetic().x_start(), 0);
+    x_sum(part, x, y) += arithmetic().x_term(groups(x_taps.x, first + x_taps.y, y),
+                                             x_weights(group() * part + x_taps.x, x, x_taps.y));
     return arithmetic().x_finish(parts() == 1 ? x_sum(0, x, y)
                                               : 256 * x_sum(1, x, y) + x_sum(0, x, y));
   }
@@ -182,7 +172,9 @@ class Resize : public Generator<Resize> {
       return rows(x, first);
     }
     const auto term = [&](const Expr& tap) {
-      return arithmetic().y_term(rows(x, first + tap), y_weights(tap, y));
+      const Expr weight = y_weights(tap, y);
+      return arithmetic().y_term(rows(x, first + tap),
+                                 sums_floats(method) ? reinterpret<float>(weight) : weight);
     };
     if (method == Method::linear) {
       return arithmetic().y_finish(term(0) + term(1));
@@ -195,10 +187,12 @@ class Resize : public Generator<Resize> {
 
   void constrain_buffers() {
     source.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
-    x_first.dim(0).set_min(0);
-    x_weights.dim(0).set_bounds(0, group() * parts());
-    x_weights.dim(1).set_min(0).set_stride(group() * parts()).dim(2).set_min(0);
-    if (method == Method::linear) {
+    if (!calls_stage()) {
+      x_first.dim(0).set_min(0);
+      x_weights.dim(0).set_bounds(0, group() * parts());
+      x_weights.dim(1).set_min(0).set_stride(group() * parts()).dim(2).set_min(0);
+    }
+    if (method == Method::linear && !calls_stage()) {
       x_weights.dim(2).set_extent(2);
     }
     source_rows.dim(0).set_min(0);
@@ -207,8 +201,8 @@ class Resize : public Generator<Resize> {
     output.dim(0).set_min(0).dim(1).set_min(0);
     if (baked) {
       source.dim(1).set_extent(source_width).dim(2).set_extent(source_height);
-      x_weights.dim(2).set_extent(baked->x_groups);
-      y_weights.dim(0).set_extent(baked->y_taps);
+      x_weights.dim(2).set_extent(detail::make_column_groups(*baked).count);
+      y_weights.dim(0).set_extent(baked->y.taps);
       output.dim(0).set_extent(output_width).dim(1).set_extent(output_height);
     }
   }
@@ -228,6 +222,8 @@ class Resize : public Generator<Resize> {
     row_step.set_estimate(3 << 23);
     row_slack.set_estimate(1);
     between_shift.set_estimate(0);
+    stage.set_estimate(nullptr);
+    rounds_between.set_estimate(false);
     ties_to_even.set_estimate(false);
     area_scale.set_estimate(1);
     output.set_estimates({{0, 512}, {0, 512}});
@@ -237,48 +233,37 @@ class Resize : public Generator<Resize> {
   /// band is as tall as the cache allows, and needs just under a whole number of strips.
   Expr band_height() const {
     const Expr shared = y_tap_count() + slack();
-    const Expr rows_read = max(band_reads, (4 * shared + 15) / 16 * 16);
+    Expr rows_read = max(band_reads, (4 * shared + 15) / 16 * 16);
+    if (calls_stage()) {
+      const Expr fitting = band_bytes / rows.type().bytes() / max(output.width(), 1);
+      // Threads need several bands each more than they need to save rows.
+      const bool is_parallel = schedule_kind == ScheduleKind::parallel;
+      rows_read =
+          max(is_parallel ? min(fitting, 96) : fitting, (is_parallel ? 6 : 12) * shared) / 4 * 4;
+    }
     const Expr height = (i64(rows_read - shared) << 24) / max(step(), 1);
     return i32(clamp(height, 1, band_writes.value()));
   }
 
-  void specialize_on_layout(Stage reader) {
-    if (interleaved > 1) {
-      source.dim(0).set_extent(1).dim(1).set_stride(1);
-      return;
+  void split_into_bands(const Expr& height) {
+    output.split(y, band, y, height, TailStrategy::GuardWithIf);
+    if (schedule_kind == ScheduleKind::parallel) {
+      output.parallel(band);
     }
+  }
+
+  /// Any other layout is read sample by sample.
+  void specialize_on_layout(Stage reader) {
     for (const int count : {1, 3}) {
       reader.specialize(channels() == count && source.dim(1).stride() == count);
     }
-    reader.specialize(channels() == 1 && source.dim(1).stride() == 3);
-    reader.specialize_fail("the source must be gray, interleaved RGB, or one channel of that");
-  }
-
-  /// Fixed offsets need no transpose.
-  void schedule_halving() {
-    output.split(y, band, y, halving_band, TailStrategy::GuardWithIf);
-    const int lanes = vector.lanes(UInt(8), get_target());
-    if (interleaved > 1) {
-      output.split(x, x, k, interleaved, TailStrategy::RoundUp)
-          .unroll(k)
-          .vectorize(x, 16, TailStrategy::ShiftInwards);
-      means.compute_at(output, y)
-          .hoist_storage(output, band)
-          .vectorize(x, lanes, TailStrategy::ShiftInwards);
-      source_row.compute_at(output, band);
-      specialize_on_layout(means);
-      return;
+    for (const int stride : {3, 4}) {
+      reader.specialize(channels() == 1 && source.dim(1).stride() == stride);
     }
-    gray.compute_at(output, y).hoist_storage(output, band);
-    if (vectorised()) {
-      output.vectorize(x, lanes, TailStrategy::ShiftInwards);
-      gray.align_storage(x, lanes).vectorize(x, lanes, TailStrategy::ShiftInwards);
-    }
-    specialize_on_layout(gray);
   }
 
   void schedule_scalar() {
-    output.split(y, band, y, band_height(), TailStrategy::GuardWithIf);
+    split_into_bands(band_height());
     horizontal.compute_at(output, band);
     if (x_taps.defined()) {
       x_sum.compute_at(horizontal, x).unroll(part);
@@ -288,24 +273,93 @@ class Resize : public Generator<Resize> {
     specialize_on_layout(gray);
   }
 
-  void schedule_simd() {
-    const int lanes = vector.lanes(Int(32), get_target());
-    const int tile = tile_vectors.value() * lanes;
+  /// For outputs that meet `condition`, or if it is undefined for all the rest.
+  Stage schedule_columns(const Expr& condition, int lanes, TailStrategy tail) {
+    const auto branch_of = [&](Stage loops) {
+      return condition.defined() ? loops.specialize(condition) : loops;
+    };
     const Var xi("xi");
-    const bool is_reused = method != Method::nearest;
-    compute_as(groups, strips.transpose(gray, width(), group(), interleaved, is_reused)(k, x, y));
-    compute_as(rows, strips.transpose_back(horizontal)(x, y));
-    output.split(y, band, y, band_height(), TailStrategy::GuardWithIf)
-        .split(x, x, xi, tile, TailStrategy::PredicateStores)
-        .vectorize(xi);
-    if (y_taps.defined()) {
-      y_sum.compute_at(output, x).bound_extent(x, tile).store_in(MemoryType::Register).vectorize(x);
-      y_sum.update().reorder(x, y_taps).vectorize(x);
-      if (baked && baked->y_taps <= most_unrolled_taps) {
-        y_sum.update().unroll(y_taps);
-      }
+    branch_of(Func(output)).split(x, x, xi, lanes, tail).vectorize(xi);
+    if (!y_taps.defined()) {
+      return Func(output);
     }
+    branch_of(y_sum).vectorize(x, lanes, TailStrategy::RoundUp);
+    return branch_of(y_sum.update())
+        .split(x, x, xi, lanes, TailStrategy::RoundUp)
+        .reorder(xi, y_taps, x)
+        .vectorize(xi);
+  }
 
+  void schedule_vertical() {
+    const int tile = tile_vectors.value() * vector.lanes(Int(32), get_target());
+    split_into_bands(band_height());
+    if (y_taps.defined()) {
+      y_sum.compute_at(output, x)
+          .store_in(MemoryType::Register)
+          .bound_storage(x, std::max(tile, narrow_tile));
+    }
+    // The transposed schedule is too large to be compiled again for each width.
+    if (!calls_stage()) {
+      Stage sum = schedule_columns({}, tile, TailStrategy::PredicateStores);
+      if (y_taps.defined() && baked && baked->y.taps <= most_unrolled_taps) {
+        sum.unroll(y_taps);
+      }
+      return;
+    }
+    // With a fixed count, the weights and the rows' places leave the loop over x.
+    for (const int taps : y_taps.defined() ? std::vector{2, 4} : std::vector<int>()) {
+      schedule_columns(output.width() >= tile && y_tap_count() == taps, tile,
+                       TailStrategy::ShiftInwards)
+          .unroll(y_taps, taps, TailStrategy::GuardWithIf);
+    }
+    schedule_columns(output.width() >= tile, tile, TailStrategy::ShiftInwards);
+    if (tile > narrow_tile) {
+      schedule_columns(output.width() >= narrow_tile, narrow_tile, TailStrategy::ShiftInwards);
+    }
+    schedule_columns({}, narrow_tile, TailStrategy::PredicateStores);
+  }
+
+  /// See runtime/ops/resize/lane_stage.h. The stage reads a dense source in place, and then `gray`
+  /// shrinks to one unused sample.
+  void schedule_shuffled() {
+    Func shuffled("shuffled_rows");
+    shuffled.define_extern("calotype_run_stage", {Expr(stage), gray}, rows.type(), {x, y});
+    const Expr is_dense = source.dim(1).stride() == 1;
+    const Expr row = select(is_dense, 0, y);
+    // Tells Halide what the stage reads, which spares asking the stage for each band.
+    shuffled.function().extern_definition_proxy_expr() =
+        gray(0, row) + gray(select(is_dense, 0, width() - 1), row);
+    compute_as(rows, shuffled(x, y));
+    // The stage writes whole vectors.
+    shuffled.compute_at(output, band).bound_storage(x, (output.width() + 127) / 64 * 64);
+    gray.compute_at(output, band);
+    if (is_byte()) {
+      const int lanes = vector.lanes(UInt(8), get_target());
+      gray.specialize(channels() == 3 && source.dim(1).stride() == 3 && width() >= lanes)
+          .vectorize(x, lanes, TailStrategy::ShiftInwards);
+    }
+  }
+
+  /// Each lane loads its own sample.
+  void schedule_gathered() {
+    horizontal.compute_at(output, band)
+        .vectorize(x, vector.lanes(Int(32), get_target()), TailStrategy::RoundUp);
+    x_sum.compute_at(horizontal, x).reorder_storage(x, part, y).vectorize(x).update().vectorize(x);
+    source_row.compute_at(horizontal, y);
+  }
+
+  void schedule_transposed() {
+    const int lanes = vector.lanes(Int(32), get_target());
+    const bool is_reused = method != Method::nearest;
+    compute_as(groups, strips.transpose(gray, width(), group(), is_reused)(k, x, y));
+    if (method == Method::pillow) {
+      // Two samples to a word need fewer shuffles than four.
+      Func widened("widened");
+      widened(x, y) = u16(horizontal(x, y));
+      compute_as(rows, u8(strips.transpose_back(widened)(x, y)));
+    } else {
+      compute_as(rows, strips.transpose_back(horizontal)(x, y));
+    }
     strips.schedule(LoopLevel(output, band), lanes, get_target());
     specialize_on_layout(strips.wide_copy());
     source_row.compute_at(strips.strip());
@@ -326,7 +380,7 @@ class Resize : public Generator<Resize> {
       } else if (group() > 1) {
         sum.atomic().vectorize(x_taps.x);
       }
-      if (method == Method::linear || (baked && baked->x_groups <= most_unrolled_taps)) {
+      if (method == Method::linear || (baked && baked->x.taps <= 2 * most_unrolled_taps)) {
         sum.unroll(x_taps.y);
       }
     }

@@ -1,5 +1,7 @@
 #include "generators/support/shuffle_lowering.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -112,7 +114,48 @@ class ShuffleLowering : public IRMutator {
   }
 };
 
+class WholeLoads : public IRMutator {
+ public:
+  explicit WholeLoads(std::string name) : name_(std::move(name)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Stmt visit(const Store* store) override {
+    if (store->name == name_) {
+      stored_lanes_ = store->value.type().lanes();
+    }
+    return IRMutator::visit(store);
+  }
+
+  Expr visit(const Load* load) override {
+    const auto* ramp = load->index.as<Ramp>();
+    const auto first = ramp == nullptr ? std::nullopt : as_const_int(ramp->base);
+    const auto step = ramp == nullptr ? std::nullopt : as_const_int(ramp->stride);
+    if (load->name != name_ || !first || !step) {
+      return IRMutator::visit(load);
+    }
+    // Halide may load more lanes than were stored, and then does not use them.
+    std::vector<int> indices(ramp->lanes);
+    for (int lane = 0; lane < ramp->lanes; ++lane) {
+      indices[lane] = std::min(static_cast<int>(*first + lane * *step), stored_lanes_ - 1);
+    }
+    return Shuffle::make(
+        {Load::make(load->type.with_lanes(stored_lanes_), name_, Ramp::make(0, 1, stored_lanes_),
+                    {}, {}, const_true(stored_lanes_), {})},
+        indices);
+  }
+
+ private:
+  std::string name_;
+  int stored_lanes_ = 0;
+};
+
 }  // namespace
+
+void load_as_a_whole(Pipeline pipeline, const Func& one_vector) {
+  pipeline.add_custom_lowering_pass(new WholeLoads(one_vector.name()));
+}
 
 void lower_shuffles_for_speed(Pipeline pipeline) {
   pipeline.add_custom_lowering_pass(new ShuffleLowering);

@@ -8,9 +8,7 @@ namespace {
 constexpr int block_width = 64;
 }
 
-Func TransposedStrips::transpose(const Func& image, const Expr& width, int group, int channels,
-                                 bool reused) {
-  channel_count = channels;
+Func TransposedStrips::transpose(const Func& image, const Expr& width, int group, bool reused) {
   group_size = group;
   stores_widened = reused;
 
@@ -29,14 +27,7 @@ Func TransposedStrips::transpose(const Func& image, const Expr& width, int group
       {padded(4 * x, y), padded(4 * x + 1, y), padded(4 * x + 2, y), padded(4 * x + 3, y)});
   const int per_quad = 4 / group;
   const Expr bytes = quads(x / per_quad, y) >> cast<uint32_t>(8 * group * (x % per_quad));
-  Expr pair = (bytes & 0xff) | ((bytes << 8) & 0xff0000);
-  if (channels > 1) {
-    const auto byte = [&](const Expr& at) {
-      return (quads(at / 4, y) >> cast<uint32_t>(8 * (at % 4))) & 0xff;
-    };
-    const Expr first = x / channels * 2 * channels + x % channels;
-    pair = byte(first) | (byte(first + channels) << 16);
-  }
+  const Expr pair = (bytes & 0xff) | ((bytes << 8) & 0xff0000);
   columns(k, x, y) = group == 1 ? cast<int32_t>(bytes & 0xff) : extract_bits<int16_t>(pair, 16 * k);
   return columns;
 }
@@ -65,24 +56,17 @@ void TransposedStrips::schedule(const LoopLevel& band, int lanes, const Target& 
   const Var word("word");
   const Var part("part");
   const auto round_up = TailStrategy::RoundUp;
-  // Whole pixels go together, so that every shift and every offset of a channel is a constant.
-  const Var block("block");
-  const int step_columns = channel_count == 1 ? 4 : 2 * channel_count;
+  constexpr int step_columns = 4;
 
   rows.compute_at(band)
-      .align_bounds(x, channel_count * lanes * samples_per_word)
+      .align_bounds(x, lanes * samples_per_word)
       .split(y, each_strip, y, lanes, round_up)
-      .split(x, x, word, channel_count * lanes * samples_per_word, round_up)
-      .split(word, block, word, lanes * samples_per_word)
-      .reorder(word, y, block, x, each_strip)
+      .split(x, x, word, lanes * samples_per_word, round_up)
+      .reorder(word, y, x, each_strip)
       .vectorize(word)
       .unroll(y);
   // Strided stores that together fill a block become one in-register transpose.
-  row_words.compute_at(rows, block)
-      .store_in(MemoryType::Register)
-      .reorder(y, x)
-      .vectorize(y)
-      .unroll(x);
+  row_words.compute_at(rows, x).store_in(MemoryType::Register).reorder(y, x).vectorize(y).unroll(x);
   filtered_words.compute_at(rows, x)
       .reorder_storage(y, x)
       .split(x, x, word, step_columns / samples_per_word, round_up)
@@ -92,8 +76,7 @@ void TransposedStrips::schedule(const LoopLevel& band, int lanes, const Target& 
 
   Func transposed_quads = quads.in().reorder_storage(y, x);
   if (stores_widened) {
-    const int blocks_per_step = group_size == 1 ? 1 : channel_count;
-    const int step = blocks_per_step * 4 / group_size * lanes;
+    const int step = 4 / group_size * lanes;
     columns.compute_at(rows, each_strip)
         .hoist_storage(band)
         .bound(k, 0, group_size)
@@ -105,8 +88,8 @@ void TransposedStrips::schedule(const LoopLevel& band, int lanes, const Target& 
         .vectorize(part)
         .unroll(word);
     transposed_quads.compute_at(columns, x)
-        .store_in(blocks_per_step == 1 ? MemoryType::Register : MemoryType::Stack)
-        .bound_extent(x, blocks_per_step * lanes)
+        .store_in(MemoryType::Register)
+        .bound_extent(x, lanes)
         .split(x, x, word, lanes, round_up)
         .reorder(word, y, x)
         .vectorize(word)

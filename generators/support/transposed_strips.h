@@ -22,11 +22,8 @@ class TransposedStrips {
   /// Wraps 8-bit `image(x, y)` as `(k, x, y) -> image(group * x + k, y)`, widened so that a group
   /// of 1 or 2 samples fills a word. Columns from `width` on are unspecified. If the filter reads
   /// columns more than once (`reused`) they are stored widened, and otherwise widened as it reads.
-  ///
-  /// With interleaved `channels`, a group's samples are of one channel, and the channels' groups
-  /// take turns.
   Halide::Func transpose(const Halide::Func& image, const Halide::Expr& width, int group,
-                         int channels, bool reused);
+                         bool reused);
 
   /// Wraps the filter's result, which has samples of 8, 16 or 32 bits.
   Halide::Func transpose_back(const Halide::Func& filtered);
@@ -47,7 +44,6 @@ class TransposedStrips {
   Halide::Var x, y, k{"k"}, each_strip{"strip"};
   Halide::RDom blocks, narrow_row;
   int group_size = 1;
-  int channel_count = 1;
   bool stores_widened = true;
   int samples_per_word = 1;
 

@@ -139,10 +139,26 @@ std::optional<Tensor> Call::output(nb::handle object) {
   return tensor_from(stand_in_);
 }
 
+std::optional<Tensor> Call::new_torch_result(DType dtype, const std::optional<Dims>& shape) {
+  if (library_ != Library::torch) {
+    return std::nullopt;
+  }
+  nb::list sides;
+  for (const int64_t side : shape.value_or(Dims())) {
+    sides.append(side);
+  }
+  torch_result_ = Helper("new_torch_tensor")(lead_, shape ? nb::object(sides) : nb::none(),
+                                             long_name(dtype).data());
+  return view_dlpack(torch_result_);
+}
+
 nb::object Call::finish(const Tensor& made) {
   raise_warnings();
   if (to_wait_for_) {
     run_without_gil([device = *to_wait_for_] { synchronize(device); });
+  }
+  if (torch_result_.is_valid()) {
+    return torch_result_;
   }
   if (!out_.is_valid()) {
     const nb::object result = nb::cast(made, nb::rv_policy::copy);

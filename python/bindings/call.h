@@ -31,6 +31,16 @@ class Call {
   /// Nothing for None.
   std::optional<Tensor> output(nb::handle object);
 
+  /// Memory for the result from PyTorch, if the lead is a torch tensor, and otherwise nothing. Only
+  /// its own memory does PyTorch keep from reuse while another stream still reads it. Without a
+  /// shape, the result is laid out as the lead is.
+  std::optional<Tensor> new_torch_result(DType dtype, const std::optional<Dims>& shape = {});
+  /// That memory, or else Calotype's.
+  Tensor new_result(DType dtype, const Dims& shape, const Device& device) {
+    const std::optional<Tensor> theirs = new_torch_result(dtype, shape);
+    return theirs ? *theirs : empty(shape, {dtype, device});
+  }
+
   /// The output if there is one, and otherwise `made`.
   nb::object finish(const Tensor& made);
 
@@ -46,6 +56,7 @@ class Call {
   /// Set if an operand's library does not order its work after our stream's.
   std::optional<Device> to_wait_for_;
   nb::handle out_;
+  nb::object torch_result_;
   /// Stands in for an output that cannot be viewed.
   nb::object stand_in_;
 };

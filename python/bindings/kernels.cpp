@@ -4,8 +4,9 @@
 
 #include "calotype/calotype.h"
 #include "python/bindings/call.h"
-#include "runtime/ops/operands.h"
-#include "runtime/ops/resize/resize_planes.h"
+#include "runtime/images/blob.h"
+#include "runtime/ops/gather_steps.h"
+#include "runtime/ops/resize/checks.h"
 #include "runtime/options/values.h"
 #include "runtime/tensor/overlap.h"
 
@@ -43,7 +44,8 @@ void allowing_overlap(const Tensor& out, const Kernel& kernel, const Inputs&... 
 nb::object call_square(nb::handle array, nb::handle output, const Name& name) {
   Call call(array);
   const Tensor x = call.input(array);
-  const std::optional<Tensor> out = call.output(output);
+  const std::optional<Tensor> out =
+      output.is_none() ? call.new_torch_result(x.dtype()) : call.output(output);
   const Schedule schedule = schedule_from(name);
   if (!out) {
     return call.finish(sized_for(x, [&] { return square(x, schedule); }));
@@ -59,7 +61,8 @@ nb::object call_average(nb::handle first, nb::handle second, nb::handle output, 
   Call call(first);
   const Tensor a = call.input(first);
   const Tensor b = call.input(second);
-  const std::optional<Tensor> out = call.output(output);
+  const std::optional<Tensor> out =
+      output.is_none() ? call.new_torch_result(a.dtype()) : call.output(output);
   const Schedule schedule = schedule_from(name);
   if (!out) {
     return call.finish(sized_for(a, [&] { return average(a, b, schedule); }));
@@ -81,10 +84,13 @@ nb::object call_gather(nb::handle array, nb::handle rows, nb::handle columns, nb
       columns.is_none() ? std::nullopt : std::optional(call.indices(columns, a.device()));
   const std::optional<Tensor> out = call.output(output);
   const Schedule schedule = schedule_from(name);
-  Tensor made;
+  const std::array both = {detail::Named{"i", &i}, detail::Named{"j", j ? &*j : &i}};
+  const std::span indices = std::span(both).first(j ? 2 : 1);
+  const Tensor made =
+      out ? Tensor() : call.new_result(a.dtype(), detail::gathered_shape(a, indices), a.device());
   run_without_gil([&] {
     if (!out) {
-      made = j ? gather(a, i, *j, schedule) : gather(a, i, schedule);
+      detail::gather_into_new(made, a, indices, schedule);
       return;
     }
     const auto apart = [&](const Tensor& input) { return apart_from(*out, input); };
@@ -95,20 +101,21 @@ nb::object call_gather(nb::handle array, nb::handle rows, nb::handle columns, nb
 }
 
 nb::object call_resize(nb::handle array, Sides sides, std::string_view filter, nb::handle output,
-                       const Name& name) {
+                       const Name& name, bool premultiply) {
   Call call(array);
   const Tensor images = call.input(array);
   const std::optional<Tensor> out = call.output(output);
-  const ResizeOptions options{.filter = parse_filter(filter), .schedule = schedule_from(name)};
-  const Size size{sides[0], sides[1]};
-  Tensor made;
-  run_without_gil([&] {
-    if (!out) {
-      made = resize_channels(images, size, options);
-      return;
-    }
-    detail::check_output("resize", *out, detail::resized_shape(images, size), images.dtype());
-    resize_channels_out(*out, apart_from(*out, images), options);
+  const ResizeOptions options{
+      .filter = parse_filter(filter), .schedule = schedule_from(name), .premultiply = premultiply};
+  const Dims shape = detail::resized_shape(images, {sides[0], sides[1]});
+  const Tensor made = out ? *out : call.new_result(images.dtype(), shape, images.device());
+  if (made.shape() != shape) {
+    detail::check_output("resize", made, shape, images.dtype());
+  }
+  sized_for(made.numel() > images.numel() ? made : images, [&] {
+    allowing_overlap(
+        made, [&](const Tensor& input) { resize_channels_out(made, input, options); }, images);
+    return true;
   });
   return call.finish(made);
 }
@@ -124,7 +131,10 @@ nb::object call_blob(nb::handle lead, const nb::list& arrays, double scale,
   const std::optional<Size> size =
       sides ? std::optional(Size{(*sides)[0], (*sides)[1]}) : std::nullopt;
   const BlobOptions options{scale, size, mean, swap_rb, crop, schedule_from(name)};
-  return call.finish(made_without_gil([&] { return blob(images, options); }));
+  const Dims shape = detail::blob_shape(images, options);
+  const Tensor out = call.new_result(DType::f32, shape, images[0].device());
+  run_without_gil([&] { detail::blob_into(out, images, options); });
+  return call.finish(out);
 }
 
 }  // namespace
@@ -140,7 +150,8 @@ void add_kernels(nb::module_& module) {
   module.def("gather", call_gather, "a"_a.none(), "i"_a.none(), "j"_a = nb::none(), out,
              nb::kw_only(), schedule,
              "NumPy's a[i, j], or a[i]. An index out of range raises before anything is written.");
-  module.def("resize", call_resize, "image"_a.none(), "size"_a, "filter"_a, out, schedule);
+  module.def("resize", call_resize, "image"_a.none(), "size"_a, "filter"_a, out, schedule,
+             "premultiply"_a = false);
   module.def("blob", call_blob, "lead"_a.none(), "images"_a, "scale"_a, "size"_a.none(), "mean"_a,
              "swap_rb"_a, "crop"_a, schedule);
 }

@@ -118,6 +118,22 @@ nb::object capsule_of(const Tensor& tensor, nb::handle max_version) {
       .attr("__dlpack__")(nb::arg("max_version") = max_version);
 }
 
+/// Tells the consumer that the memory is its own. Only DLPack 1.0 can say so.
+void mark_as_copied(nb::handle capsule) {
+  /// The start of DLManagedTensorVersioned.
+  struct Header {
+    std::array<uint32_t, 2> version;
+    void* manager;
+    void (*deleter)(void*);
+    uint64_t flags;
+  };
+  constexpr uint64_t is_copied = 2;
+  constexpr const char* versioned = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), versioned) != 0) {
+    static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), versioned))->flags |= is_copied;
+  }
+}
+
 }  // namespace
 
 std::optional<Tensor> view_buffer(nb::handle exporter) {
@@ -255,7 +271,8 @@ nb::object export_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max
     throw nb::buffer_error("the tensor is on another device");
   }
   Tensor shared = tensor;
-  if (moves || copy.is(Py_True)) {
+  const bool is_copied = moves || copy.is(Py_True);
+  if (is_copied) {
     shared = sized_for(tensor, [&] { return moves ? tensor.cpu() : tensor.clone(); });
   }
   // PyTorch ends the process when it meets one.
@@ -271,7 +288,11 @@ nb::object export_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max
     }
   }
   if (shared.is_writable()) {
-    return capsule_of<>(shared, max_version);
+    const nb::object capsule = capsule_of<>(shared, max_version);
+    if (is_copied) {
+      mark_as_copied(capsule);
+    }
+    return capsule;
   }
   if (max_version.is_none() || max_version[0] < nb::int_(1)) {
     throw nb::buffer_error("a read-only tensor needs DLPack 1.0; call .clone() first");

@@ -13,6 +13,7 @@ from calotype.errors import IndexTypeError, exception_for, warn  # noqa: F401
 
 Array = NDArray[Any]
 _SHORT_NAMES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64")
+_DLPACK_CPU = 1
 
 numpy_dtype = np.dtype
 
@@ -96,6 +97,9 @@ def torch_stream(tensor: Any) -> tuple[int, int] | None:
 
 
 def dlpack_device_of(producer: Any) -> tuple[int, int]:
+    # PyTorch would ask CUDA whether the memory is pinned, which fails in a forked worker.
+    if is_torch(producer) and producer.device.type == "cpu":
+        return _DLPACK_CPU, 0
     kind, index = producer.__dlpack_device__()
     return int(kind), int(index)
 
@@ -117,6 +121,15 @@ def capsule_of(producer: Any, stream: int | None) -> Any:
         return ask()
     with sys.modules["torch"].cuda.device(producer.device):
         return ask()
+
+
+def new_torch_tensor(lead: Any, shape: list[int] | None, dtype: str) -> Any:
+    """On `lead`'s device. Without a shape, it has the shape and the order in memory of `lead`."""
+    torch = sys.modules["torch"]
+    if shape is None and not lead.is_contiguous():
+        return torch.empty_like(lead)
+    sides = lead.shape if shape is None else shape
+    return torch.empty(sides, dtype=getattr(torch, dtype), device=lead.device)
 
 
 def like(lead: Any, result: _core.Tensor) -> Any:

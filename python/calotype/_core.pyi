@@ -171,7 +171,12 @@ def make_loader(
 ) -> Loader: ...
 def draw_sheet(pictures: list[NDArray[Any]], captions: list[list[str]], /) -> bytes: ...
 def resize(
-    image: Any, size: tuple[int, int], filter: str, out: Any, schedule: str | None
+    image: Any,
+    size: tuple[int, int],
+    filter: str,
+    out: Any,
+    schedule: str | None,
+    premultiply: bool = False,
 ) -> Any: ...
 def blob(
     lead: Any,

@@ -38,6 +38,11 @@ def absolute(path: Path) -> str:
 
 def sides(size: Any) -> tuple[int, int]:
     """Of (width, height), or of one side of a square."""
+    # The usual form goes first, since a thumbnail's resize would feel the other checks.
+    if type(size) is tuple and len(size) == 2:
+        width, height = size
+        if type(width) is type(height) is int and 0 < width < 2**31 and 0 < height < 2**31:
+            return size
     pair = size if hasattr(size, "__len__") and not isinstance(size, str) else (size, size)
     if len(pair) != 2:
         raise ValueError(f"a size is (width, height), not {size!r}")

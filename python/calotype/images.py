@@ -100,19 +100,27 @@ def _check_form(image: Any, takes_gray_batch: bool = False) -> None:
 
 
 def resize(
-    image: Any, size: Size, filter: str = "linear", out: Any = None, *, schedule: str | None = None
+    image: Any,
+    size: Size,
+    filter: str = "linear",
+    out: Any = None,
+    *,
+    schedule: str | None = None,
+    premultiply: bool = False,
 ) -> Any:
     """Resizes (H, W), (H, W, C) or (N, H, W, C) to (width, height), keeping the channels.
 
-    The type is uint8, or on the CPU also uint16 or float32.
+    The type is uint8, uint16 or float32, and with a nearest filter any type. Each channel is
+    resized alone. premultiply=True weighs the colours by the alpha, as Pillow does for RGBA.
 
     The filters are OpenCV's linear, nearest, cubic, area and lanczos4, and Pillow's pil-nearest,
     pil-box, pil-bilinear, pil-hamming, pil-bicubic and pil-lanczos.
     """
-    _check_form(image)
+    if type(image) is not np.ndarray or (image.ndim > 2 and image.shape[-1] > 4):
+        _check_form(image)
     if not isinstance(filter, str):
         raise TypeError(f"filter must be a name, such as 'area' or 'pil-bicubic', not {filter!r}")
-    return _core.resize(image, sides(size), filter, out, schedule)
+    return _core.resize(image, sides(size), filter, out, schedule, premultiply)
 
 
 def blob(

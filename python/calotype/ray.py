@@ -31,6 +31,7 @@ def prep(
     *,
     shards: int = 16,
     cpus_per_shard: int = 1,
+    gpus_per_shard: float = 0,
     max_retries: int = 3,
     allow_skips: bool = False,
     **options: Any,
@@ -38,22 +39,27 @@ def prep(
     """As calotype.prep(), with a Ray task for each shard. Every node must see the same paths.
 
     "train.npy" becomes "train-00000-of-00016.npy" and so on. If a worker dies, another resumes its
-    shard. Keep `shards` the same between runs, since each shard reuses only its own rows.
+    shard. Keep `shards` the same between runs, since each shard reuses only its own rows. With
+    schedule="cuda", give gpus_per_shard too: Ray hides the GPUs from a task that asks for none.
     """
     whole = absolute(output)
     if not whole.endswith(".npy") or options.keys() & {"shard", "dry_run"}:
         raise ValueError("the output must end in .npy, and shard and dry_run do not apply")
     if shards < 1 or cpus_per_shard < 1:
         raise ValueError("shards and cpus_per_shard must be at least 1")
+    if gpus_per_shard < 0:
+        raise ValueError("gpus_per_shard must be 0 or more")
     sources = [absolute(path) for path in source_paths(source)]
     options = {"threads": cpus_per_shard, **_with_full_paths(options)}
-    # The same refusals as on one machine, before any task starts.
-    run_prep(
-        sources, f"{whole[:-4]}-check.npy", False, options | {"shard": (0, shards), "dry_run": True}
-    )
+    # The same refusals as on one machine, before any task starts. This machine may have no GPU.
+    trial = options | {"shard": (0, shards), "dry_run": True}
+    if gpus_per_shard:
+        trial.pop("schedule", None)
+    run_prep(sources, f"{whole[:-4]}-check.npy", False, trial)
 
     arrays = [f"{whole[:-4]}-{part:05}-of-{shards:05}.npy" for part in range(shards)]
-    task: Any = ray.remote(num_cpus=cpus_per_shard, max_retries=max_retries)(run_prep)
+    remote = ray.remote(num_cpus=cpus_per_shard, num_gpus=gpus_per_shard, max_retries=max_retries)
+    task: Any = remote(run_prep)
     running = [
         task.remote(sources, array, False, options | {"shard": (part, shards)})
         for part, array in enumerate(arrays)

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "runtime/augment/emit.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 #include "runtime/portable/halide_buffer.h"
 
 namespace calotype::augment {
@@ -110,8 +110,11 @@ void perform(const Window& window, Canvas& canvas) {
 
 void perform(const Scale& scale, Canvas& canvas) {
   const ImageView from = canvas.picture();
-  detail::resize_on_cpu(from, canvas.next(scale.shape.x.count, scale.shape.y.count, from.channels),
-                        scale.shape, {scale.filter, pillow_weights, canvas.schedule()});
+  const MutableImageView to = canvas.next(scale.shape.x.count, scale.shape.y.count, from.channels);
+  const detail::ResizeJob job{detail::tensor_of(from), scale.shape};
+  detail::run_resize(
+      detail::tensor_of(to).unsqueeze(0), [&](int64_t) { return job; }, scale.filter,
+      canvas.schedule());
 }
 
 void perform(const Flips& flips, Canvas& canvas) {

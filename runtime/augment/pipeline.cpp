@@ -13,7 +13,7 @@
 #include "runtime/augment/emit.h"
 #include "runtime/augment/geometry.h"
 #include "runtime/augment/rules.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 namespace calotype::augment {
 namespace {

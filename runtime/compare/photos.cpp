@@ -9,7 +9,7 @@
 #include "runtime/images/worker_team.h"
 #include "runtime/io/failures.h"
 #include "runtime/measure/sampler.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 #include "runtime/sources/scan.h"
 
 namespace calotype::measure {

@@ -39,6 +39,7 @@ class CudaGpu final : public Gpu {
       : Gpu({DeviceKind::cuda, index}, std::move(info)), api_(std::move(api)), handle_(handle) {}
 
   void upload(void* to, const void* from, size_t bytes) override {
+    check_not_captured("copy from the host");
     const Current current(*this);
     with_stages([&](Stages& stages) {
       for (size_t done = 0; done < bytes; done += stage_bytes) {
@@ -53,6 +54,7 @@ class CudaGpu final : public Gpu {
   }
 
   void download(void* to, const void* from, size_t bytes) override {
+    check_not_captured("copy to the host");
     const Current current(*this);
     with_stages([&](Stages& stages) {
       // Each round starts one piece, and then takes the one before it.
@@ -88,6 +90,7 @@ class CudaGpu final : public Gpu {
   }
 
   void synchronize() override {
+    check_not_captured("wait");
     const Current current(*this);
     check(api_->cuStreamSynchronize(stream()), "finish its work");
   }
@@ -161,6 +164,35 @@ class CudaGpu final : public Gpu {
     return context_;
   }
 
+  void check_not_captured(std::string_view action) override {
+    // The default stream cannot be captured.
+    if (stream() == nullptr) {
+      return;
+    }
+    const Current current(*this);
+    int capturing = 0;
+    check(api_->cuStreamIsCapturing(stream(), &capturing), "ask about its stream");
+    if (capturing != 0) {
+      throw Error(ErrorCode::unavailable,
+                  fmt::format("{} cannot {} while its stream is captured into a CUDA graph; make "
+                              "this call outside the capture",
+                              name(device()), action));
+    }
+  }
+
+  Handle compile(const char* code) const {
+    std::array<char, 1024> log{};
+    std::array options = {cuda::error_log_option, cuda::error_log_size_option};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a number in a pointer's place
+    std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+    Handle module = nullptr;
+    const int status =
+        api_->cuModuleLoadDataEx(&module, code, options.size(), options.data(), values.data());
+    check(status, log[0] == '\0' ? "compile a kernel"
+                                 : fmt::format("compile a kernel ({})", printable(log.data())));
+    return module;
+  }
+
   Handle function_for(const Launch& launch) {
     const std::scoped_lock lock(mutex_);
     Handle& function = functions_[{launch.code, launch.kernel}];
@@ -168,8 +200,7 @@ class CudaGpu final : public Gpu {
       Handle& module = modules_[launch.code];
       Handle loaded = nullptr;
       if (module == nullptr) {
-        check(api_->cuModuleLoadData(&loaded, launch.code), "compile a kernel");
-        module = loaded;
+        module = compile(launch.code);
       }
       check(api_->cuModuleGetFunction(&loaded, module, launch.kernel), "find a kernel");
       function = loaded;

@@ -17,6 +17,8 @@ inline constexpr int capability_major = 75;
 inline constexpr int capability_minor = 76;
 inline constexpr Address per_thread_stream = 2;
 inline constexpr unsigned event_without_timing = 2;
+inline constexpr int error_log_option = 5;
+inline constexpr int error_log_size_option = 6;
 
 /// X(name, the suffix of its symbol, parameters). Each returns 0 or an error.
 #define CALOTYPE_CUDA_CALLS(X)                                                                     \
@@ -42,7 +44,8 @@ inline constexpr unsigned event_without_timing = 2;
   X(cuEventRecord, "", (Handle, Handle))                                                           \
   X(cuEventSynchronize, "", (Handle))                                                              \
   X(cuStreamSynchronize, "", (Handle))                                                             \
-  X(cuModuleLoadData, "", (Handle*, const void*))                                                  \
+  X(cuStreamIsCapturing, "", (Handle, int*))                                                       \
+  X(cuModuleLoadDataEx, "", (Handle*, const void*, unsigned, int*, void**))                        \
   X(cuModuleGetFunction, "", (Handle*, Handle, const char*))                                       \
   X(cuLaunchKernel, "",                                                                            \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, \

@@ -32,6 +32,12 @@ std::shared_ptr<void> Gpu::allocate(size_t bytes) {
     Gpu& gpu;
     std::list<Block> block;
   };
+  check_not_captured("allocate memory");
+  if (bytes > info_.largest_allocation && bytes <= info_.memory_bytes) {
+    throw Error(ErrorCode::too_large, fmt::format("{} allows {} bytes in one allocation, and {} "
+                                                  "were asked for; work on the data in pieces",
+                                                  name(device_), info_.largest_allocation, bytes));
+  }
   const auto owner = std::make_shared<Owner>(*this);
   void* stream = StreamGuard::current(device_);
   const bool per_thread = reinterpret_cast<uintptr_t>(stream) == cuda::per_thread_stream;

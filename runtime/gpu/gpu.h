@@ -39,6 +39,9 @@ struct GpuInfo {
   size_t memory_bytes = 0;
   /// An OpenCL device may be the host's own processor.
   bool is_cpu = false;
+  bool has_doubles = true;
+  /// An OpenCL driver may allow only a part of the memory in one piece.
+  size_t largest_allocation = SIZE_MAX;
   /// Why it cannot be used; empty if it can.
   std::string problem = {};
 };
@@ -82,6 +85,8 @@ class Gpu {
     std::thread::id thread;
   };
 
+  /// Throws if the thread's stream is being recorded for later, and not run.
+  virtual void check_not_captured(std::string_view /*action*/) {}
   /// Null if the device is full.
   virtual void* reserve(size_t bytes) = 0;
   /// Waits for work that may still use the memory.

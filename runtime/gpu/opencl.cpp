@@ -117,7 +117,7 @@ class OpenClGpu final : public Gpu {
       return found->second;
     }
     if (std::string_view(code).find("cl_khr_fp64") != std::string_view::npos &&
-        api_->property<cl_device_fp_config>(id_, CL_DEVICE_DOUBLE_FP_CONFIG) == 0) {
+        !info().has_doubles) {
       throw Error(ErrorCode::unavailable,
                   fmt::format("{} has no float64, which this needs", name(device())));
     }
@@ -172,9 +172,13 @@ GpuInfo describe(const OpenClApi& api, cl_device_id id) {
   constexpr size_t block_threads = 256;
   GpuInfo info{printable(api.property<std::array<char, 1024>>(id, CL_DEVICE_NAME).data()),
                api.property<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-               (api.property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0};
+               (api.property<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0,
+               api.property<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
+               api.property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
   if (api.property<cl_device_svm_capabilities>(id, CL_DEVICE_SVM_CAPABILITIES) == 0) {
-    info.problem = "it lacks the shared virtual memory of OpenCL 2.0";
+    info.problem =
+        "its driver lacks the shared virtual memory of OpenCL 2.0; drivers that have it are Mesa's "
+        "Rusticl from 25.2, Intel's compute runtime, AMD's ROCm, NVIDIA's and PoCL";
   } else if (api.property<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) < block_threads) {
     info.problem = "it cannot run 256 threads in a group";
   }

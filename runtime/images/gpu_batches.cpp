@@ -9,15 +9,14 @@
 #include "runtime/core/stopwatch.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/images/row_maker.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 namespace calotype::detail {
 namespace {
 
 /// A picture on the device.
 struct Uploaded {
-  /// One for each channel of the output.
-  std::vector<GpuImage> planes;
+  ResizeJob job;
   Framing framing;
 };
 using Uploads = std::vector<std::optional<Uploaded>>;
@@ -99,15 +98,11 @@ class Batcher {
 
  private:
   [[nodiscard]] Uploaded upload(const Picture& picture) const {
-    const Tensor pixels = tensor_of(picture.pixels).to(device_);
-    Uploaded uploaded{{}, picture.framing};
-    for (int plane = 0; plane < recipe_.channels(); ++plane) {
-      const std::optional<int> channel = channel_for(recipe_, picture, plane);
-      uploaded.planes.push_back(
-          make_gpu_image(channel ? pixels.slice(2, channel, *channel + 1) : pixels,
-                         picture.framing.shape, {recipe_.filter, picture.luma}, device_));
+    Tensor pixels = tensor_of(picture.pixels).to(device_);
+    if (recipe_.channels() == 3) {
+      pixels = (recipe_.color == Color::bgr ? pixels.flip(2) : pixels).expand({-1, -1, 3});
     }
-    return uploaded;
+    return {{pixels, picture.framing.shape, picture.luma}, picture.framing};
   }
 
   /// One launch has one output size, so padded pictures take one each.
@@ -115,24 +110,19 @@ class Batcher {
     const Tensor planes =
         empty({std::ssize(images), recipe_.channels(), recipe_.height, recipe_.width},
               {DType::u8, device_});
-    if (std::ranges::any_of(
+    const Tensor canvas = planes.permute({0, 2, 3, 1});
+    if (std::ranges::none_of(
             images, [&](const Uploaded* image) { return is_padded(recipe_, image->framing); })) {
-      for (int plane = 0; plane < recipe_.channels(); ++plane) {
-        planes.slice(1, plane, plane + 1).fill_(padding_of(recipe_, plane));
-      }
-      for (int64_t k = 0; k < std::ssize(images); ++k) {
-        const auto& [shape, left, top] = images[k]->framing;
-        resize_on_gpu(
-            planes[k].slice(1, top, top + shape.y.count).slice(2, left, left + shape.x.count),
-            images[k]->planes);
-      }
+      run_resize(canvas, [&](int64_t k) { return images[k]->job; }, recipe_.filter, {});
       return planes;
     }
-    std::vector<GpuImage> all;
-    for (const Uploaded* image : images) {
-      all.insert(all.end(), image->planes.begin(), image->planes.end());
+    for (int plane = 0; plane < recipe_.channels(); ++plane) {
+      planes.slice(1, plane, plane + 1).fill_(padding_of(recipe_, plane));
     }
-    resize_on_gpu(planes.view({-1, recipe_.height, recipe_.width}), all);
+    for (int64_t k = 0; k < std::ssize(images); ++k) {
+      run_resize(framed_part(canvas.slice(0, k, k + 1), images[k]->framing),
+                 [&](int64_t) { return images[k]->job; }, recipe_.filter, {});
+    }
     return planes;
   }
 

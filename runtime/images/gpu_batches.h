@@ -5,7 +5,6 @@
 
 #include "calotype/core/function_ref.h"
 #include "runtime/images/row_maker.h"
-#include "runtime/ops/resize/resize_gpu.h"
 
 // Makes rows with a GPU: threads decode a batch of images, and one launch resizes the batch.
 namespace calotype::detail {

@@ -47,8 +47,10 @@ void ImageWorker::decode(ByteSource& source, PictureSink sink, ChooseTransform c
   };
   const auto in_use = [&](Size size) {
     const Region region = region_of(choose(size), size);
-    return in_whole_picture(detail::source_in_use(framing_of(region).shape, recipe.filter), region,
-                            size);
+    const detail::ResizeSpec spec =
+        detail::spec_for(framing_of(region).shape, recipe.filter,
+                         recipe.depth == 16 ? DType::u16 : DType::u8, recipe.channels());
+    return in_whole_picture(detail::source_in_use(spec), region, size);
   };
   reader_.read(source, {reduction, in_use}, [&](const ImageView& pixels) {
     const ImageFacts& facts = reader_.facts();

@@ -14,7 +14,7 @@
 #include "runtime/images/remarks.h"
 #include "runtime/images/worker_team.h"
 #include "runtime/io/failures.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 #include "runtime/sources/archives/archive.h"
 
 namespace calotype {

@@ -2,7 +2,7 @@
 
 #include "runtime/codecs/fast_path.h"
 #include "runtime/images/transform.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 // Works out which pixels a decoder may leave out.
 namespace calotype {

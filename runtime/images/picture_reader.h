@@ -6,7 +6,7 @@
 #include "calotype/dataset/prep.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/core/memory_budget.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 // From encoded bytes to an upright picture, within the limits on size and memory.
 namespace calotype {

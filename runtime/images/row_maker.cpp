@@ -2,7 +2,7 @@
 
 #include "runtime/images/normaliser.h"
 #include "runtime/ops/pack.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 namespace calotype {
 
@@ -10,6 +10,11 @@ Tensor by_channel(const Tensor& rows, const Recipe& recipe) {
   const int64_t count = rows.size(0);
   return recipe.layout == Layout::chw ? rows.view({count, recipe.channels(), -1})
                                       : rows.view({count, -1, recipe.channels()}).transpose(1, 2);
+}
+
+Tensor framed_part(const Tensor& canvas, const Framing& framing) {
+  const auto& [shape, left, top] = framing;
+  return canvas.slice(1, top, top + shape.y.count).slice(2, left, left + shape.x.count);
 }
 
 Packer::Packer(const Recipe& recipe, const Device& device)
@@ -27,13 +32,6 @@ Tensor Packer::pack(const Tensor& planes, const Schedule& schedule) {
   }
   detail::pack(by_channel(rows_, recipe_), planes.view({count, channels, -1}), table_, schedule);
   return rows_;
-}
-
-std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane) {
-  if (recipe.color == Color::gray || picture.pixels.channels == 1) {
-    return std::nullopt;
-  }
-  return recipe.color == Color::bgr ? 2 - plane : plane;
 }
 
 RowMaker::RowMaker(const Recipe& recipe)
@@ -60,41 +58,35 @@ void RowMaker::pad(bool is_interleaved) {
 std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& schedule) {
   if (wide_) {
     const Tensor row = wide_->make(picture, schedule, schedule_);
-    pick_ = {.schedule = schedule_,
-             .reason = schedule.kind == ScheduleKind::automatic ? Reason::rule : Reason::asked};
+    pick_ = last_pick();
     return bytes_of(row);
   }
-  const auto& [shape, left, top] = picture.framing;
-  auto* const planes = planes_.data<uint8_t>();
-  Work work = detail::resize_work(picture.pixels, shape, recipe_.filter);
+  const Framing& framing = picture.framing;
+  const bool is_interleaved = recipe_.channels() == 3 && picture.pixels.channels == 3;
+  // As (1, H, W, C).
+  const Tensor whole = is_interleaved ? planes_.view({1, recipe_.height, recipe_.width, 3})
+                                      : planes_.slice(1, 0, 1).permute({0, 2, 3, 1});
+  const auto framed = [&](const Tensor& canvas) { return framed_part(canvas, framing); };
+  const detail::ResizeJob job{detail::tensor_of(picture.pixels), framing.shape, picture.luma};
+  const auto job_at = [&](int64_t) { return job; };
+  Work work = detail::resize_work(framed(whole), job_at, recipe_.filter);
   // One picture's trip to a GPU would hold up the decoding.
   work.copied_bytes = 0;
   pick_ = calotype::pick(work, schedule);
-  const auto resize_to = [&](int plane, int depth, std::optional<int> channel) {
-    const int64_t corner = (int64_t{plane} * recipe_.height + top) * recipe_.width + left;
-    schedule_ =
-        detail::resize_on_cpu(picture.pixels,
-                              {planes + corner * depth, shape.x.count, shape.y.count, depth,
-                               ptrdiff_t{recipe_.width} * depth},
-                              shape, {recipe_.filter, picture.luma, pick_.schedule}, channel);
-  };
-  const bool is_gray = !channel_for(recipe_, picture, 0);
-  const bool is_interleaved = !is_gray && detail::is_vector_schedule(pick_.schedule);
-  if (is_padded(recipe_, picture.framing)) {
+  if (is_padded(recipe_, framing)) {
     pad(is_interleaved);
   }
-  Tensor resized = planes_;
-  if (is_gray && !recipe_.pad_color) {
-    resize_to(0, 1, std::nullopt);
-    resized = planes_.slice(1, 0, 1).expand(planes_.shape());
-  } else if (is_interleaved) {
-    resize_to(0, 3, std::nullopt);
-    resized = planes_.view({1, recipe_.height, recipe_.width, 3}).permute({0, 3, 1, 2});
+  schedule_ = detail::run_resize(framed(whole), job_at, recipe_.filter, pick_.schedule);
+
+  Tensor resized = whole.permute({0, 3, 1, 2});
+  if (is_interleaved) {
     resized = recipe_.color == Color::bgr ? resized.flip(1) : resized;
+  } else if (recipe_.pad_color) {
+    // The padding differs between the planes, so each needs a copy of the gray.
+    framed(planes_.slice(1, 1).permute({0, 2, 3, 1})).copy_(framed(whole));
+    resized = planes_;
   } else {
-    for (int plane = 0; plane < recipe_.channels(); ++plane) {
-      resize_to(plane, 1, channel_for(recipe_, picture, plane));
-    }
+    resized = resized.expand(planes_.shape());
   }
   return bytes_of(packer_.pack(resized, schedule_));
 }

@@ -14,6 +14,9 @@ namespace calotype {
 /// Views rows of that recipe as (row, channel, pixel).
 Tensor by_channel(const Tensor& rows, const Recipe& recipe);
 
+/// The part of an (N, H, W, C) canvas that the picture fills; the rest is padding.
+Tensor framed_part(const Tensor& canvas, const Framing& framing);
+
 /// The last step, on one device.
 class Packer {
  public:
@@ -28,9 +31,6 @@ class Packer {
   Tensor table_;
   Tensor rows_;
 };
-
-/// The channel of `picture` that a plane is made from; none if it is the picture's gray.
-std::optional<int> channel_for(const Recipe& recipe, const Picture& picture, int plane);
 
 /// Works on the CPU, reusing its buffers. One per thread.
 class RowMaker {

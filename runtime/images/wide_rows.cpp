@@ -4,8 +4,7 @@
 
 #include "calotype/tensor/factories.h"
 #include "runtime/images/normaliser.h"
-#include "runtime/ops/resize/resize_views.h"
-#include "runtime/ops/resize/resize_wide.h"
+#include "runtime/ops/resize/run.h"
 
 namespace calotype {
 namespace {
@@ -49,7 +48,9 @@ Tensor WideRows::make(const Picture& picture, const Schedule& schedule, Schedule
   const auto& [shape, left, top] = picture.framing;
   const Tensor source = samples_of(picture);
   Tensor resized = empty({shape.y.count, shape.x.count, source.size(2)}, DType::u16);
-  ran = detail::resize_wide(resized, source, shape, recipe_.filter, schedule);
+  const detail::ResizeJob job{source, shape};
+  ran = detail::run_resize(
+      resized.unsqueeze(0), [&](int64_t) { return job; }, recipe_.filter, schedule);
   resized = resized.expand({shape.y.count, shape.x.count, recipe_.channels()});
   resized = recipe_.color == Color::bgr ? resized.flip(2) : resized;
   if (is_padded(recipe_, picture.framing)) {

@@ -13,42 +13,11 @@
 namespace calotype::detail {
 namespace {
 
-/// Sets `outside`, which is on `device`, to 0 unless one of the dense indices is out of range.
-void count_outside(const Variant& variant, const Device& device, const Buffer& indices,
-                   bool may_be_negative, int64_t size, const Buffer& outside) {
-  const int64_t lowest = may_be_negative ? -size : 0;
-  const int64_t highest = size - 1;
-  run_variant(variant, device, indices.raw(), &lowest, &highest, outside.raw());
-}
-
-const Variant& checker_for(const Schedule& schedule) {
-  static const Variants variants = variants_of("gather", "i64", "check");
-  return choose_variant(variants, schedule);
-}
-
-/// One word for each index, or each 2^30 of it, is all that comes back to the host.
-bool are_in_range_on_gpu(const Tensor& source, std::span<const Named> indices) {
-  const Device device = indices[0].tensor->device();
-  const Variant& variant = checker_for({schedule_for(device.kind)});
-  int64_t pieces = 0;
-  for (const Named& index : indices) {
-    pieces += (index.tensor->numel() - 1) / Planes::largest + 1;
-  }
-  const Tensor counts = empty({pieces}, {DType::u64, device});
-  auto* next = counts.data<uint64_t>();
-  for (int axis = 0; axis < std::ssize(indices); ++axis) {
-    const Tensor& index = *indices[axis].tensor;
-    const Tensor dense = wide_if_on_gpu(index).contiguous();
-    Planes({&dense}).for_each(ScheduleKind::simd, [&](const Plane& plane) {
-      count_outside(variant, device, Buffer(plane.operands[0].data, DType::i64, {{plane.width, 1}}),
-                    !is_unsigned(index.dtype()), source.size(axis), Buffer(next++, {}));
-    });
-  }
-  return std::ranges::max(counts.to_vector<uint64_t>()) == 0;
-}
-
 bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
-  const Variant& variant = checker_for(pick_by_rule(8 * index.numel(), schedule));
+  static const Variants checkers = variants_of("gather", "i64", "check");
+  const Variant& variant = choose_variant(checkers, pick_by_rule(8 * index.numel(), schedule));
+  const int64_t lowest = lowest_index(index, size);
+  const int64_t highest = size - 1;
   const bool as_it_is = is_wide(index) && index.is_contiguous();
   std::atomic<bool> in_range = true;
   Planes({&index}, as_it_is ? Planes::largest : widened_elements)
@@ -61,8 +30,8 @@ bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
         const int64_t count =
             (plane.width - 1) * dense.x_stride + (plane.height - 1) * dense.y_stride + 1;
         uint64_t outside = 0;  // NOLINT(misc-const-correctness): the kernel writes it
-        count_outside(variant, {}, Buffer(dense.data, DType::i64, {{count, 1}}),
-                      !is_unsigned(index.dtype()), size, Buffer(&outside, {}));
+        run_variant(variant, {}, Buffer(dense.data, DType::i64, {{count, 1}}).raw(), &lowest,
+                    &highest, Buffer(&outside, {}).raw());
         if (outside > 0) {
           in_range = false;
         }
@@ -147,10 +116,6 @@ void check_indices(const Tensor& source, std::span<const Named> indices, const S
     return;
   }
   const Placement where = place("gather", indices[0].tensor->device(), schedule);
-  if (!indices[0].tensor->device().is_cpu() && are_in_range_on_gpu(source, indices)) {
-    return;
-  }
-  // Indices on the host are checked there, which spares a wait for the device.
   const bool has_checker = where.device.is_cpu() && !is_only_for_comparing(schedule.kind);
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const int64_t size = source.size(static_cast<int>(axis));

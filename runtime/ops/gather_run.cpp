@@ -1,5 +1,7 @@
 // Gather's last step: running the kernel.
 
+#include <atomic>
+
 #include "calotype/tensor/factories.h"
 #include "runtime/ops/gather_steps.h"
 #include "runtime/ops/wide_indices.h"
@@ -41,9 +43,17 @@ Variants gather_variants(const Tensor& out, bool dense_rows) {
   return (dense_rows ? by_rows : by_elements)[integer_dtype(out.element_size(), false)];
 }
 
-/// Everything is on the device that `schedule` is for.
+/// Where a GPU reports a bad index; see generators/arrays/checked_gather.cpp.
+struct Flag {
+  Tensor word;
+  uint64_t ticket;
+};
+
+/// Everything is on the device that `schedule` is for. With a `flag`, the kernel checks the
+/// indices.
 Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Named> indices,
-                     const Schedule& schedule) {
+                     const Schedule& schedule, const Flag* flag) {
+  static const VariantsByType checked("gather", "checked");
   const DType dtype = integer_dtype(out.element_size(), false);
   if (out.numel() == 0) {
     return schedule_of(choose_variant(gather_variants(out, false), schedule));
@@ -56,7 +66,8 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
   const Plane first = planes.first();
   const bool dense_rows =
       std::ranges::equal(first.operands, std::array{1, 0, 0, 1}, {}, &Plane::Operand::x_stride);
-  const Variant& variant = choose_variant(gather_variants(out, dense_rows), schedule);
+  const Variant& variant =
+      choose_variant(flag == nullptr ? gather_variants(out, dense_rows) : checked[dtype], schedule);
 
   const Reach reach = reach_of(source);
   const std::byte* lowest =
@@ -86,7 +97,17 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
                                     .x_stride = start.x_stride,
                                     .y_stride = start.y_stride,
                                     .output = output.raw()};
-    arguments.pass_to([&](const auto*... each) { run_variant(variant, out.device(), each...); });
+    const auto launch = [&](const auto*... each) { run_variant(variant, out.device(), each...); };
+    if (flag == nullptr) {
+      arguments.pass_to(launch);
+      return;
+    }
+    const int64_t i_lowest = lowest_index(*indices.front().tensor, sizes[0]);
+    const int64_t j_lowest = lowest_index(*indices.back().tensor, sizes[1]);
+    const Buffer word(flag->word.data<uint64_t>(), {{plane.width, 0}, {plane.height, 0}});
+    arguments.pass_inputs_to([&](const auto*... inputs) {
+      launch(inputs..., &i_lowest, &j_lowest, &flag->ticket, output.raw(), word.raw());
+    });
   });
   return schedule_of(variant);
 }
@@ -108,6 +129,19 @@ std::optional<Tensor> in_words(const Tensor& tensor) {
   memory.shape[-1] /= per_word;
   memory.dtype = DType::u64;
   return Tensor(memory);
+}
+
+Schedule gather_in_widest_words(const Tensor& out, const Tensor& source,
+                                std::span<const Named> indices, const Schedule& schedule,
+                                const Flag* flag) {
+  // A GPU's thread moves one element, so rows go faster as wider ones.
+  if (!out.device().is_cpu() && source.dim() > std::ssize(indices)) {
+    if (const auto [wide_out, wide_source] = std::pair(in_words(out), in_words(source));
+        wide_out && wide_source) {
+      return gather_here(*wide_out, *wide_source, indices, schedule, flag);
+    }
+  }
+  return gather_here(out, source, indices, schedule, flag);
 }
 
 }  // namespace
@@ -138,14 +172,15 @@ Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<con
     out.copy_(result);
     return ran;
   }
-  // A GPU's thread moves one element, so rows go faster as wider ones.
-  if (!where.device.is_cpu() && source.dim() > std::ssize(indices)) {
-    if (const auto [wide_out, wide_source] = std::pair(in_words(out), in_words(source));
-        wide_out && wide_source) {
-      return gather_here(*wide_out, *wide_source, indices, where.schedule);
-    }
-  }
-  return gather_here(out, source, indices, where.schedule);
+  return gather_in_widest_words(out, source, indices, where.schedule, nullptr);
+}
+
+bool gather_and_check(const Tensor& out, const Tensor& source, std::span<const Named> indices) {
+  // Far from any number that new memory is likely to hold.
+  static std::atomic<uint64_t> tickets = 0x5bd1e995'00000000;
+  const Flag flag{empty({}, {DType::u64, out.device()}), ++tickets};
+  gather_in_widest_words(out, source, indices, {schedule_for(out.device().kind)}, &flag);
+  return flag.word.item<uint64_t>() != flag.ticket;
 }
 
 }  // namespace calotype::detail

@@ -14,7 +14,8 @@ Dims index_shape(const Named& source, std::span<const Named> indices);
 /// `index_shape`, and then the dimensions of `source` after the first `index_count`.
 Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_count);
 
-/// Throws for the first index that is out of range. They must have passed index_shape().
+/// Throws for the first index that is out of range. They must have passed index_shape(). It looks
+/// at them on the host.
 void check_indices(const Tensor& source, std::span<const Named> indices, const Schedule& schedule);
 
 Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named> indices);
@@ -23,5 +24,16 @@ Work gather_work(const Tensor& out, const Tensor& source, std::span<const Named>
 /// the schedule is a GPU's, the others may already be on that GPU.
 Schedule gather_unchecked(const Tensor& out, const Tensor& source, std::span<const Named> indices,
                           const Schedule& schedule);
+
+/// For tensors with elements, all on one GPU: checks and gathers in one launch, and waits for it.
+/// Returns false if an index may be out of range, and then `out` is of no use.
+bool gather_and_check(const Tensor& out, const Tensor& source, std::span<const Named> indices);
+
+/// The shape of gather()'s result.
+Dims gathered_shape(const Tensor& source, std::span<const Named> indices);
+
+/// As gather_out(), for an output that nobody has seen yet, so that a bad index may spoil it.
+void gather_into_new(const Tensor& out, const Tensor& source, std::span<const Named> indices,
+                     const Schedule& schedule);
 
 }  // namespace calotype::detail

@@ -14,6 +14,11 @@ inline bool is_wide(const Tensor& index) {
   return index.element_size() == sizeof(int64_t);
 }
 
+/// A negative index counts from the end, but a huge uint64 must not pass for one.
+inline int64_t lowest_index(const Tensor& index, int64_t size) {
+  return is_unsigned(index.dtype()) ? 0 : -size;
+}
+
 /// Copies into `storage` without gaps, and without repeating what is broadcast.
 inline Plane::Operand widen(const Plane& plane, const Plane::Operand& narrow, DType dtype,
                             Widened& storage) {

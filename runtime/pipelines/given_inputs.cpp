@@ -8,7 +8,7 @@
 #include "calotype/files/arrays.h"
 #include "runtime/core/option_error.h"
 #include "runtime/images/worker_team.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 
 namespace calotype {
 

@@ -45,8 +45,14 @@ struct GatherArguments {
   /// Calls `call` with a pointer to each argument, in the generator's order.
   template <typename Call>
   void pass_to(const Call& call) const {
+    pass_inputs_to([&](const auto*... inputs) { call(inputs..., output); });
+  }
+
+  /// The same without the output.
+  template <typename Call>
+  void pass_inputs_to(const Call& call) const {
     call(source, &origin, first.indices, &first.size, &first.stride, second.indices, &second.size,
-         &second.stride, &x_stride, &y_stride, output);
+         &second.stride, &x_stride, &y_stride);
   }
 };
 

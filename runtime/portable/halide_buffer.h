@@ -41,7 +41,7 @@ class Buffer {
  private:
   /// A GPU pipeline writes to it.
   mutable halide_buffer_t buffer_{};
-  std::array<halide_dimension_t, 3> shape_;
+  std::array<halide_dimension_t, 4> shape_;
 };
 
 /// The memory from `lowest` to `last` elements further on, as generators/support/windows.h wants

@@ -2,14 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "calotype/core/image.h"
 #include "calotype/core/luma.h"
-#include "calotype/ops/filter.h"
 #include "runtime/portable/resize_batch_layout.h"
 #include "runtime/portable/resize_shape.h"
 
@@ -34,31 +33,48 @@ struct GpuTaps {
 };
 
 /// One launch has one method, so each filter keeps to its own whatever the sizes.
-GpuTaps make_gpu_taps(Filter filter, const ResizeShape& shape);
+GpuTaps make_gpu_taps(const ResizeSpec& spec);
 
 struct BatchImage {
-  /// Only its address is used, which may be one on a device.
-  ImageView pixels;
+  /// Strides count samples.
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+
+    [[nodiscard]] int64_t reach() const { return (size - 1) * stride; }
+  };
+
+  /// Only the address is used, which may be one on a device.
+  const uint8_t* data;
+  Axis rows;
+  Axis columns;
+  Axis channels;
   LumaWeights luma;
   const GpuTaps* taps;
+
+  /// Whether the kernel can take its strides.
+  [[nodiscard]] bool has_short_rows() const {
+    return columns.stride >= 0 && columns.reach() + std::abs(channels.reach()) <= most_row_reach;
+  }
 };
 
 /// All that the generator takes, but the output. A table of 2^31 entries or more is of no use.
 class BatchTable {
  public:
-  explicit BatchTable(std::span<const BatchImage> images);
+  /// An image with more channels than the output's `channels` is RGB, and turns gray.
+  BatchTable(std::span<const BatchImage> images, DType dtype, int64_t channels);
 
   std::vector<int32_t> table;
-  /// The images' memory reaches from here to `last` bytes further on.
+  /// The images' memory reaches from here to `last` samples further on.
   const uint8_t* lowest = nullptr;
   int64_t last = 0;
   int32_t most_x_taps = 1;
   int32_t most_y_taps = 1;
   int32_t shared_rows = 0;
-  bool all_gray = true;
+  bool turns_gray = false;
 
  private:
-  void describe(size_t n, const BatchImage& image);
+  void describe(size_t n, const BatchImage& image, int sample_bytes, bool to_gray);
 
   std::map<const GpuTaps*, int32_t> places_;
 };

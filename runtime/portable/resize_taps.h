@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 #include <vector>
 
 #include "calotype/ops/filter.h"
@@ -24,11 +27,36 @@ struct Taps {
   int count;
   /// Never decreasing. Taps beyond either end of the source read its edge.
   std::vector<int> first;
-  /// Whole numbers, already scaled, except for OpenCV's area filter. A double holds either.
+  /// Whole numbers, already scaled, or fractions for the methods that sum floats.
   std::vector<double> weights;
 };
 
 enum class Axis { x, y };
+
+/// std::floor() is a call where the CPU may lack an instruction for it.
+inline int floor_of(double number) {
+  const auto whole = static_cast<int>(number);
+  return whole - (number < whole ? 1 : 0);
+}
+
+/// sin(pi * x) for x from -1 to 1, within 1e-15. The weights keep 24 bits of it at most. It takes a
+/// fifth of std::sin()'s time, which would outlast a small resize.
+inline double sin_pi(double x) {
+  const double size = std::abs(x);
+  const double angle = std::numbers::pi * std::min(size, 1 - size);
+  static constexpr auto taylor_terms = [] {
+    std::array<double, 10> terms = {1};
+    for (size_t k = 1; k < terms.size(); ++k) {
+      terms[k] = -terms[k - 1] / static_cast<double>(2 * k * (2 * k + 1));
+    }
+    return terms;
+  }();
+  double sum = taylor_terms.back();
+  for (size_t k = taylor_terms.size() - 1; k > 0; --k) {
+    sum = sum * (angle * angle) + taylor_terms[k - 1];
+  }
+  return std::copysign(sum * angle, x);
+}
 
 /// The cubic kernel of both libraries, which differ in `a`.
 inline double keys_cubic(double distance, double a) {
@@ -62,5 +90,7 @@ Taps opencv_real_taps(Filter filter, const AxisMap& map);
 Taps pillow_nearest_taps(const AxisMap& map);
 /// 22-bit weights for the other five Pillow filters.
 Taps pillow_taps(Filter filter, const AxisMap& map);
+/// The same, not rounded, for samples wider than a byte. They sum to 1.
+Taps pillow_real_taps(Filter filter, const AxisMap& map);
 
 }  // namespace calotype::detail

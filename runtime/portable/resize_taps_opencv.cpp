@@ -22,19 +22,25 @@ struct Position {
 
 Position centre_of(int x, double step) {
   const auto position = static_cast<float>((x + 0.5) * step - 0.5);
-  const float index = std::floor(position);
-  return {static_cast<int>(index), position - index};
+  const int index = floor_of(position);
+  return {index, position - static_cast<float>(index)};
 }
 
 Position growing_area_position(int x, const AxisMap& map) {
   const double ratio = static_cast<double>(map.scaled) / map.source;
   const auto index = static_cast<int>(x * step_of(map));
   const auto spill = static_cast<float>((x + 1) - (index + 1) * ratio);
-  return {index, spill <= 0 ? 0.0F : spill - std::floor(spill)};
+  return {index, spill <= 0 ? 0.0F : spill - static_cast<float>(floor_of(spill))};
+}
+
+/// As std::rint(), for a small number: the sum has no bits left for a fraction.
+double nearest_whole(double number) {
+  constexpr double large = 0x1.8p52;
+  return FLT_EVAL_METHOD == 0 ? number + large - large : std::rint(number);
 }
 
 double to_11_bits(float weight) {
-  return std::rint(weight * 2048.0F);
+  return nearest_whole(weight * 2048.0F);
 }
 
 template <typename PositionOf>
@@ -54,15 +60,19 @@ Taps two_taps(const AxisMap& map, Axis axis, PositionOf position_of) {
 
 std::array<float, 8> lanczos4_weights(float fraction) {
   std::array<float, 8> weights{};
+  std::array<float, 8> distances{};
+  for (int k = 0; k < 8; ++k) {
+    distances[k] = (fraction + 3.0F) - static_cast<float>(k);
+  }
+  for (int k = 0; k < 8; ++k) {
+    const double angle = std::numbers::pi * distances[k] / 4;
+    weights[k] = static_cast<float>(sin_pi(distances[k] / 4.0) / (angle * angle));
+  }
   float sum = 0;
   for (int k = 0; k < 8; ++k) {
-    const float distance = (fraction + 3.0F) - static_cast<float>(k);
-    const double angle = std::numbers::pi * distance / 4;
     // sin(pi * distance) differs between the taps only in sign, so normalising cancels it.
-    const double sign = k % 2 == 0 ? -1 : 1;
-    weights[k] = std::abs(distance) < 1e-6F
-                     ? 1e30F
-                     : static_cast<float>(sign * std::sin(angle) / (angle * angle));
+    const float signed_weight = k % 2 == 0 ? -weights[k] : weights[k];
+    weights[k] = std::abs(distances[k]) < 1e-6F ? 1e30F : signed_weight;
     sum += weights[k];
   }
   const float inverse = 1.0F / sum;
@@ -102,7 +112,7 @@ Taps opencv_cubic_taps(const AxisMap& map) {
     double rounded_sum = 0;
     for (int k = 0; k < 4; ++k) {
       sum += keys_cubic(static_cast<double>(at.fraction) + 1 - k, -0.75);
-      taps.of(x)[k] = std::rint(sum * 16384) - rounded_sum;
+      taps.of(x)[k] = nearest_whole(sum * 16384) - rounded_sum;
       rounded_sum += taps.of(x)[k];
     }
   }

@@ -60,6 +60,11 @@ calotype_status calotype_resize(const calotype_resizer* resizer, const uint8_t* 
                                 int channels, ptrdiff_t source_stride, uint8_t* out,
                                 ptrdiff_t out_stride, const char* schedule);
 
+/* The same for 1 to 4 interleaved channels, which `out` has too. Each is resized alone. */
+calotype_status calotype_resize_channels(const calotype_resizer* resizer, const uint8_t* source,
+                                         int channels, ptrdiff_t source_stride, uint8_t* out,
+                                         ptrdiff_t out_stride, const char* schedule);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <memory>
-#include <optional>
+#include <tuple>
 #include <vector>
 
 #include "calotype_config.h"
@@ -15,30 +15,37 @@ namespace {
 /// One run of the kernel.
 class Pass {
  public:
-  Pass(Filter filter, int source_width, int source_height, int width, int height)
-      : filter_(filter),
-        tables_(detail::make_resize_tables(filter, {source_width, source_height, width, height})) {
+  explicit Pass(const detail::ResizeSpec& spec)
+      : spec_(spec),
+        tables_(detail::make_resize_tables(detail::simplified(spec))),
+        groups_(detail::make_column_groups(tables_)) {
     if (CALOTYPE_HAS_CUDA || CALOTYPE_HAS_OPENCL) {
-      taps_ = detail::make_gpu_taps(filter, {source_width, source_height, width, height});
+      taps_ = detail::make_gpu_taps(spec);
     }
   }
 
   void run(const ImageView& source, const MutableImageView& output, const char* schedule) const {
     const size_t bytes =
         source.row_bytes() * tables_.source_rows.size() + output.row_bytes() * output.height;
+    const bool halves = detail::halves({spec_.shape, spec_.filter, DType::u8, output.channels});
+    const std::string_view method = CALOTYPE_WIDTH > 0 ? "baked" : tables_.method;
     const Variant* variant =
-        find_variant("resize", "u8", CALOTYPE_WIDTH > 0 ? "baked" : tables_.method, schedule,
+        find_variant("resize", "u8", halves ? "halve" : method, schedule,
                      std::cmp_greater_equal(bytes, detail::least_parallel_resize_bytes));
     if (variant != nullptr && !variant->is_for_gpu()) {
-      detail::with_resize_arguments(
-          tables_, source, output, cvtcolor_weights,
-          [&](const auto*... arguments) { Operands(*variant).run(arguments...); });
+      const auto call = [&](const auto*... arguments) { Operands(*variant).run(arguments...); };
+      if (halves) {
+        detail::with_halving_arguments(source, output, DType::u8, cvtcolor_weights, call);
+      } else {
+        detail::ResizeArguments{tables_, groups_, nullptr, DType::u8, cvtcolor_weights}
+            .resize_by_planes(call, source, output);
+      }
       return;
     }
     // A GPU may go by another method.
     variant = find_variant("resize", "u8", taps_.method, schedule, false);
     if (variant == nullptr || !variant->is_for_gpu()) {
-      fail_as_missing("resize by " + std::string(name(filter_)), schedule);
+      fail_as_missing("resize by " + std::string(name(spec_.filter)), schedule);
     }
     run_on_gpu(*variant, source, output);
   }
@@ -46,26 +53,35 @@ class Pass {
  private:
   void run_on_gpu(const Variant& variant, const ImageView& source,
                   const MutableImageView& output) const {
-    const detail::BatchTable batch(
-        std::array{detail::BatchImage{source, cvtcolor_weights, &taps_}});
+    const detail::BatchImage image{source.data,
+                                   {source.height, source.stride},
+                                   {source.width, source.channels},
+                                   {source.channels, 1},
+                                   cvtcolor_weights,
+                                   &taps_};
+    const detail::BatchTable batch(std::array{image}, DType::u8, output.channels);
     const Buffer whole(batch.lowest, {{batch.last + 1, 1}});
     const Buffer windows = detail::windows_over(batch.lowest, DType::u8, batch.last);
     const Buffer described(batch.table.data(), {{std::ssize(batch.table), 1}});
     // Halide's GPU runtimes take no negative stride.
-    std::vector<uint8_t> dense(output.row_bytes() * output.height);
-    const Buffer to(dense.data(),
-                    {{output.width, 1}, {output.height, output.width}, {1, std::ssize(dense)}});
+    const auto row_bytes = static_cast<int64_t>(output.row_bytes());
+    std::vector<uint8_t> dense(row_bytes * output.height);
+    const Buffer to(dense.data(), {{output.width, output.channels},
+                                   {output.height, row_bytes},
+                                   {output.channels, 1},
+                                   {1, std::ssize(dense)}});
     Operands operands(variant);
     detail::with_batch_arguments(batch, operands.input(windows, whole), operands.input(described),
                                  operands.output(to),
                                  [&](const auto*... arguments) { operands.run(arguments...); });
     for (int y = 0; y < output.height; ++y) {
-      std::copy_n(&dense[y * output.row_bytes()], output.width, output.row(y));
+      std::copy_n(&dense[y * row_bytes], row_bytes, output.row(y));
     }
   }
 
-  Filter filter_;
+  detail::ResizeSpec spec_;
   detail::ResizeTables tables_;
+  detail::ColumnGroups groups_;
   detail::GpuTaps taps_;
 };
 
@@ -115,11 +131,12 @@ calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int
   }
   auto resizer = std::make_unique<calotype_resizer>(
       calotype_resizer{{nullptr, source_width, source_height}, {nullptr, width, height}});
-  if (detail::goes_vertical_first(chosen, source_width, source_height, height)) {
-    resizer->passes.emplace_back(chosen, source_width, source_height, source_width, height);
-    source_height = height;
+  const detail::ResizeShape shape(source_width, source_height, width, height);
+  const bool takes_two = detail::goes_vertical_first(chosen, shape);
+  if (takes_two) {
+    resizer->passes.emplace_back(detail::ResizeSpec{shape.only_down(), chosen});
   }
-  resizer->passes.emplace_back(chosen, source_width, source_height, width, height);
+  resizer->passes.emplace_back(detail::ResizeSpec{takes_two ? shape.only_across() : shape, chosen});
   return resizer.release();
 } catch (...) {
   report_failure();
@@ -131,26 +148,49 @@ void calotype_resizer_free(calotype_resizer* resizer) {
   delete resizer;
 }
 
-calotype_status calotype_resize(
-    const calotype_resizer* resizer, const uint8_t* source, int channels, ptrdiff_t source_stride,
-    uint8_t* out,  // NOLINT(readability-non-const-parameter): it is written
-    ptrdiff_t out_stride, const char* schedule) try {
+namespace {
+
+/// The views have their data, channels and strides, and get their sizes here.
+void resize_with(const calotype_resizer* resizer, ImageView from, MutableImageView to,
+                 const char* schedule) {
   require(resizer != nullptr, "the resizer is NULL");
-  require(channels == 1 || channels == 3, "a picture has 1 or 3 channels");
-  ImageView from{source, resizer->source.width, resizer->source.height, channels, source_stride};
-  const MutableImageView to{out, resizer->output.width, resizer->output.height, 1, out_stride};
+  std::tie(from.width, from.height) = std::pair(resizer->source.width, resizer->source.height);
+  std::tie(to.width, to.height) = std::pair(resizer->output.width, resizer->output.height);
   check_picture(from);
   check_picture(to);
   require(!detail::overlap(from, to), "the output overlaps the source");
   std::vector<uint8_t> between;
   if (resizer->passes.size() == 2) {
-    between.resize(static_cast<size_t>(from.width) * to.height);
-    const MutableImageView shortened{between.data(), from.width, to.height};
+    between.resize(size_t{1} * from.width * to.height * to.channels);
+    const MutableImageView shortened{between.data(), from.width, to.height, to.channels};
     resizer->passes.front().run(from, shortened, schedule);
     from = shortened;
   }
   resizer->passes.back().run(from, to, schedule);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-non-const-parameter): `out` is written
+calotype_status calotype_resize(const calotype_resizer* resizer, const uint8_t* source,
+                                int channels, ptrdiff_t source_stride, uint8_t* out,
+                                ptrdiff_t out_stride, const char* schedule) try {
+  require(channels == 1 || channels == 3, "a picture has 1 or 3 channels");
+  resize_with(resizer, {source, 0, 0, channels, source_stride}, {out, 0, 0, 1, out_stride},
+              schedule);
   return CALOTYPE_OK;
 } catch (...) {
   return report_failure();
 }
+
+calotype_status calotype_resize_channels(const calotype_resizer* resizer, const uint8_t* source,
+                                         int channels, ptrdiff_t source_stride, uint8_t* out,
+                                         ptrdiff_t out_stride, const char* schedule) try {
+  require(channels >= 1 && channels <= 4, "a picture has 1 to 4 channels");
+  resize_with(resizer, {source, 0, 0, channels, source_stride}, {out, 0, 0, channels, out_stride},
+              schedule);
+  return CALOTYPE_OK;
+} catch (...) {
+  return report_failure();
+}
+// NOLINTEND(readability-non-const-parameter)

@@ -9,6 +9,7 @@
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/interruption.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/tensor/on_device.h"
 
 namespace calotype {
@@ -29,8 +30,12 @@ DType widest_default(const Scalars& values, DType least) {
 template <typename Formula>
 Tensor tabulate(const Dims& shape, const TensorOptions& options, const detail::Formula& on_gpu,
                 Formula formula) {
+  const Device device = options.device.value_or(Device());
+  if (!device.is_cpu() && !detail::gpu_of(device).info().has_doubles) {
+    return tabulate(shape, {options.dtype.value_or(DType::f32)}, on_gpu, formula).to(device);
+  }
   const Tensor result = empty(shape, options);
-  if (!result.device().is_cpu()) {
+  if (!device.is_cpu()) {
     detail::tabulate_on_device(result, on_gpu);
     return result;
   }

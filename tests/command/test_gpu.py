@@ -144,8 +144,8 @@ def test_the_ptx_assembles_without_spills(architecture):
 def test_the_ptx_keeps_the_cpus_arithmetic_and_loads_wide():
     for name, code in ptx_of_each_variant().items():
         assert "trap" not in code, name
-        # randn, in tabulate, is promised only to rounding.
-        if not name.startswith("tabulate"):
+        # randn, in tabulate, is promised only to rounding, and alpha mends its estimate.
+        if not name.startswith(("tabulate", "alpha_u")):
             assert not re.search(r"\.ftz|\bfma\.|\bmad\.\S*f(32|64)", code), name
         if name.startswith(("square", "average", "copy")):
             assert re.search(r"ld\.global\S*\.(v4\.b32|v2\.b64)", code), name

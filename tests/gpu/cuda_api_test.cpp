@@ -49,6 +49,8 @@ TEST(CudaApi, MatchesTheToolkitsHeader) {
   EXPECT_EQ(capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(per_thread_stream, reinterpret_cast<Address>(CU_STREAM_PER_THREAD));
   EXPECT_EQ(event_without_timing, CU_EVENT_DISABLE_TIMING);
+  EXPECT_EQ(error_log_option, CU_JIT_ERROR_LOG_BUFFER);
+  EXPECT_EQ(error_log_size_option, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ TEST_F(CudaHost, EachDeviceWorksInItsPrimaryContext) {
   const auto on = [](int device) { return Field(&RecordedCall::device, device); };
   EXPECT_THAT(launches(), ElementsAre(on(1), on(1), on(0), on(1)));
   EXPECT_THAT(calls("cuDevicePrimaryCtxRetain"), SizeIs(2));
-  EXPECT_THAT(calls("cuModuleLoadData"), SizeIs(2));
+  EXPECT_THAT(calls("cuModuleLoadDataEx"), SizeIs(2));
 }
 
 TEST_F(CudaHost, BytesSurviveStagingInPieces) {
@@ -120,7 +120,7 @@ TEST_F(CudaHost, ChainedKernelsCopyNothing) {
 
   gather(a, i, j);
   EXPECT_EQ(uploaded(), 0);
-  EXPECT_EQ(downloaded(), 2 * sizeof(uint64_t)) << "the verdict on each index";
+  EXPECT_EQ(downloaded(), sizeof(uint64_t)) << "the verdict on the indices";
   driver.calls.clear();
   resize(image, {8, 8});
   EXPECT_THAT(calls("cuMemcpyHtoDAsync"), SizeIs(1)) << "the weights";
@@ -191,7 +191,7 @@ TEST_F(CudaHost, LaunchesAreLegalAndCover2To32Elements) {
   randint(0, 9, {count}, 1, {DType::u8, "cuda"});
   EXPECT_EQ(take_thread_count(), count);
   gather(x, empty({count}, {DType::i64, "cuda"}));
-  EXPECT_EQ(take_thread_count(), count / 4 + count / 4 + 4);
+  EXPECT_EQ(take_thread_count(), count / 4);
   resize(x.view({1 << 16, 256, 256, 1}), {256, 256});
   EXPECT_THAT(launches(), SizeIs(1));
   EXPECT_EQ(take_thread_count(), count / 16);
@@ -275,7 +275,7 @@ TEST_F(CudaHost, EveryFailureIsPassedOnAndCanBeRecoveredFrom) {
   for (const char* name :
        {"cuDevicePrimaryCtxRetain", "cuCtxPushCurrent", "cuMemAlloc", "cuMemHostAlloc",
         "cuEventCreate", "cuEventSynchronize", "cuMemcpyHtoDAsync", "cuEventRecord",
-        "cuModuleLoadData", "cuModuleGetFunction", "cuLaunchKernel", "cuMemcpyDtoHAsync"}) {
+        "cuModuleLoadDataEx", "cuModuleGetFunction", "cuLaunchKernel", "cuMemcpyDtoHAsync"}) {
     driver.failures = {{name, 700}};
     EXPECT_THAT([] { square(zeros({4}), on_cuda); },
                 fails_with(ErrorCode::device, ": a made-up failure (CUDA error 700)"))
@@ -285,11 +285,51 @@ TEST_F(CudaHost, EveryFailureIsPassedOnAndCanBeRecoveredFrom) {
   EXPECT_THAT(arange(3).to("cuda").to_vector<int>(), ElementsAre(0, 1, 2));
 }
 
-TEST_F(CudaHost, ABadIndexIsReportedAndNothingIsGathered) {
-  driver.fresh_byte = 1;
-  EXPECT_THAT([] { gather(empty({3}, "cuda"), tensor({0, 3}, "cuda")); },
-              fails_with(ErrorCode::out_of_range, "index 3 at position 1 of i"));
-  EXPECT_THAT(launches(), SizeIs(2)) << "only the check's";
+TEST_F(CudaHost, GatherIsOneLaunchAndOneFlag) {
+  const Tensor indices = empty({5000}, {DType::i64, "cuda"});
+  gather(empty({70, 70}, "cuda"), indices, indices);
+  EXPECT_THAT(launches(), SizeIs(1));
+  EXPECT_THAT(calls("cuMemcpyDtoHAsync"), ElementsAre(Field(&RecordedCall::bytes, 8)));
+}
+
+TEST_F(CudaHost, AColourBatchIsOneLaunchInAnyLayout) {
+  for (const DType dtype : {DType::u8, DType::u16, DType::f32}) {
+    const TensorOptions there{dtype, "cuda"};
+    const std::vector<Tensor> ragged = {empty({64, 50, 3}, there), empty({7, 9, 3}, there).flip(2),
+                                        empty({3, 90, 70}, there).permute({1, 2, 0}),
+                                        empty({30, 40, 4}, there).slice(2, 0, 3)};
+    driver.calls.clear();
+    resize_batch_out(empty({4, 3, 32, 32}, there).permute({0, 2, 3, 1}), ragged,
+                     {Filter::pil_bicubic});
+    EXPECT_THAT(launches(), SizeIs(1));
+    resize_channels(empty({16, 40, 50, 4}, there), {9, 9}, {Filter::nearest});
+    EXPECT_THAT(launches(), SizeIs(2));
+  }
+  driver.calls.clear();
+  const TensorOptions bytes{DType::u8, "cuda"};
+  blob({empty({8, 9, 3}, bytes), empty({20, 5, 3}, bytes)}, {.size = Size{4, 4}, .swap_rb = true});
+  EXPECT_THAT(launches(), SizeIs(2)) << "the resize, and the floats";
+}
+
+TEST_F(CudaHost, AGraphCaptureIsRefusedUnlessTheCallOnlyLaunches) {
+  int handle = 0;
+  const StreamGuard guard("cuda", &handle);
+  const Tensor x = square(empty({64}, "cuda"));
+  driver.captured_stream = &handle;
+  const auto refused = fails_with(ErrorCode::unavailable, "captured into a CUDA graph");
+  EXPECT_THAT([&] { square(x); }, refused) << "even though the cache has a block";
+  EXPECT_THAT([&] { return x.cpu(); }, refused);
+  EXPECT_THAT([&] { x.copy_(zeros({64})); }, refused);
+  EXPECT_THAT([] { synchronize("cuda"); }, refused);
+  square_(x);
+  EXPECT_THAT(launches(), SizeIs(2));
+}
+
+TEST_F(CudaHost, RefusedPtxComesWithTheCompilersLog) {
+  driver.failures["cuModuleLoadDataEx"] = 218;
+  driver.compiler_log = "line 9: Unsupported .version";
+  EXPECT_THAT([] { square(empty({4}, "cuda")); },
+              fails_with(ErrorCode::device, "compile a kernel (line 9: Unsupported .version)"));
 }
 
 TEST_F(CudaHost, TensorsOnDifferentDevicesAreRefused) {

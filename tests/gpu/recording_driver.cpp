@@ -146,9 +146,6 @@ void finish_copies(Condition is_due) {
 Address allocate(uint64_t bytes, int device) {
   void* backing = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (state().record.fresh_byte != 0) {
-    std::memset(backing, state().record.fresh_byte, bytes);
-  }
   const Address address = state().next_address;
   state().next_address += (bytes / 512 + 2) * 512;
   state().allocations[address] = {bytes, static_cast<uint8_t*>(backing), device};
@@ -306,7 +303,18 @@ int cuStreamSynchronize(Handle stream) {
   });
 }
 
-int cuModuleLoadData(Handle* module, const void* image) {
+int cuStreamIsCapturing(Handle stream, int* status) {
+  return call(__func__, true,
+              [=](RecordedCall&) { *status = stream == driver_record().captured_stream ? 1 : 0; });
+}
+
+int cuModuleLoadDataEx(Handle* module, const void* image, unsigned count, int* options,
+                       void** values) {
+  if (count == 2 && options[0] == detail::cuda::error_log_option &&
+      options[1] == detail::cuda::error_log_size_option) {
+    driver_record().compiler_log.copy(static_cast<char*>(values[0]),
+                                      reinterpret_cast<size_t>(values[1]));
+  }
   return call(__func__, true, [=](RecordedCall& entry) {
     const std::string_view code = static_cast<const char*>(image);
     require(code.find(".target sm_61") != std::string_view::npos, "not PTX for capability 6.1");

@@ -29,8 +29,10 @@ struct DriverRecord {
   uint64_t memory_bytes = uint64_t{80} << 30;
   /// Calls by these names return these errors.
   std::map<std::string, int> failures;
-  /// Every byte of new memory. A gather's check reads as passed while this is 0.
-  uint8_t fresh_byte = 0;
+  /// What the PTX compiler says.
+  std::string compiler_log;
+  /// A stream that is being captured into a graph.
+  void* captured_stream = nullptr;
 
   std::vector<RecordedCall> calls;
   /// What a real driver would have refused, or got wrong.

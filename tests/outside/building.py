@@ -85,3 +85,8 @@ class Kernels:
         channels = 3 if image.ndim == 3 else 1
         arguments = ["resize", name, channels, image.shape[1], image.shape[0], *size]
         return self.call(size[::-1], np.uint8, arguments, image)
+
+    def resize_channels(self, image, size, name):
+        height, width, channels = image.shape
+        arguments = ["resize_channels", name, channels, width, height, *size]
+        return self.call((*size[::-1], channels), np.uint8, arguments, image)

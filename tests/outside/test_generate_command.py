@@ -63,7 +63,7 @@ def test_targets_that_are_only_compiled(tmp_path, target, library, magic):
         ("arm-linux-gnueabi", "", "arm-linux-gnueabihf"),
         ("armv6-linux-gnueabihf", "", "arm-linux-gnueabihf"),
         ("x86_64-w64-mingw32", "", "x86_64-pc-windows-msvc"),
-        ("aarch64-linux-android", "", "feature 'android'"),
+        ("aarch64-linux-android", "", "unknown target 'aarch64-linux-android'"),
         ("arm-64-linux-avx2", "", "arm_dot_prod"),
         ("x86-64-linux-cuda_capability_70-cuda_capability_80", "", "exclude each other"),
         ("wasm32-wasi", "", "wasm32-unknown-emscripten"),

@@ -51,6 +51,15 @@ def check_resize(kernels, shape, size, name):
     np.testing.assert_array_equal(kernels.resize(image, size, name), theirs, f"{name}, {shape}")
 
 
+def check_colour(kernels, shape, size, name):
+    image = bits(shape, np.uint8)
+    if name.startswith("pil-"):
+        theirs = Image.fromarray(image).resize(size, Image.Resampling[name[4:].upper()])
+    else:
+        theirs = cv2.resize(image, size, interpolation=getattr(cv2, f"INTER_{name.upper()}"))
+    np.testing.assert_array_equal(kernels.resize_channels(image, size, name), theirs, name)
+
+
 def check_everything(kernels, schedules, types):
     for kernels.schedule in schedules:
         assert kernels.example() == ALL_FOUR
@@ -62,6 +71,9 @@ def check_everything(kernels, schedules, types):
         check_resize(kernels, (80, 260), (130, 40), "linear")
         check_resize(kernels, (700, 3), (5, 9), "pil-bicubic")
         check_resize(kernels, (9, 9, 3), (9, 9), "lanczos4")
+        check_colour(kernels, (41, 70, 2), (33, 50), "linear")
+        check_colour(kernels, (700, 3, 3), (5, 9), "pil-bicubic")
+        check_colour(kernels, (20, 90, 4), (45, 10), "area")
 
 
 @pytest.mark.targets
@@ -112,6 +124,7 @@ def test_opencl_and_a_gpu_that_is_missing(tmp_path):
         check_arrays(kernels, np.dtype("f4"))
         for name in ("linear", "area", "pil-bicubic"):
             check_resize(kernels, (301, 211, 3), (97, 130), name)
+            check_colour(kernels, (31, 90, 3), (40, 50), name)
     if "cuda" not in gpus:
         kernels.schedule = "cuda"
         with pytest.raises(ValueError, match="CUDA"):
@@ -126,6 +139,7 @@ def test_baked_constants_give_the_same_bytes_and_refuse_other_sizes(tmp_path):
     kernels = Kernels(tmp_path, "host", *options)
     check_arrays(kernels, np.dtype("u1"), 1003)
     check_resize(kernels, (301, 211, 3), (97, 97), "pil-bicubic")
+    check_colour(kernels, (301, 211, 3), (97, 97), "pil-bicubic")
     loops = (kernels.folder / "listings/calotype_square_u8_simd.loops.txt").read_text()
     assert re.search(r"unrolled xi:\s+vectorized \w+ in 0..15:", loops)
 

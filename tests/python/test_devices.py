@@ -1,8 +1,12 @@
 import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import encode, noise, write
+from helpers import encode, noise, python, write
 
 import calotype as ct
 
@@ -34,6 +38,7 @@ def test_images_are_the_cpus(gpu):
     files = [write("a.png", encode(image))] * 2
     for call in (
         lambda given, **how: ct.resize(given, (9, 20), "pil-bilinear", **how),
+        lambda given, **how: ct.resize(given[..., :2], (9, 20), premultiply=True, **how),
         lambda given, **how: ct.blob([given, given[3:]], 0.5, (8, 9), (1, 2, 3), True, True, **how),
     ):
         assert call(ct.tensor(image, device=gpu)).tolist() == call(image).tolist()
@@ -70,3 +75,49 @@ def test_a_loaders_batches_go_to_the_device(gpu):
     ((expected, _),), ((batch, labels),) = (ct.Loader("in", steps, device=d) for d in (None, gpu))
     assert (batch.device, labels.device) == (f"{gpu}:0", f"{gpu}:0")
     assert np.array_equal(batch.cpu(), expected)
+
+
+@pytest.fixture
+def modest_opencl(monkeypatch):
+    need("opencl")
+    if not shutil.which("cc") or not Path("/usr/include/CL/cl.h").exists():
+        pytest.skip("the stand-in driver needs a C compiler and OpenCL's headers")
+    real = re.search(r"/\S*libOpenCL\.so\S*", Path("/proc/self/maps").read_text())[0]
+    # The stand-in needs the real loader under another name, since it takes the loader's own.
+    compiler = ["cc", "-shared", "-fPIC"]
+    subprocess.run([*compiler, "-x", "c", "/dev/null", "-o", "libreal.so"], check=True)
+    source = Path(__file__).with_name("modest_opencl.c")
+    needs_real = ["-L.", "-Wl,--no-as-needed", "-lreal"]
+    subprocess.run([*compiler, source, "-o", "libOpenCL.so.1", *needs_real], check=True)
+    Path("libreal.so").unlink()
+    Path("libreal.so").symlink_to(real)
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.getcwd(), prepend=os.pathsep)
+
+
+def test_an_opencl_device_without_doubles(modest_opencl):
+    python("""
+        import calotype as ct, numpy as np, pytest
+        values = np.array([-2.5, 0.1, 300.7, 1e10])
+        for first, second in [("f64", "f32"), ("f32", "u8"), ("i32", "f64"), ("f32", "f16")]:
+            source = ct.tensor(values).to(first)
+            assert source.to("opencl").to(second).tolist() == source.to(second).tolist()
+        made = ct.rand(5, seed=1, device="opencl")
+        assert (made.device, made.tolist()) == ("opencl:0", ct.rand(5, seed=1).tolist())
+        picked = ct.gather(ct.arange(9, device="opencl"), np.array([4, -1], np.int32))
+        assert picked.tolist() == [4, 8]
+        with pytest.raises(Exception, match="has no float64"):
+            ct.square(ct.tensor(values).to("opencl"))
+        with pytest.raises(MemoryError, match="allows 1048576 bytes in one allocation"):
+            ct.zeros(1 << 20, device="opencl")
+    """)
+
+
+def test_an_old_opencl_driver_is_refused_with_the_names_of_those_that_work(
+    modest_opencl, monkeypatch
+):
+    monkeypatch.setenv("NO_SVM", "1")
+    python("""
+        import calotype as ct, pytest
+        with pytest.raises(Exception, match="Rusticl from 25.2"):
+            ct.zeros(1, device="opencl")
+    """)

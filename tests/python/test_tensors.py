@@ -1,4 +1,5 @@
 import copy
+import ctypes
 import gc
 import pickle
 
@@ -138,3 +139,13 @@ def test_a_producer_from_before_dlpack_1():
 def test_bad_input(call, kind):
     with pytest.raises(kind):
         call()
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_a_dlpack_export_says_whether_it_is_a_copy(is_copied):
+    capsule = ct.arange(3).__dlpack__(max_version=(1, 0), copy=is_copied)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    flags = ctypes.c_uint64.from_address(pointer_of(capsule, b"dltensor_versioned") + 24)
+    assert flags.value == (2 if is_copied else 0)

@@ -187,3 +187,34 @@ def test_fine_tuning_reaches_the_accuracy_of_torchvisions_loader():
         assert result.returncode == 0, result.stderr
         shares.append(float(result.stdout.splitlines()[-1].split()[2].rstrip("%")))
     assert min(shares) >= 90
+
+
+def test_a_cpu_tensor_is_not_asked_whether_it_is_pinned(torch, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+
+    monkeypatch.setattr(torch.Tensor, "is_pinned", fail)
+    image = torch.full((4, 4, 3), 3, dtype=torch.uint8)
+    assert ct.square(image, out=torch.empty_like(image)).unique().tolist() == [9]
+    assert ct.resize(image, 2).unique().tolist() == [3]
+    assert ct.from_dlpack(image).data_ptr() == image.data_ptr()
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_results_are_pytorchs_own_memory(torch, device):
+    """record_stream() protects no other memory. Only PyTorch's own storage is resizable."""
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("PyTorch has no CUDA device")
+    image = noise(6, 8, 3)
+    for call in (
+        ct.square,
+        lambda x: ct.square(x.swapaxes(0, 2)),
+        lambda x: ct.average(x, x),
+        lambda x: ct.gather(x, [1, -1], [0, 2]),
+        lambda x: ct.resize(x, (3, 5)),
+        lambda x: ct.blob([x, x], 0.5, (3, 5)),
+    ):
+        result = call(torch.tensor(image, device=device))
+        assert result.untyped_storage().resizable()
+        assert result.device.type == device
+        np.testing.assert_array_equal(result.cpu().numpy(), call(image), strict=True)

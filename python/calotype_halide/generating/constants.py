@@ -41,14 +41,11 @@ class Constants:
         return dict(zip(names, (*self.source_size, *self.size), strict=True))
 
     def for_generator(self, kernel: str, on_gpu: bool) -> dict[str, object]:
-        values: dict[str, object] = {
+        return {
             name: getattr(self, name)
             for name in (["length"] if on_gpu else ["length", "vector_bytes", "unroll"])
             if getattr(self, name) and applies(name, kernel)
         }
-        if kernel == "resize" and self.bakes_resize and not on_gpu:
-            values |= {**self.sides(), "filter": self.filter}
-        return values
 
 
 def applies(name: str, kernel: str) -> bool:

@@ -10,16 +10,7 @@ from calotype_halide.targets import GPU_SCHEDULES, Target
 
 TYPES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64")
 HELPERS = (
-    *(
-        "pack",
-        "batch",
-        "resize_rgb",
-        "resize_wide",
-        "sample",
-        "jpeg_blocks",
-        "jpeg_color",
-        "jpeg_small_blocks",
-    ),
+    *("pack", "batch", "alpha", "jpeg_blocks", "jpeg_color", "jpeg_small_blocks"),
     *("recolor", "blend", "sharpen", "mask_bits", "look_up", "warp", "emit"),
 )
 
@@ -52,11 +43,12 @@ def read_variants(recipes: Path) -> list[Variant]:
         label, generator, target, *parameters = line.split()
         kernel, dtype, method, schedule, isa = label.split(",")
         needs = frozenset(name for name in target.split("-")[3:] if not name.startswith("tune_"))
-        is_helper = method == "check" or kernel in HELPERS
-        if isa == "baseline" and not is_helper and "autoscheduler" not in line:
-            variants.append(
-                Variant(kernel, dtype, method, schedule, generator, needs, tuple(parameters))
-            )
+        is_helper = method in ("check", "checked") or kernel in HELPERS
+        # The C functions resize bytes, and Halide alone does it, so that any target will do.
+        is_left_out = kernel == "resize" and dtype != "u8"
+        settings = tuple(each for each in parameters if each != "shuffles=true")
+        if isa == "baseline" and not (is_helper or is_left_out or "autoscheduler" in line):
+            variants.append(Variant(kernel, dtype, method, schedule, generator, needs, settings))
     kernels = {variant.kernel for variant in variants if not variant.on_gpu}
     return [variant for variant in variants if variant.kernel in kernels]
 
@@ -103,14 +95,15 @@ def with_constants(variants: list[Variant], constants: Constants) -> list[Varian
     methods = FILTER_METHODS.get(constants.filter)
     result = []
     for variant in variants:
-        if variant.kernel == "resize" and constants.bakes_resize and not variant.on_gpu:
+        values = constants.for_generator(variant.kernel, variant.on_gpu)
+        if variant.generator == "resize" and constants.bakes_resize:
             # The generator works out the method, so any one row will do.
             if variant.method != "linear":
                 continue
             variant = replace(variant, method="baked")
+            values |= {**constants.sides(), "filter": constants.filter}
         elif variant.kernel == "resize" and methods and variant.method not in methods:
             continue
-        values = constants.for_generator(variant.kernel, variant.on_gpu)
         settings = (f"{name}={value}" for name, value in values.items())
         result.append(replace(variant, parameters=(*variant.parameters, *settings)))
     return result

@@ -27,7 +27,8 @@ Size nearly_square(int64_t elements) {
 std::string kind_of(const Case& what) {
   const std::string kind = fmt::format("{} {}", name(what.kernel), name(what.dtype));
   return what.kernel == Kernel::resize
-             ? fmt::format("{} {}{}", kind, name(what.filter), what.channels > 1 ? " rgb" : "")
+             ? fmt::format("{} {}{}", kind, name(what.filter),
+                           std::array{"", " 2 channels", " rgb", " rgba"}.at(what.channels - 1))
              : kind;
 }
 

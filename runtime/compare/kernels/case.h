@@ -25,7 +25,7 @@ struct Case {
   bool rows = false;
   /// For resize: how many of the user's pictures; 0 for one of noise.
   int64_t pictures = 0;
-  /// For resize: 1, or 3 for interleaved colour.
+  /// For resize: 1 to 4, interleaved.
   int64_t channels = 1;
 
   bool operator==(const Case&) const = default;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "calotype/tensor/factories.h"
@@ -101,15 +102,33 @@ class Checker {
 
   /// Returns whether the output is right.
   bool judge(Result& result) const {
-    const auto* got = static_cast<const std::byte*>(workload_.out.data_ptr());
-    result.verified = !verifies_ || std::memcmp(got, expected_.data_ptr(), expected_.nbytes()) == 0;
+    const int64_t first = verifies_ ? first_wrong_element() : -1;
+    result.verified = first < 0;
     if (!result.verified) {
-      const auto* right = static_cast<const std::byte*>(expected_.data_ptr());
-      const int64_t byte = std::mismatch(got, got + expected_.nbytes(), right).first - got;
-      result.difference =
-          fmt::format("element {} is the first to differ", byte / size_of(expected_.dtype()));
+      result.difference = fmt::format("element {} is the first to differ", first);
     }
     return result.verified;
+  }
+
+  /// -1 if all are right.
+  [[nodiscard]] int64_t first_wrong_element() const {
+    const auto first_unlike = [&]<typename T>(T, const auto& are_alike) -> int64_t {
+      const auto* got = static_cast<const T*>(workload_.out.data_ptr());
+      const T* end = got + expected_.nbytes() / sizeof(T);
+      const T* found =
+          std::mismatch(got, end, static_cast<const T*>(expected_.data_ptr()), are_alike).first;
+      return found == end ? -1 : (found - got) * int64_t{sizeof(T)} / expected_.element_size();
+    };
+    const auto are_near = [&](double a, double b) {
+      return std::abs(a - b) <= workload_.tolerance;
+    };
+    if (workload_.tolerance > 0) {
+      return expected_.dtype() == DType::f32 ? first_unlike(float{}, are_near)
+                                             : first_unlike(uint16_t{}, are_near);
+    }
+    const bool is_same =
+        std::memcmp(workload_.out.data_ptr(), expected_.data_ptr(), expected_.nbytes()) == 0;
+    return is_same ? -1 : first_unlike(std::byte{}, std::equal_to());
   }
 
   const KernelWorkload& workload_;

@@ -21,21 +21,24 @@ std::vector<Item> or_else(const std::vector<Item>& given, const std::vector<Item
   return distinct;
 }
 
-bool takes(Kernel kernel, DType dtype) {
+bool takes(Kernel kernel, DType dtype, const Request& request) {
   if (kernel == Kernel::resize) {
-    return dtype == DType::u8;
+    // The wider types are timed on noise, and only for whoever names the resize.
+    const bool may_be_wide = request.images.empty() && !request.kernels.empty();
+    return dtype == DType::u8 || (may_be_wide && (dtype == DType::u16 || dtype == DType::f32));
   }
   return kernel == Kernel::gather || (dtype != DType::boolean && dtype != DType::f16);
 }
 
 std::vector<DType> dtypes_for(Kernel kernel, const Request& request) {
   std::vector<DType> dtypes = or_else(request.dtypes, {case_with(kernel, 1).dtype});
-  const size_t dropped = std::erase_if(dtypes, [&](DType dtype) { return !takes(kernel, dtype); });
+  const size_t dropped =
+      std::erase_if(dtypes, [&](DType dtype) { return !takes(kernel, dtype, request); });
   // Kernels that nobody named just sit out.
   if (dropped > 0 && (!request.kernels.empty() || !request.images.empty())) {
     std::vector<std::string_view> valid;
     for (size_t k = 0; k < dtype_count; ++k) {
-      if (takes(kernel, static_cast<DType>(k))) {
+      if (takes(kernel, static_cast<DType>(k), request)) {
         valid.push_back(name(static_cast<DType>(k)));
       }
     }
@@ -78,8 +81,11 @@ Case case_of(Kernel kernel, const Extent& extent, const Request& request) {
   }
   if (extent.size() > 2) {
     what.channels = extent[2];
-    if (kernel != Kernel::resize || extent.size() > 3 || (extent[2] != 1 && extent[2] != 3)) {
-      throw OptionError("<size> has a third side only for resize: 1 for gray, or 3 for colour");
+    if (kernel != Kernel::resize || extent.size() > 3 ||
+        extent[2] > (request.images.empty() ? 4 : 3) ||
+        (extent[2] == 2 && !request.images.empty())) {
+      throw OptionError(
+          "<size> has a third side only for resize: 1 to 4 channels, or for <images> 1 or 3");
     }
   }
   if (kernel == Kernel::gather || kernel == Kernel::resize) {
@@ -224,7 +230,7 @@ void check_fits(const Case& what, std::span<const Schedule> schedules, int64_t m
   }
   const auto is_too_large = [&](Size size) {
     return std::max(size.width, size.height) > max_image_side ||
-           size.width * size.height * what.channels > max_image_bytes;
+           size.width * size.height * what.channels * size_of(what.dtype) > max_image_bytes;
   };
   if (what.kernel == Kernel::resize &&
       (is_too_large(what.output) || (what.pictures == 0 && is_too_large(what.source)))) {

@@ -30,4 +30,10 @@ void reference_gather(const Tensor& out, const Tensor& source, std::span<const T
 void reference_resize(const ImageView& source, const MutableImageView& output, Filter filter,
                       LumaWeights luma = cvtcolor_weights);
 
+/// The same for each channel of (H, W, C) tensors of uint8, uint16 or float32. It sums in doubles.
+void reference_resize_channels(const Tensor& source, const Tensor& out, Filter filter);
+
+/// How far a right result may be from the reference's, for floats from 0 to 1.
+double resize_tolerance(DType dtype, Filter filter);
+
 }  // namespace calotype::measure

@@ -78,7 +78,7 @@ Window pair_at(int i, float t, int n, bool horizontal) {
   if (horizontal && (i < 0 || i >= n - 1)) {
     t = 0;
   }
-  return {{i, std::nearbyint(2048 * (1 - t))}, {i + 1, std::nearbyint(2048 * t)}};
+  return {{i, 1 - t}, {i + 1, t}};
 }
 
 Window linear(int x, int n, int m, bool horizontal) {
@@ -104,13 +104,31 @@ double keys(double d, double a) {
 Window cubic(int x, int n, int m, bool /*horizontal*/) {
   const auto [i, t] = position(x, n, m);
   Window window;
-  double before = 0;
   for (int k = -1; k <= 2; ++k) {
-    const double after = before + 16384 * keys(static_cast<double>(t) - k, -0.75);
-    window.push_back({i + k, std::nearbyint(after) - std::nearbyint(before)});
+    window.push_back({i + k, keys(static_cast<double>(t) - k, -0.75)});
+  }
+  return window;
+}
+
+Window cubic_in_14_bits(int x, int n, int m, bool horizontal) {
+  Window window = cubic(x, n, m, horizontal);
+  double before = 0;
+  for (Tap& tap : window) {
+    const double after = before + 16384 * tap.weight;
+    tap.weight = std::nearbyint(after) - std::nearbyint(before);
     before = after;
   }
   return window;
+}
+
+WindowOf in_11_bits(const WindowOf& real) {
+  return [real](int x, int n, int m, bool horizontal) {
+    Window window = real(x, n, m, horizontal);
+    for (Tap& tap : window) {
+      tap.weight = std::nearbyint(2048 * tap.weight);
+    }
+    return window;
+  };
 }
 
 Window lanczos4(int x, int n, int m, bool /*horizontal*/) {
@@ -124,7 +142,7 @@ Window lanczos4(int x, int n, int m, bool /*horizontal*/) {
     sum += static_cast<float>(window.back().weight);
   }
   for (Tap& tap : window) {
-    tap.weight = std::nearbyint(2048 * (static_cast<float>(tap.weight) * (1 / sum)));
+    tap.weight = static_cast<float>(tap.weight) * (1 / sum);
   }
   return window;
 }
@@ -198,15 +216,21 @@ Window pillow_window(Filter filter, int x, int n, int m) {
     sum += window.back().weight;
   }
   for (Tap& tap : window) {
-    tap.weight = std::round(std::ldexp(tap.weight / sum, 22));
+    tap.weight /= sum;
   }
   return window;
 }
 
+double nearest_uint16(double value) {
+  return std::clamp(std::floor(value + 0.5), 0.0, 65535.0);
+}
+
+/// Of one plane, or of bytes of RGB to gray. The views' channels count bytes.
 struct Resizer {
   ImageView source;
   MutableImageView output;
   LumaWeights luma;
+  DType dtype = DType::u8;
   int w = output.width;
   int h = output.height;
 
@@ -215,12 +239,28 @@ struct Resizer {
     Line line(source.width);
     const uint8_t* pixel = source.row(y);
     for (double& gray : line) {
-      gray = source.channels == 1
-                 ? pixel[0]
-                 : (luma.red * pixel[0] + green * pixel[1] + luma.blue * pixel[2] + 32768) >> 16;
+      if (dtype == DType::f32) {
+        gray = *reinterpret_cast<const float*>(pixel);
+      } else if (dtype == DType::u16) {
+        gray = *reinterpret_cast<const uint16_t*>(pixel);
+      } else if (source.channels == 1) {
+        gray = pixel[0];
+      } else {
+        gray = (luma.red * pixel[0] + green * pixel[1] + luma.blue * pixel[2] + 32768) >> 16;
+      }
       pixel += source.channels;
     }
     return line;
+  }
+
+  void put(int x, int y, double value) const {
+    if (dtype == DType::f32) {
+      reinterpret_cast<float*>(output.row(y))[x] = static_cast<float>(value);
+    } else if (dtype == DType::u16) {
+      reinterpret_cast<uint16_t*>(output.row(y))[x] = static_cast<uint16_t>(nearest_uint16(value));
+    } else {
+      output.row(y)[x] = static_cast<uint8_t>(std::clamp(std::nearbyint(value), 0.0, 255.0));
+    }
   }
 
   [[nodiscard]] Line filtered_row(int y, const std::vector<Window>& columns,
@@ -255,8 +295,7 @@ struct Resizer {
         Line samples(lines.size());
         for (int x = 0; x < w; ++x) {
           std::ranges::transform(lines, samples.begin(), [x](const double* row) { return row[x]; });
-          output.row(y)[x] =
-              static_cast<uint8_t>(std::clamp(std::nearbyint(down(samples, rows[y])), 0.0, 255.0));
+          put(x, y, down(samples, rows[y]));
         }
       }
     });
@@ -267,7 +306,7 @@ struct Resizer {
     const double sy = scale(source.height, h);
     const float share = 1 / static_cast<float>(std::round(sx * sy));
     if (sx < 1 || sy < 1) {
-      both(growing_area, dot, truncating_pair);
+      both(in_11_bits(growing_area), dot, truncating_pair);
     } else if (std::abs(sx - std::round(sx)) >= 0x1p-52 ||
                std::abs(sy - std::round(sy)) >= 0x1p-52) {
       both(shrinking_area, float_dot, float_dot);
@@ -283,19 +322,37 @@ struct Resizer {
   void pillow(Filter filter) const {
     if (source.height > 100 * source.width && h < source.height && w != source.width) {
       ImageBuffer buffer;
-      const MutableImageView shortened = buffer.reshape(source.width, h, 1);
-      Resizer{source, shortened, luma}.pillow(filter);
-      Resizer{shortened, output, luma}.pillow(filter);
+      const MutableImageView shortened = buffer.reshape(source.width, h, size_of(dtype));
+      Resizer{source, shortened, luma, dtype}.pillow(filter);
+      Resizer{shortened, output, luma, dtype}.pillow(filter);
       return;
     }
-    const WindowOf window = [filter](int x, int n, int m, bool /*horizontal*/) {
-      return n == m ? Window{{x, 1 << 22}} : pillow_window(filter, x, n, m);
+    const WindowOf window = [&](int x, int n, int m, bool /*horizontal*/) {
+      Window taps = n == m ? Window{{x, 1}} : pillow_window(filter, x, n, m);
+      for (Tap& tap : taps) {
+        tap.weight = dtype == DType::u8 ? std::round(std::ldexp(tap.weight, 22)) : tap.weight;
+      }
+      return taps;
     };
-    const Combine to_byte = [rounded = dot_rounding_off(22)](const Line& samples,
-                                                             const Window& taps) {
-      return std::clamp(rounded(samples, taps), 0.0, 255.0);
+    const Combine to_sample = [&, rounded = dot_rounding_off(22)](const Line& samples,
+                                                                  const Window& taps) {
+      if (dtype == DType::u8) {
+        return std::clamp(rounded(samples, taps), 0.0, 255.0);
+      }
+      return dtype == DType::u16 ? nearest_uint16(dot(samples, taps)) : dot(samples, taps);
     };
-    both(window, to_byte, to_byte);
+    both(window, to_sample, to_sample);
+  }
+
+  /// OpenCV's filters on samples wider than a byte.
+  [[nodiscard]] WindowOf real_window(Filter filter) const {
+    if (filter == Filter::area) {
+      return w > source.width || h > source.height ? growing_area : shrinking_area;
+    }
+    if (filter == Filter::linear) {
+      return linear;
+    }
+    return filter == Filter::cubic ? cubic : lanczos4;
   }
 
   void by(Filter filter) const {
@@ -304,16 +361,18 @@ struct Resizer {
       both(nearest, dot, dot);
     } else if (filter == Filter::pil_nearest) {
       both(pillow_nearest(), dot, dot);
+    } else if (dtype != DType::u8 && filter < Filter::pil_nearest) {
+      both(real_window(filter), dot, dot);
     } else if (filter == Filter::area || (filter == Filter::linear && halves)) {
       area();
     } else if (filter == Filter::linear) {
-      both(linear, dot, truncating_pair);
+      both(in_11_bits(linear), dot, truncating_pair);
     } else if (filter == Filter::cubic) {
-      both(cubic, dot_rounding_off(6), [](const Line& samples, const Window& window) {
+      both(cubic_in_14_bits, dot_rounding_off(6), [](const Line& samples, const Window& window) {
         return std::nearbyint(dot(samples, window) * 0x1p-22);
       });
     } else if (filter == Filter::lanczos4) {
-      both(lanczos4, dot, dot_rounding_off(22));
+      both(in_11_bits(lanczos4), dot, dot_rounding_off(22));
     } else {
       pillow(filter);
     }
@@ -325,6 +384,28 @@ struct Resizer {
 void reference_resize(const ImageView& source, const MutableImageView& output, Filter filter,
                       LumaWeights luma) {
   Resizer{source, output, luma}.by(filter);
+}
+
+void reference_resize_channels(const Tensor& source, const Tensor& out, Filter filter) {
+  const auto view_of = [](const Tensor& plane) {
+    return MutableImageView{static_cast<uint8_t*>(plane.data_ptr()),
+                            static_cast<int>(plane.size(1)), static_cast<int>(plane.size(0)),
+                            plane.element_size()};
+  };
+  const Tensor plane = empty({out.size(0), out.size(1)}, out.dtype());
+  for (int64_t channel = 0; channel < out.size(2); ++channel) {
+    const Tensor from = source.select(2, std::min(channel, source.size(2) - 1)).contiguous();
+    Resizer{view_of(from), view_of(plane), {}, out.dtype()}.by(filter);
+    out.select(2, channel).copy_(plane);
+  }
+}
+
+double resize_tolerance(DType dtype, Filter filter) {
+  if (dtype == DType::f32) {
+    return 1e-5;
+  }
+  // A sum in floats may round the other way, and Pillow's filters round twice.
+  return dtype == DType::u8 ? 0 : 1 + (filter > Filter::pil_nearest ? 1 : 0);
 }
 
 }  // namespace calotype::measure

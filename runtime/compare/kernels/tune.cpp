@@ -11,7 +11,7 @@
 #include "runtime/core/text.h"
 #include "runtime/io/atomic_file.h"
 #include "runtime/measure/ranking.h"
-#include "runtime/portable/resize_tables.h"
+#include "runtime/ops/resize/plan.h"
 
 namespace calotype::measure {
 namespace {
@@ -67,14 +67,15 @@ std::vector<Series> all_series() {
     }
   }
   // The first filter of each method stands for it.
-  std::set<std::string_view> methods;
-  for (size_t k = 0; k < 2 * filter_names.size(); ++k) {
-    const Series series{
-        .kernel = Kernel::resize, .filter = static_cast<Filter>(k / 2), .halves = k % 2 == 1};
-    const int height = series.halves ? 512 : 384;
-    if (methods.insert(detail::make_resize_tables(series.filter, {512, height, 256, 256}).method)
-            .second) {
-      all.push_back(series);
+  std::set<const Variant*> groups;
+  for (const DType dtype : {DType::u8, DType::u16, DType::f32}) {
+    for (size_t k = 0; k < 2 * filter_names.size(); ++k) {
+      const Series series{Kernel::resize, dtype, static_cast<Filter>(k / 2), false, k % 2 == 1};
+      const detail::ResizeShape shape(512, series.halves ? 512 : 384, 256, 256);
+      const detail::ResizeSpec spec = detail::spec_for(shape, series.filter, dtype, 1);
+      if (groups.insert(detail::ResizePlan::of(spec).variants().data()).second) {
+        all.push_back(series);
+      }
     }
   }
   return all;

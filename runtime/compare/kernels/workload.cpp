@@ -19,17 +19,15 @@ Tensor random_bits(const Dims& shape, DType dtype, uint64_t seed) {
   return Tensor({.data = memory.data, .dtype = dtype, .shape = shape, .owner = memory.owner});
 }
 
-Tensor noise(const Case& what, uint64_t seed) {
-  const Dims shape = shape_of(what.output);
-  return is_float(what.dtype) ? rand(shape, seed, what.dtype)
-                              : random_bits(shape, what.dtype, seed);
+Tensor noise(const Dims& shape, DType dtype, uint64_t seed) {
+  return is_float(dtype) ? rand(shape, seed, dtype) : random_bits(shape, dtype, seed);
 }
 
 KernelWorkload elementwise_workload(const Case& what) {
   const KernelInfo& kernel = info_of(what.kernel);
   Tensors inputs;
   for (int seed = 1; seed <= kernel.inputs; ++seed) {
-    inputs.push_back(noise(what, seed));
+    inputs.push_back(noise(shape_of(what.output), what.dtype, seed));
   }
   return {what, inputs, empty(shape_of(what.output), what.dtype), kernel.run, kernel.reference};
 }
@@ -39,18 +37,16 @@ MutableImageView view_of(const Tensor& image) {
           image.dim() == 3 ? static_cast<int>(image.size(2)) : 1};
 }
 
-/// Each channel alone. `out` is (H, W) for gray, or else (H, W, C).
-void reference_resize_channels(const Tensor& in, const Tensor& out, Filter filter) {
-  if (out.dim() == 2) {
+/// `out` is (H, W) for gray, or else (H, W, C).
+void resize_plainly(const Tensor& in, const Tensor& out, Filter filter) {
+  if (out.dim() == 2 && out.dtype() == DType::u8) {
     reference_resize(view_of(in), view_of(out), filter);
     return;
   }
-  const Tensor plane = empty({out.size(0), out.size(1)}, DType::u8);
-  for (int64_t channel = 0; channel < out.size(2); ++channel) {
-    const Tensor source = in.select(2, std::min(channel, in.size(2) - 1)).contiguous();
-    reference_resize(view_of(source), view_of(plane), filter);
-    out.select(2, channel).copy_(plane);
-  }
+  const auto with_channels = [](const Tensor& image) {
+    return image.dim() == 2 ? image.unsqueeze(-1) : image;
+  };
+  reference_resize_channels(with_channels(in), with_channels(out), filter);
 }
 
 Dims shape_of(Size size, int64_t channels) {
@@ -60,18 +56,14 @@ Dims shape_of(Size size, int64_t channels) {
 KernelWorkload resize_workload(const Case& what) {
   const Filter filter = what.filter;
   return {what,
-          {random_bits(shape_of(what.source, what.channels), DType::u8, 1)},
-          empty(shape_of(what.output, what.channels), DType::u8),
+          {noise(shape_of(what.source, what.channels), what.dtype, 1)},
+          empty(shape_of(what.output, what.channels), what.dtype),
           [filter](const Tensor& out, const Tensors& in, const Schedule& schedule) {
-            if (out.dim() == 3) {
-              resize_channels_out(out, in[0], {.filter = filter, .schedule = schedule});
-              return last_pick().schedule;
-            }
-            return resize_out(out, in[0], {.filter = filter, .schedule = schedule});
+            const Tensor batch = (out.dim() == 2 ? out.unsqueeze(-1) : out).unsqueeze(0);
+            return resize_batch_out(batch, in, {.filter = filter, .schedule = schedule});
           },
-          [filter](const Tensor& out, const Tensors& in) {
-            reference_resize_channels(in[0], out, filter);
-          }};
+          [filter](const Tensor& out, const Tensors& in) { resize_plainly(in[0], out, filter); },
+          resize_tolerance(what.dtype, filter)};
 }
 
 }  // namespace
@@ -121,7 +113,7 @@ KernelWorkload workload_on_pictures(const Case& what, const Tensors& pictures) {
           },
           [filter](const Tensor& out, const Tensors& in) {
             for (int64_t k = 0; k < std::ssize(in); ++k) {
-              reference_resize_channels(in[k], out[k], filter);
+              resize_plainly(in[k], out[k], filter);
             }
           }};
 }

@@ -17,6 +17,8 @@ struct KernelWorkload {
   std::function<Schedule(const Tensor& out, const Tensors& inputs, const Schedule&)> run;
   /// Writes the right result.
   std::function<void(const Tensor& out, const Tensors& inputs)> reference;
+  /// By how much an element may differ from it. With 0, every bit must match.
+  double tolerance = 0;
 };
 
 /// Fills inputs with seeded noise.

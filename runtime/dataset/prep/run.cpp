@@ -11,7 +11,7 @@
 #include "runtime/core/text.h"
 #include "runtime/images/worker_team.h"
 #include "runtime/io/failures.h"
-#include "runtime/ops/resize/resize_views.h"
+#include "runtime/ops/resize/run.h"
 #include "runtime/sources/entry_opener.h"
 
 namespace calotype {

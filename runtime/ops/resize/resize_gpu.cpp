@@ -1,105 +1,110 @@
 #include "runtime/ops/resize/resize_gpu.h"
 
-#include "calotype/core/error.h"
-#include "runtime/dispatch/variants.h"
+#include <algorithm>
+
 #include "runtime/ops/resize/recent_tables.h"
-#include "runtime/ops/resize/resize_views.h"
 #include "runtime/portable/resize_arguments.h"
-#include "runtime/portable/resize_batch_table.h"
-#include "runtime/portable/resize_tables.h"
 
 namespace calotype::detail {
-
 namespace {
 
+/// Whether the last dimension's elements can be taken as a run of bytes.
+bool has_dense_pixels(const Tensor& tensor) {
+  return tensor.element_size() == 1 || tensor.size(-1) == 1 || tensor.stride(-1) == 1;
+}
+
+/// With the last dimension in bytes, for the nearest filters.
+Tensor as_bytes(const Tensor& tensor) {
+  TensorMemory memory = tensor.memory();
+  if (const int size = tensor.element_size(); size > 1) {
+    std::ranges::for_each(memory.strides, [size](int64_t& stride) { stride *= size; });
+    memory.strides[-1] = 1;
+    memory.shape[-1] *= size;
+  }
+  memory.dtype = DType::u8;
+  return Tensor(memory);
+}
+
+BatchImage describe(const Tensor& pixels, const ResizeJob& job, const GpuTaps* taps) {
+  const auto along = [&](int dim) {
+    return BatchImage::Axis{pixels.size(dim), pixels.size(dim) == 1 ? 0 : pixels.stride(dim)};
+  };
+  return {
+      static_cast<const uint8_t*>(pixels.data_ptr()), along(0), along(1), along(2), job.luma, taps};
+}
+
 /// The kernel reaches every image by an offset from the lowest. CUDA's addresses allow that between
-/// allocations, and OpenCL's do not.
-bool needs_packing(std::span<const GpuImage> images) {
-  const auto owner = images[0].pixels.memory().owner;
-  return images[0].pixels.device().kind == DeviceKind::opencl &&
-         std::ranges::any_of(
-             images, [&](const GpuImage& image) { return image.pixels.memory().owner != owner; });
-}
-
-std::vector<GpuImage> packed(std::span<const GpuImage> images) {
+/// allocations, and OpenCL's do not. The images that it cannot reach go into one new allocation.
+void bring_within_reach(std::span<ResizeJob> jobs, const Device& device, bool in_bytes) {
+  const auto owner = jobs[0].source.memory().owner;
+  const auto is_out_of_reach = [&](const ResizeJob& job) {
+    return job.source.device() != device || (in_bytes && !has_dense_pixels(job.source)) ||
+           !describe(in_bytes ? as_bytes(job.source) : job.source, job, nullptr).has_short_rows();
+  };
+  const bool moves_all =
+      device.kind == DeviceKind::opencl && std::ranges::any_of(jobs, [&](const ResizeJob& job) {
+        return is_out_of_reach(job) || job.source.memory().owner != owner;
+      });
   // Aligned places get the copy's wide loads.
-  const auto room_for = [](const GpuImage& image) { return (image.pixels.numel() + 15) / 16 * 16; };
-  int64_t bytes = 0;
-  for (const GpuImage& image : images) {
-    bytes += room_for(image);
+  const auto room_for = [&](const ResizeJob& job) {
+    return moves_all || is_out_of_reach(job) ? (job.source.numel() + 15) / 16 * 16 : 0;
+  };
+  int64_t elements = 0;
+  std::ranges::for_each(jobs, [&](const ResizeJob& job) { elements += room_for(job); });
+  Tensor rest = elements == 0 ? Tensor() : empty({elements}, {jobs[0].source.dtype(), device});
+  for (ResizeJob& job : jobs) {
+    if (const int64_t room = room_for(job); room > 0) {
+      job.source = rest.slice(0, 0, job.source.numel()).view(job.source.shape()).copy_(job.source);
+      rest = rest.slice(0, room);
+    }
   }
-  Tensor rest = empty({bytes}, {DType::u8, images[0].pixels.device()});
-  std::vector<GpuImage> result(images.begin(), images.end());
-  for (GpuImage& image : result) {
-    image.pixels =
-        rest.slice(0, 0, image.pixels.numel()).view(image.pixels.shape()).copy_(image.pixels);
-    rest = rest.slice(0, room_for(image));
-  }
-  return result;
-}
-
-BatchTable table_for(std::span<const GpuImage> images) {
-  std::vector<BatchImage> described;
-  described.reserve(images.size());
-  for (const auto& [pixels, luma, taps] : images) {
-    const auto side = [&tensor = pixels](int dim) { return static_cast<int>(tensor.size(dim)); };
-    described.push_back(
-        {{pixels.data<const uint8_t>(), side(1), side(0), side(2), pixels.stride(0)},
-         luma,
-         taps.get()});
-  }
-  BatchTable batch(described);
-  if (batch.table.size() > INT32_MAX) {
-    throw Error(ErrorCode::too_large, "resize: the batch is too large for one launch");
-  }
-  return batch;
-}
-
-GpuImage with_taps(const Tensor& pixels, const ResizeShape& shape, const ResizeOptions& options) {
-  return {pixels, options.luma, recent_tables<make_gpu_taps>(options.filter, shape)};
 }
 
 }  // namespace
 
-GpuImage make_gpu_image(const Tensor& image, const ResizeShape& shape, const ResizeOptions& options,
-                        const Device& device) {
-  Tensor pixels = image;
-  if (image.device() != device || !image[0].is_contiguous()) {
-    pixels = empty(image.shape(), {DType::u8, device}).copy_(image);
-  }
-  if (!goes_vertical_first(options.filter, shape.x.source, shape.y.source, shape.y.scaled)) {
-    return with_taps(pixels, shape, options);
-  }
-  const Tensor shortened = empty({1, shape.y.count, shape.x.source}, {DType::u8, device});
-  resize_on_gpu(shortened, std::array{with_taps(pixels, shape.only_down(), options)});
-  return with_taps(shortened[0].unsqueeze(-1), shape.only_across(), options);
-}
-
-Schedule resize_on_gpu(const Tensor& out, std::span<const GpuImage> images) {
-  const Device device = images[0].pixels.device();
-  if (out.device() != device || !out.is_contiguous()) {
-    const Tensor dense = empty(out.shape(), {DType::u8, device});
-    const Schedule schedule = resize_on_gpu(dense, images);
+void resize_on_gpu(const Tensor& out, JobAt job_at, Filter filter, const Device& device) {
+  const bool in_bytes = is_nearest(filter);
+  const auto is_far = [&](int64_t stride) {
+    return std::abs(stride) * out.element_size() > INT32_MAX;
+  };
+  if (out.device() != device || (in_bytes && !has_dense_pixels(out)) ||
+      (!out.is_contiguous() && std::ranges::any_of(out.strides(), is_far))) {
+    const Tensor dense = empty(out.shape(), {out.dtype(), device});
+    resize_on_gpu(dense, job_at, filter, device);
     out.copy_(dense);
-    return schedule;
+    return;
   }
-  if (needs_packing(images)) {
-    return resize_on_gpu(out, packed(images));
+  std::vector<ResizeJob> jobs;
+  for (int64_t k = 0; k < out.size(0); ++k) {
+    jobs.push_back(job_at(k));
   }
-  const Variant& variant = choose_variant(variants_of("resize", "u8", images[0].taps->method),
+  bring_within_reach(jobs, device, in_bytes);
+
+  const Tensor to = in_bytes ? as_bytes(out) : out;
+  std::vector<std::shared_ptr<const GpuTaps>> taps;
+  std::vector<BatchImage> images;
+  for (const ResizeJob& job : jobs) {
+    taps.push_back(
+        recent_tables<make_gpu_taps>(spec_for(job.shape, filter, out.dtype(), out.size(3))));
+    images.push_back(
+        describe(in_bytes ? as_bytes(job.source) : job.source, job, taps.back().get()));
+  }
+  const BatchTable batch(images, to.dtype(), to.size(3));
+  if (batch.table.size() > INT32_MAX || !std::ranges::all_of(images, &BatchImage::has_short_rows)) {
+    throw Error(ErrorCode::too_large, "resize: the batch is too large for one launch");
+  }
+  const Variant& variant = choose_variant(variants_of("resize", name(to.dtype()), taps[0]->method),
                                           {schedule_for(device.kind)});
-  const BatchTable batch = table_for(images);
   const Tensor table = wrap(batch.table.data(), {std::ssize(batch.table)}).to(device);
-  const int64_t width = out.size(2);
-  const int64_t height = out.size(1);
-  const Buffer source = windows_over(batch.lowest, DType::u8, batch.last);
+  const Buffer source = windows_over(batch.lowest, to.dtype(), batch.last);
   const Buffer described(table.data<const int32_t>(), {{table.numel(), 1}});
-  const Buffer to(out.data_ptr(), DType::u8,
-                  {{width, 1}, {height, width}, {out.size(0), width * height}});
+  const auto along = [&](int dim) {
+    return Buffer::Dimension{to.size(dim), to.size(dim) == 1 ? 1 : to.stride(dim)};
+  };
+  const Buffer output(to.data_ptr(), to.dtype(), {along(2), along(1), along(3), along(0)});
   with_batch_arguments(
-      batch, source.raw(), described.raw(), to.raw(),
+      batch, source.raw(), described.raw(), output.raw(),
       [&](const auto*... arguments) { run_variant(variant, device, arguments...); });
-  return schedule_of(variant);
 }
 
 }  // namespace calotype::detail

@@ -10,8 +10,8 @@
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/dispatch/variants.h"
-#include "runtime/ops/resize/resize_views.h"
-#include "runtime/portable/resize_tables.h"
+#include "runtime/ops/resize/plan.h"
+#include "runtime/ops/resize/run.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/reference_resize.h"
 #include "tests/support/tensors.h"
@@ -114,30 +114,28 @@ void expect_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
   }
 }
 
-void expect_each_channels_reference_bytes(Filter filter, const Sizes& sizes, Random& random) {
+void expect_each_channels_reference_bytes(Filter filter, const Sizes& sizes, int channels,
+                                          Random& random) {
   const auto [source_width, source_height, width, height] = sizes;
   const Flush flush = random.between(0, 2) == 0 ? Flush::start : Flush::end;
   const GuardedScratch scratch(flush);
-  const GuardedImage source(source_width, source_height, 3, flush, random);
-  Picture expected(width, height, 3);
-  for (int c = 0; c < 3; ++c) {
+  const GuardedImage source(source_width, source_height, channels, flush, random);
+  Picture expected(width, height, channels);
+  for (int c = 0; c < channels; ++c) {
     const Picture plane = c == 1 ? random.extremes(source_width, source_height)
                                  : random.noise(source_width, source_height);
     const Picture small = reference_resize(plane, width, height, filter);
     detail::tensor_of(source.view).slice(2, c, c + 1).copy_(detail::tensor_of(plane.view()));
     detail::tensor_of(expected.view()).slice(2, c, c + 1).copy_(detail::tensor_of(small.view()));
   }
-  GuardedImage output(width, height, 3, flush, random);
+  GuardedImage output(width, height, channels, flush, random);
   for (const Schedule& schedule : schedules_of("resize")) {
-    if (device_for(schedule.kind).is_cpu()) {
-      SCOPED_TRACE(fmt::format("{}x{} to {}x{} on {}", source_width, source_height, width, height,
-                               name(schedule)));
-      output.clear();
-      resize_channels_out(detail::tensor_of(output.view), detail::tensor_of(source.view),
-                          {.filter = filter, .schedule = schedule});
-      ASSERT_EQ(Picture(output.view).pixels, expected.pixels);
-      ASSERT_TRUE(output.gaps_untouched());
-    }
+    SCOPED_TRACE(fmt::format("{}x{}x{} to {}x{} on {}", source_width, source_height, channels,
+                             width, height, name(schedule)));
+    output.clear();
+    resize(source.view, output.view, {.filter = filter, .schedule = schedule});
+    ASSERT_EQ(Picture(output.view).pixels, expected.pixels);
+    ASSERT_TRUE(output.gaps_untouched());
   }
 }
 
@@ -160,12 +158,13 @@ TEST_P(EachFilter, EveryScheduleGivesTheReferenceBytes) {
   }
 }
 
-TEST_P(EachFilter, EveryCpuScheduleResizesRgbAsThreeGrays) {
+TEST_P(EachFilter, EveryScheduleResizesEachChannelAsAGray) {
   set_threads(3);
   Random random(GetParam());
   const std::vector<Sizes> all = test_sizes(random);
-  for (const Sizes& sizes : std::span(all).first(chosen_sizes.size() + 15)) {
-    ASSERT_NO_FATAL_FAILURE(expect_each_channels_reference_bytes(filter, sizes, random));
+  for (size_t k = 0; k < chosen_sizes.size() + 15; ++k) {
+    const int channels = 2 + static_cast<int>(k + GetParam()) % 4;
+    ASSERT_NO_FATAL_FAILURE(expect_each_channels_reference_bytes(filter, all[k], channels, random));
   }
 }
 
@@ -185,15 +184,19 @@ INSTANTIATE_TEST_SUITE_P(Resize, EachFilter, testing::Range(size_t{0}, filter_na
                          });
 
 TEST(Resize, TheFiltersReachEveryCompiledMethod) {
-  std::set<std::string_view> reached;
+  std::set<const Variant*> reached;
   for (size_t filter = 0; filter < filter_names.size(); ++filter) {
-    reached.insert(
-        detail::make_resize_tables(static_cast<Filter>(filter), {343, 343, 7, 7}).method);
-    reached.insert(
-        detail::make_resize_tables(static_cast<Filter>(filter), {256, 200, 128, 100}).method);
+    for (const DType dtype : {DType::u8, DType::u16, DType::f32}) {
+      for (const detail::ResizeShape& shape :
+           {detail::ResizeShape(343, 343, 7, 7), {256, 200, 128, 100}}) {
+        const detail::ResizeSpec spec =
+            detail::spec_for(shape, static_cast<Filter>(filter), dtype, 1);
+        reached.insert(detail::ResizePlan::of(spec).variants().data());
+      }
+    }
   }
-  for (const Variant& variant : variants()) {
-    EXPECT_TRUE(variant.kernel != "resize" || reached.contains(variant.method)) << variant.method;
+  for (const Variants group : variant_groups()) {
+    EXPECT_TRUE(group[0].kernel != "resize" || reached.contains(group.data())) << group[0].method;
   }
 }
 

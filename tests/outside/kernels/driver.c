@@ -4,6 +4,7 @@
  *   driver SCHEDULE OUT_BYTES average DTYPE COUNT                     a, then b
  *   driver SCHEDULE OUT_BYTES gather DTYPE COUNT ROWS COLUMNS PAIRS   i, j if PAIRS, the matrix
  *   driver SCHEDULE OUT_BYTES resize FILTER CHANNELS SOURCE_WIDTH SOURCE_HEIGHT WIDTH HEIGHT
+ *   driver SCHEDULE OUT_BYTES resize_channels, and the same
  */
 
 #include <calotype_kernels.h>
@@ -14,13 +15,15 @@
 static uint64_t input[1 << 21];
 static uint64_t output[1 << 21];
 
-static calotype_status resize(const char* filter, const int* n, const char* schedule) {
+static calotype_status resize(const char* filter, const int* n, const char* schedule,
+                              int keeps_channels) {
   calotype_resizer* resizer = calotype_resizer_new(filter, n[1], n[2], n[3], n[4]);
   if (resizer == NULL) {
     return CALOTYPE_BAD_ARGUMENT;
   }
-  const calotype_status status = calotype_resize(resizer, (const uint8_t*)input, n[0], n[0] * n[1],
-                                                 (uint8_t*)output, n[3], schedule);
+  const calotype_status status = (keeps_channels ? calotype_resize_channels : calotype_resize)(
+      resizer, (const uint8_t*)input, n[0], n[0] * n[1], (uint8_t*)output,
+      keeps_channels ? n[0] * n[3] : n[3], schedule);
   calotype_resizer_free(resizer);
   return status;
 }
@@ -46,7 +49,7 @@ int main(int argc, char** argv) {
     status = calotype_gather(kind, i + n[0] * (1 + n[3]), n[1], n[2], i, n[3] ? i + n[0] : NULL,
                              output, n[0], schedule);
   } else {
-    status = resize(kind, n, schedule);
+    status = resize(kind, n, schedule, strcmp(kernel, "resize_channels") == 0);
   }
   if (status != CALOTYPE_OK) {
     fprintf(stderr, "%s\n", calotype_last_error());

@@ -18,10 +18,12 @@ struct ResizeOptions {
   /// How an RGB source becomes gray, which happens before the resize.
   LumaWeights luma = cvtcolor_weights;
   Schedule schedule = {};
+  /// For 2 or 4 channels with the alpha last: weighs the colours by their alpha, as Pillow does.
+  bool premultiply = false;
 };
 
-/// Resizes a gray or RGB `source` to fill the gray `output`, which must not overlap it.
-/// Returns the schedule that ran.
+/// Resizes `source` to fill `output`, which must not overlap it. The output has the source's
+/// channels, or one channel for the gray of an RGB source. Returns the schedule that ran.
 CALOTYPE_API Schedule resize(const ImageView& source, const MutableImageView& output,
                              const ResizeOptions& options = {});
 
@@ -40,14 +42,15 @@ CALOTYPE_API Tensor resize(const Tensor& images, Size size, const ResizeOptions&
 CALOTYPE_API Tensor resize_batch(const std::vector<Tensor>& images, Size size,
                                  const ResizeOptions& options = {});
 
-/// These take the size from `out`, and return the schedule that ran.
+/// These take the size from `out`, and return the schedule that ran. With an `out` of (N, H, W, C),
+/// resize_batch_out() keeps the images' channels and type, as resize_channels() does.
 CALOTYPE_API Schedule resize_out(const Tensor& out, const Tensor& images,
                                  const ResizeOptions& options = {});
 CALOTYPE_API Schedule resize_batch_out(const Tensor& out, const std::vector<Tensor>& images,
                                        const ResizeOptions& options = {});
 
 /// Resizes each channel by itself, as OpenCV does: (H, W), (H, W, C) or (N, H, W, C) keeps its
-/// form. It also takes uint16 and float32, on the CPU.
+/// form. It takes uint8, uint16 and float32, and with a nearest filter any type.
 CALOTYPE_API Tensor resize_channels(const Tensor& images, Size size,
                                     const ResizeOptions& options = {});
 CALOTYPE_API void resize_channels_out(const Tensor& out, const Tensor& images,

@@ -1,0 +1,121 @@
+#include "generators/resize/resize_arithmetic.h"
+#include "generators/support/baking.h"
+#include "generators/support/element_type.h"
+#include "generators/support/schedule_kind.h"
+#include "generators/support/shuffle_lowering.h"
+
+namespace calotype::generators {
+namespace {
+
+using namespace Halide;
+using namespace Halide::ConciseCasts;
+
+/// The mean of each 2x2 block, which is what `linear` and `area` come to when both sides halve. Its
+/// offsets are fixed, so it needs no tables. The output is at least 32 pixels wide.
+class Halve : public Generator<Halve> {
+ public:
+  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
+  GeneratorParam<std::string> dtype{"dtype", "u8"};
+  VectorWidth vector;
+  /// The output rows of a thread's task.
+  GeneratorParam<int> band_rows{"band_rows", 32, 1, 1 << 12};
+
+  /// Dense pixels of 1 to 4 channels. A one-channel output of three channels is their gray.
+  Input<Buffer<void, 3>> source{"source"};  // channel, x, y
+  Input<int16_t> luma_red{"luma_red"};
+  Input<int16_t> luma_blue{"luma_blue"};
+  Output<Buffer<void, 3>> output{"output"};  // channel, x, y
+
+  void configure() {
+    source.set_type(element_type(dtype));
+    output.set_type(element_type(dtype));
+  }
+
+  void generate() {
+    const Type type = source.type();
+    const Type wide = type.is_float() ? type : type.widen();
+    columns(c, x, y) = cast(wide, source(c, x, 2 * y)) + source(c, x, 2 * y + 1);
+    const auto mean_of = [&](const Expr& sum) {
+      return type.is_float() ? sum * 0.25F
+                             : saturating_cast(type, cast(Int(wide.bits()), (sum + 2) >> 2));
+    };
+    Expr mean = mean_of(columns(c, 2 * x, y) + columns(c, 2 * x + 1, y));
+    if (type.is_uint()) {
+      const auto channel = [&](int k) { return i16(source(min(k, depth() - 1), x, y)); };
+      gray(x, y) = type.bits() == 8
+                       ? to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue)
+                       : source(0, x, y);
+      // Two neighbours are one wider number, which a mask and a shift take apart.
+      const auto pair_sum = [&](const Expr& left, const Expr& right) {
+        const Expr both = concat_bits({left, right});
+        return (both & type.max()) + (both >> type.bits());
+      };
+      const auto of_source = [&](const Expr& row) {
+        return pair_sum(source(0, 2 * x, row), source(0, 2 * x + 1, row));
+      };
+      const auto of_gray = [&](const Expr& row) {
+        return pair_sum(gray(2 * x, row), gray(2 * x + 1, row));
+      };
+      if (type.bits() == 8) {
+        mean =
+            select(output.dim(0).extent() == 1, mean_of(of_gray(2 * y) + of_gray(2 * y + 1)), mean);
+      }
+      mean = select(depth() == 1, mean_of(of_source(2 * y) + of_source(2 * y + 1)), mean);
+    }
+    output(c, x, y) = mean;
+  }
+
+  void schedule() {
+    for (OutputImageParam buffer :
+         {OutputImageParam(ImageParam(source)), Func(output).output_buffer()}) {
+      buffer.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
+    }
+    const Var band("band");
+    output.split(y, band, y, band_rows, TailStrategy::GuardWithIf);
+    if (schedule_kind == ScheduleKind::parallel) {
+      output.parallel(band);
+    }
+    if (schedule_kind == ScheduleKind::scalar) {
+      return;
+    }
+    const int lanes = std::min(vector.lanes(source.type(), get_target()), 32);
+    columns.compute_at(output, x).store_in(MemoryType::Register);
+    load_as_a_whole(get_pipeline(), columns);
+    lower_shuffles_for_speed(get_pipeline());
+    for (int count = 1; count <= 4; ++count) {
+      const int pixels = count == 3 ? 16 / source.type().bytes() : std::max(lanes / count, 2);
+      schedule_for(count, count, pixels);
+    }
+    if (source.type().bits() == 8) {
+      schedule_for(3, 1, lanes);
+    }
+    output.specialize_fail("the pixels must be dense, with 1 to 4 channels");
+  }
+
+ private:
+  Var c{"c"}, x{"x"}, y{"y"};
+  Func gray{"gray"}, columns{"columns"};
+
+  Expr depth() const { return source.dim(0).extent(); }
+
+  void schedule_for(int from, int to, int pixels) {
+    const Expr is_source = depth() == from && source.dim(1).stride() == from;
+    const Var xi("xi");
+    output.specialize(is_source && output.dim(0).extent() == to && output.dim(1).stride() == to)
+        .split(x, x, xi, pixels, TailStrategy::ShiftInwards)
+        .vectorize(c, to, TailStrategy::RoundUp)
+        .vectorize(xi);
+    if (from == to) {
+      columns.specialize(is_source)
+          .vectorize(c, from, TailStrategy::RoundUp)
+          .vectorize(x, 2 * pixels, TailStrategy::RoundUp);
+    } else {
+      gray.compute_at(output, x).store_in(MemoryType::Register).vectorize(x).unroll(y);
+    }
+  }
+};
+
+}  // namespace
+}  // namespace calotype::generators
+
+HALIDE_REGISTER_GENERATOR(calotype::generators::Halve, halve)
