@@ -71,8 +71,8 @@ void calotype_bench_wait(const Call* call) {
 }
 
 void calotype_bench_resize_batch(const Call* call) {
-  resize_out(call->operands[0], call->operands[1],
-             {.filter = call->filter, .schedule = call->schedule});
+  resize_channels_out(call->operands[0], call->operands[1],
+                      {.filter = call->filter, .schedule = call->schedule});
 }
 
 void calotype_bench_free(const Call* call) {

@@ -54,8 +54,8 @@ class Case(NamedTuple):
     def __str__(self) -> str:
         return "{}x{}x{} {} to {}x{}".format(*self.source, self.channels, self.dtype, *self.size)
 
-    def grows(self) -> bool:
-        return self.size[0] > self.source[0] or self.size[1] > self.source[1]
+    def least_step(self) -> float:
+        return min(self.source[0] / self.size[0], self.source[1] / self.size[1])
 
     def picture_from(self, photo: Pixels) -> Pixels:
         colors = cv2.resize(photo, self.source)[..., [1, 0, 2, 1][: self.channels]]
@@ -82,8 +82,12 @@ def spread_of_sizes(seed: int, count: int) -> list[tuple[Size, Size]]:
 
 def tolerance(peer: str, job: Job) -> tuple[float, float]:
     """By how much a peer may differ from us, and the share of samples that may by more."""
-    if peer not in ("OpenCV", "Pillow"):
-        # These have shorter weights, may clip between the passes, and break ties another way.
+    is_portrait = job.source.shape[0] > job.source.shape[1]
+    if peer == "Pillow" and not is_portrait:
+        return 0, 0
+    if peer != "OpenCV":
+        # Pillow 13 takes the passes in another order for some portraits.
+        # The others have shorter weights, may clip between the passes, and break ties another way.
         is_rough = peer == "pic-scale" or job.filter in ("pil-nearest", "pil-box")
         return 2, 0.25 if is_rough else 0.02
     if job.source.dtype != np.uint8:
@@ -124,8 +128,8 @@ def ratios_to(
     for case in cases:
         picture = case.picture_from(photo)
         for name, of_filter in ratios.items():
-            # pic-scale enlarges with another triangle, which is other work.
-            if (peer, name) == ("pic-scale", "pil-bilinear") and case.grows():
+            # Short of a halving, pic-scale's triangle has other taps than Pillow's.
+            if (peer, name) == ("pic-scale", "pil-bilinear") and case.least_step() < 2:
                 continue
             seconds = measure(Job(picture, case.size, name), peer, rounds)
             of_filter[f"{name}, {case}"] = seconds[peer] / seconds["simd"]
@@ -145,7 +149,7 @@ def joined(parts: Iterable[Ratios]) -> Ratios:
 def print_losses(peer: str, ratios: Ratios, least: float) -> None:
     losses = sorted((ratio, case) for case, ratio in ratios.items() if ratio < least)
     print(f"\n{len(losses)} of {len(ratios)} cases are under {least}x {peer}.")
-    for ratio, case in losses[: int(__import__("os").environ.get("LOSSES", 12))]:
+    for ratio, case in losses[:12]:
         print(f"- {ratio:.2f}x: {case}")
 
 

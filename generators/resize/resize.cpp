@@ -353,10 +353,10 @@ class Resize : public Generator<Resize> {
     const bool is_reused = method != Method::nearest;
     compute_as(groups, strips.transpose(gray, width(), group(), is_reused)(k, x, y));
     if (method == Method::pillow) {
-      // Two samples to a word need fewer shuffles than four.
-      Func widened("widened");
-      widened(x, y) = u16(horizontal(x, y));
-      compute_as(rows, u8(strips.transpose_back(widened)(x, y)));
+      // Two samples to a word halve the transposing.
+      Func narrowed("narrowed");
+      narrowed(x, y) = u16(horizontal(x, y));
+      compute_as(rows, i32(strips.transpose_back(narrowed)(x, y)));
     } else {
       compute_as(rows, strips.transpose_back(horizontal)(x, y));
     }

@@ -53,7 +53,7 @@ Expr ResizeArithmetic::x_finish(const Expr& sum) const {
     case Method::wide:
       return sum >> between_shift;
     case Method::pillow:
-      return u8_sat(sum >> between_shift);
+      return clamp(sum >> between_shift, 0, 255);
     case Method::real:
       return sample.is_float() ? sum : select(rounds_between, f32(nearest_uint16(sum)), sum);
     default:

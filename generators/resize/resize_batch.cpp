@@ -219,7 +219,9 @@ class ResizeBatch : public Generator<ResizeBatch> {
     passes.x_sum(at) = sums.x_start();
     passes.x_sum(at) += x_term(tap, row);
     const Expr sum = passes.x_sum(at);
-    return or_linear(sums.x_finish(sum), [&](auto& linear) { return linear.x_finish(i32(sum)); });
+    const Expr value =
+        or_linear(sums.x_finish(sum), [&](auto& linear) { return linear.x_finish(i32(sum)); });
+    return method == Method::pillow ? u8(value) : value;
   }
 
   Expr vertical(Passes& passes, const std::function<Expr(const Expr&)>& row_at) {

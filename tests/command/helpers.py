@@ -161,7 +161,7 @@ def obey_permissions():
 
 @contextlib.contextmanager
 def ray_cluster(monkeypatch):
-    """A real one, on loopback."""
+    """A real one, on loopback. Its GPU is only a number that Ray hands out."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Despite its name, this keeps any node on loopback.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
@@ -170,7 +170,9 @@ def ray_cluster(monkeypatch):
     monkeypatch.setenv("HOME", str(config.parent.resolve()))
     import ray
 
-    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
+    ray.init(
+        "local", num_cpus=2, num_gpus=1, include_dashboard=False, object_store_memory=200_000_000
+    )
     try:
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         yield ray

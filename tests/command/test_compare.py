@@ -358,3 +358,13 @@ def test_tune_needs_somewhere_to_write_and_the_gpu_that_was_named():
     assert "HOME" in calotype("tune", status=1, env={}).stderr
     blocked = {"XDG_CACHE_HOME": str(write("file", b"").resolve())}
     assert "file" in calotype("tune", "--seconds", "86400", status=1, env=blocked).stderr
+
+
+def test_the_resize_is_compared_for_each_type_and_with_alpha():
+    _, report = compare(
+        "resize", "--dtype", "u16,f32", "--size", "33x17x4", "--filter", "cubic,pil-lanczos"
+    )
+    assert {result["dtype"] for result in report["results"]} == {"u16", "f32"}
+    assert all(
+        result["verified"] and result["shape"]["channels"] == 4 for result in report["results"]
+    )

@@ -52,6 +52,12 @@ def test_a_cluster_gives_one_machines_result(monkeypatch):
         with pytest.raises(FileNotFoundError, match="gone"):
             calotype.ray.prep("gone", "other.npy")
 
+        asked, remote = [], ray.remote
+        with monkeypatch.context() as patch:
+            patch.setattr(ray, "remote", lambda **needs: asked.append(needs) or remote(**needs))
+            few = calotype.ray.prep("in/0", "few.npy", shards=2, gpus_per_shard=0.5, **options)
+        assert (len(few), asked[0]["num_gpus"]) == (120, 0.5)
+
         paths = ray.data.from_items(
             [{"path": str(file.resolve())} for file in files[:8]], override_num_blocks=2
         )

@@ -15,11 +15,17 @@ CALOTYPE_VECTOR_STEP Words as_words(Floats floats) {
   return reinterpret_cast<Words>(floats);
 }
 
+CALOTYPE_VECTOR_STEP Words clamped(Words words, int32_t most) {
+  const Words positive = words < 0 ? 0 : words;
+  return positive > most ? most : positive;
+}
+
 /// One vector's sums. The rules are those of generators/resize/resize_arithmetic.cpp.
 template <Sums Kind>
 struct Total {
   static constexpr int parts = Kind == Sums::pillow ? 2 : 1;
-  static constexpr int size = Kind == Sums::pillow ? 1 : 4 - (Kind == Sums::linear ? 2 : 0);
+  /// Of a finished sum. Pillow's bytes stay words, which the vertical pass multiplies sooner.
+  static constexpr int size = Kind == Sums::linear ? 2 : 4;
 
   Words low = {};
   Words high = {};
@@ -47,13 +53,12 @@ struct Total {
     } else if constexpr (Kind == Sums::wide) {
       return (low + ((1 << shift) >> 1)) >> shift;
     } else if constexpr (Kind == Sums::pillow) {
-      return (high * 256 + low + (1 << 21)) >> 22;
+      return clamped((high * 256 + low + (1 << 21)) >> 22, 255);
     } else if constexpr (Kind == Sums::blocks) {
       return as_words(__builtin_convertvector(low, Floats));
     } else if (Kind == Sums::real_u16 && rounds_between) {
-      Words whole = __builtin_convertvector(as_floats(low) + 0.5F, Words);
-      whole = whole < 0 ? 0 : whole;
-      return as_words(__builtin_convertvector(whole > 65535 ? 65535 : whole, Floats));
+      const Words whole = __builtin_convertvector(as_floats(low) + 0.5F, Words);
+      return as_words(__builtin_convertvector(clamped(whole, 65535), Floats));
     }
     return low;
   }
@@ -165,12 +170,11 @@ CALOTYPE_VECTOR_CODE void filter_rows(const Tables& tables, const Rows& given) {
                                               held.data());
       }
     }
-    std::array<Words, row_count> results;
 #pragma GCC unroll 4
     for (int k = 0; k < row_count; ++k) {
-      results[k] = totals[k].finished(shift, rounds_between);
+      store_narrowed<Total<Kind>::size, Outputs>(rows.to[k] + at,
+                                                 totals[k].finished(shift, rounds_between));
     }
-    store_narrowed<Total<Kind>::size, Outputs>(rows.to, at, results);
   }
 }
 

@@ -21,7 +21,6 @@ namespace calotype::detail::lanes {
 
 using Words = int32_t __attribute__((vector_size(vector_bytes)));
 using Floats = float __attribute__((vector_size(vector_bytes)));
-using FourRows = decltype(Rows::to);
 
 CALOTYPE_VECTOR_STEP Words load(const void* from) {
   Words words;
@@ -87,46 +86,21 @@ CALOTYPE_VECTOR_STEP Words interleave(Words a, Words b) {
                        : _mm256_unpacklo_epi64(raw(a), raw(b)));
 }
 
-CALOTYPE_VECTOR_STEP void store_halves(uint8_t* low, uint8_t* high, __m256i both) {
-  _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(high), reinterpret_cast<__m128i*>(low), both);
-}
-
-/// Stores the first `Outputs` words of each lane of each row, saturated to `Size` bytes each. It
-/// may write a whole vector to each row.
+/// Stores the first `Outputs` words of each lane, as `Size` bytes each. It may write a whole
+/// vector.
 template <int Size, int Outputs>
-CALOTYPE_VECTOR_STEP void store_narrowed(const FourRows& to, ptrdiff_t at,
-                                         const std::array<Words, 4>& rows) {
-  const auto in_both_lanes = [](uint64_t low, uint64_t high) {
-    return std::array{low, high, low, high};
-  };
-  if constexpr (Size == 4) {
-    for (size_t k = 0; k < 4; ++k) {
-      Outputs == 4 ? store(to[k] + at, rows[k])
-                   : store_halves(to[k] + at, to[k] + at + 12, raw(rows[k]));
-    }
-  } else if constexpr (Size == 2) {
-    static constexpr auto without_fourths = in_both_lanes(0x0908'0504'0302'0100, 0x0d0c'0b0a);
-    for (size_t k = 0; k < 4; k += 2) {
-      const __m256i two =
-          _mm256_permute4x64_epi64(_mm256_packus_epi32(raw(rows[k]), raw(rows[k + 1])), 0xd8);
-      store_halves(
-          to[k] + at, to[k + 1] + at,
-          Outputs == 4 ? two : _mm256_shuffle_epi8(two, raw(load(without_fourths.data()))));
-    }
+CALOTYPE_VECTOR_STEP void store_narrowed(uint8_t* to, Words words) {
+  auto* const place = reinterpret_cast<__m128i*>(to);
+  if constexpr (Size == 2) {
+    const __m128i both = _mm_packus_epi32(_mm256_castsi256_si128(raw(words)),
+                                          _mm256_extracti128_si256(raw(words), 1));
+    const __m128i without_fourths =
+        _mm_setr_epi8(0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13, 0, 0, 0, 0);
+    _mm_storeu_si128(place, Outputs == 4 ? both : _mm_shuffle_epi8(both, without_fourths));
+  } else if constexpr (Outputs == 4) {
+    store(to, words);
   } else {
-    static constexpr auto without_fourths = in_both_lanes(0x0605'0402'0100, 0x0e0d'0c0a'0908);
-    const __m256i packed = _mm256_packus_epi16(_mm256_packs_epi32(raw(rows[0]), raw(rows[1])),
-                                               _mm256_packs_epi32(raw(rows[2]), raw(rows[3])));
-    const __m256i four =
-        _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    const __m256i bytes =
-        Outputs == 4 ? four : _mm256_shuffle_epi8(four, raw(load(without_fourths.data())));
-    const __m128i low = _mm256_castsi256_si128(bytes);
-    const __m128i high = _mm256_extracti128_si256(bytes, 1);
-    _mm_storel_epi64(reinterpret_cast<__m128i*>(to[0] + at), low);
-    _mm_storeh_pi(reinterpret_cast<__m64*>(to[1] + at), _mm_castsi128_ps(low));
-    _mm_storel_epi64(reinterpret_cast<__m128i*>(to[2] + at), high);
-    _mm_storeh_pi(reinterpret_cast<__m64*>(to[3] + at), _mm_castsi128_ps(high));
+    _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(to + 12), place, raw(words));
   }
 }
 
@@ -171,17 +145,8 @@ inline Words interleave(Words a, Words b) {
 }
 
 template <int Size, int Outputs>
-inline void store_narrowed(const FourRows& to, ptrdiff_t at, const std::array<Words, 4>& rows) {
-  for (size_t k = 0; k < 4; ++k) {
-    const uint16x4_t halves = vqmovun_s32(rows[k]);
-    if constexpr (Size == 4) {
-      store(to[k] + at, rows[k]);
-    } else if constexpr (Size == 2) {
-      vst1_u8(to[k] + at, vreinterpret_u8_u16(halves));
-    } else {
-      vst1_u8(to[k] + at, vqmovn_u16(vcombine_u16(halves, halves)));
-    }
-  }
+inline void store_narrowed(uint8_t* to, Words words) {
+  Size == 2 ? vst1_u8(to, vreinterpret_u8_u16(vqmovun_s32(words))) : store(to, words);
 }
 
 #endif
