@@ -146,7 +146,7 @@ def small_arrays(rounds: int, report: Report) -> None:
     x, squares = floats(4096)
     a, b, means = byte_pairs(4096)
     out, out_bytes = np.empty_like(x), np.empty_like(a)
-    cases = {
+    cases: dict[str, dict[str, Call]] = {
         "Square, 4096 floats": {
             "Calotype": check(partial(ct.square, x, out), out, squares),
             "Peer": partial(np.square, x, out=out),

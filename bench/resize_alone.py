@@ -61,7 +61,7 @@ class Case(NamedTuple):
         colors = cv2.resize(photo, self.source)[..., [1, 0, 2, 1][: self.channels]]
         picture = np.ascontiguousarray(colors[..., 0] if self.channels == 1 else colors)
         scale = {"uint8": 1, "uint16": 257, "float32": 1 / 255}[self.dtype]
-        return picture * np.array(scale, self.dtype)
+        return np.asarray(picture * np.array(scale, self.dtype))
 
 
 def spread_of_sizes(seed: int, count: int) -> list[tuple[Size, Size]]:

@@ -66,7 +66,7 @@ class CheckedGather : public Generator<CheckedGather> {
 
   void schedule() {
     Func result = *output;
-    OutputImageParam elements = result.output_buffers()[0];
+    const OutputImageParam elements = result.output_buffers()[0];
     constrain_windows(source);
     allow_any_strides({i, j, elements});
     result.output_buffers()[1].dim(0).set_stride(0).dim(1).set_stride(0);

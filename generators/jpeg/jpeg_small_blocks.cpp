@@ -86,6 +86,7 @@ class JpegSmallBlocks : public Generator<JpegSmallBlocks> {
           pass, [&](int word) { return word_at(4 * column + word); }, 1 << (first_shift - 1));
     };
     std::vector<Expr> pairs;
+    pairs.reserve(paired_frequencies.size());
     for (const auto [low, high] : paired_frequencies) {
       // No sample depends on frequency 4.
       pairs.push_back(

@@ -238,8 +238,11 @@ class Resize : public Generator<Resize> {
       const Expr fitting = band_bytes / rows.type().bytes() / max(output.width(), 1);
       // Threads need several bands each more than they need to save rows.
       const bool is_parallel = schedule_kind == ScheduleKind::parallel;
-      rows_read =
-          max(is_parallel ? min(fitting, 96) : fitting, (is_parallel ? 6 : 12) * shared) / 4 * 4;
+      // A long filter's band may outgrow the cache, but should not outgrow the scratch that is
+      // kept.
+      const Expr sharing_little =
+          clamp(60 * min(fitting, 1 << 20), 3 * shared, (is_parallel ? 6 : 12) * shared);
+      rows_read = (max(is_parallel ? min(fitting, 96) : fitting, sharing_little) + 3) / 4 * 4;
     }
     const Expr height = (i64(rows_read - shared) << 24) / max(step(), 1);
     return i32(clamp(height, 1, band_writes.value()));
@@ -354,7 +357,7 @@ class Resize : public Generator<Resize> {
     compute_as(groups, strips.transpose(gray, width(), group(), is_reused)(k, x, y));
     if (method == Method::pillow) {
       // Two samples to a word halve the transposing.
-      Func narrowed("narrowed");
+      const Func narrowed("narrowed");
       narrowed(x, y) = u16(horizontal(x, y));
       compute_as(rows, i32(strips.transpose_back(narrowed)(x, y)));
     } else {

@@ -184,7 +184,7 @@ class ResizeBatch : public Generator<ResizeBatch> {
     const auto at = [&](const Expr& offset) {
       return at_offset(source, start, unsafe_promise_clamped(place + offset, 0, most_row_reach));
     };
-    const Expr own = at(c * field(channel_stride_field));
+    Expr own = at(c * field(channel_stride_field));
     if (!is_byte()) {
       return own;
     }

@@ -112,9 +112,7 @@ void perform(const Scale& scale, Canvas& canvas) {
   const ImageView from = canvas.picture();
   const MutableImageView to = canvas.next(scale.shape.x.count, scale.shape.y.count, from.channels);
   const detail::ResizeJob job{detail::tensor_of(from), scale.shape};
-  detail::run_resize(
-      detail::tensor_of(to).unsqueeze(0), [&](int64_t) { return job; }, scale.filter,
-      canvas.schedule());
+  detail::run_resize(detail::tensor_of(to).unsqueeze(0), job, scale.filter, canvas.schedule());
 }
 
 void perform(const Flips& flips, Canvas& canvas) {

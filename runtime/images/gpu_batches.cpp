@@ -120,8 +120,8 @@ class Batcher {
       planes.slice(1, plane, plane + 1).fill_(padding_of(recipe_, plane));
     }
     for (int64_t k = 0; k < std::ssize(images); ++k) {
-      run_resize(framed_part(canvas.slice(0, k, k + 1), images[k]->framing),
-                 [&](int64_t) { return images[k]->job; }, recipe_.filter, {});
+      run_resize(framed_part(canvas.slice(0, k, k + 1), images[k]->framing), images[k]->job,
+                 recipe_.filter, {});
     }
     return planes;
   }

@@ -68,15 +68,14 @@ std::span<const uint8_t> RowMaker::make(const Picture& picture, const Schedule& 
                                       : planes_.slice(1, 0, 1).permute({0, 2, 3, 1});
   const auto framed = [&](const Tensor& canvas) { return framed_part(canvas, framing); };
   const detail::ResizeJob job{detail::tensor_of(picture.pixels), framing.shape, picture.luma};
-  const auto job_at = [&](int64_t) { return job; };
-  Work work = detail::resize_work(framed(whole), job_at, recipe_.filter);
+  Work work = detail::resize_work(framed(whole), job, recipe_.filter);
   // One picture's trip to a GPU would hold up the decoding.
   work.copied_bytes = 0;
   pick_ = calotype::pick(work, schedule);
   if (is_padded(recipe_, framing)) {
     pad(is_interleaved);
   }
-  schedule_ = detail::run_resize(framed(whole), job_at, recipe_.filter, pick_.schedule);
+  schedule_ = detail::run_resize(framed(whole), job, recipe_.filter, pick_.schedule);
 
   Tensor resized = whole.permute({0, 3, 1, 2});
   if (is_interleaved) {

@@ -49,8 +49,7 @@ Tensor WideRows::make(const Picture& picture, const Schedule& schedule, Schedule
   const Tensor source = samples_of(picture);
   Tensor resized = empty({shape.y.count, shape.x.count, source.size(2)}, DType::u16);
   const detail::ResizeJob job{source, shape};
-  ran = detail::run_resize(
-      resized.unsqueeze(0), [&](int64_t) { return job; }, recipe_.filter, schedule);
+  ran = detail::run_resize(resized.unsqueeze(0), job, recipe_.filter, schedule);
   resized = resized.expand({shape.y.count, shape.x.count, recipe_.channels()});
   resized = recipe_.color == Color::bgr ? resized.flip(2) : resized;
   if (is_padded(recipe_, picture.framing)) {

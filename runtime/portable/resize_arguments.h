@@ -38,10 +38,11 @@ struct ResizeArguments {
                                  : Buffer(groups.whole_weights.data(), x_shape);
     const Buffer y_weights(tables.y.weights.data(),
                            {{tables.y.taps, 1}, {tables.y.outputs(), tables.y.taps}});
-    call(source.raw(), &luma.red, &luma.blue, list(groups.first).raw(), x_weights.raw(), &stage,
-         list(tables.source_rows).raw(), list(tables.y.first).raw(), y_weights.raw(),
-         &tables.row_step, &tables.row_slack, &tables.between_shift, &tables.rounds_between,
-         &tables.ties_to_even, &tables.area_scale, output.raw());
+    call(source.raw(), &luma.red, &luma.blue, list(groups.first).raw(), x_weights.raw(),
+         static_cast<const void*>(&stage), list(tables.source_rows).raw(),
+         list(tables.y.first).raw(), y_weights.raw(), &tables.row_step, &tables.row_slack,
+         &tables.between_shift, &tables.rounds_between, &tables.ties_to_even, &tables.area_scale,
+         output.raw());
   }
 
   /// One call: from `depth` channels of the source, starting at `channel`, to a one-channel output.

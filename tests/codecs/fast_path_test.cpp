@@ -134,10 +134,8 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
   const ImageHeader header = decoder->header();
   const int width = (header.width + request.reduction - 1) / request.reduction;
   const int height = (header.height + request.reduction - 1) / request.reduction;
-  const DecodePath its_path =
-      header.format == Format::png
-          ? DecodePath::png
-          : (header.progressive ? DecodePath::progressive : DecodePath::baseline);
+  const DecodePath jpeg_path = header.progressive ? DecodePath::progressive : DecodePath::baseline;
+  const DecodePath its_path = header.format == Format::png ? DecodePath::png : jpeg_path;
   Picture expected(width, height, header.decoded_channels);
   decoder->reduce(request.reduction);
   decoder->decode(expected.view());
@@ -182,6 +180,7 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
 /// Any valid progression: bands of coefficients, each sent from some bit and then refined.
 std::vector<jpeg_scan_info> any_scans(Random& random, int components) {
   std::vector<jpeg_scan_info> bands;
+  bands.reserve(components);
   const bool interleaves = random.between(0, 1) == 1;
   for (int c = 0; c < (interleaves ? 1 : components); ++c) {
     bands.push_back({interleaves ? components : 1, {c, 1, 2}, 0, 0, 0, random.between(0, 2)});

@@ -308,8 +308,8 @@ int cuStreamIsCapturing(Handle stream, int* status) {
               [=](RecordedCall&) { *status = stream == driver_record().captured_stream ? 1 : 0; });
 }
 
-int cuModuleLoadDataEx(Handle* module, const void* image, unsigned count, int* options,
-                       void** values) {
+int cuModuleLoadDataEx(Handle* module, const void* image, unsigned count, const int* options,
+                       void* const* values) {
   if (count == 2 && options[0] == detail::cuda::error_log_option &&
       options[1] == detail::cuda::error_log_size_option) {
     driver_record().compiler_log.copy(static_cast<char*>(values[0]),

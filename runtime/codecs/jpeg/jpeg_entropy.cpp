@@ -1,5 +1,7 @@
 #include "runtime/codecs/jpeg/jpeg_entropy.h"
 
+#include <algorithm>
+
 namespace calotype::detail {
 namespace {
 
@@ -139,11 +141,8 @@ bool BaselineCodes::build(const JpegFrame& frame, const JpegScan& scan, Isa isa)
   for (const auto& [c, dc, ac] : scan.parts) {
     components_.push_back({frame.components[c].across, frame.components[c].down,
                            CodeTables::of(dc, 15), CodeTables::of(ac, 255)});
-    if (!components_.back().dc || !components_.back().ac) {
-      return false;
-    }
   }
-  return true;
+  return std::ranges::all_of(components_, [](const auto& each) { return each.dc && each.ac; });
 }
 
 [[gnu::always_inline]] inline bool BaselineCodes::decode_anywhere(ScanCursor& cursor, int mcus,

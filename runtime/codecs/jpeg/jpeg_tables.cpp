@@ -76,7 +76,7 @@ void build_skips(const SymbolTable& symbols, SkipTable& skips) {
           static_cast<uint8_t>(symbol.ends_block() ? Step::ends_block : symbol.run() + 1);
       const size_t rests = size_t{1}
                            << (symbol.ends_block() ? 0 : std::max(width - symbol.bits, 0));
-      for (const size_t end = index + (size_t{1} << (width - length)); index < end; ++index) {
+      for (const size_t end = index + (size_t{1} << width >> length); index < end; ++index) {
         const Skip rest = tables[rests + (index & (rests - 1))];
         tables[(size_t{1} << width) + index] = {static_cast<uint8_t>(symbol.bits + rest.bits),
                                                 static_cast<uint8_t>(advance + rest.advance)};

@@ -114,10 +114,11 @@ class Checker {
   [[nodiscard]] int64_t first_wrong_element() const {
     const auto first_unlike = [&]<typename T>(T, const auto& are_alike) -> int64_t {
       const auto* got = static_cast<const T*>(workload_.out.data_ptr());
-      const T* end = got + expected_.nbytes() / sizeof(T);
+      const int64_t size = sizeof(T);
+      const T* end = got + expected_.nbytes() / size;
       const T* found =
           std::mismatch(got, end, static_cast<const T*>(expected_.data_ptr()), are_alike).first;
-      return found == end ? -1 : (found - got) * int64_t{sizeof(T)} / expected_.element_size();
+      return found == end ? -1 : (found - got) * size / expected_.element_size();
     };
     const auto are_near = [&](double a, double b) {
       return std::abs(a - b) <= workload_.tolerance;

@@ -68,7 +68,7 @@ template <Sums Kind, int Windows, bool InOrder>
 class VectorFilter {
  public:
   CALOTYPE_VECTOR_STEP VectorFilter(const int32_t* starts, const Vector* indices, Words next_step) {
-    for (size_t window = 0; window < Windows; ++window) {
+    for (ptrdiff_t window = 0; window < Windows; ++window) {
       std::copy_n(starts + window * lanes_per_vector, lanes_per_vector, starts_[window].begin());
       indices_[window] = load(indices + window);
     }
@@ -80,7 +80,7 @@ class VectorFilter {
   CALOTYPE_VECTOR_STEP void add(Total<Kind>& total, const uint8_t* row,
                                 const Words* weights) const {
     std::array<Words, std::max(Windows, Steps)> picked;
-    for (size_t window = 0; window < Windows; ++window) {
+    for (ptrdiff_t window = 0; window < Windows; ++window) {
       const Words loaded = load_windows(row, starts_[window]);
       picked[window] = InOrder ? loaded : shuffle(loaded, indices_[window]);
       if constexpr (Steps > Windows) {
@@ -93,13 +93,13 @@ class VectorFilter {
           interleave<4, false>(picked[0], picked[1]), interleave<4, false>(picked[2], picked[3]),
           interleave<4, true>(picked[0], picked[1]), interleave<4, true>(picked[2], picked[3])};
     }
-    for (size_t k = 0; k + 1 < Windows; k += 2) {
+    for (int k = 0; k + 1 < Windows; k += 2) {
       const Words first = picked[k];
       picked[k] = interleave<8, false>(first, picked[k + 1]);
       picked[k + 1] = interleave<8, true>(first, picked[k + 1]);
     }
     total.template add<IsFirst>(picked[0], weights);
-    for (size_t step = 1; step < Steps; ++step) {
+    for (ptrdiff_t step = 1; step < Steps; ++step) {
       total.template add<false>(picked[step], weights + step * Total<Kind>::parts);
     }
   }

@@ -130,11 +130,11 @@ void set_windows(Tables& lanes, std::span<const int32_t> places) {
   lanes.next_step = step_bytes * spread;
   lanes.starts.resize(places.size() / per_window);
   lanes.indices.resize(size_t{1} * lanes.vectors * Windows);
-  int32_t* start = lanes.starts.data();
+  auto start = lanes.starts.begin();
   Vector* indices = lanes.indices.data();
   int32_t last = 0;
   for (size_t vector = 0; vector < places.size(); vector += vector_words) {
-    for (size_t window = 0; window < Windows; ++window, ++indices) {
+    for (size_t window = 0; window < size_t{Windows}; ++window, ++indices) {
       for (size_t lane = 0; lane < lanes_per_vector; ++lane) {
         const int32_t* own = &places[vector + 4 * lane + window * per_window];
         const int32_t least = *start++ = lowest<per_window>(own);

@@ -90,17 +90,18 @@ CALOTYPE_VECTOR_STEP Words interleave(Words a, Words b) {
 /// vector.
 template <int Size, int Outputs>
 CALOTYPE_VECTOR_STEP void store_narrowed(uint8_t* to, Words words) {
-  auto* const place = reinterpret_cast<__m128i*>(to);
   if constexpr (Size == 2) {
     const __m128i both = _mm_packus_epi32(_mm256_castsi256_si128(raw(words)),
                                           _mm256_extracti128_si256(raw(words), 1));
     const __m128i without_fourths =
         _mm_setr_epi8(0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13, 0, 0, 0, 0);
-    _mm_storeu_si128(place, Outputs == 4 ? both : _mm_shuffle_epi8(both, without_fourths));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                     Outputs == 4 ? both : _mm_shuffle_epi8(both, without_fourths));
   } else if constexpr (Outputs == 4) {
     store(to, words);
   } else {
-    _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(to + 12), place, raw(words));
+    _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(to + 12), reinterpret_cast<__m128i*>(to),
+                         raw(words));
   }
 }
 

@@ -106,8 +106,7 @@ Schedule resize_checked(const Tensor& out, ImageAt image_at, const ResizeOptions
     // Pillow leaves a picture of the right size as it is.
     const bool weighs = !job.shape.changes_nothing();
     job.source = weighs ? detail::multiplied_by_alpha(job.source) : job.source;
-    ran = detail::run_resize(
-        out.slice(0, k, k + 1), [&](int64_t) { return job; }, options.filter, options.schedule);
+    ran = detail::run_resize(out.slice(0, k, k + 1), job, options.filter, options.schedule);
     if (weighs) {
       out[k].copy_(detail::divided_by_alpha(out[k]));
     }

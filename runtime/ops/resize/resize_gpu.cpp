@@ -74,9 +74,9 @@ void resize_on_gpu(const Tensor& out, JobAt job_at, Filter filter, const Device&
     out.copy_(dense);
     return;
   }
-  std::vector<ResizeJob> jobs;
+  std::vector<ResizeJob> jobs(out.size(0));
   for (int64_t k = 0; k < out.size(0); ++k) {
-    jobs.push_back(job_at(k));
+    jobs[k] = job_at(k);
   }
   bring_within_reach(jobs, device, in_bytes);
 

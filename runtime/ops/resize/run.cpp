@@ -33,9 +33,11 @@ std::optional<MutableImageView> bytes_view_of(const Tensor& image) {
 Work work_of(const ResizePlan& plan, int source_height, int64_t source_bytes, int64_t out_bytes) {
   const size_t rows_read = plan.tables().source_rows.size();
   const double share = rows_read == 0 ? 1 : static_cast<double>(rows_read) / source_height;
-  return {plan.variants(),
-          static_cast<int64_t>(share * static_cast<double>(source_bytes)) + out_bytes,
-          source_bytes + out_bytes, DeviceKind::cpu, least_parallel_resize_bytes};
+  // A halving or a pick does little more than move its bytes.
+  const bool is_light = rows_read == 0 || plan.tables().method == "nearest";
+  return {
+      plan.variants(), static_cast<int64_t>(share * static_cast<double>(source_bytes)) + out_bytes,
+      source_bytes + out_bytes, DeviceKind::cpu, (is_light ? 4 : 1) * least_parallel_resize_bytes};
 }
 
 void resize_on_cpu(const Tensor& out, const ResizeJob& job, Filter filter,
@@ -86,7 +88,7 @@ Schedule run_resize(const Tensor& out, JobAt job_at, Filter filter, const Schedu
         const Tensor shortened = empty({1, job.shape.y.count, job.shape.x.source, out.size(3)},
                                        {out.dtype(), where.device});
         const ResizeJob down{job.source, job.shape.only_down(), job.luma};
-        run_one_pass(shortened, [&](int64_t) { return down; }, filter, where);
+        run_one_pass(shortened, down, filter, where);
         job = {shortened[0], job.shape.only_across()};
       }
       return job;

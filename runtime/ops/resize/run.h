@@ -18,6 +18,9 @@ struct ResizeJob {
   Tensor source;
   ResizeShape shape;
   LumaWeights luma = cvtcolor_weights;
+
+  /// A job is also the JobAt of a batch of one.
+  const ResizeJob& operator()(int64_t /*image*/) const { return *this; }
 };
 
 using JobAt = FunctionRef<ResizeJob(int64_t)>;

@@ -25,7 +25,7 @@ class LibarchiveReader {
   int open();
 
   /// Fills `bytes` from the current member, and returns how many it filled, or -1.
-  int64_t read(std::span<uint8_t> bytes) const;
+  [[nodiscard]] int64_t read(std::span<uint8_t> bytes) const;
 
   /// libarchive's words for its latest failure. Throws if the source itself has failed.
   [[nodiscard]] std::string cause() const;
