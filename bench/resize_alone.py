@@ -102,9 +102,10 @@ def call_each(resizes: Sequence[Resize]) -> None:
 
 
 def timed(candidates: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """About 3 ms a turn for the slowest, so that the caches are each one's own."""
+    """Several calls a turn, so that the caches are each one's own. Threads need more, to wake."""
     slowest = max(median_seconds(candidates, 1).values())
-    return median_seconds(candidates, rounds, max(int(0.003 / slowest), 1))
+    turn = 0.1 if "parallel" in candidates else 0.003
+    return median_seconds(candidates, rounds, max(int(turn / slowest), 1))
 
 
 def measure(

@@ -58,7 +58,9 @@ def check_pixels(folder: Path) -> None:
         box, flip, *_ = loader.draws(index, 0)
         image = F.resized_crop(Image.open(loader.dataset.paths[index]), **box, size=[224, 224])
         theirs = steps.transforms[3](F.to_tensor(F.hflip(image) if flip["applied"] else image))
-        check_agreement(ours.numpy(), theirs.numpy(), "the loader")
+        # Pillow 13 takes its passes in another order for some portraits, which moves one level.
+        allowed = 1.01 / 255 / 0.224 if box["height"] > box["width"] else 0
+        check_agreement(ours.numpy(), theirs.numpy(), "the loader", allowed)
 
 
 def race(ways: dict[str, tuple[Any, ...]], cores: int, rounds: int) -> dict[str, list[float]]:
