@@ -120,7 +120,7 @@ def resize(
         _check_form(image)
     if not isinstance(filter, str):
         raise TypeError(f"filter must be a name, such as 'area' or 'pil-bicubic', not {filter!r}")
-    return _core.resize(image, sides(size), filter, out, schedule, premultiply)
+    return _core.resize(image, sides(size), filter, out, schedule, bool(premultiply))
 
 
 def blob(

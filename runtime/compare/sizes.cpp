@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "calotype/core/error.h"
 #include "runtime/core/text.h"
 #include "runtime/options/values.h"
 
