@@ -1,5 +1,6 @@
 #include "generators/resize/resize_arithmetic.h"
 #include "generators/support/baking.h"
+#include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
@@ -32,37 +33,18 @@ class Halve : public Generator<Halve> {
   }
 
   void generate() {
-    const Type type = source.type();
-    const Type wide = type.is_float() ? type : type.widen();
+    const Type wide = source.type().is_float() ? source.type() : source.type().widen();
     columns(c, x, y) = cast(wide, source(c, x, 2 * y)) + source(c, x, 2 * y + 1);
-    const auto mean_of = [&](const Expr& sum) {
-      return type.is_float() ? sum * 0.25F
-                             : saturating_cast(type, cast(Int(wide.bits()), (sum + 2) >> 2));
-    };
-    Expr mean = mean_of(columns(c, 2 * x, y) + columns(c, 2 * x + 1, y));
-    if (type.is_uint()) {
+    Expr sum = columns(c, 2 * x, y) + columns(c, 2 * x + 1, y);
+    if (is_byte()) {
       const auto channel = [&](int k) { return i16(source(min(k, depth() - 1), x, y)); };
-      gray(x, y) = type.bits() == 8
-                       ? to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue)
-                       : source(0, x, y);
-      // Two neighbours are one wider number, which a mask and a shift take apart.
-      const auto pair_sum = [&](const Expr& left, const Expr& right) {
-        const Expr both = concat_bits({left, right});
-        return (both & type.max()) + (both >> type.bits());
+      gray(x, y) = to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue);
+      const auto pair = [&](const Expr& row) {
+        return u16(gray(2 * x, row)) + gray(2 * x + 1, row);
       };
-      const auto of_source = [&](const Expr& row) {
-        return pair_sum(source(0, 2 * x, row), source(0, 2 * x + 1, row));
-      };
-      const auto of_gray = [&](const Expr& row) {
-        return pair_sum(gray(2 * x, row), gray(2 * x + 1, row));
-      };
-      if (type.bits() == 8) {
-        mean =
-            select(output.dim(0).extent() == 1, mean_of(of_gray(2 * y) + of_gray(2 * y + 1)), mean);
-      }
-      mean = select(depth() == 1, mean_of(of_source(2 * y) + of_source(2 * y + 1)), mean);
+      sum = select(output.dim(0).extent() == 1, pair(2 * y) + pair(2 * y + 1), sum);
     }
-    output(c, x, y) = mean;
+    output(c, x, y) = mean_of(sum);
   }
 
   void schedule() {
@@ -79,14 +61,19 @@ class Halve : public Generator<Halve> {
       return;
     }
     const int lanes = std::min(vector.lanes(source.type(), get_target()), 32);
-    columns.compute_at(output, x).store_in(MemoryType::Register);
-    load_as_a_whole(get_pipeline(), columns);
+    if (source.type().is_uint()) {
+      sum_gray_in_pairs();
+    }
+    if (get_target().arch != Target::RISCV) {
+      columns.compute_at(output, x).store_in(MemoryType::Register);
+      load_as_a_whole(get_pipeline(), columns);
+    }
     lower_shuffles_for_speed(get_pipeline());
     for (int count = 1; count <= 4; ++count) {
       const int pixels = count == 3 ? 16 / source.type().bytes() : std::max(lanes / count, 2);
       schedule_for(count, count, pixels);
     }
-    if (source.type().bits() == 8) {
+    if (is_byte()) {
       schedule_for(3, 1, lanes);
     }
     output.specialize_fail("the pixels must be dense, with 1 to 4 channels");
@@ -98,19 +85,54 @@ class Halve : public Generator<Halve> {
 
   Expr depth() const { return source.dim(0).extent(); }
 
+  bool is_byte() const { return source.type() == UInt(8); }
+
+  Expr mean_of(const Expr& sum) const {
+    if (sum.type().is_float()) {
+      return sum * 0.25F;
+    }
+    return saturating_cast(source.type(), cast(Int(sum.type().bits()), (sum + 2) >> 2));
+  }
+
+  /// Two gray neighbours are one wider number, which a mask and a shift take apart.
+  void sum_gray_in_pairs() {
+    const Type type = source.type();
+    const auto mean_in_pairs = [&](const auto& sample) {
+      const auto pair = [&](const Expr& row) {
+        const Expr both = concat_bits({sample(2 * x, row), sample(2 * x + 1, row)});
+        return (both & type.max()) + (both >> type.bits());
+      };
+      return mean_of(pair(2 * y) + pair(2 * y + 1));
+    };
+    Expr mean = mean_of(columns(c, 2 * x, y) + columns(c, 2 * x + 1, y));
+    if (is_byte()) {
+      mean = select(output.dim(0).extent() == 1, mean_in_pairs(gray), mean);
+    }
+    const auto of_source = [&](const Expr& column, const Expr& row) {
+      return source(0, column, row);
+    };
+    compute_as(Func(output), select(depth() == 1, mean_in_pairs(of_source), mean));
+  }
+
   void schedule_for(int from, int to, int pixels) {
     const Expr is_source = depth() == from && source.dim(1).stride() == from;
+    Stage loops = output.specialize(is_source && output.dim(0).extent() == to &&
+                                    output.dim(1).stride() == to);
+    // LLVM fails on RISC-V's vectors of colours.
+    const bool is_risc_v = get_target().arch == Target::RISCV;
+    if (is_risc_v && to > 1) {
+      return;
+    }
     const Var xi("xi");
-    output.specialize(is_source && output.dim(0).extent() == to && output.dim(1).stride() == to)
-        .split(x, x, xi, pixels, TailStrategy::ShiftInwards)
+    loops.split(x, x, xi, pixels, TailStrategy::ShiftInwards)
         .vectorize(c, to, TailStrategy::RoundUp)
         .vectorize(xi);
-    if (from == to) {
+    if (from != to) {
+      gray.compute_at(output, x).store_in(MemoryType::Register).vectorize(x).unroll(y);
+    } else if (!is_risc_v) {
       columns.specialize(is_source)
           .vectorize(c, from, TailStrategy::RoundUp)
           .vectorize(x, 2 * pixels, TailStrategy::RoundUp);
-    } else {
-      gray.compute_at(output, x).store_in(MemoryType::Register).vectorize(x).unroll(y);
     }
   }
 };

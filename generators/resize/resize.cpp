@@ -255,7 +255,6 @@ class Resize : public Generator<Resize> {
     }
   }
 
-  /// Any other layout is read sample by sample.
   void specialize_on_layout(Stage reader) {
     for (const int count : {1, 3}) {
       reader.specialize(channels() == count && source.dim(1).stride() == count);
@@ -263,6 +262,9 @@ class Resize : public Generator<Resize> {
     for (const int stride : {3, 4}) {
       reader.specialize(channels() == 1 && source.dim(1).stride() == stride);
     }
+    // One channel of any other pixel is read sample by sample.
+    reader.specialize(channels() == 1);
+    reader.specialize_fail("the source must be one channel, or interleaved RGB");
   }
 
   void schedule_scalar() {
