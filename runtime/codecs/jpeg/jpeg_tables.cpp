@@ -138,7 +138,8 @@ std::shared_ptr<CodeTables> CodeTables::of(const HuffmanCodes& codes, uint8_t la
       return nullptr;
     }
     tables->key_ = std::move(key);
-    *--found = std::move(tables);
+    found = &latest.back();
+    *found = std::move(tables);
   }
   std::rotate(latest.begin(), found, found + 1);
   return latest.front();
