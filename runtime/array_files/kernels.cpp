@@ -120,7 +120,7 @@ WrittenFile average_sounds(const MappedFile& first, const MappedFile& second,
   check_equal("sample formats", path_a, a.sample_format(), path_b, b.sample_format());
   const int64_t frames = std::max(a.frames(), b.frames());
   WrittenFile written{
-      FileKind::wav, std::string(a.sample_format()), {frames, a.channels()}, {}, a.sample_rate()};
+      FileKind::wav, a.sample_format(), {frames, a.channels()}, {}, a.sample_rate()};
 
   WavWriter writer(output, a, frames);
   const Tensor blocks = empty({2, block_samples / a.channels(), a.channels()}, a.dtype());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "calotype/core/error.h"
 #include "runtime/core/text.h"
@@ -12,7 +13,14 @@
 namespace calotype {
 namespace {
 
+using Container = WavFormat::Container;
+
 constexpr uint64_t chunk_header = 8;
+constexpr uint64_t extensible_tag = 0xfffe;
+/// In the order of WavCoding.
+constexpr std::array<uint64_t, 4> coding_tags = {1, 3, 6, 7};
+/// In the order of Container.
+constexpr std::array<std::string_view, 3> wav_magics = {"RIFF", "RIFX", "RF64"};
 
 /// A program that writes into a pipe cannot go back to fill in a size, and puts a huge one.
 bool is_placeholder(uint64_t size) {
@@ -96,103 +104,146 @@ uint64_t true_data_size(uint64_t promised, std::string_view data, const ByteOrde
                   promised > data.size() ? "truncated" : "damaged", data.size(), promised));
 }
 
-/// The fields of a "fmt " chunk.
-struct FormatChunk {
-  FormatChunk(std::string_view chunk, const ByteOrder& order) {
-    if (chunk.size() < 16) {
-      throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
-    }
-    const auto field = [&](size_t offset) { return order.read(chunk.substr(offset, 2)); };
-    tag = field(0);
-    channels = field(2);
-    frame_bytes = field(12);
-    bits = field(14);
-    if (constexpr uint64_t extensible = 0xfffe; tag == extensible && chunk.size() >= 28) {
-      channel_mask = order.read(chunk.substr(20, 4));
-      // Big-endian writers disagree on which half holds it.
-      tag = field(24) | field(26);
+WavCoding coding_of(uint64_t tag) {
+  if (const auto* found = std::ranges::find(coding_tags, tag); found != coding_tags.end()) {
+    return static_cast<WavCoding>(found - coding_tags.begin());
+  }
+  constexpr auto codecs = std::to_array<std::pair<uint64_t, std::string_view>>({
+      {0x02, "Microsoft ADPCM"},
+      {0x11, "IMA ADPCM"},
+      {0x31, "GSM 6.10"},
+      {0x38, "NMS ADPCM"},
+      {0x40, "G.721 ADPCM"},
+      {0x55, "MP3"},
+  });
+  for (const auto& [known, codec] : codecs) {
+    if (known == tag) {
+      throw Error(ErrorCode::bad_data, fmt::format("compressed with {}; convert it to PCM", codec));
     }
   }
+  throw Error(ErrorCode::bad_data,
+              fmt::format("damaged or unsupported WAV (its format's number is {:#x})", tag));
+}
 
-  /// libsndfile would guess which of the fields is wrong.
-  void check() const {
-    constexpr uint64_t pcm = 1;
-    constexpr uint64_t floats = 3;
-    if ((tag == pcm || tag == floats) && frame_bytes != channels * ((bits + 7) / 8)) {
+/// `chunk` is the body of the "fmt " chunk.
+WavFormat read_wav_format(std::string_view chunk, Container container) {
+  if (chunk.size() < 16) {
+    throw Error(ErrorCode::bad_data, "damaged WAV: no format before its samples");
+  }
+  const ByteOrder order(container == Container::rifx);
+  const auto field = [&](size_t offset) {
+    return static_cast<int>(order.read(chunk.substr(offset, 2)));
+  };
+  const bool is_extensible = std::cmp_equal(field(0), extensible_tag) && chunk.size() >= 28;
+  // Big-endian writers disagree on which half holds the tag.
+  WavFormat format{.container = container,
+                   .coding = coding_of(is_extensible ? field(24) | field(26) : field(0)),
+                   .channels = field(2),
+                   .extension = std::nullopt};
+  // Few programs read a big-endian extensible format, so none is written.
+  if (is_extensible && chunk.size() >= 40 && !format.is_big_endian()) {
+    format.extension = chunk.substr(20, 20);
+  }
+  const int bits = field(14);
+  if (format.coding == WavCoding::pcm || format.coding == WavCoding::floats) {
+    format.sample_bytes = (bits + 7) / 8;
+    if (format.frame_bytes() != field(12)) {
       throw Error(ErrorCode::bad_data,
                   fmt::format("damaged WAV: {} channels of {} bits do not make frames of {} bytes",
-                              channels, bits, frame_bytes));
-    }
-    if (tag == pcm && bits > 32) {
-      throw Error(ErrorCode::bad_data,
-                  fmt::format("{}-bit PCM is not supported; 32 is the most", bits));
+                              format.channels, bits, field(12)));
     }
   }
-
-  uint64_t tag;
-  uint64_t channels;
-  uint64_t frame_bytes;
-  uint64_t bits;
-  std::optional<uint32_t> channel_mask;
-};
-
-std::string make_header(std::string_view magic, std::string format, uint64_t data_size) {
-  const ByteOrder order(magic == "RIFX");
-  format.resize(format.size() + format.size() % 2);
-  const std::string chunks = "fmt " + order.write(format.size()) + format + "data";
-  const uint64_t riff_size = 4 + chunks.size() + 4 + data_size;
-  if (magic != "RF64" && data_size <= most_wav_bytes) {
-    return fmt::format("{}{}WAVE{}{}", magic, order.write(riff_size), chunks,
-                       order.write(data_size));
+  if (format.coding == WavCoding::pcm && bits > 32) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("{}-bit PCM is not supported; 32 is the most", bits));
   }
-  if (magic == "RIFX") {
-    throw Error(ErrorCode::bad_data, "a big-endian WAV cannot pass 4 GiB");
+  if (format.coding == WavCoding::floats && bits != 32 && bits != 64) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("{}-bit floats are not supported, only 32-bit and 64-bit", bits));
   }
-  constexpr size_t ds64_size = 28;
-  std::string sizes =
-      order.write(riff_size + chunk_header + ds64_size, 8) + order.write(data_size, 8);
-  sizes.resize(ds64_size);
-  return fmt::format("RF64{0}WAVEds64{1}{2}{3}{0}", order.write(UINT32_MAX), order.write(ds64_size),
-                     sizes, chunks);
+  const uint64_t rate = order.read(chunk.substr(4, 4));
+  if (format.frame_bytes() == 0 || rate == 0 || rate > INT32_MAX) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("damaged WAV: {} channels of {} bits at {} samples a second",
+                            format.channels, bits, rate));
+  }
+  format.sample_rate = static_cast<int>(rate);
+  return format;
+}
+
+std::string format_chunk_of(const WavFormat& format, const ByteOrder& order) {
+  const uint64_t tag = coding_tags.at(static_cast<size_t>(format.coding));
+  const std::string bits = order.write(uint64_t{8} * format.sample_bytes, 2);
+  std::string body = order.write(format.extension ? extensible_tag : tag, 2) +
+                     order.write(format.channels, 2) + order.write(format.sample_rate) +
+                     order.write(format.sample_rate * format.frame_bytes()) +
+                     order.write(format.frame_bytes(), 2) + bits;
+  if (format.extension) {
+    body += order.write(bits.size() + format.extension->size(), 2) + bits + *format.extension;
+  } else if (format.coding != WavCoding::pcm) {
+    body += order.write(0, 2);
+  }
+  return "fmt " + order.write(body.size()) + body;
 }
 
 }  // namespace
 
 bool is_wav(std::span<const uint8_t> head) {
   const std::string_view text = text_of(head);
-  return (text.starts_with("RIFF") || text.starts_with("RIFX") || text.starts_with("RF64")) &&
-         text.size() >= 12 && text.substr(8, 4) == "WAVE";
+  return text.size() >= 12 && std::ranges::count(wav_magics, text.substr(0, 4)) > 0 &&
+         text.substr(8, 4) == "WAVE";
+}
+
+WavFormat with_room_for(WavFormat format, int64_t frames) {
+  constexpr int64_t most_bytes = UINT32_MAX - (1 << 16);
+  if (frames * format.frame_bytes() > most_bytes) {
+    format.container = Container::rf64;
+  }
+  return format;
+}
+
+std::string make_wav_header(const WavFormat& format, int64_t frames) {
+  const ByteOrder order(format.is_big_endian());
+  const std::string_view magic = wav_magics.at(static_cast<size_t>(format.container));
+  const uint64_t data_size = frames * format.frame_bytes();
+  std::string chunks = format_chunk_of(format, order);
+  if (format.coding != WavCoding::pcm || format.extension) {
+    chunks += "fact" + order.write(4) + order.write(std::min<uint64_t>(frames, UINT32_MAX));
+  }
+  const uint64_t riff_size = 4 + chunks.size() + chunk_header + data_size + data_size % 2;
+  if (format.container != Container::rf64) {
+    return fmt::format("{}{}WAVE{}data{}", magic, order.write(riff_size), chunks,
+                       order.write(data_size));
+  }
+  constexpr size_t ds64_size = 28;
+  const std::string sizes = order.write(riff_size + chunk_header + ds64_size, 8) +
+                            order.write(data_size, 8) + order.write(frames, 8) + order.write(0);
+  return fmt::format("{0}{1}WAVEds64{2}{3}{4}data{1}", magic, order.write(UINT32_MAX),
+                     order.write(ds64_size), sizes, chunks);
 }
 
 WavLayout read_wav_layout(std::span<const uint8_t> file) {
-  constexpr size_t longest_format = 1 << 12;
   if (!is_wav(file)) {
     throw Error(ErrorCode::bad_data, "not a WAV file");
   }
   const std::string_view text = text_of(file);
-  const ByteOrder order(text.starts_with("RIFX"));
+  const auto container =
+      static_cast<Container>(std::ranges::find(wav_magics, text.substr(0, 4)) - wav_magics.begin());
+  const ByteOrder order(container == Container::rifx);
   std::optional<uint64_t> long_data_size;
-  std::string format;
+  std::string_view format_chunk;
   for (uint64_t at = 12; at + chunk_header <= text.size();) {
     const std::string_view name = text.substr(at, 4);
     const uint64_t size = order.read(text.substr(at + 4, 4));
     at += chunk_header;
     const std::string_view body = text.substr(at, size);
     if (name == "fmt ") {
-      format = body.substr(0, longest_format);
+      format_chunk = body;
     } else if (name == "ds64" && body.size() >= 16) {
       long_data_size = order.read(body.substr(8, 8));
     } else if (name == "data") {
-      const FormatChunk fields(format, order);
-      fields.check();
-      if (text.starts_with("RIFX") && fields.channel_mask) {
-        // libsndfile hardly reads, and cannot write, a big-endian extensible format.
-        format = order.write(fields.tag, 2) + format.substr(2, 14);
-      }
-      const uint64_t data_size =
-          true_data_size(long_data_size.value_or(size), text.substr(at), order);
-      return {make_header(text.substr(0, 4), format, data_size), at, data_size,
-              fields.channel_mask};
+      return {read_wav_format(format_chunk, container), at,
+              true_data_size(long_data_size.value_or(size), text.substr(at), order)};
     }
     // A chunk of odd size is followed by a zero, unless its writer forgot.
     at += size;

@@ -1,15 +1,16 @@
-"""average on WAV files, which these tests write and read without libsndfile."""
+"""average on WAV files, which these tests write and read with code of their own."""
 
 import os
 import resource
 import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import SHARED, calotype, needs_shared, peak_megabytes, runnable_schedules, tree, write
 
-PCM, FLOAT, MU_LAW, EXTENSIBLE = 1, 3, 7, 0xFFFE
+PCM, FLOAT, A_LAW, MU_LAW, EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 RANDOM = np.random.default_rng(0)
 
@@ -105,10 +106,7 @@ def test_samples_are_averaged_in_the_first_file_s_format(width, kind, options):
     a, b = noise(23_001, 3, width, kind), noise(45_003, 3, width, kind)
     layout, samples = average(wav(a, width, **options), wav(b, width))
     np.testing.assert_array_equal(samples, averaged(a, b, width), strict=True)
-    expected, _ = read("a.wav")
-    if layout["container"] == b"RF64":
-        expected["mask"] = layout["mask"]  # libsndfile makes every RF64 extensible.
-    assert layout == expected
+    assert layout == read("a.wav")[0]
 
 
 def test_the_shorter_clip_is_padded_with_silence():
@@ -133,6 +131,14 @@ def test_mu_law_is_averaged_as_sound_and_not_as_codes():
     loudest, its_negative, silence = 0x80, 0x00, 0xFF
     layout, samples = average(wav([loudest], 1, tag=MU_LAW), wav([its_negative], 1, tag=MU_LAW))
     assert (layout["tag"], samples.item()) == (MU_LAW, silence)
+
+
+@pytest.mark.parametrize(("tag", "checksum"), [(A_LAW, 0x88188432), (MU_LAW, 0xD1C7D82E)])
+def test_every_pair_of_g711_codes_averages_as_with_libsndfile(tag, checksum):
+    """The checksums are of the codes that libsndfile 1.2 gives."""
+    a, b = np.divmod(np.arange(256 * 256), 256)
+    codes = average(wav(a, 1, tag=tag), wav(b, 1, tag=tag))[1]
+    assert zlib.crc32(codes.astype("u1").tobytes()) == checksum
 
 
 def test_floats_give_the_same_file_every_time():
@@ -192,6 +198,9 @@ def test_files_as_programs_leave_them(file):
         (wav([1], 2) + bytes(2**21), "b.wav: damaged WAV: 2097154 bytes of samples"),
         (wav(range(1, 99), 2, size=8), "b.wav: damaged WAV: 196 bytes of samples"),
         (wav([1], 2, tag=0x1234), "b.wav: damaged or unsupported WAV"),
+        (wav([1], 2, tag=0x11), "b.wav: compressed with IMA ADPCM; convert it to PCM"),
+        (wav([1.0], 2), "b.wav: 16-bit floats are not supported"),
+        (wav([1], 2, rate=0), "b.wav: damaged WAV: 1 channels of 16 bits at 0 samples a second"),
         (wav([1], 5), "b.wav: 40-bit PCM is not supported"),
         (wav([1], 2).replace(b"\2\0\x10\0", b"\2\0\x18\0"), "24 bits do not make frames of 2"),
         (b"RIFF", "b.wav: holds neither"),

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "runtime/array_files/wav_layout.h"
+#include "runtime/array_files/wav_samples.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/dataset/store/journal.h"
@@ -111,14 +111,24 @@ void list(std::string_view input) {
   }
 }
 
-/// The layout is what libsndfile is shown, so its samples must lie inside the file.
+/// The samples lie inside the file, and come back whole from a file written in their format.
 void wav(std::string_view input) {
-  if (is_wav(bytes_of(input))) {
-    const WavLayout layout = read_wav_layout(bytes_of(input));
-    require(layout.data_offset <= input.size() &&
-            layout.data_size <= input.size() - layout.data_offset);
-    require(is_wav(bytes_of(layout.header)));
+  if (!is_wav(bytes_of(input))) {
+    return;
   }
+  const auto [format, offset, size] = read_wav_layout(bytes_of(input));
+  require(offset <= input.size() && size <= input.size() - offset);
+  const int64_t frames = static_cast<int64_t>(size) / format.frame_bytes();
+  const auto stored = bytes_of(input).subspan(offset, frames * format.frame_bytes());
+  std::vector<uint8_t> samples(2 * stored.size() + 1);
+  std::vector<uint8_t> again(stored.size());
+  decode_samples(format, stored, samples.data());
+  encode_samples(format, samples.data(), again);
+  // mu-law has two zeros.
+  require(format.coding == WavCoding::mu_law || std::ranges::equal(stored, again));
+  const std::string header = make_wav_header(format, frames);
+  const WavLayout written = read_wav_layout(bytes_of(header + std::string(text_of(again))));
+  require(written.data_size == again.size() && make_wav_header(written.format, frames) == header);
 }
 
 }  // namespace
