@@ -83,6 +83,27 @@ def test_a_table_gives_the_same_labels_however_it_was_saved(way):
     assert list(labels_by(SAVED[way]).items()) == PAIRS
 
 
+@pytest.mark.parametrize(
+    ("cell", "label"),
+    [
+        ('"a ""b"" c"', 'a "b" c'),
+        ('"""a"""', '"a"'),
+        ('  "a, b"  ', "a, b"),
+        ('7" disc', '7" disc'),
+        ('"the "big" one"', 'the "big" one'),
+        ('"a" "b"', 'a" "b'),
+    ],
+)
+def test_quotes_in_a_cell(cell, label):
+    text = f"file,label\nz,{cell}\n0007,dog\n"
+    assert labels_by(text) == {"0007.png": "dog", "z.png": label}
+
+
+def test_another_column_may_run_over_several_lines():
+    text = 'file,label,note\nz,cat,"one,\r\n\r\né,two"\n0007,dog,\n'
+    assert labels_by(text) == {"0007.png": "dog", "z.png": "cat"}
+
+
 def test_a_clean_table_gets_no_warning():
     assert complaint(table(), status=0) == ""
 

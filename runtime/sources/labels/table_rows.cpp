@@ -1,10 +1,9 @@
 #include "runtime/sources/labels/table_rows.h"
 
-#include <csv.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <new>
+#include <utility>
 #include <vector>
 
 #include "calotype/core/error.h"
@@ -40,66 +39,79 @@ void join_into_two(std::vector<std::string>& words) {
   words = std::move(cells);
 }
 
+/// Splits as RFC 4180 says, and keeps a stray quote as text, as spreadsheets do.
 class RowParser {
  public:
-  explicit RowParser(char separator) : separator_(separator) {
-    csv_init(&parser_, 0);
-    csv_set_delim(&parser_, is_spaced() ? ' ' : separator);
-    csv_set_blk_size(&parser_, 64 << 10);
-  }
-  RowParser(const RowParser&) = delete;
-  RowParser& operator=(const RowParser&) = delete;
-  ~RowParser() { csv_free(&parser_); }
+  explicit RowParser(char separator) : separator_(separator) {}
 
   /// Whether the line ends a row. A quoted cell may run on over several.
   bool add_line(std::string_view text) {
-    if (std::exchange(has_row_, false)) {
+    if (state_ == State::before_cell) {
       cells_.clear();
     }
-    line_.assign(text).push_back('\n');
-    if (is_spaced()) {
-      std::ranges::replace(line_, '\t', ' ');
+    for (const char c : text) {
+      add(is_spaced() && c == '\t' ? ' ' : c);
     }
-    if (csv_parse(&parser_, line_.data(), line_.size(), add_cell, end_row, this) != line_.size() ||
-        is_out_of_memory_) {
-      throw std::bad_alloc();
+    if (state_ == State::quoted) {
+      cell_ += '\n';
+      return false;
     }
-    if (cells_.size() > most_table_columns) {
-      throw Error(ErrorCode::too_large, "has over 10,000 columns");
-    }
-    if (has_row_ && separator_ == two_cells) {
+    end_cell();
+    if (separator_ == two_cells) {
       join_into_two(cells_);
     }
-    return has_row_;
+    return true;
   }
 
   [[nodiscard]] Cells cells() const { return cells_; }
 
  private:
+  /// `after_quote`: the last quote closes the cell if only blanks follow it up to the separator.
+  enum class State : uint8_t { before_cell, plain, quoted, after_quote };
+
   [[nodiscard]] bool is_spaced() const { return separator_ == ' ' || separator_ == two_cells; }
 
-  static void add_cell(void* bytes, size_t size, void* data) {
-    auto& self = *static_cast<RowParser*>(data);
-    const std::string_view cell = trimmed({static_cast<const char*>(bytes), size});
-    try {
-      if ((!cell.empty() || !self.is_spaced()) && self.cells_.size() <= most_table_columns) {
-        self.cells_.emplace_back(cell);
+  void add(char c) {
+    const bool is_blank = c == ' ' || c == '\t';
+    if (c == (is_spaced() ? ' ' : separator_) && state_ != State::quoted) {
+      end_cell();
+    } else if (state_ == State::before_cell && (is_blank || c == '"')) {
+      state_ = is_blank ? state_ : State::quoted;
+    } else if (c == '"' && state_ == State::after_quote && cell_.back() == '"') {
+      // Two quotes stand for one.
+      state_ = State::quoted;
+    } else if (c == '"' && state_ != State::plain) {
+      last_quote_ = cell_.size();
+      cell_ += c;
+      state_ = State::after_quote;
+    } else {
+      cell_ += c;
+      if (state_ == State::before_cell) {
+        state_ = State::plain;
+      } else if (state_ == State::after_quote && !is_blank) {
+        state_ = State::quoted;
       }
-    } catch (const std::bad_alloc&) {
-      self.is_out_of_memory_ = true;
     }
   }
 
-  static void end_row(int /*character*/, void* data) {
-    static_cast<RowParser*>(data)->has_row_ = true;
+  void end_cell() {
+    if (std::exchange(state_, State::before_cell) == State::after_quote) {
+      cell_.resize(last_quote_);
+    }
+    if (const std::string_view cell = trimmed(cell_); !cell.empty() || !is_spaced()) {
+      cells_.emplace_back(cell);
+    }
+    cell_.clear();
+    if (cells_.size() > most_table_columns) {
+      throw Error(ErrorCode::too_large, "has over 10,000 columns");
+    }
   }
 
   char separator_;
-  csv_parser parser_{};
-  std::string line_;
+  State state_ = State::before_cell;
+  std::string cell_;
+  size_t last_quote_ = 0;
   std::vector<std::string> cells_;
-  bool has_row_ = false;
-  bool is_out_of_memory_ = false;
 };
 
 }  // namespace

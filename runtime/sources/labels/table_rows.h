@@ -6,7 +6,7 @@
 
 #include "calotype/core/function_ref.h"
 
-// Splits a table's text into cells, with libcsv.
+// Splits a table's text into cells.
 namespace calotype {
 
 inline constexpr size_t most_table_columns = 10'000;
