@@ -5,6 +5,7 @@
 #include <new>
 
 #include <cerrno>
+#include "runtime/codecs/avif_color.h"
 #include "runtime/codecs/other_formats.h"
 
 // Decodes the first picture of an AVIF, with libavif.
@@ -59,17 +60,24 @@ class AvifDecoder final : public Decoder {
         std::cmp_not_equal(rgb.height, pixels.height)) {
       require(AVIF_RESULT_ISPE_SIZE_MISMATCH);
     }
+    if (convert_as_libyuv(*codec_->image, pixels)) {
+      return;
+    }
+    // So that the pixels do not depend on how libavif was built.
+    rgb.avoidLibYUV = AVIF_TRUE;
     rgb.depth = 8;
     rgb.format = pixels.channels == 4 ? AVIF_RGB_FORMAT_RGBA : AVIF_RGB_FORMAT_RGB;
     rgb.pixels = pixels.data;
     rgb.rowBytes = static_cast<uint32_t>(pixels.stride);
     // Without a channel for it, libavif would multiply the colours by the alpha.
-    avifImage image = *codec_->image;
+    avifImage& image = *codec_->image;
+    uint8_t* const alpha = image.alphaPlane;
     if (pixels.channels == 3 && image.alphaPremultiplied == 0) {
       image.alphaPlane = nullptr;
-      image.alphaRowBytes = 0;
     }
-    require(avifImageYUVToRGB(&image, &rgb));
+    const avifResult converted = avifImageYUVToRGB(&image, &rgb);
+    image.alphaPlane = alpha;
+    require(converted);
   }
 
  private:

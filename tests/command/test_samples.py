@@ -176,12 +176,21 @@ def test_transparency_goes_over_white_as_in_pillow(mode, kind):
     )
 
 
-@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:0", "4:0:0"])
-def test_an_avif_has_pillows_pixels(subsampling):
-    write("a", data := encode(noise(64, 48, 3), "AVIF", subsampling=subsampling))
-    np.testing.assert_array_equal(
-        load(data, "64x48", "--color", "rgb"), Image.open("a").convert("RGB")
-    )
+@pytest.mark.parametrize("subsampling", ["4:4:4", "4:2:2", "4:2:0", "4:0:0"])
+@pytest.mark.parametrize("levels", ["full", "limited"])
+@pytest.mark.parametrize("matrix", [1, 6, 9])
+def test_an_avif_has_pillows_pixels(subsampling, levels, matrix):
+    for width, height in ((64, 48), (33, 21), (2, 1)):
+        data = encode(noise(width, height, 3), "AVIF", subsampling=subsampling, range=levels)
+        # The colour box: primaries, transfer, and then the matrix, in two bytes each.
+        at = data.index(b"nclx") + 9
+        write("a", data := data[:at] + bytes([matrix]) + data[at + 1 :])
+        ours = load(data, f"{width}x{height}", "--color", "rgb")
+        np.testing.assert_array_equal(ours, Image.open("a").convert("RGB"))
+
+
+def test_a_cut_off_avif_is_skipped():
+    data = encode(noise(64, 48, 3), "AVIF")
     write("in/cut.avif", data[:-200])
     write("in/whole.avif", data)
     assert [file["path"] for file in prep("in", "--size", 2, status=3)[1]["skipped"]] == [
