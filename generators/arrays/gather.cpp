@@ -1,3 +1,4 @@
+#include "generators/arrays/gather_base.h"
 #include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"
@@ -21,7 +22,7 @@ enum class GatherMethod {
 ///
 /// where a negative index counts from the end of its axis. The indices must be in range: the
 /// generator index_check tells.
-class Gather : public Generator<Gather> {
+class Gather : public GatherBase<Gather> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u64"};
@@ -41,17 +42,6 @@ class Gather : public Generator<Gather> {
   GeneratorParam<int> elements_ahead{"elements_ahead", 48, 0, 1024};
   GeneratorParam<int> rows_ahead{"rows_ahead", 16, 0, 1024};
 
-  /// The source's memory from its lowest address; see windows.h.
-  Input<Buffer<void, 2>> source{"source"};
-  Input<int64_t> origin{"origin"};
-  Input<Buffer<int64_t, 2>> i{"i"};
-  Input<int64_t> i_size{"i_size"};
-  Input<int64_t> i_stride{"i_stride"};
-  Input<Buffer<int64_t, 2>> j{"j"};
-  Input<int64_t> j_size{"j_size"};
-  Input<int64_t> j_stride{"j_stride"};
-  Input<int64_t> x_stride{"x_stride"};
-  Input<int64_t> y_stride{"y_stride"};
   Output<Buffer<void, 2>> output{"output"};
 
   void configure() {
@@ -60,8 +50,7 @@ class Gather : public Generator<Gather> {
   }
 
   void generate() {
-    offset(x, y) = origin + from_start(i(x, y), i_size) * i_stride +
-                   from_start(j(x, y), j_size) * j_stride + x * x_stride + y * y_stride;
+    offset(x, y) = offset_of(i(x, y), j(x, y));
     if (method == GatherMethod::rows) {
       row_start(y) = offset(0, y);
       output(x, y) = at_offset(source, row_start(y), x);
@@ -102,15 +91,10 @@ class Gather : public Generator<Gather> {
   }
 
  private:
-  Var x{"x"}, y{"y"};
   Func offset{"offset"}, row_start{"row_start"};
 
   Expr width() const { return output.width(); }
   Expr height() const { return output.height(); }
-
-  static Expr from_start(const Expr& index, const Expr& size) {
-    return index + (size & (index >> 63));
-  }
 
   /// Is `now`, and also asks for the memory at `later`, which doubles the speed
   /// on a large source. Func::prefetch() cannot: it fetches all that an index could reach.
@@ -144,11 +128,10 @@ class Gather : public Generator<Gather> {
 
   void schedule_gpu() {
     if (method == GatherMethod::elements) {
-      // With no guards between them, a thread's four loads are all in flight at once.
-      spread_over_blocks(output.specialize(height() == 1 && width() >= block_elements), x,
-                         TailStrategy::ShiftInwards);
+      spread_elements_over_blocks(output);
+    } else {
+      spread_plane_over_blocks(Func(output), x, y);
     }
-    spread_plane_over_blocks(Func(output), x, y);
   }
 
   void schedule_rows() {

@@ -82,7 +82,7 @@ Expr ResizeArithmetic::y_finish(const Expr& sum) const {
     case Method::area:
       return u8_sat(i32(round(sum * area_scale)));
     case Method::real:
-      return sample.is_float() ? sum : u16_sat(i32(sum + 0.5F));
+      return sample.is_float() ? sum : u16(nearest_uint16(sum));
     case Method::wide:
       // A tie is now just short of the next integer, and an odd one gets the push over.
       return u8_sat((sum + ((sum >> 22) & i32(ties_to_even))) >> 22);
