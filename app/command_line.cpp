@@ -8,6 +8,7 @@
 #include "app/wording.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/gpu/device.h"
+#include "runtime/codecs/library_versions.h"
 #include "runtime/compare/sizes.h"
 #include "runtime/core/text.h"
 #include "runtime/options/values.h"
@@ -108,13 +109,16 @@ void add_source_options(CLI::App& command, OptionChoices& choices) {
 }
 
 CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
-  CLI::App& command = *app.add_subcommand("prep", "Turn folders of images into one tensor");
+  CLI::App& command =
+      *app.add_subcommand("prep", "Decode and resize folders of images into one array");
   PrepOptions& options = prep.options;
-  add_paths(command, "SOURCE", "Folders, read recursively, archives or images", prep.sources);
-  add_option(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
+  add_paths(command, "SOURCE", "Folders (read recursively), archives or images", prep.sources);
+  add_option(command, "-o,--output", "OUT",
+             "OUT.npy writes one array; any other name writes\na folder of images",
              [&](auto text) { prep.output = text; })
       ->required();
-  add_path(command, "--list", "FILE", "Also the paths in this file, one a line", options.list);
+  add_path(command, "--list", "FILE", "Also read the images named in this file, one\npath a line",
+           options.list);
   for (const Option& option : option_table()) {
     // Other subcommands have these two as well.
     if (option.name != "threads" && option.name != "schedule") {
@@ -125,7 +129,7 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
            "Start from another dataset's options and class\nnumbers, or from a model's JSON config",
            prep.other_dataset)
       ->excludes("--preset");
-  command.add_flag("--allow-skips", prep.allow_skips, "Exit 0 although images were skipped")
+  command.add_flag("--allow-skips", prep.allow_skips, "Exit with 0 even if images were skipped")
       ->excludes("--strict");
   add_threads(command);
   add_schedule(command, options.schedule, prep.verbose);
@@ -181,7 +185,7 @@ CLI::App* add_square(CLI::App& app, KernelCommand& square) {
   CLI::App& command = *app.add_subcommand("square", "Square each number of a .npy file");
   add_input(command, square, "X", "The array");
   CLI::Option* output = add_kernel_options(command, square);
-  command.add_flag("--in-place", square.in_place, "Replace X")->excludes(output);
+  command.add_flag("--in-place", square.in_place, "Overwrite X with the result")->excludes(output);
   command.callback([&square, output] {
     if (!*output && !square.in_place) {
       throw CLI::RequiredError("--output or --in-place");
@@ -192,8 +196,8 @@ CLI::App* add_square(CLI::App& app, KernelCommand& square) {
 
 CLI::App* add_average(CLI::App& app, KernelCommand& average) {
   CLI::App& command = *app.add_subcommand("average", "Average two .npy, WAV or raw byte files");
-  add_input(command, average, "A", "The first file; a WAV output has its format");
-  add_input(command, average, "B", "The second, of the same kind");
+  add_input(command, average, "A", "The first file; a WAV output takes this file's\nformat");
+  add_input(command, average, "B", "The second file, of the same kind");
   add_kernel_options(command, average)->required();
   command.add_flag("--raw", average.raw, "Average the files' bytes, whatever they hold");
   return &command;
@@ -229,8 +233,10 @@ void add_generator_options(CLI::App& command, GeneratorFile& generator, const ch
              [&](auto text) { generator.name = text; });
   add_repeated(command, "--param", values, "A GeneratorParam of FILE", generator.params);
   add_repeated(command, "--input", "NAME=VALUE",
-               "A scalar's value, or for a buffer an image, a\n.npy or a size", generator.inputs);
-  add_option(command, "--timeout", "S", "Give up on one call of the pipeline after this long",
+               "An input of FILE: a number for a scalar; for a\nbuffer, an image, a .npy file, or "
+               "a size to fill\nwith random data",
+               generator.inputs);
+  add_option(command, "--timeout", "S", "Give up on a build or a call after S seconds",
              [&](auto text) { generator.timeout = parse_seconds(text); });
 }
 
@@ -247,21 +253,25 @@ void add_request(CLI::App& command, measure::Request& request) {
           "gather, square, average, resize [all four], or\nyour own generator, in C++ or Python")
       ->expected(0, -1)
       ->allow_extra_args();
-  CLI::Option* size = add_list(
-      command, "--size", "N|WxH[xC]",
-      "The output's elements (4096, 2^14), or its\nsides (224x224, 224x224x3) [the standard ones]",
-      request.sizes, measure::parse_extent);
-  add_option(command, "--sweep", "FROM:TO:STEP", "Many sizes; the step x2 doubles", [&](auto text) {
-    request.sizes = measure::parse_sweep(text);
-    request.is_sweep = true;
-  })->excludes(size);
+  CLI::Option* size = add_list(command, "--size", "N|WxH[xC]",
+                               "The output's number of elements (4096, 2^14), or\nits sides "
+                               "(224x224, 224x224x3) [each kernel's\nstandard size]",
+                               request.sizes, measure::parse_extent);
+  add_option(command, "--sweep", "FROM:TO:STEP",
+             "Time a range of sizes, such as 2^10:2^26:x2,\nwhere x2 doubles",
+             [&](auto text) {
+               request.sizes = measure::parse_sweep(text);
+               request.is_sweep = true;
+             })
+      ->excludes(size);
   add_option(command, "--source", "WxH",
-             "Gather's matrix [7000x7000], or the picture to\nresize [1024x768]",
+             "The size of gather's matrix [7000x7000], or of\nthe picture to resize [1024x768]",
              [&](auto text) { request.source = parse_sides(text); });
-  add_list(command, "--dtype", "A,B", "Such as u8, i32, f32 [each kernel's standard]",
-           request.dtypes, parse_dtype);
-  add_list(command, "--filter", "A,B", "As for prep [linear; with --images all]", request.filters,
-           parse_filter);
+  add_list(command, "--dtype", "A,B",
+           "Element types, such as u8,i32,f32 [each kernel's\nstandard type]", request.dtypes,
+           parse_dtype);
+  add_list(command, "--filter", "A,B", "Resize filters, as for prep [linear; all with\n--images]",
+           request.filters, parse_filter);
   add_path(command, "--images", "FOLDER", "Resize your own pictures", request.images);
   add_list<std::string>(
       command, "--schedule", "A,B",
@@ -271,19 +281,22 @@ void add_request(CLI::App& command, measure::Request& request) {
                 request.thread_counts, [](std::string_view text) {
                   return static_cast<int>(parse_whole(text, 1, max_threads));
                 });
-  add_option(command, "--cache", "STATE", "hot, or cold: flushed before each call [hot]",
-             [&](auto text) {
+  add_option(command, "--cache", "STATE",
+             "hot, or cold to flush the CPU's caches before\neach call [hot]", [&](auto text) {
                constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
                request.cold = position_of(text, names, "state") == 1;
              });
-  add_option(command, "--seconds", "S", "Time to sample for, in all [2.5 a case, up to 60]",
+  add_option(command, "--seconds", "S", "Total time to sample for [2.5 for each case, at\nmost 60]",
              [&](auto text) { request.seconds = parse_seconds(text); });
   add_generator_options(command, request.generator, "NAME=A,B");
   command.add_flag("--autoschedulers", request.autoschedulers,
                    "Add Mullapudi2016, Li2018 and Adams2019");
-  add_option(command, "--search", "S", "Spend S seconds on parameters and autoschedules",
+  add_option(command, "--search", "S",
+             "Spend S seconds trying parameters,\nautoschedulers and random schedules",
              [&](auto text) { request.search_seconds = parse_seconds(text); });
-  add_option(command, "--tolerance", "T", "Of the largest value [floats 1e-4, integers 0]",
+  add_option(command, "--tolerance", "T",
+             "The allowed difference, as a share of the\nlargest output value [1e-4 for floats, 0 "
+             "for\nintegers]",
              [&](auto text) { request.tolerance = parse_tolerance(text); });
 }
 
@@ -292,9 +305,10 @@ CLI::App* add_compare(CLI::App& app, CompareCommand& compare) {
       *app.add_subcommand("compare", "Check and time the schedules of a kernel or a generator");
   add_request(command, compare.request);
   add_gpu(command);
-  add_path(command, "--csv", "FILE", "Write a line for each result; - is standard output",
+  add_path(command, "--csv", "FILE", "Write the results as CSV; - means standard\noutput",
            compare.csv);
-  add_path(command, "--json", "FILE", "Write the results and the machine", compare.json);
+  add_path(command, "--json", "FILE", "Write the results and a description of the\nmachine as JSON",
+           compare.json);
   add_path(command, "--plot", "FILE.svg", "Write the plots", compare.plot);
   add_path(command, "--html", "FILE", "Write a report with plots, loops and sources", compare.html);
   add_path(command, "--baseline", "OLD.json", "Show the change since an earlier --json",
@@ -311,23 +325,24 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_option(command, "FILE", "", "The generator, in C++ or Python", [&](auto text) {
     generator.files = {text};
   })->required();
-  add_paths(command, "SOURCE", "Folders, read recursively, archives or images", apply.sources)
+  add_paths(command, "SOURCE", "Folders (read recursively), archives or images", apply.sources)
       ->required();
-  add_path(command, "-o,--output", "OUT", "OUT.npy for one array; any other name is a folder",
-           apply.output)
+  add_path(command, "-o,--output", "OUT",
+           "OUT.npy writes one array; any other name writes\na folder of images", apply.output)
       ->required();
-  add_option(command, "--size", "WxH[xC]", "The output's sides [each image's]",
+  add_option(command, "--size", "WxH[xC]",
+             "The output's size; the image is not resized\n[each image's size]",
              [&](auto text) { apply.options.size = parse_extents(text); });
   add_generator_options(command, generator, "NAME=VALUE");
   add_source_options(command, apply.choices);
   add_threads(command);
-  command.add_flag("--allow-skips", apply.allow_skips, "Exit 0 although images were skipped");
+  command.add_flag("--allow-skips", apply.allow_skips, "Exit with 0 even if images were skipped");
   command.add_flag("--quiet", apply.quiet, "Print no progress and no summary");
   return &command;
 }
 
 CLI::App* add_tune(CLI::App& app, TuneCommand& tune) {
-  CLI::App& command = *app.add_subcommand("tune", "Measure this machine, for the schedule auto");
+  CLI::App& command = *app.add_subcommand("tune", "Measure this machine, so that auto picks best");
   add_option(command, "--seconds", "S", fmt::format("Time to measure for [{}]", tune.seconds),
              [&](auto text) { tune.seconds = parse_seconds(text); });
   add_threads(command);
@@ -343,7 +358,8 @@ CLI::App* add_info(CLI::App& app, InfoCommand& info) {
       ->required();
   add_source_options(command, info.choices);
   command.add_flag("--json", info.json, "Print a JSON array, with one object for each path");
-  add_path(command, "--sheet", "FILE.png", "Draw some rows of a dataset, with labels", info.sheet);
+  add_path(command, "--sheet", "FILE.png",
+           "Save a picture of some of a dataset's rows, with\ntheir labels", info.sheet);
   add_threads(command);
   command.callback([&info] {
     constexpr std::array<std::string_view, 1> png = {"png"};
@@ -363,13 +379,22 @@ void check_command_name(const CLI::App& app, std::string_view given) {
   position_of(given, names, "command");
 }
 
+std::string describe_version() {
+  std::string text = "calotype " CALOTYPE_VERSION;
+  for (const std::string& library : codec_library_versions()) {
+    text += "\n  " + library;
+  }
+  return text;
+}
+
 }  // namespace
 
 Command parse_command_line(int argc, const char* const* argv) {
-  CLI::App app("Calotype turns folders of photos into tensors, and runs fast kernels on arrays.",
-               "calotype");
-  app.set_version_flag("--version", "calotype " CALOTYPE_VERSION);
-  app.footer("Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but files were skipped.");
+  CLI::App app(
+      "Calotype turns folders of images into training data, and compares Halide schedules.",
+      "calotype");
+  app.set_version_flag("--version", describe_version, "Print the version and the codec libraries");
+  app.footer("Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but images were skipped.");
   app.require_subcommand(0, 1);
 
   PrepCommand prep;
@@ -397,7 +422,7 @@ Command parse_command_line(int argc, const char* const* argv) {
   const CLI::App* info_parser = add_info(app, info);
 
   ListCommand list;
-  CLI::App* list_parser = app.add_subcommand("list", "List the devices and the kernels' variants");
+  CLI::App* list_parser = app.add_subcommand("list", "List the devices and the compiled kernels");
   list_parser->add_flag("--json", list.json, "Print as JSON");
 
   try {

@@ -177,24 +177,26 @@ constexpr auto all_options = std::to_array<Option>({
     {"no_exif", Type::flag, "", "Ignore the EXIF orientation", "",
      [](Settings& to, Text /*text*/) { to.prep.recipe.apply_exif = false; },
      stored_plainly<&Recipe::apply_exif>("exif")},
-    {"color", Type::name, "NAME", "gray, rgb, bgr, or index for a mask's labels", "gray",
+    {"color", Type::name, "NAME", "gray, rgb or bgr; index keeps a mask's labels", "gray",
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
      },
      stored_by_name<&Recipe::color, &color_names>("color")},
-    {"fit", Type::name, "NAME", "stretch, crop to cover, or pad to fit", "stretch",
+    {"fit", Type::name, "NAME",
+     "stretch ignores the proportions; crop cuts off\nthe edges; pad fills the gaps", "stretch",
      [](Settings& to, Text text) {
        to.prep.recipe.fit = parse_choice<Fit>(text, fit_names, "fit");
      },
      stored_by_name<&Recipe::fit, &fit_names>("fit")},
     {"crop_pct", Type::reals, "X",
-     "For <fit> crop: the share of the side to keep\n[1; torchvision's 0.875]", "",
+     "For <fit> crop: the share of the scaled side to\nkeep [1; 0.875 for torchvision and timm]",
+     "",
      [](Settings& to, Text text) {
        to.prep.recipe.crop_pct = parse_real(text);
        to.prep.recipe.resize_to = {};
      },
      stored_plainly<&Recipe::crop_pct>("crop_pct")},
-    {"resize_to", Type::size, "WxH", "For <fit> crop: the size to scale to first", "",
+    {"resize_to", Type::size, "WxH", "For <fit> crop: scale to this size first", "",
      [](Settings& to, Text text) {
        const Size size = parse_sides(text);
        to.prep.recipe.resize_to = {static_cast<int>(size.width), static_cast<int>(size.height)};
@@ -206,50 +208,54 @@ constexpr auto all_options = std::to_array<Option>({
        to.prep.recipe.crop_mode = parse_choice<CropMode>(text, crop_mode_names, "mode");
      },
      unless_default(stored_by_name<&Recipe::crop_mode, &crop_mode_names>("crop_mode"))},
-    {"pad_value", Type::whole, "N", "For <fit> pad: 0 to 255", "0",
+    {"pad_value", Type::whole, "N", "For <fit> pad: the fill, from 0 to 255", "0",
      [](Settings& to, Text text) {
        to.prep.recipe.pad_value = static_cast<int>(parse_whole(text, 0, 255));
        to.prep.recipe.pad_color.reset();
      },
      stored_plainly<&Recipe::pad_value>("pad_value")},
-    {"pad_color", Type::reals, "R,G,B", "In place of <pad_value>", "", set_pad_color,
-     unless_default(stored_pad_color)},
-    {"alpha", Type::name, "NAME", "drop transparency, or lay it over white", "drop",
+    {"pad_color", Type::reals, "R,G,B", "A fill for each channel, in place of <pad_value>", "",
+     set_pad_color, unless_default(stored_pad_color)},
+    {"alpha", Type::name, "NAME", "drop ignores transparency; white lays the image\nover white",
+     "drop",
      [](Settings& to, Text text) {
        to.prep.recipe.alpha = parse_choice<Alpha>(text, alpha_names, "rule");
      },
      unless_default(stored_by_name<&Recipe::alpha, &alpha_names>("alpha"))},
-    {"depth", Type::whole, "BITS", "16 keeps 16-bit samples, as u16", "8", set_depth,
+    {"depth", Type::whole, "BITS", "8, or 16 to keep 16-bit samples as u16", "8", set_depth,
      unless_default(stored_plainly<&Recipe::depth>("depth"))},
     {"dtype", Type::dtype, "NAME", "u8, f32 or f16", "u8",
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, {}, parse_row_dtype(text));
      },
      stored_dtype},
-    {"layout", Type::name, "NAME", "hwc or chw", "hwc",
-     [](Settings& to,
-        Text text) { to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout"); },
+    {"layout", Type::name, "NAME", "hwc (channels last) or chw (first)", "hwc",
+     [](Settings& to, Text text) {
+       to.prep.recipe.layout = parse_choice<Layout>(text, layout_names, "layout");
+     },
      stored_by_name<&Recipe::layout, &layout_names>("layout")},
-    {"scale", Type::reals, "X", "Floats are (pixel * scale - mean) / std;\n1/255 is a number too",
-     "1", [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
+    {"scale", Type::reals, "X",
+     "Each float is (pixel * scale - mean) / std. A\nfraction such as 1/255 works too", "1",
+     [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
      stored_plainly<&Recipe::scale>("scale")},
-    {"mean", Type::reals, "X[,Y,Z]", "One, or one for each channel of the output", "0",
+    {"mean", Type::reals, "X[,Y,Z]", "One number, or one for each output channel", "0",
      [](Settings& to, Text text) { to.prep.recipe.mean = parse_per_channel(text); },
      stored_per_channel<&Recipe::mean>("mean")},
-    {"std", Type::reals, "X[,Y,Z]", "One, or one for each channel of the output", "1",
+    {"std", Type::reals, "X[,Y,Z]", "One number, or one for each output channel", "1",
      [](Settings& to, Text text) { to.prep.recipe.std = parse_per_channel(text); },
      stored_per_channel<&Recipe::std>("std")},
     {"fast_decode", Type::flag, "", "Shrink large JPEGs while decoding; changes\npixels slightly",
      "", [](Settings& to, Text /*text*/) { to.prep.recipe.fast_decode = true; },
      stored_plainly<&Recipe::fast_decode>("fast_decode")},
     {"preset", Type::name, "NAME",
-     "Start from the input of torchvision, blob, yolo,\ntimm or transformers", "",
-     [](Settings& to, Text text) { to.prep.recipe = recipe_of(parse_preset(text)); },
+     "Start from a model family's preprocessing:\ntorchvision, blob, yolo, timm or transformers",
+     "", [](Settings& to, Text text) { to.prep.recipe = recipe_of(parse_preset(text)); },
      stored_by_name<&Recipe::preset, &preset_names>("preset")},
 
-    {"max_pixels", Type::whole, "N", "Skip larger images", "250000000",
+    {"max_pixels", Type::whole, "N", "Skip images with more pixels than this", "250000000",
      [](Settings& to, Text text) { to.prep.max_pixels = parse_whole(text, 1); }},
-    {"decoder", Type::name, "NAME", "fast, or library for only libjpeg and libpng", "fast",
+    {"decoder", Type::name, "NAME",
+     "fast uses Calotype's own decoders; library uses\nonly libjpeg and libpng", "fast",
      [](Settings& to, Text text) { to.prep.decoder = parse_decoder(text); }},
     {"schedule", Type::name, "NAME",
      "auto, scalar, simd, parallel, cuda or opencl;\nsimd.avx2 pins an instruction set", "auto",
@@ -261,7 +267,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"labels",
      Type::path,
      "FILE",
-     "A table of names and labels, such as a CSV",
+     "A table of image names and their labels, such as\na CSV file",
      "",
      [](Settings& to, Text text) {
        if (text.empty() || text.starts_with("--")) {
@@ -274,7 +280,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"name_column",
      Type::column,
      "COL",
-     "The table's names: a heading, or a position\nfrom 1",
+     "The table's column of image names: a heading, or\na position from 1",
      "",
      [](Settings& to, Text text) { to.prep.sources.name_column = text; },
      {},
@@ -282,7 +288,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"label_column",
      Type::column,
      "COL",
-     "The table's labels, likewise",
+     "The table's column of labels: a heading, or a\nposition from 1",
      "",
      [](Settings& to, Text text) { to.prep.sources.label_column = text; },
      {},
@@ -290,7 +296,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"class_order",
      Type::name,
      "NAME",
-     "name, or number for folders 0, 1, ... 10",
+     "name sorts the class folders as text; number\ngives folder 10 the label 10",
      "name",
      [](Settings& to, Text text) {
        constexpr std::array<Text, 2> names = {"name", "number"};
@@ -301,7 +307,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"shard",
      Type::shard,
      "K/N",
-     "Only part K, from 0, of N",
+     "Prepare only part K of N, counting from 0",
      "",
      [](Settings& to, Text text) { to.prep.shard = parse_shard(text); },
      {},
@@ -309,7 +315,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"format",
      Type::name,
      "NAME",
-     "For a folder: png or jpeg",
+     "For an output folder: png or jpeg",
      "png",
      [](Settings& to, Text text) { to.prep.format = parse_output_format(text); },
      {},
@@ -333,7 +339,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"dry_run",
      Type::flag,
      "",
-     "Count the images and the size; write nothing",
+     "Print the number of images and the output's\nsize; write nothing",
      "",
      [](Settings& to, Text /*text*/) { to.prep.dry_run = true; },
      {},

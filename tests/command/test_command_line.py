@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from helpers import (
     COMMAND,
+    ROOT,
     calotype,
     encode,
     exif_block,
@@ -34,6 +35,15 @@ def photos(in_an_empty_folder):
     write("in/cat/1.jpg", with_segment(jpeg, 0xE1, b"Exif\0\0" + exif_block(6, "<")))
     write("in/dog/1.png", encode(noise(300, 200, 3)))
     write("in/dog/2.png", encode(noise(300, 200)))
+
+
+def test_the_version_is_the_project_s_and_names_the_codecs():
+    version = re.search('^version = "(.+)"', (ROOT / "pyproject.toml").read_text(), re.M)[1]
+    first, *libraries = calotype("--version").stdout.splitlines()
+    assert first == f"calotype {version}"
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    names = [re.fullmatch(r"  (\S+) \d+(\.\d+)+", line)[1] for line in libraries]
+    assert {"libjpeg-turbo", "libpng", "libwebp", "libavif", "libtiff"} <= set(names)
 
 
 @pytest.mark.parametrize(
