@@ -1,10 +1,19 @@
 cmake_minimum_required(VERSION 3.28)
-project(calotype VERSION 0.1.0 DESCRIPTION "Image folders to tensors, and fast kernels on arrays"
-  LANGUAGES C CXX)
+
+# pyproject.toml is the version's one source.
+file(STRINGS pyproject.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
+project(calotype VERSION ${version} DESCRIPTION "Image folders to tensors, and fast kernels on arrays"
+  LANGUAGES NONE)
+
+include(cmake/Missing.cmake)
+enable_compilers()
 
 option(CALOTYPE_TESTS "Build the tests (needs GoogleTest)" OFF)
 option(CALOTYPE_BENCH "Build the module that the benchmarks load" OFF)
 option(CALOTYPE_PYTHON_PACKAGE "Build the Python package (needs nanobind)" OFF)
+option(CALOTYPE_WHEEL "Install the Python package and the command as a wheel holds them" OFF)
 option(CALOTYPE_SANITIZE "Build with the sanitizers that CALOTYPE_SANITIZERS names" OFF)
 set(CALOTYPE_SANITIZERS address,undefined CACHE STRING "As for -fsanitize")
 option(CALOTYPE_KERNEL_LISTINGS "Write each variant's loop nest and assembly beside it" OFF)
@@ -36,6 +45,7 @@ add_compile_options(-ffp-contract=off)
 set(CALOTYPE_INCLUDE_DIRS ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR})
 
 include(cmake/Dependencies.cmake)
+include(cmake/GeneratorKit.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/PrecompiledHeaders.cmake)
 add_subdirectory(generators)
@@ -52,7 +62,7 @@ add_subdirectory(app)
 if(CALOTYPE_PYTHON_PACKAGE)
   add_subdirectory(python)
 endif()
-if(PROJECT_IS_TOP_LEVEL AND NOT CALOTYPE_SANITIZE AND NOT SKBUILD)
+if(PROJECT_IS_TOP_LEVEL AND NOT CALOTYPE_SANITIZE AND NOT CALOTYPE_WHEEL)
   include(cmake/Install.cmake)
 endif()
 if(CALOTYPE_BENCH)

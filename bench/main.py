@@ -13,6 +13,7 @@ import baked
 import chart
 import containers
 import from_python
+import from_wheel
 import large_dataset
 import millions
 import model_input
@@ -38,6 +39,7 @@ PARTS = (
     "millions",
     "schedules",
     "baked",
+    "wheel",
     "build",
 )
 # Beside NumPy, OpenCV and Pillow, which all the parts use.
@@ -128,6 +130,8 @@ def main() -> int:
             report.verdicts += schedules.run(work, arguments.rounds)
         if "baked" in parts:
             baked.run(work, arguments.rounds)
+        if "wheel" in parts:
+            report.verdicts += from_wheel.run(photos, work, arguments.rounds)
         if "build" in parts:
             report.verdicts += time_first_run(work)
     if report.verdicts:

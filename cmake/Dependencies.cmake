@@ -1,4 +1,41 @@
-# Finds Halide and the libraries that Calotype links.
+# Finds the libraries that Calotype links, and then Halide.
+
+# need_package(<name> <version> <Debian's package> <Fedora's package>)
+macro(need_package name version debian fedora)
+  find_package(${name} ${version} QUIET)
+  note_if_missing(${name}_FOUND ${debian} ${fedora})
+endmacro()
+
+# Sets <name>_INCLUDE_DIR and <name>_LIBRARY, for a library that has no CMake package everywhere.
+macro(need_library name header library debian fedora)
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY ${library})
+  note_if_missing(${name}_INCLUDE_DIR ${debian} ${fedora})
+  if(${name}_INCLUDE_DIR)
+    note_if_missing(${name}_LIBRARY ${debian} ${fedora})
+  endif()
+endmacro()
+
+set(CALOTYPE_FMT fmt::fmt CACHE STRING "Or fmt::fmt-header-only, which needs no library at run time")
+
+find_package(Threads REQUIRED)
+need_package(JPEG 62 libjpeg-dev libjpeg-turbo-devel)
+need_package(PNG 1.6.32 libpng-dev libpng-devel)
+need_package(TIFF 4.1 libtiff-dev libtiff-devel)
+need_package(GIF 5.1 libgif-dev giflib-devel)
+need_package(fmt 8 libfmt-dev fmt-devel)
+need_package(nlohmann_json 3.10 nlohmann-json3-dev json-devel)
+need_package(CLI11 2.1 libcli11-dev cli11-devel)
+need_library(DEFLATE libdeflate.h deflate libdeflate-dev libdeflate-devel)
+need_library(ISAL isa-l/igzip_lib.h isal libisal-dev isa-l-devel)
+need_library(WEBP webp/decode.h webp libwebp-dev libwebp-devel)
+need_library(AVIF avif/avif.h avif libavif-dev libavif-devel)
+need_library(ARCHIVE archive_entry.h archive libarchive-dev libarchive-devel)
+need_library(UTF8PROC utf8proc.h utf8proc libutf8proc-dev utf8proc-devel)
+need_library(XXHASH xxhash.h xxhash libxxhash-dev xxhash-devel)
+# Only the declarations: the drivers are loaded at run time.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+note_if_missing(OPENCL_INCLUDE_DIR opencl-c-headers opencl-headers)
 
 # The Halide wheel keeps its CMake packages under lib64, where CMake on Debian does not look.
 # Ask the project's virtual environment for the wheel, or else the Python on PATH.
@@ -21,39 +58,14 @@ endfunction()
 
 if(SKBUILD)
   set(CALOTYPE_PYTHON ${Python_EXECUTABLE})
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  note_if_missing(Python_FOUND python3-dev python3-devel)
 endif()
+stop_if_missing()
+
 if(NOT Halide_DIR AND NOT Halide_ROOT)
   locate_halide_wheel()
 endif()
 set(Halide_TARGET cmake CACHE STRING "Never `host`: instruction sets are chosen at run time")
 # Quiet about the wheel's Python bindings, which are not used.
 find_package(Halide 21 REQUIRED QUIET)
-
-find_package(Threads REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG 1.6.32 REQUIRED)
-find_path(DEFLATE_INCLUDE_DIR libdeflate.h REQUIRED)
-find_library(DEFLATE_LIBRARY deflate REQUIRED)
-find_path(ISAL_INCLUDE_DIR isa-l/igzip_lib.h REQUIRED)
-find_library(ISAL_LIBRARY isal REQUIRED)
-find_package(TIFF 4.1 REQUIRED)
-find_package(GIF 5.1 REQUIRED)
-find_path(WEBP_INCLUDE_DIR webp/decode.h REQUIRED)
-find_library(WEBP_LIBRARY webp REQUIRED)
-find_path(AVIF_INCLUDE_DIR avif/avif.h REQUIRED)
-find_library(AVIF_LIBRARY avif REQUIRED)
-find_path(ARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED)
-find_library(ARCHIVE_LIBRARY archive REQUIRED)
-find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
-find_package(fmt 8 REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
-find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
-find_library(SNDFILE_LIBRARY sndfile REQUIRED)
-# Only the declarations: the drivers are loaded at run time.
-find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)

@@ -23,7 +23,8 @@ install(TARGETS calotype_shared EXPORT calotype INCLUDES DESTINATION ${CMAKE_INS
 install(DIRECTORY runtime/include/ TYPE INCLUDE)
 install(DIRECTORY python/calotype_halide DESTINATION ${CMAKE_INSTALL_DATADIR}/calotype
   PATTERN __pycache__ EXCLUDE)
-install(FILES LICENSE README.md TYPE DOC)
+install_generator_kit(${CMAKE_INSTALL_DATADIR}/calotype/calotype_halide)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/calotype)

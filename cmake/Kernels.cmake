@@ -42,6 +42,8 @@ endfunction()
 # Makes the two programs that run at build time, and the runtime that their code needs.
 function(add_generators)
   add_library(calotype_kernels INTERFACE)
+  # All that CALOTYPE_KERNELS_FROM takes from a build, beside the two programs.
+  add_custom_target(calotype_kernel_libraries)
   set(finished_build ${CALOTYPE_GENERATORS_FROM} ${CALOTYPE_KERNELS_FROM})
   if(finished_build)
     list(GET finished_build 0 finished_build)
@@ -72,6 +74,7 @@ function(add_generators)
     target_link_libraries(calotype_halide_runtime INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
   else()
     add_halide_runtime(calotype_halide_runtime TARGETS ${Halide_CMAKE_TARGET})
+    add_dependencies(calotype_kernel_libraries calotype_halide_runtime)
   endif()
 endfunction()
 
@@ -130,6 +133,7 @@ function(add_variant kernel dtype method schedule isa)
     add_halide_library(${name}
       FROM calotype_generators GENERATOR ${generator} USE_RUNTIME calotype_halide_runtime
       TARGETS ${Halide_CMAKE_TARGET} FEATURES ${features} PARAMS ${params} ${plugins} ${listings})
+    add_dependencies(calotype_kernel_libraries ${name})
   endif()
   target_link_libraries(calotype_kernels INTERFACE ${name})
   set_property(GLOBAL APPEND_STRING PROPERTY CALOTYPE_VARIANT_ROWS

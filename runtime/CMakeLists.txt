@@ -27,8 +27,10 @@ target_link_libraries(calotype_portable PUBLIC Halide::Runtime)
 add_layer(core error.cpp image.cpp interruption.cpp machine.cpp memory_budget.cpp option_error.cpp pipeline.cpp
   progress_line.cpp text.cpp thread_pool.cpp warnings.cpp)
 target_link_libraries(calotype_core
-  PUBLIC calotype_portable fmt::fmt Threads::Threads
+  PUBLIC calotype_portable ${CALOTYPE_FMT} Threads::Threads
   PRIVATE calotype_halide_runtime)
+# From fmt 12.2 on, <fmt/core.h> declares fmt::format only on request.
+target_compile_definitions(calotype_core PUBLIC FMT_DEPRECATED_HEAVY_CORE)
 
 add_layer(gpu cuda.cpp device.cpp gpu.cpp launcher.cpp opencl.cpp registry.cpp)
 target_include_directories(calotype_gpu SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
@@ -55,12 +57,11 @@ target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY})
 
 add_layer(array_files arrays.cpp kernels.cpp npy.cpp npy_file.cpp slab_writer.cpp wav.cpp
-  wav_layout.cpp)
-target_include_directories(calotype_array_files SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIR})
-target_link_libraries(calotype_array_files PUBLIC calotype_io calotype_ops PRIVATE ${SNDFILE_LIBRARY})
+  wav_layout.cpp wav_samples.cpp)
+target_link_libraries(calotype_array_files PUBLIC calotype_io calotype_ops)
 
-add_layer(codecs avif_decoder.cpp bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp
-  pixel_source.cpp pnm_decoder.cpp tiff_decoder.cpp webp_decoder.cpp
+add_layer(codecs avif_color.cpp avif_decoder.cpp bmp_decoder.cpp decoder.cpp exif.cpp gif_decoder.cpp
+  library_versions.cpp pixel_source.cpp pnm_decoder.cpp tiff_decoder.cpp webp_decoder.cpp
   jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
   jpeg/jpeg_ending.cpp jpeg/jpeg_entropy.cpp jpeg/jpeg_fast_path.cpp jpeg/jpeg_markers.cpp
   jpeg/jpeg_progressive.cpp jpeg/jpeg_rows.cpp
@@ -79,9 +80,9 @@ add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp sc
   labels/classes.cpp labels/label_table.cpp labels/name_index.cpp labels/table_layout.cpp
   labels/table_rows.cpp)
 target_include_directories(calotype_sources SYSTEM PRIVATE
-  ${ARCHIVE_INCLUDE_DIR} ${CSV_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
+  ${ARCHIVE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
 target_link_libraries(calotype_sources PUBLIC calotype_io
-  PRIVATE ${ARCHIVE_LIBRARY} ${CSV_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
+  PRIVATE ${ARCHIVE_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
 add_layer(images blob.cpp framing.cpp gpu_batches.cpp image_worker.cpp load.cpp needed_pixels.cpp
   normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp remarks.cpp row_maker.cpp

@@ -6,8 +6,8 @@ venv=$root/.venv
 build=$root/build
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 libraries=(libjpeg-dev libpng-dev libdeflate-dev libisal-dev libwebp-dev libtiff-dev libgif-dev
-  libavif-dev libarchive-dev libcsv-dev libutf8proc-dev
-  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev libsndfile1-dev opencl-c-headers
+  libavif-dev libarchive-dev libutf8proc-dev
+  libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers
   libgtest-dev libgmock-dev)
 
 say() { printf '%s\n' "$*" >&2; }
@@ -74,6 +74,56 @@ need_python_packages() {
   quietly "$environment/bin/python" -m pip install "$@" -r "$wanted"
   cp "$wanted" "$installed"
 }
+
+need_micromamba() {
+  command -v micromamba >/dev/null ||
+    die "This needs micromamba on PATH, to fetch compilers and libraries from conda-forge.
+The mamba project's manual says how to install it."
+}
+
+# need_conda_packages FOLDER ARGUMENT... runs `micromamba create`, unless the arguments, and the
+# lists that they name, are as they were last time.
+need_conda_packages() {
+  local folder=$1 wanted argument
+  shift
+  wanted=$(for argument in "$folder" "$@"; do cat -- "$argument" 2>/dev/null || echo "$argument"; done)
+  [[ $(cat "$folder/wanted" 2>/dev/null) == "$wanted" ]] && return
+  need_micromamba
+  say "Installing ${folder##*/} from conda-forge"
+  rm -rf "$folder"
+  quietly micromamba create --yes --root-prefix "$build/mamba" --prefix "$folder" \
+    --override-channels --channel conda-forge "$@"
+  printf '%s\n' "$wanted" >"$folder/wanted"
+}
+
+# unpack_arm64_packages FOLDER install|download PACKAGE... unpacks Debian's arm64 packages, with
+# their dependencies or without. Installing them instead could force upgrades of the machine's own.
+unpack_arm64_packages() (
+  folder=$1 verb=$2 apt=$1.apt
+  shift 2
+  command -v apt-get >/dev/null || die "Building for AArch64 needs apt, with sources that offer arm64."
+  say "Fetching Debian's arm64 libraries"
+  rm -rf "$folder" "$apt"
+  mkdir -p "$apt"/{lists,archives}/partial "$folder/usr/lib"
+  options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Debug::NoLocking=1
+    -o "Dir::State=$apt" -o Dir::State::status=/dev/null -o "Dir::Cache=$apt")
+  # Apt's hooks would tidy the machine's own folders.
+  echo '#clear APT::Update; #clear DPkg;' >"$apt/apt.conf"
+  options+=(-c "$apt/apt.conf")
+  apt-get "${options[@]}" update >/dev/null 2>&1 </dev/null || true
+  [[ $verb == download ]] || options+=(-y --download-only --no-install-recommends)
+  cd "$apt/archives"
+  quietly apt-get "${options[@]}" "$verb" "$@"
+  ln -s usr/lib "$folder/lib"
+  for package in *.deb; do
+    dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$folder"
+  done
+  find "$folder" -lname '/*' | while read -r link; do
+    ln -sfnr "$folder$(readlink "$link")" "$link"
+  done
+  cd "$folder"
+  rm -rf "$apt"
+)
 
 # build_targets PRESET FOLDER TARGET...
 build_targets() {

@@ -30,16 +30,17 @@ bool needs_dlpack(nb::handle object) {
 
 /// Nothing unless every item is an int.
 std::optional<Tensor> flat_indices(nb::handle list) {
-  const int64_t count = PySequence_Fast_GET_SIZE(list.ptr());
-  PyObject* const* items = PySequence_Fast_ITEMS(list.ptr());
+  const int64_t count = PySequence_Size(list.ptr());
+  const auto item_at = PyList_CheckExact(list.ptr()) ? PyList_GetItem : PyTuple_GetItem;
   std::optional indices = empty({count}, DType::i64);
   auto* values = indices->data<int64_t>();
   for (int64_t k = 0; k < count; ++k) {
-    if (!PyLong_CheckExact(items[k])) {
+    PyObject* const item = item_at(list.ptr(), k);
+    if (!PyLong_CheckExact(item)) {
       return std::nullopt;
     }
     int overflow = 0;
-    values[k] = PyLong_AsLongLongAndOverflow(items[k], &overflow);
+    values[k] = PyLong_AsLongLongAndOverflow(item, &overflow);
     if (overflow != 0) {
       throw Error(ErrorCode::out_of_range, "gather: an index does not fit 64 bits");
     }

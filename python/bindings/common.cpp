@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <nanobind/stl/string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "calotype/calotype.h"
@@ -94,7 +95,7 @@ void run_without_gil(FunctionRef<void()> work) {
   std::exception_ptr from_signal;
   const auto handle_signals = [&] {
     // Python runs its handlers on the main thread alone.
-    if (gettid() == getpid()) {
+    if (syscall(SYS_gettid) == getpid()) {
       PyEval_RestoreThread(state);
       try {
         if (PyErr_CheckSignals() != 0) {

@@ -1,7 +1,6 @@
-# For scripts/wheel: installs the module and the command in the folder FROM, and compiles nothing.
+# For scripts/wheel: puts the finished files of the folder FROM into a wheel, and compiles nothing.
 cmake_minimum_required(VERSION 3.28)
 project(calotype_prebuilt NONE)
 
-file(GLOB module ${FROM}/_core.*.so)
-install(PROGRAMS ${module} DESTINATION calotype)
-install(PROGRAMS ${FROM}/calotype DESTINATION ${SKBUILD_SCRIPTS_DIR})
+install(DIRECTORY ${FROM}/package/ DESTINATION . USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ${FROM}/licenses DESTINATION ${SKBUILD_METADATA_DIR})

@@ -14,6 +14,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import PIL
 import pytest
 from PIL import Image
 
@@ -101,6 +102,17 @@ def prep(*arguments, **options):
 def load(data, size, *arguments):
     """The pixels that the command makes of one file's bytes."""
     return prep(write("image", data), "--size", size, *arguments)[0][0]
+
+
+def pillow_resize(image, size, resampling):
+    """As Pillow 12.3 does it. Pillow 13 has the same two passes, but may swap their order."""
+    width, height = image.size
+    was_vertical_first = height > 100 * width and size[1] < height
+    is_vertical_first = height - size[1] > max(0, 2 * (width - size[0]))
+    if int(PIL.__version__.split(".")[0]) >= 13 and is_vertical_first != was_vertical_first:
+        between = (width, size[1]) if was_vertical_first else (size[0], height)
+        image = image.resize(between, resampling)
+    return image.resize(size, resampling)
 
 
 def write(path, data):

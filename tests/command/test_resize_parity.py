@@ -1,10 +1,12 @@
 """Each filter against the library that it is named after."""
 
+import os
+
 import cv2
 import numpy as np
 import PIL
 import pytest
-from helpers import SHARED, encode, needs_shared, noise, prep, write
+from helpers import SHARED, encode, needs_shared, noise, pillow_resize, prep, write
 from PIL import Image
 
 OPENCV = {
@@ -26,7 +28,11 @@ OUTPUT_SIZES = [(512, 512), (224, 224), (7, 7), (1, 1), (301, 97), (2, 640), (64
 
 
 def test_the_peers_are_the_versions_that_parity_means():
-    assert (cv2.__version__, PIL.__version__) == ("4.13.0", "12.3.0")
+    versions = [tuple(map(int, each.__version__.split(".")[:2])) for each in (cv2, PIL)]
+    if "CALOTYPE_NEWEST_PEERS" in os.environ:
+        assert [major for major, _ in versions] >= [5, 13]
+    else:
+        assert versions == [(4, 13), (12, 3)]
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +52,7 @@ def sources(tmp_path_factory):
 def peer_resize(gray, size, name):
     if name in OPENCV:
         return cv2.resize(gray, size, interpolation=OPENCV[name])
-    return np.asarray(Image.fromarray(gray).resize(size, PILLOW[name]))
+    return np.asarray(pillow_resize(Image.fromarray(gray), size, PILLOW[name]))
 
 
 def assert_cubic_parity(ours, gray, size):

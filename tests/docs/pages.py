@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 from helpers import ROOT
 
-PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md")),
+]
 
 BLOCK = re.compile(
     r"^(?:<!-- needs: (?P<need>\w+) -->\n)?```(?P<language>\w*)\n(?P<code>.*?)^```\n"

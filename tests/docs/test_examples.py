@@ -1,7 +1,6 @@
 """Runs the examples of the README, the tutorial, the guide and the reference.
 
-A page's examples run in order, in a folder that holds the demo's pictures as `photos/`,
-and `blur.cpp`:
+A page's examples run in order, in a folder that `python -m calotype.examples` has filled:
 
 - A `python` block must print what a `text` block directly below it shows, if there is one.
 - An `sh` block runs if it calls `calotype`, and must succeed.
@@ -97,17 +96,19 @@ def provided(need, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def photos(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("photos")
-    subprocess.run([sys.executable, ROOT / "scripts/make_samples.py", folder], check=True)
+def examples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    variables = os.environ | {"PYTHONPATH": str(ROOT / "build/python")}
+    subprocess.run(
+        [sys.executable, "-m", "calotype.examples"], cwd=folder, env=variables, check=True
+    )
     return folder
 
 
 @pytest.mark.parametrize(("page", "need"), list(cases()))
-def test_the_examples_run_and_print_what_is_shown(page, need, photos, monkeypatch):
+def test_the_examples_run_and_print_what_is_shown(page, need, examples, monkeypatch):
     with provided(need, monkeypatch):
-        shutil.copytree(photos, "photos")
-        shutil.copy(ROOT / "examples/blur.cpp", ".")
+        shutil.copytree(examples, ".", dirs_exist_ok=True)
         names = {"__name__": "example"}
         for block in examples_of(page):
             if block.need in (None, need):
@@ -143,4 +144,4 @@ def test_the_links_resolve(page):
 
 def test_the_index_lists_every_page():
     listed = {f"docs/{path}" for path in re.findall(r"\]\((.*?)\)", read("docs/README.md"))}
-    assert set(PAGES) - listed == {"README.md", "docs/README.md"}
+    assert set(PAGES) - listed == {"README.md", "CHANGELOG.md", "docs/README.md"}

@@ -39,10 +39,20 @@ def test_importing_starts_no_thread_and_loads_no_driver():
         threads, modules = os.listdir("/proc/self/task"), set(sys.modules)
         import calotype
         assert os.listdir("/proc/self/task") == threads
-        assert not {"torch", "ray", "PIL", "cv2", "concurrent"} & (set(sys.modules) - modules)
+        heavy = {"torch", "torchvision", "ray", "PIL", "cv2", "pyarrow", "halide", "concurrent"}
+        assert not heavy & (set(sys.modules) - modules)
         loaded = open("/proc/self/maps").read()
         assert not any(name in loaded for name in ("libcuda", "OpenCL", "Halide"))
     """)
+
+
+def test_writing_the_examples_replaces_no_file():
+    write("blur.cpp", b"mine")
+    write("photos/a.jpg", b"mine")
+    printed = subprocess.check_output([sys.executable, "-m", "calotype.examples"], text=True)
+    assert "Wrote train.py" in printed
+    assert Path("blur.cpp").read_bytes() == b"mine"
+    assert os.listdir("photos") == ["a.jpg"]
 
 
 def test_forks_while_other_threads_work(dataset):

@@ -1,6 +1,5 @@
 """Runs the generators."""
 
-import os
 import re
 import subprocess
 import sys
@@ -9,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from calotype_halide.errors import Failure
+from calotype_halide.generating.kit import job_count, programs_folder
 from calotype_halide.generating.variants import Variant
 from calotype_halide.targets import Target
 
-ROOT = Path(__file__).resolve().parents[3]
 RUNTIME = "calotype_halide_runtime"
 # From what Halide writes to where it belongs.
 PLACES = {
@@ -26,7 +25,7 @@ PLACES = {
 
 
 def run_tool(what: str, tool: str, *arguments: str | Path) -> None:
-    command = [ROOT / "build/bin" / tool, *arguments]
+    command = [programs_folder() / tool, *arguments]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         cause = result.stderr.strip().removeprefix("Unhandled exception: Error: ")
@@ -77,8 +76,9 @@ def compile_all(
     """Returns the libraries in the order to link them in."""
     work = folder / "work"
     work.mkdir()
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
-    pool = ThreadPoolExecutor(int(jobs) if jobs.isdigit() and int(jobs) else os.cpu_count())
+    # Before the threads, which would each compile the programs.
+    programs_folder()
+    pool = ThreadPoolExecutor(job_count())
     try:
         tasks = [pool.submit(compile_variant, each, target, emit, work) for each in variants]
         tasks.append(pool.submit(compile_runtime, variants, target, work))

@@ -1,4 +1,5 @@
-"""Builds your own generator, or else Calotype's kernels, for a C or C++ program on any target."""
+"""Builds your own generator as a static library for any target. Without a FILE, builds Calotype's
+kernels with a C interface."""
 
 import argparse
 import signal
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from calotype_halide.building.toolchain import halide_folder
 from calotype_halide.errors import Failure, WrongUsage, check_choice
-from calotype_halide.generating.compiling import ROOT, compile_all
+from calotype_halide.generating.compiling import compile_all
 from calotype_halide.generating.constants import parse_constants
 from calotype_halide.generating.folder import staging_for
+from calotype_halide.generating.kit import RECIPES
 from calotype_halide.generating.own_generator import LISTINGS, generate_own
 from calotype_halide.generating.sources import write_sources
 from calotype_halide.generating.variants import (
@@ -21,17 +23,17 @@ from calotype_halide.generating.variants import (
 )
 from calotype_halide.targets import Target, parse_target
 
-RECIPES = ROOT / "build/generators/table/recipes.txt"
-
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="calotype generate",
         description=__doc__,
-        epilog="docs/reference/generate.md has the details.",
+        epilog="Example: calotype generate blur.cpp --target aarch64-linux-gnu -o blur",
     )
     parser.add_argument("files", nargs="*", metavar="FILE", help="a generator, in C++ or Python")
-    parser.add_argument("--generator", default="", metavar="NAME", help="if FILE has several")
+    parser.add_argument(
+        "--generator", default="", metavar="NAME", help="which one, if FILE has several"
+    )
     parser.add_argument(
         "--target",
         required=True,
@@ -52,18 +54,18 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         )
 
     add_list("--kernel", "A,B", "gather, square, average, resize [all]")
-    add_list("--dtype", "A,B", "such as u8,f32 [all]")
+    add_list("--dtype", "A,B", "element types, such as u8,f32 [all]")
     add_list("--schedule", "A,B", "scalar, simd, parallel, cuda, opencl [all that the target has]")
     add_list(
         "--param",
         "NAME=VALUE",
-        "a GeneratorParam of FILE; for the kernels, bake in length=N, vector_bytes=N, unroll=N, "
-        "filter=NAME, or source_size=WxH and size=WxH",
+        "a GeneratorParam of FILE; without a FILE, a constant to bake in: length=N, "
+        "vector_bytes=N, unroll=N, filter=NAME, or source_size=WxH with size=WxH",
     )
     parser.add_argument(
         "--emit",
         metavar="A,B",
-        help=f"also write {', '.join(LISTINGS)}",
+        help=f"also write these listings: {', '.join(LISTINGS)}",
         action="extend",
         default=[],
         type=lambda text: text.split(","),
@@ -72,8 +74,6 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 
 
 def generate_kernels(arguments: argparse.Namespace, target: Target) -> None:
-    if not RECIPES.exists():
-        raise WrongUsage("name a generator's FILE; Calotype's own kernels need its source checkout")
     variants = read_variants(RECIPES)
     variants = of_kernels(variants, arguments.kernel, arguments.dtype)
     variants = of_schedules(variants, arguments.schedule, target)

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from calotype_halide.building.toolchain import halide_folder
-from calotype_halide.generating.compiling import ROOT
 from calotype_halide.generating.constants import Constants
+from calotype_halide.generating.kit import ROOT
 from calotype_halide.generating.variants import Variant
 from calotype_halide.targets import GPU_SCHEDULES, Target
 
