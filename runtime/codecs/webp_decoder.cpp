@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <new>
 
 #include "runtime/codecs/exif.h"
@@ -58,8 +59,10 @@ class WebpDecoder final : public Decoder {
                             static_cast<int>(pixels.stride),
                             static_cast<size_t>(pixels.stride * (pixels.height - top_) -
                                                 ptrdiff_t{pixels.channels} * left_)};
+    // Newer libwebp reports a damaged alpha header as a want of memory.
+    errno = 0;
     const VP8StatusCode status = WebPDecode(bytes.data(), bytes.size(), &config);
-    if (status == VP8_STATUS_OUT_OF_MEMORY) {
+    if (status == VP8_STATUS_OUT_OF_MEMORY && errno == ENOMEM) {
       throw std::bad_alloc();
     }
     if (status != VP8_STATUS_OK) {

@@ -207,8 +207,8 @@ def test_the_fast_paths_change_no_row_whatever_they_leave_undecoded(options):
         write(f"in/{orientation}.jpg", with_segment(jpeg, 0xE1, exif))
         write(f"in/{orientation}.png", encode(picture, exif=exif))
     expected = prep("in", *options.split(), "--decoder", "library")[0]
-    # The preloaded library is built for this machine, which a cross build's command cannot load.
-    native = not COMMAND.name.endswith("_emulated")
+    # A cross build's command cannot load the preloaded library, and a wheel's never calls it.
+    native = not COMMAND.name.endswith("_emulated") and COMMAND.parent.name != "calotype_command"
     environment = preloading("no_libraries.c") if native else None
     np.testing.assert_array_equal(prep("in", *options.split(), env=environment)[0], expected)
     for name in ("in/1.jpg", "in/1.png") if native else ():

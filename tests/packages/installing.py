@@ -51,13 +51,24 @@ def bare_system(environment):
     """A command's prefix, which shows it only glibc 2.28, `environment` and the project's tests."""
     libraries = Path("lib64").absolute()
     libraries.mkdir()
-    for file in (*glibc_2_28("x86_64").glob("lib64/*.so*"), environment / "lib/libgcc_s.so.1"):
+    # NumPy's wheel takes the last two from the system.
+    others = [environment / f"lib/lib{name}" for name in ("gcc_s.so.1", "stdc++.so.6", "z.so.1")]
+    for file in (*glibc_2_28("x86_64").glob("lib64/*.so*"), *others):
         if file.is_file():
             shutil.copy(file, libraries)
     prefix = ["bwrap", "--ro-bind", libraries, "/lib64", "--proc", "/proc", "--dev", "/dev"]
     prefix += ["--tmpfs", "/tmp", "--ro-bind", "/sys", "/sys", "--bind", environment, environment]
+    prefix += ["--ro-bind", glibc_2_28("x86_64") / "usr/lib64/gconv", "/usr/lib64/gconv"]
     prefix += ["--symlink", environment / "bin", "/bin", "--symlink", "/bin", "/usr/bin"]
-    visible = ("tests", "docs", "examples", "README.md", "pyproject.toml", "scripts")
+    visible = (
+        "tests",
+        "docs",
+        "examples",
+        "README.md",
+        "CHANGELOG.md",
+        "pyproject.toml",
+        "scripts",
+    )
     for path in (*(ROOT / name for name in (*visible, "python/calotype/_core.pyi")), SHARED):
         prefix += ["--ro-bind-try", path, path]
     variables = {"PATH": "/bin", "HOME": "/tmp", "CALOTYPE_COMMAND": environment / "bin/calotype"}

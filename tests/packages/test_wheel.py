@@ -48,7 +48,7 @@ def test_what_the_wheel_holds():
     assert {"calotype/_core.pyi", "calotype/py.typed", "calotype_command/calotype"} <= set(names)
     bundled = re.findall(r"libs/libcalotype_([a-zA-Z]+)", " ".join(names))
     licences = " ".join(re.findall(r"dist-info/licenses/(\S+)", " ".join(names))).lower()
-    owners = {"bz": "bzip2", "isal": "isa-l", "sharpyuv": "webp", "stand": "libstdc++", "z": "zlib"}
+    owners = {"bz": "bzip2", "isal": "isa-l", "sharpyuv": "webp", "stand": "gcc-libs", "z": "zlib"}
     assert {"jpeg", "png", "z", "dav"} <= set(bundled)
     assert not {"aom", "crypto", "sndfile", "xml"} & set(bundled)
     for name in (*bundled, "halide", "nanobind", "fmt", "cli11", "nlohmann"):
@@ -68,6 +68,13 @@ def test_the_command_decodes_as_the_checkout_s_does(unpacked):
     tests = [f"tests/command/test_{name}.py" for name in files.split()]
     variables = os.environ | {"CALOTYPE_COMMAND": str(unpacked / "calotype_command/calotype")}
     run(sys.executable, "-m", "pytest", "-q", "-n2", *tests, cwd=ROOT, env=variables)
+
+
+def test_only_glibc_and_libgcc_come_from_the_system(unpacked):
+    for binary in (*unpacked.glob("calotype/_core*.so"), unpacked / "calotype_command/calotype"):
+        names = re.findall(r"lib(\S+?)\.so\S* =>", run("ldd", binary).stdout)
+        system_s = {name for name in names if not name.startswith("calotype_")}
+        assert {"c"} <= system_s <= {"c", "m", "dl", "rt", "pthread", "gcc_s"}
 
 
 def test_no_bundled_symbol_has_a_name_that_another_library_could_have(unpacked):
@@ -149,15 +156,11 @@ def test_the_python_tests_and_the_tutorial_pass_on_a_bare_old_system(version, mo
     monkeypatch.delenv("PYTHONPATH")
     wheel = built("--python", version)
     assert ("cp312-abi3" if version == NEWEST_PYTHON else "cp310-cp310") in wheel.name
-    environment = conda_environment(Path("env"), f"python={version}", "bash", "coreutils")
-    pip(
-        environment,
-        "install",
-        "--only-binary=:all:",
-        wheel,
-        "-r",
-        ROOT / "scripts/requirements/test.txt",
+    environment = conda_environment(
+        Path("env"), f"python={version}", "pip", "libstdcxx", "bash", "coreutils"
     )
+    tools = ["--only-binary=:all:", "-r", ROOT / "scripts/requirements/test.txt"]
+    run(environment / "bin/python", "-m", "pip", "install", wheel, *tools)
     bare = bare_system(environment)
     assert (
         run(*bare, "python", "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))").stdout
