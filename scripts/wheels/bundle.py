@@ -170,7 +170,7 @@ def main() -> None:
         *arguments.environments.glob("headers/conda-meta/*.json"),
     ]
     loose_files = [
-        compilers / "share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION",
+        compilers / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION",
         *libraries.glob("debian/usr/share/doc/*/copyright"),
     ]
     gather_licences(records, loose_files, arguments.stage / "licenses")

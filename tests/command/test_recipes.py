@@ -11,6 +11,7 @@ from helpers import (
     load,
     needs_shared,
     noise,
+    pillow_resize,
     prep,
     runnable_schedules,
     with_segment,
@@ -23,7 +24,10 @@ OPENCV = {
     name: getattr(cv2, f"INTER_{name.upper()}")
     for name in ("nearest", "linear", "area", "lanczos4")
 }
-PILLOW = {f"pil-{name.name.lower()}": name for name in Image.Resampling}
+PILLOW = {
+    f"pil-{name}": Image.Resampling[name.upper()]
+    for name in ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
+}
 
 
 def write_pictures(sizes):
@@ -42,7 +46,7 @@ def pictures():
 def resized(picture, size, name):
     if name in OPENCV:
         return cv2.resize(picture, size, interpolation=OPENCV[name])
-    return np.asarray(Image.fromarray(picture).resize(size, PILLOW[name]))
+    return np.asarray(pillow_resize(Image.fromarray(picture), size, PILLOW[name]))
 
 
 def framed(picture, size, name, fit, pad_value=0):

@@ -48,7 +48,7 @@ def test_what_the_wheel_holds():
     assert {"calotype/_core.pyi", "calotype/py.typed", "calotype_command/calotype"} <= set(names)
     bundled = re.findall(r"libs/libcalotype_([a-zA-Z]+)", " ".join(names))
     licences = " ".join(re.findall(r"dist-info/licenses/(\S+)", " ".join(names))).lower()
-    owners = {"bz": "bzip2", "isal": "isa-l", "sharpyuv": "webp", "stand": "gcc-libs", "z": "zlib"}
+    owners = {"bz": "bzip2", "isal": "isa-l", "sharpyuv": "webp", "stand": "gcc", "z": "zlib"}
     assert {"jpeg", "png", "z", "dav"} <= set(bundled)
     assert not {"aom", "crypto", "sndfile", "xml"} & set(bundled)
     for name in (*bundled, "halide", "nanobind", "fmt", "cli11", "nlohmann"):

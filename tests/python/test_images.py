@@ -4,7 +4,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import encode, flat_png, noise, obey_permissions, prep, python, write
+from helpers import encode, flat_png, noise, obey_permissions, pillow_resize, prep, python, write
 from PIL import Image
 
 import calotype as ct
@@ -45,7 +45,7 @@ def test_resize_as_pillow(name):
             Image.fromarray(any_image(random, channels)),
             random.integers(1, 70, 2).tolist(),
         )
-        expected = image.resize(size, Image.Resampling[name.upper()])
+        expected = pillow_resize(image, size, Image.Resampling[name.upper()])
         np.testing.assert_array_equal(ct.resize(image, size, f"pil-{name}"), expected)
 
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from helpers import pillow_resize
 from PIL import Image
 
 import calotype as ct
@@ -69,7 +70,7 @@ def test_pillows_filters(dtype, name):
             stored = np.int32 if (dtype, name) == (np.uint16, "nearest") else dtype
             planes = [Image.fromarray(image[..., c].astype(stored)) for c in range(channels)]
             code = Image.Resampling[name.upper()]
-            expected = np.dstack([plane.resize(size, code) for plane in planes])
+            expected = np.dstack([pillow_resize(plane, size, code) for plane in planes])
             allowed = {np.uint8: 0, np.uint16: 2, np.float32: 1e-5}[dtype]
             difference = largest_difference(image, size, f"pil-{name}", expected)
             assert difference <= (0 if name == "nearest" else allowed), (image.shape, size)
