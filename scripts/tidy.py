@@ -27,7 +27,7 @@ def config_for(file: Path) -> Path:
 
 
 def main() -> int:
-    build, jobs = Path(sys.argv[1]), int(sys.argv[2])
+    build, jobs = Path(sys.argv[1]).resolve(), int(sys.argv[2])
     groups = group_commands(build, {Path(name).resolve() for name in sys.argv[3:]})
     work = build / "lint"
     work.mkdir(exist_ok=True)

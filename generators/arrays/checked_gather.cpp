@@ -51,7 +51,7 @@ class CheckedGather : public GatherBase<CheckedGather> {
   }
 
   void schedule() {
-    Func result = *output;
+    const Func result = *output;
     const OutputImageParam elements = result.output_buffers()[0];
     constrain_windows(source);
     allow_any_strides({i, j, elements});

@@ -40,6 +40,10 @@ class GatherBase : public Halide::Generator<Derived> {
   }
 
   Halide::Var x{"x"}, y{"y"};
+
+ private:
+  GatherBase() = default;
+  friend Derived;
 };
 
 }  // namespace calotype::generators
