@@ -91,8 +91,8 @@ def main() -> int:
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     parts = arguments.only or PARTS
-    if arguments.chart and not {"arrays", "resize", "folder"} & {*parts}:
-        parser.error("--chart needs one of the parts arrays, resize and folder")
+    if arguments.chart and not {"arrays", "resize", "folder", "training"} & {*parts}:
+        parser.error("--chart needs one of the parts arrays, resize, folder and training")
     if arguments.chart and not arguments.chart.parent.is_dir():
         parser.error(f"--chart: there is no folder {arguments.chart.parent}")
     needs_photos = {*parts} - {"arrays", "millions", "schedules", "baked", "build"}

@@ -151,4 +151,8 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Rep
     for peer, (ours, least) in [*goals.items(), ("torchvision", ("Calotype, prepared", 10))]:
         ratios = {peer: rates[ours][1] / rates[peer][1]} if peer in rates else {}
         report.at_least(f"Training, {ours}: {least}x {peer}", least, ratios)
+    present = [name for name, _ in others if name in rates]
+    report.headline(
+        "Training from JPEGs", {name: rates["Calotype"][1] / rates[name][1] for name in present}
+    )
     report.verdicts += at_scale(files, work)
