@@ -3,9 +3,12 @@
 if(NOT Python_EXECUTABLE)
   set(Python_EXECUTABLE ${CALOTYPE_PYTHON})
 endif()
-# With SABIModule, the module for Python 3.12 serves every later version too.
+# With SABIModule, a wheel's module for Python 3.12 serves every later version too.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
   OPTIONAL_COMPONENTS Development.SABIModule)
+if(NOT CALOTYPE_PYTHON)
+  set(CALOTYPE_PYTHON ${Python_EXECUTABLE})
+endif()
 # Only headers come from these two, so the Python that has Halide may supply them to another.
 execute_process(COMMAND ${CALOTYPE_PYTHON} -c "import numpy; print(numpy.get_include())"
   OUTPUT_VARIABLE numpy_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -16,7 +19,10 @@ find_package(nanobind 3 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp loading.cpp
   module.cpp sharing.cpp tensor.cpp transforms.cpp)
 list(TRANSFORM sources PREPEND bindings/)
-nanobind_add_module(calotype_python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
+if(CALOTYPE_WHEEL)
+  set(abi STABLE_ABI)
+endif()
+nanobind_add_module(calotype_python ${abi} NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
 foreach(library nanobind-static nanobind-static-abi3)
   if(TARGET ${library})
     set_target_properties(${library} PROPERTIES UNITY_BUILD OFF)

@@ -91,7 +91,7 @@ need_conda_packages() {
   need_micromamba
   say "Installing ${folder##*/} from conda-forge"
   rm -rf "$folder"
-  quietly micromamba create --yes --root-prefix "$build/mamba" --prefix "$folder" \
+  MAMBA_REGISTER_ENVS=false quietly micromamba create --yes --root-prefix "$build/mamba" --prefix "$folder" \
     --override-channels --channel conda-forge "$@"
   printf '%s\n' "$wanted" >"$folder/wanted"
 }

@@ -143,6 +143,13 @@ WavFormat read_wav_format(std::string_view chunk, Container container) {
   // Few programs read a big-endian extensible format, so none is written.
   if (is_extensible && chunk.size() >= 40 && !format.is_big_endian()) {
     format.extension = chunk.substr(20, 20);
+    using namespace std::string_view_literals;
+    constexpr std::array standard_and_ambisonic = {
+        "\x00\x00\x10\x00\x80\x00\x00\xaa\x00\x38\x9b\x71"sv,
+        "\x21\x07\xd3\x11\x86\x44\xc8\xc1\xca\x00\x00\x00"sv};
+    if (std::ranges::count(standard_and_ambisonic, chunk.substr(28, 12)) == 0) {
+      throw Error(ErrorCode::bad_data, "damaged or unsupported WAV (its format's GUID is unknown)");
+    }
   }
   const int bits = field(14);
   if (format.coding == WavCoding::pcm || format.coding == WavCoding::floats) {

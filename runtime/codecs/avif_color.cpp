@@ -18,8 +18,8 @@ struct YuvMatrix {
 
 std::optional<YuvMatrix> matrix_of(const avifImage& image) {
   const bool is_full = image.yuvRange == AVIF_RANGE_FULL;
-  // Pillow scales gray exactly, and BT.2020's gain gives the same levels.
-  const bool is_gray = image.yuvFormat == AVIF_PIXEL_FORMAT_YUV400;
+  // Pillow scales opaque gray exactly, and BT.2020's gain gives the same levels.
+  const bool is_gray = image.yuvFormat == AVIF_PIXEL_FORMAT_YUV400 && image.alphaPlane == nullptr;
   switch (is_gray ? int{AVIF_MATRIX_COEFFICIENTS_BT2020_NCL} : int{image.matrixCoefficients}) {
     case AVIF_MATRIX_COEFFICIENTS_UNSPECIFIED:
     case AVIF_MATRIX_COEFFICIENTS_BT470BG:

@@ -180,8 +180,8 @@ def test_transparency_goes_over_white_as_in_pillow(mode, kind):
 @pytest.mark.parametrize("levels", ["full", "limited"])
 @pytest.mark.parametrize("matrix", [1, 6, 9])
 def test_an_avif_has_pillows_pixels(subsampling, levels, matrix):
-    for width, height in ((64, 48), (33, 21), (2, 1)):
-        data = encode(noise(width, height, 3), "AVIF", subsampling=subsampling, range=levels)
+    for width, height, channels in ((64, 48, 3), (33, 21, 3), (2, 1, 3), (17, 9, 4)):
+        data = encode(noise(width, height, channels), "AVIF", subsampling=subsampling, range=levels)
         # The colour box: primaries, transfer, and then the matrix, in two bytes each.
         at = data.index(b"nclx") + 9
         write("a", data := data[:at] + bytes([matrix]) + data[at + 1 :])

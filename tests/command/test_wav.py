@@ -201,6 +201,7 @@ def test_files_as_programs_leave_them(file):
         (wav([1], 2, tag=0x11), "b.wav: compressed with IMA ADPCM; convert it to PCM"),
         (wav([1.0], 2), "b.wav: 16-bit floats are not supported"),
         (wav([1], 2, rate=0), "b.wav: damaged WAV: 1 channels of 16 bits at 0 samples a second"),
+        (wav([1], 2, mask=4).replace(b"\x9b\x71", b"??"), "its format's GUID is unknown"),
         (wav([1], 5), "b.wav: 40-bit PCM is not supported"),
         (wav([1], 2).replace(b"\2\0\x10\0", b"\2\0\x18\0"), "24 bits do not make frames of 2"),
         (b"RIFF", "b.wav: holds neither"),
