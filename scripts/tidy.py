@@ -1,4 +1,7 @@
-"""Runs clang-tidy on C++ files, a folder at a time: parsing the headers is most of its work."""
+"""Runs clang-tidy on C++ files, a folder at a time: parsing the headers is most of its work.
+
+Usage: tidy.py BUILD JOBS CHECKS FILE..., where CHECKS is added to those of .clang-tidy.
+"""
 
 import json
 import subprocess
@@ -28,7 +31,7 @@ def config_for(file: Path) -> Path:
 
 def main() -> int:
     build, jobs = Path(sys.argv[1]).resolve(), int(sys.argv[2])
-    groups = group_commands(build, {Path(name).resolve() for name in sys.argv[3:]})
+    groups = group_commands(build, {Path(name).resolve() for name in sys.argv[4:]})
     work = build / "lint"
     work.mkdir(exist_ok=True)
     runs: list[list[str | Path]] = []
@@ -40,9 +43,8 @@ def main() -> int:
             unit = work / f"UnifiedSource{len(runs)}.cpp"
             line = '#include "{}"  // NOLINT(bugprone-suspicious-include)\n'
             unit.write_text("".join(map(line.format, files)))
-        runs.append(
-            ["clang-tidy", "-p", work, "--quiet", "--config-file", config_for(files[0]), unit]
-        )
+        checks = ("--config-file", config_for(files[0]), f"--checks={sys.argv[3]}")
+        runs.append(["clang-tidy", "-p", work, "--quiet", *checks, unit])
         if flags:
             commands.append(
                 {"directory": str(build), "file": str(unit), "command": f"{flags} -c '{unit}'"}
