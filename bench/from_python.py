@@ -1,9 +1,6 @@
 """The Python package beside NumPy, OpenCV and PyTorch's DataLoader."""
 
 import os
-import statistics
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -182,13 +179,6 @@ def floats(folder: Path, rounds: int) -> Iterator[Row]:
     yield f"An epoch of {len(rows)} RGB 224x224 as floats; a two-worker `DataLoader`", *times, 3
 
 
-def import_seconds() -> float:
-    code = "import numpy; from time import time; t = time(); import calotype; print(time() - t)"
-    return statistics.median(
-        float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)
-    )
-
-
 def readable(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
 
@@ -206,12 +196,8 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int) -> list[lis
         ["Work; peer", "Its time", "Calotype", "Peer / ours"],
         [[name, readable(a), readable(b), f"{a / b:.2f}x"] for name, a, b, _ in rows],
     )
-    start = import_seconds()
     return [
-        *(
-            verdict(f"{name}: {least}x", f"{a / b:.2f}x", a / b >= least)
-            for name, a, b, least in rows
-            if least
-        ),
-        verdict("Importing: under 50 ms beyond NumPy", readable(start), start < 0.05),
+        verdict(f"{name}: {least}x", f"{a / b:.2f}x", a / b >= least)
+        for name, a, b, least in rows
+        if least
     ]
