@@ -138,6 +138,8 @@ steps = T.Compose([T.RandomResizedCrop(8), T.TrivialAugmentWide(), T.ToTensor()]
 loader = ct.Loader("in", steps, 2, shuffle=True, with_indices=True)
 if os.path.exists(f"{log}.json"):
     loader.load_state_dict(json.load(open(f"{log}.json")))
+# Rank 0 must not save a new position before rank 1 has looked for the old one.
+distributed.barrier()
 while loader.epoch < 3:
     for images, labels, indices in loader:
         with open(f"{log}.{rank}", "a") as file:
