@@ -35,7 +35,7 @@ class Halve : public Generator<Halve> {
   void generate() {
     const Type wide = source.type().is_float() ? source.type() : source.type().widen();
     columns(c, x, y) = cast(wide, source(c, x, 2 * y)) + source(c, x, 2 * y + 1);
-    Expr sum = columns(c, 2 * x, y) + columns(c, 2 * x + 1, y);
+    Expr sum = block_sum();
     if (is_byte()) {
       const auto channel = [&](int k) { return i16(source(min(k, depth() - 1), x, y)); };
       gray(x, y) = to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue);
@@ -87,6 +87,8 @@ class Halve : public Generator<Halve> {
 
   bool is_byte() const { return source.type() == UInt(8); }
 
+  Expr block_sum() const { return columns(c, 2 * x, y) + columns(c, 2 * x + 1, y); }
+
   Expr mean_of(const Expr& sum) const {
     if (sum.type().is_float()) {
       return sum * 0.25F;
@@ -104,7 +106,7 @@ class Halve : public Generator<Halve> {
       };
       return mean_of(pair(2 * y) + pair(2 * y + 1));
     };
-    Expr mean = mean_of(columns(c, 2 * x, y) + columns(c, 2 * x + 1, y));
+    Expr mean = mean_of(block_sum());
     if (is_byte()) {
       mean = select(output.dim(0).extent() == 1, mean_in_pairs(gray), mean);
     }

@@ -1,38 +1,24 @@
-#include <Halide.h>
-
-#include "generators/resize/resize_arithmetic.h"
+#include "generators/resize/resize_algorithm.h"
 #include "generators/support/baking.h"
 #include "generators/support/compute_as.h"
-#include "generators/support/element_type.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
 #include "generators/support/transposed_strips.h"
 #include "runtime/portable/resize_groups.h"
 
 namespace calotype::generators {
-namespace {
 
 using namespace Halide;
 using namespace Halide::ConciseCasts;
-using Method = ResizeMethod;
 
-/// Resizes gray, RGB or one channel of a picture to one plane: horizontally, then vertically, as
-/// OpenCV and Pillow do. resize_tables.h and resize_groups.h in runtime/portable describe the
-/// tables.
-class Resize : public Generator<Resize> {
+/// The CPU schedules of ResizeAlgorithm.
+class Resize : public ResizeAlgorithm {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
-  GeneratorParam<Method> general_method{"method", Method::linear, resize_method_names()};
   VectorWidth vector;
-  GeneratorParam<std::string> dtype{"dtype", "u8"};
   /// Lets the vector schedules for AVX2 and AArch64 call `stage` for the horizontal pass. That
   /// stage also takes interleaved channels, which the rest treats as one wide plane.
   GeneratorParam<bool> shuffles{"shuffles", false};
-  /// With all four sides, the pipeline is for that one resize by this filter, whatever `method`
-  /// says. It still takes the tables, but knows their sizes and the numbers beside them.
-  GeneratorParam<int> source_width{"source_width", 0}, source_height{"source_height", 0};
-  GeneratorParam<int> output_width{"width", 0}, output_height{"height", 0};
-  GeneratorParam<std::string> filter{"filter", "linear"};
   /// A band reads at least so many source rows, and writes at most so many output rows.
   GeneratorParam<int> band_reads{"band_reads", 96, 16, 1 << 12};
   /// With `shuffles`, in place of `band_reads`: the bytes that a band holds between the passes.
@@ -40,49 +26,6 @@ class Resize : public Generator<Resize> {
   GeneratorParam<int> band_writes{"band_writes", 256, 1, 1 << 12};
   /// The vectors that the vertical pass sums at a time.
   GeneratorParam<int> tile_vectors{"tile_vectors", 4, 1, 16};
-
-  Input<Buffer<void, 3>> source{"source"};  // channel, x, y
-  Input<int16_t> luma_red{"luma_red"};
-  Input<int16_t> luma_blue{"luma_blue"};
-  Input<Buffer<int32_t, 1>> x_first{"x_first"};
-  Input<Buffer<void, 3>> x_weights{"x_weights"};  // weight within the group, x, group
-  Input<void*> stage{"stage"};
-  Input<Buffer<int32_t, 1>> source_rows{"source_rows"};
-  Input<Buffer<int32_t, 1>> y_first{"y_first"};
-  Input<Buffer<int32_t, 2>> y_weights{"y_weights"};  // tap, y
-  Input<int64_t> row_step{"row_step", 0, 0, int64_t{1} << 48};
-  Input<int32_t> row_slack{"row_slack", 0, 0, 1 << 24};
-  Input<uint8_t> between_shift{"between_shift"};
-  Input<bool> rounds_between{"rounds_between"};
-  Input<bool> ties_to_even{"ties_to_even"};
-  Input<float> area_scale{"area_scale"};
-  Output<Buffer<void, 2>> output{"output"};
-
-  void configure() {
-    if (output_width > 0) {
-      const auto chosen = static_cast<Filter>(std::ranges::find(filter_names, filter.value()) -
-                                              filter_names.begin());
-      const detail::ResizeShape shape(source_width, source_height, output_width, output_height);
-      _halide_user_assert(!detail::goes_vertical_first(chosen, shape))
-          << "Pillow's filters take two resizes for so tall a source, which cannot be baked in";
-      baked = detail::make_resize_tables(detail::simplified({shape, chosen}));
-    }
-    method = baked ? resize_method_names().at(std::string(baked->method)) : general_method;
-    source.set_type(element_type(dtype));
-    output.set_type(element_type(dtype));
-    x_weights.set_type(sums_floats(method) ? Float(32) : Int(16));
-  }
-
-  void generate() {
-    source_row(y) =
-        clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
-    gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
-    const Expr sample = gray(min(x * group() + k, width() - 1), y);
-    groups(k, x, y) = is_byte() ? cast(group() == 1 ? Int(32) : Int(16), sample) : sample;
-    horizontal(x, y) = horizontal_pass();
-    rows(x, y) = horizontal(x, y);
-    output(x, y) = vertical_pass();
-  }
 
   void schedule() {
     constrain_buffers();
@@ -106,85 +49,15 @@ class Resize : public Generator<Resize> {
   static constexpr int most_unrolled_taps = 12;
   static constexpr int narrow_tile = 16;
 
-  Method method = Method::linear;
-  std::optional<detail::ResizeTables> baked;
-  Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
-  Func source_row{"source_row"}, gray{"gray"}, groups{"groups"}, x_sum{"x_sum"},
-      rows{"filtered_rows"}, horizontal{"horizontal"}, y_sum{"y_sum"};
-  RDom x_taps, y_taps;
+  Var band{"band"};
   TransposedStrips strips{x, y};
 
   bool vectorised() const { return schedule_kind != ScheduleKind::scalar; }
-  bool is_byte() const { return source.type() == UInt(8); }
   bool calls_stage() const {
     const Target cpu = get_target();
     return shuffles && vectorised() &&
            (cpu.has_feature(Target::AVX2) || (cpu.arch == Target::ARM && cpu.bits == 64));
   }
-  /// Integer taps go in pairs: CPUs multiply and add two 16-bit products at once.
-  int group() const { return method == Method::nearest || sums_floats(method) ? 1 : 2; }
-  /// Pillow's weights do not fit 16 bits, so each is split into 256 * high + low.
-  int parts() const { return method == Method::pillow ? 2 : 1; }
-  ResizeArithmetic arithmetic() const {
-    if (!baked) {
-      return {method, source.type(), between_shift, rounds_between, ties_to_even, area_scale};
-    }
-    return {method,
-            source.type(),
-            Expr(baked->between_shift),
-            rounds_between,
-            Internal::make_bool(baked->ties_to_even),
-            baked->area_scale};
-  }
-  Expr step() const { return baked ? Expr(baked->row_step) : Expr(row_step); }
-  Expr slack() const { return baked ? Expr(baked->row_slack) : Expr(row_slack); }
-  Expr channels() const { return source.dim(0).extent(); }
-  Expr width() const { return source.dim(1).extent(); }
-  Expr y_tap_count() const { return y_weights.dim(0).extent(); }
-
-  Expr gray_at(const Expr& column, const Expr& row) {
-    if (!is_byte()) {
-      return source(0, column, row);
-    }
-    const auto channel = [&](int c) { return i16(source(min(c, channels() - 1), column, row)); };
-    return select(channels() == 1, source(0, column, row),
-                  to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue));
-  }
-
-  Expr horizontal_pass() {
-    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
-    if (method == Method::nearest) {
-      return u8(groups(0, first, y));
-    }
-    x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
-    x_sum(part, x, y) = select(part == 0, arithmetic().x_start(), 0);
-    x_sum(part, x, y) += arithmetic().x_term(groups(x_taps.x, first + x_taps.y, y),
-                                             x_weights(group() * part + x_taps.x, x, x_taps.y));
-    return arithmetic().x_finish(parts() == 1 ? x_sum(0, x, y)
-                                              : 256 * x_sum(1, x, y) + x_sum(0, x, y));
-  }
-
-  Expr vertical_pass() {
-    // The clamp changes nothing, but tells Halide which rows a band of the output needs.
-    const Expr estimate = i32((i64(y) * step()) >> 24);
-    const Expr first = clamp(y_first(y), estimate, estimate + slack());
-    if (method == Method::nearest) {
-      return rows(x, first);
-    }
-    const auto term = [&](const Expr& tap) {
-      const Expr weight = y_weights(tap, y);
-      return arithmetic().y_term(rows(x, first + tap),
-                                 sums_floats(method) ? reinterpret<float>(weight) : weight);
-    };
-    if (method == Method::linear) {
-      return arithmetic().y_finish(term(0) + term(1));
-    }
-    y_taps = RDom(0, y_tap_count());
-    y_sum(x, y) = arithmetic().y_start();
-    y_sum(x, y) += term(y_taps);
-    return arithmetic().y_finish(y_sum(x, y));
-  }
-
   void constrain_buffers() {
     source.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
     if (!calls_stage()) {
@@ -392,7 +265,6 @@ class Resize : public Generator<Resize> {
   }
 };
 
-}  // namespace
 }  // namespace calotype::generators
 
 HALIDE_REGISTER_GENERATOR(calotype::generators::Resize, resize)
