@@ -13,6 +13,7 @@ from typing import Any
 from calotype_halide.building import builds
 from calotype_halide.building.builds import Recipe
 from calotype_halide.building.program import program_of
+from calotype_halide.building.toolchain import job_count
 from calotype_halide.errors import Failure, Refused, Unmet, WrongUsage
 from calotype_halide.running.arguments import BFLOAT, Range, spell_sides
 from calotype_halide.running.buffers import Shape, allocate, offsets_of
@@ -40,7 +41,7 @@ class Job:
         memory: int,
     ) -> None:
         recipe = Recipe(isa_target(isa), parse_params(params))
-        program = program_of(files, generator, os.cpu_count() or 1)
+        program = program_of(files, generator, job_count())
         built = builds.build(program, recipe, lambda: BUILD_SECONDS)
         self._name, self._size, self._most_bytes = program.name, size, memory
         self._pipeline = Pipeline(built.library, built.runtime(), threads)

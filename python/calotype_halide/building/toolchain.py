@@ -61,6 +61,12 @@ def compiler_identity() -> list[object]:
     return [compiler(), os.stat(compiler()[0]).st_mtime_ns]
 
 
+def job_count() -> int:
+    """How many compilers to run at once."""
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
+    return (int(jobs) if jobs.isdigit() else 0) or len(os.sched_getaffinity(0))
+
+
 def ending_of(status: int) -> str:
     if status >= 0:
         return f"ended with status {status}"

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from calotype_halide.building.toolchain import job_count
 from calotype_halide.errors import Failure
-from calotype_halide.generating.kit import job_count, programs_folder
+from calotype_halide.generating.kit import programs_folder
 from calotype_halide.generating.variants import Variant
 from calotype_halide.targets import Target
 
@@ -24,45 +25,48 @@ PLACES = {
 }
 
 
-def run_tool(what: str, tool: str, *arguments: str | Path) -> None:
-    command = [programs_folder() / tool, *arguments]
+def run_tool(what: str, *command: str | Path) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
         cause = result.stderr.strip().removeprefix("Unhandled exception: Error: ")
         raise Failure(f"cannot generate {what}: {cause or f'status {result.returncode}'}")
 
 
-def compile_variant(variant: Variant, target: Target, emit: Collection[str], work: Path) -> None:
+def compile_variant(
+    programs: Path, variant: Variant, target: Target, emit: Collection[str], work: Path
+) -> None:
     outputs = ["static_library", "c_header"]
     outputs += ["assembly"] if "assembly" in emit else []
     outputs += ["device_code"] if "ptx" in emit and variant.schedule == "cuda" else []
     run_tool(
         variant.name,
-        "calotype_generators",
+        programs / "calotype_generators",
         *("-g", variant.generator, "-f", variant.name, "-e", ",".join(outputs), "-o", work),
         f"target={target.for_halide(variant.needs | {'no_runtime'})}",
         *variant.parameters,
     )
 
 
-def compile_runtime(variants: Sequence[Variant], target: Target, work: Path) -> None:
+def compile_runtime(
+    programs: Path, variants: Sequence[Variant], target: Target, work: Path
+) -> None:
     gpus = frozenset(variant.schedule for variant in variants if variant.on_gpu)
     run_tool(
         "Halide's runtime",
-        "calotype_generators",
+        programs / "calotype_generators",
         *("-r", RUNTIME, "-e", "static_library", "-o", work),
         f"target={target.for_halide(gpus)}",
     )
 
 
-def describe_loops(variants: Sequence[Variant], target: Target, work: Path) -> None:
+def describe_loops(programs: Path, variants: Sequence[Variant], target: Target, work: Path) -> None:
     recipes, strings = work / "recipes", work / "strings"
     lines = (
         [each.name, each.generator, target.for_halide(each.needs), *each.parameters]
         for each in variants
     )
     recipes.write_text("".join(" ".join(line) + "\n" for line in lines))
-    run_tool("the loop nests", "calotype_loop_nests", recipes, strings)
+    run_tool("the loop nests", programs / "calotype_loop_nests", recipes, strings)
     nests = re.findall(r'R"nest\((.*?)\)nest"', strings.read_text(), re.DOTALL)
     for variant, nest in zip(variants, nests, strict=True):
         (work / f"{variant.name}.loops").write_text(nest)
@@ -76,12 +80,13 @@ def compile_all(
     """Returns the libraries in the order to link them in."""
     work = folder / "work"
     work.mkdir()
-    # Before the threads, which would each compile the programs.
-    programs_folder()
+    programs = programs_folder()
     pool = ThreadPoolExecutor(job_count())
     try:
-        tasks = [pool.submit(compile_variant, each, target, emit, work) for each in variants]
-        tasks.append(pool.submit(compile_runtime, variants, target, work))
+        tasks = [
+            pool.submit(compile_variant, programs, each, target, emit, work) for each in variants
+        ]
+        tasks.append(pool.submit(compile_runtime, programs, variants, target, work))
         for done, task in enumerate(tasks):
             if sys.stderr.isatty():
                 print(f"Generating {done + 1} of {len(tasks)}", end="\r", file=sys.stderr)
@@ -91,7 +96,7 @@ def compile_all(
         if sys.stderr.isatty():
             print("\x1b[K", end="", file=sys.stderr, flush=True)
     if "loops" in emit:
-        describe_loops(variants, target, work)
+        describe_loops(programs, variants, target, work)
     for file in list(work.iterdir()):
         place = folder / PLACES[file.suffix].format(file.stem)
         place.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,5 @@
 """Finds the sources of Calotype's own kernels, and makes the programs that generate them."""
 
-import functools
-import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,18 +11,13 @@ IS_INSTALLED = (PACKAGE / "kit").is_dir()
 #: An installed package has a copy of the part of the checkout that it needs.
 ROOT = PACKAGE / "kit" if IS_INSTALLED else PACKAGE.parents[1]
 RECIPES = ROOT / ("recipes.txt" if IS_INSTALLED else "build/generators/table/recipes.txt")
-FOLDERS = ("generators/arrays", "generators/resize", "generators/support", "runtime/portable")
-
-
-def job_count() -> int:
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
-    return (int(jobs) if jobs.isdigit() else 0) or len(os.sched_getaffinity(0))
 
 
 def compile_programs(work: Path) -> None:
     print("Compiling the kernels' generators; only the first run does this.", file=sys.stderr)
     # One file for each folder, because most of the time goes into reading Halide.h.
-    units = [sorted((ROOT / folder).glob("*.cpp")) for folder in FOLDERS]
+    folders = [*sorted(filter(Path.is_dir, ROOT.glob("generators/*"))), ROOT / "runtime/portable"]
+    units = [sorted(folder.glob("*.cpp")) for folder in folders]
     units.append([ROOT / "generators/loop_nests.cpp"])
 
     def compile_unit(number: int) -> Path:
@@ -38,7 +31,7 @@ def compile_programs(work: Path) -> None:
         )
         return source.with_suffix(".o")
 
-    with ThreadPoolExecutor(job_count()) as pool:
+    with ThreadPoolExecutor(toolchain.job_count()) as pool:
         *objects, loop_nests = pool.map(compile_unit, range(len(units)))
     mains = {
         "calotype_generators": toolchain.halide_library("libHalide_GenGen.a"),
@@ -51,7 +44,6 @@ def compile_programs(work: Path) -> None:
         file.unlink()
 
 
-@functools.cache
 def programs_folder() -> Path:
     """Holds calotype_generators and calotype_loop_nests."""
     if not IS_INSTALLED:

@@ -1,12 +1,11 @@
 """Writes a user's generator as a static library and a header."""
 
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from calotype_halide.building.program import program_of
-from calotype_halide.building.toolchain import halide_folder
+from calotype_halide.building.toolchain import halide_folder, job_count
 from calotype_halide.generating.folder import staging_for
 from calotype_halide.settings import parse_params, spell
 from calotype_halide.targets import ISAS, Target, isa_target
@@ -32,7 +31,7 @@ def generate_own(
     output: str,
 ) -> None:
     params = parse_params(settings)
-    program = program_of(files, generator, os.cpu_count() or 1)
+    program = program_of(files, generator, job_count())
     targets = halide_targets(target)
     emit = ",".join(["static_library", "c_header", *(LISTINGS[name] for name in listings)])
     with staging_for(Path(output), f".calotype-generated-{program.name}.json") as folder:
