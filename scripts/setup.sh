@@ -75,25 +75,37 @@ need_python_packages() {
   cp "$wanted" "$installed"
 }
 
+# make_afresh FOLDER WANTED [COMMAND...] empties the folder and runs the command, unless the folder
+# was last made for the same text WANTED.
+make_afresh() {
+  local folder=$1 wanted=$2
+  shift 2
+  [[ $(cat "$folder/wanted" 2>/dev/null) == "$wanted" ]] && return
+  rm -rf "$folder"
+  "$@"
+  mkdir -p "$folder"
+  printf '%s\n' "$wanted" >"$folder/wanted"
+}
+
 need_micromamba() {
   command -v micromamba >/dev/null ||
     die "This needs micromamba on PATH, to fetch compilers and libraries from conda-forge.
 The mamba project's manual says how to install it."
 }
 
+install_conda_packages() {
+  need_micromamba
+  say "Installing ${1##*/} from conda-forge"
+  MAMBA_REGISTER_ENVS=false quietly micromamba create --yes --root-prefix "$build/mamba" --prefix "$1" \
+    --override-channels --channel conda-forge "${@:2}"
+}
+
 # need_conda_packages FOLDER ARGUMENT... runs `micromamba create`, unless the arguments, and the
 # lists that they name, are as they were last time.
 need_conda_packages() {
-  local folder=$1 wanted argument
-  shift
-  wanted=$(for argument in "$folder" "$@"; do cat -- "$argument" 2>/dev/null || echo "$argument"; done)
-  [[ $(cat "$folder/wanted" 2>/dev/null) == "$wanted" ]] && return
-  need_micromamba
-  say "Installing ${folder##*/} from conda-forge"
-  rm -rf "$folder"
-  MAMBA_REGISTER_ENVS=false quietly micromamba create --yes --root-prefix "$build/mamba" --prefix "$folder" \
-    --override-channels --channel conda-forge "$@"
-  printf '%s\n' "$wanted" >"$folder/wanted"
+  local wanted argument
+  wanted=$(for argument in "$@"; do cat -- "$argument" 2>/dev/null || echo "$argument"; done)
+  make_afresh "$1" "$wanted" install_conda_packages "$@"
 }
 
 # unpack_arm64_packages FOLDER install|download PACKAGE... unpacks Debian's arm64 packages, with
