@@ -81,7 +81,6 @@ class RowParser {
       // Two quotes stand for one.
       state_ = State::quoted;
     } else if (c == '"' && state_ != State::plain) {
-      last_quote_ = cell_.size();
       cell_ += c;
       state_ = State::after_quote;
     } else {
@@ -96,7 +95,7 @@ class RowParser {
 
   void end_cell() {
     if (std::exchange(state_, State::before_cell) == State::after_quote) {
-      cell_.resize(last_quote_);
+      cell_.resize(cell_.rfind('"'));
     }
     if (const std::string_view cell = trimmed(cell_); !cell.empty() || !is_spaced()) {
       cells_.emplace_back(cell);
@@ -110,7 +109,6 @@ class RowParser {
   char separator_;
   State state_ = State::before_cell;
   std::string cell_;
-  size_t last_quote_ = 0;
   std::vector<std::string> cells_;
 };
 
