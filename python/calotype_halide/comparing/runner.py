@@ -123,5 +123,9 @@ class Runner:
 
     def profile(self, number: int) -> list[tuple[str, int, int]]:
         self._bind(self._problems[number])
-        self._call.time(count=int(PROFILE_SECONDS / self._call.time(warm_ups=1)) + 1)
+        # One timed call cannot give the count: a call that was preempted would leave few samples.
+        spent, count = 0.0, 1
+        while spent < PROFILE_SECONDS:
+            spent += self._call.time(count=count)
+            count *= 2
         return self._pipeline.func_profile()
