@@ -63,6 +63,16 @@ if(SKBUILD)
 endif()
 stop_if_missing()
 
+# Installing the system's package again would not help, so this has a message of its own.
+file(STRINGS ${AVIF_INCLUDE_DIR}/avif/avif.h avif_lines REGEX "^#define AVIF_VERSION_(MAJOR|MINOR) ")
+string(REGEX MATCHALL "[0-9]+" avif_version "${avif_lines}")
+list(JOIN avif_version . avif_version)
+if(avif_version VERSION_LESS 0.11)
+  message(FATAL_ERROR "Calotype needs libavif 0.11 or newer, and ${AVIF_INCLUDE_DIR} has "
+    "${avif_version}. Install Calotype's wheel instead, or name a newer libavif's folder in "
+    "CMAKE_PREFIX_PATH.")
+endif()
+
 if(NOT Halide_DIR AND NOT Halide_ROOT)
   locate_halide_wheel()
 endif()

@@ -1,6 +1,7 @@
 """pip builds Calotype from the source archive and from a git URL."""
 
 import os
+import re
 import tarfile
 from pathlib import Path
 
@@ -49,3 +50,10 @@ def test_a_git_url_without_a_library_stops_with_the_line_that_installs_it():
     assert "sudo apt-get install libwebp-dev libavif-dev\n" in refusal
     assert "sudo dnf install libwebp-devel libavif-devel\n" in refusal
     assert "Building CXX" not in refusal
+
+
+def test_an_old_libavif_stops_the_build_before_it_compiles():
+    write("old/avif/avif.h", b"#define AVIF_VERSION_MAJOR 0\n#define AVIF_VERSION_MINOR 9\n")
+    old = f"-DAVIF_INCLUDE_DIR={Path('old').absolute()}"
+    refusal = run(ROOT / ".venv/bin/cmake", "-S", ROOT, "-B", "out", old, status=1).stderr
+    assert re.search(r"needs libavif 0.11 or newer, and .* has 0.9\.", " ".join(refusal.split()))
