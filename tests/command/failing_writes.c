@@ -1,8 +1,10 @@
 // For LD_PRELOAD. Counts the calls that change files. At number FAIL_AT it kills the process, or
 // with FAIL_AS_FULL makes that call and all later ones that take space fail as on a full disk.
+// At number PAUSE_AT it stops the process until a SIGCONT.
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -12,8 +14,17 @@
 
 static atomic_int calls;
 
+static int number_in(const char* variable) {
+  const char* text = getenv(variable);
+  return text ? atoi(text) : INT_MAX;
+}
+
 static int fails(int takes_space) {
-  if (++calls < atoi(getenv("FAIL_AT"))) {
+  const int call = ++calls;
+  if (call == number_in("PAUSE_AT")) {
+    raise(SIGSTOP);
+  }
+  if (call < number_in("FAIL_AT")) {
     return 0;
   }
   if (!getenv("FAIL_AS_FULL")) {

@@ -138,14 +138,21 @@ def slow_photos():
         write(f"in/{k % 3}/{k}.png", flat_png(k))
 
 
-def start(**options):
+def start(threads=3, **options):
     return subprocess.Popen(
-        [COMMAND, *PREP, "out/a.npy", "--threads", "3"],
+        [COMMAND, *PREP, "out/a.npy", "--threads", str(threads)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **options,
     )
+
+
+def start_and_pause(threads=3):
+    """A run that stopped itself after its first rows. A signal from here could come too late."""
+    process = start(threads, env=preloading("failing_writes.c") | {"PAUSE_AT": "20"})
+    assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+    return process
 
 
 def wait_for_rows(process, count):
@@ -164,6 +171,9 @@ def test_signals_at_random_moments(slow_photos, seed):
     generator = random.Random(seed)
     stops = 0
     for rows in sorted(generator.sample(range(1, 290), 6)):
+        if not stops:
+            # On a busy machine a run can end before its signal, and would leave the others no work.
+            shutil.rmtree("out", ignore_errors=True)
         with start() as process:
             wait_for_rows(process, rows)
             time.sleep(generator.random() / 200)
@@ -176,21 +186,16 @@ def test_signals_at_random_moments(slow_photos, seed):
 
 def test_a_second_run_waits_for_the_first(slow_photos):
     expected = first_run()
-    with start() as first:
-        wait_for_rows(first, 1)
-        first.send_signal(signal.SIGSTOP)
-        with start() as second:
-            waiting = second.stderr.readline()
-            first.send_signal(signal.SIGCONT)
-            assert b"waiting for another run" in waiting
-            assert json.loads(second.communicate(timeout=60)[0])["up_to_date"]
+    with start_and_pause() as first, start() as second:
+        waiting = second.stderr.readline()
+        first.send_signal(signal.SIGCONT)
+        assert b"waiting for another run" in waiting
+        assert json.loads(second.communicate(timeout=60)[0])["up_to_date"]
     assert (first.returncode, second.returncode, tree("out")) == (0, 0, expected)
 
 
 def test_a_run_whose_work_was_deleted_publishes_nothing(slow_photos):
-    with start() as process:
-        wait_for_rows(process, 1)
-        process.send_signal(signal.SIGSTOP)
+    with start_and_pause() as process:
         shutil.rmtree(WORK)
         write(WORK / "1.rows", b"another run's")
         process.send_signal(signal.SIGCONT)
@@ -199,9 +204,8 @@ def test_a_run_whose_work_was_deleted_publishes_nothing(slow_photos):
 
 
 def test_files_that_vanish_midway_are_skipped(slow_photos):
-    with start() as process:
-        wait_for_rows(process, 1)
-        process.send_signal(signal.SIGSTOP)
+    # Other threads could have read every file by then.
+    with start_and_pause(threads=1) as process:
         shutil.rmtree("in/2")
         process.send_signal(signal.SIGCONT)
         output, messages = process.communicate(timeout=60)

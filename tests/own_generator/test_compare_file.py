@@ -66,7 +66,7 @@ HALIDE_REGISTER_GENERATOR(Many, many)
 
 def compare(*arguments, **options):
     """The run, and its JSON."""
-    run = calotype("compare", *arguments, "--seconds", "0.01", "--json", "out.json", **options)
+    run = calotype("compare", "--seconds", "0.01", *arguments, "--json", "out.json", **options)
     return run, json.loads(Path("out.json").read_text())
 
 
@@ -204,10 +204,12 @@ def test_every_combination_runs_on_every_instruction_set_and_is_explained():
 def test_a_gpu_is_waited_for_and_its_copies_are_timed_apart():
     if "opencl.baseline" not in runnable_schedules():
         pytest.skip("no OpenCL device")
-    _, report = compare_ours("blur", "--schedule", "hand,opencl", "--size", "64x64,2048x2048")
+    # On a busy machine, any step can wait some milliseconds for a core.
+    sizes = ("--size", "64x64,4096x4096", "--seconds", "1")
+    _, report = compare_ours("blur", "--schedule", "hand,opencl", *sizes)
     small, large = (result for result in report["results"] if result["schedule"] == "opencl")
     assert small["verified"]
-    # A launch alone takes as long for any size, and this is a thousand times the work.
+    # A launch alone takes as long for any size, and this is 4,096 times the work.
     for step in ("upload", "kernel", "download"):
         assert large[f"{step}_seconds"] > 2 * small[f"{step}_seconds"] > 0
     refusal = calotype(
@@ -311,15 +313,17 @@ def test_autoschedulers_need_no_estimates_and_replace_a_hand_schedule():
 
 
 def test_a_search_finds_the_one_fast_value_and_shows_the_wrong_ones():
-    _, report = compare_ours(
-        "blur", *ONE, "--param", "rows=0,8", "--size", "512x512", "--search", "3"
-    )
+    options = (*ONE, "--param", "rows=0,8", "--size", "512x512")
+    # This fills the cache, since a search drops a build that a busy machine delays.
+    compare_ours("blur", *options)
+    _, report = compare_ours("blur", *options, "--search", "3")
     assert report["generator"]["search"]["tried"] >= 1
     fastest = min(report["results"], key=lambda result: result["seconds"])
     # Vectors are several times as fast as none.
     assert (fastest["schedule"], fastest["params"]) != ("hand", {"rows": "0"})
-    options = (*ONE, *SMALL, "--param", "fault=none,pixel", "--search", "2")
-    assert "result(7, 3)" in compare_ours("faulty", *options, status=1)[0].stdout
+    options = (*ONE, *SMALL, "--param", "fault=none,pixel")
+    compare_ours("faulty", *options, status=1)
+    assert "result(7, 3)" in compare_ours("faulty", *options, "--search", "2", status=1)[0].stdout
 
 
 @pytest.mark.long

@@ -264,50 +264,50 @@ def test_a_mistake_is_named(images, make, words):
         make()
 
 
-def thread_count():
-    return len(os.listdir("/proc/self/task"))
+def thread_ids():
+    """Not a count, since an earlier test's threads may still be ending."""
+    return set(os.listdir("/proc/self/task"))
+
+
+def threads_fall_back_to(before):
+    deadline = time.monotonic() + 30
+    while thread_ids() - before and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return not thread_ids() - before
 
 
 def test_no_thread_is_left(images, augment):
     loader = loader_of(images, augment)
     gc.collect()
-    before = thread_count()
-
-    def settles():
-        deadline = time.monotonic() + 30
-        while thread_count() > before and time.monotonic() < deadline:
-            time.sleep(0.001)
-        return thread_count() <= before
+    before = thread_ids()
 
     def fail_midway():
         for _ in loader:
-            assert thread_count() > before
+            assert thread_ids() - before
             raise KeyError
 
     for _ in loader:
         break
-    assert settles()
+    assert threads_fall_back_to(before)
     with pytest.raises(KeyError):
         fail_midway()
-    assert settles()
+    assert threads_fall_back_to(before)
     list(loader)
-    assert settles()
+    assert threads_fall_back_to(before)
 
 
 def test_the_next_epoch_is_prefetched(images):
     loader = loader_of(images, on_error="raise")
-    before = thread_count()
+    before = thread_ids()
     list(loader)
-    deadline = time.monotonic() + 30
-    while thread_count() > before and time.monotonic() < deadline:
-        time.sleep(0.001)
+    assert threads_fall_back_to(before)
     os.rename("in", "away")
     assert len(next(iter(loader))[0]) == 4
 
 
 def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
     python("""
-        import os, signal, threading
+        import os, signal, time
         import calotype as ct
         from calotype import transforms as T
 
@@ -320,8 +320,10 @@ def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
         except KeyboardInterrupt:
             pass
         assert endless.stats()["samples"] == 0
-        threading.Event().wait(0.1)
-        assert len(os.listdir("/proc/self/task")) == before
+        # The kernel lists a joined thread a little longer.
+        deadline = time.monotonic() + 5
+        while len(os.listdir("/proc/self/task")) != before:
+            assert time.monotonic() < deadline
 
         loader = ct.Loader("in", T.Resize((8, 8)), 4)
         list(loader)
