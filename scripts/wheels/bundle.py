@@ -19,7 +19,7 @@ from pathlib import Path
 #: Every manylinux system has these.
 SYSTEM = ("libc", "libm", "libdl", "librt", "libpthread", "libgcc_s")
 #: libavif links three AV1 encoders, and libarchive what xar, lzop and encrypted archives need.
-#: Calotype never calls them, and they would double the wheel's size.
+#: Calotype never calls them.
 LEFT_OUT = ("libaom", "librav1e", "libSvtAv1Enc", "libcrypto", "liblzo2", "libxml2")
 #: Lerc needs a newer libstdc++ than old systems have, so the stand-in holds the parts that it uses.
 STOOD_IN_FOR = (*LEFT_OUT, "libstdc++")
