@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 from common import ROOT, check_agreement, median_seconds, print_table, verdict
-from PIL import Image
+from photo_sets import MOST_MADE, make_folder, pictures, save
 
-#: The options for Pillow's writer, and how many copies of each photo make about half a second.
+#: The options for Pillow's writer, and how many files take about half a second.
 FORMATS: dict[str, tuple[dict[str, object], int]] = {
-    "JPEG": ({"quality": 90}, 60),
-    "PNG": ({}, 8),
-    "WEBP": ({}, 8),
-    "AVIF": ({"speed": 9}, 8),
-    "TIFF": ({"compression": "tiff_lzw"}, 6),
+    "JPEG": ({"quality": 90}, 780),
+    "PNG": ({}, 104),
+    "WEBP": ({}, 104),
+    "AVIF": ({"speed": 9}, 104),
+    "TIFF": ({"compression": "tiff_lzw"}, 78),
 }
 #: Each has a set-up, and the work whose time it prints.
 SCRIPTS = {
@@ -40,14 +40,11 @@ SCRIPTS = {
 
 
 def write_photos(photos: Sequence[Path], work: Path) -> None:
-    for kind, (options, copies) in FORMATS.items():
-        (work / kind).mkdir()
-        for number, photo in enumerate(photos[:13]):
-            first = work / kind / f"{number}-0.{kind.lower()}"
-            Image.open(photo).save(first, kind, **options)
-            for copy in range(1, copies):
-                # A trailing byte or more keeps the copies from being decoded only once.
-                first.with_stem(f"{number}-{copy}").write_bytes(first.read_bytes() + bytes(copy))
+    for kind, (options, count) in FORMATS.items():
+        sources = save(
+            pictures(photos[:MOST_MADE]), work / f"{kind}-sources", f".{kind}", **options
+        )
+        make_folder(sources, work / kind, count)
 
 
 def prepare(command: Path, kind: str, output: Path) -> None:
@@ -74,7 +71,7 @@ def run(photos: Sequence[Path], work: Path, rounds: int) -> list[list[str]]:
     commands = {"checkout": ROOT / "build/bin/calotype", "wheel": work / "env/bin/calotype"}
     packages = {"checkout": ROOT / "build/python", "wheel": next(work.glob("env/lib/*/site-*"))}
     times = {}
-    for kind in FORMATS:
+    for kind, (_, count) in FORMATS.items():
         runs = {
             name: partial(prepare, each, kind, work / f"{name}.npy")
             for name, each in commands.items()
@@ -82,7 +79,6 @@ def run(photos: Sequence[Path], work: Path, rounds: int) -> list[list[str]]:
         for each_run in runs.values():
             each_run()
         check_agreement(np.load(work / "wheel.npy"), np.load(work / "checkout.npy"), kind)
-        count = len(list((work / kind).iterdir()))
         times[f"`calotype prep`, {count} {kind} files"] = median_seconds(runs, 3 * rounds)
     for title, script in SCRIPTS.items():
         turns = [
