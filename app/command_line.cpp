@@ -228,10 +228,11 @@ void add_repeated(CLI::App& command, const std::string& flag, const std::string&
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-void add_generator_options(CLI::App& command, GeneratorFile& generator, const char* values) {
+void add_generator_options(CLI::App& command, GeneratorFile& generator, const char* values,
+                           const char* param_help) {
   add_option(command, "--generator", "NAME", "Which generator, if FILE has several",
              [&](auto text) { generator.name = text; });
-  add_repeated(command, "--param", values, "A GeneratorParam of FILE", generator.params);
+  add_repeated(command, "--param", values, param_help, generator.params);
   add_repeated(command, "--input", "NAME=VALUE",
                "An input of FILE: a number for a scalar; for a\nbuffer, an image, a .npy file, or "
                "a size to fill\nwith random data",
@@ -286,9 +287,11 @@ void add_request(CLI::App& command, measure::Request& request) {
                constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
                request.cold = position_of(text, names, "state") == 1;
              });
-  add_option(command, "--seconds", "S", "Total time to sample for [2.5 for each case, at\nmost 60]",
+  add_option(command, "--seconds", "S",
+             "Total time to sample for [2.5 for each case, up\nto 60 in all]",
              [&](auto text) { request.seconds = parse_seconds(text); });
-  add_generator_options(command, request.generator, "NAME=A,B");
+  add_generator_options(command, request.generator, "NAME=A,B",
+                        "A GeneratorParam of FILE, and the values to try");
   command.add_flag("--autoschedulers", request.autoschedulers,
                    "Add Mullapudi2016, Li2018 and Adams2019");
   add_option(command, "--search", "S",
@@ -333,7 +336,8 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_option(command, "--size", "WxH[xC]",
              "The output's size; the image is not resized\n[each image's size]",
              [&](auto text) { apply.options.size = parse_extents(text); });
-  add_generator_options(command, generator, "NAME=VALUE");
+  add_generator_options(command, generator, "NAME=VALUE",
+                        "A GeneratorParam of FILE, and its value");
   add_source_options(command, apply.choices);
   add_threads(command);
   command.add_flag("--allow-skips", apply.allow_skips, "Exit with 0 even if images were skipped");
