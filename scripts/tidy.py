@@ -12,6 +12,8 @@ from pathlib import Path
 
 from compile_commands import flags_by_file
 
+CONFIG = Path(__file__).resolve().parents[1] / ".clang-tidy"
+
 
 def group_commands(build: Path, files: set[Path]) -> dict[tuple[Path, str], list[Path]]:
     """The files, by their folder and their compiler's flags."""
@@ -25,13 +27,10 @@ def group_commands(build: Path, files: set[Path]) -> dict[tuple[Path, str], list
     return groups
 
 
-def config_for(file: Path) -> Path:
-    return next(each / ".clang-tidy" for each in file.parents if (each / ".clang-tidy").exists())
-
-
 def main() -> int:
     build, jobs = Path(sys.argv[1]).resolve(), int(sys.argv[2])
     groups = group_commands(build, {Path(name).resolve() for name in sys.argv[4:]})
+    checks = (f"--config-file={CONFIG}", f"--checks={sys.argv[3]}")
     work = build / "lint"
     work.mkdir(exist_ok=True)
     runs: list[list[str | Path]] = []
@@ -43,7 +42,6 @@ def main() -> int:
             unit = work / f"UnifiedSource{len(runs)}.cpp"
             line = '#include "{}"  // NOLINT(bugprone-suspicious-include)\n'
             unit.write_text("".join(map(line.format, files)))
-        checks = ("--config-file", config_for(files[0]), f"--checks={sys.argv[3]}")
         runs.append(["clang-tidy", "-p", work, "--quiet", *checks, unit])
         if flags:
             commands.append(
