@@ -307,7 +307,7 @@ def test_the_next_epoch_is_prefetched(images):
 
 def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
     python("""
-        import os, signal, time
+        import os, signal, threading
         import calotype as ct
         from calotype import transforms as T
 
@@ -320,10 +320,8 @@ def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
         except KeyboardInterrupt:
             pass
         assert endless.stats()["samples"] == 0
-        # The kernel lists a joined thread a little longer.
-        deadline = time.monotonic() + 5
-        while len(os.listdir("/proc/self/task")) != before:
-            assert time.monotonic() < deadline
+        threading.Event().wait(0.1)
+        assert len(os.listdir("/proc/self/task")) == before
 
         loader = ct.Loader("in", T.Resize((8, 8)), 4)
         list(loader)
