@@ -26,7 +26,7 @@ def in_an_empty_folder(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("POCL_CACHE_DIR", str(COMMAND.parents[1] / "tests/pocl"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "build/python"))
     monkeypatch.chdir(tmp_path)
-    if request.path.parent.name in ("docs", "own_generator"):
+    if request.path.parent.name in ("docs", "own_generator", "released"):
         # Halide's runtime takes seconds to build, and is the same for every test.
         builds = COMMAND.parents[1] / "tests/builds"
         builds.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,14 @@
 """Has this checkout's build write a file in every stored format. See README.md."""
 
 import hashlib
+import io
+import json
 import os
 import pickle
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -14,6 +17,9 @@ from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = ROOT / "build/bin/calotype"
+sys.path.insert(0, str(ROOT / "build/python"))
+
+import calotype as ct  # noqa: E402
 
 FILTERS = ["linear", "nearest", "cubic", "area", "lanczos4"]
 FILTERS += [f"pil-{n}" for n in ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")]
@@ -40,6 +46,13 @@ RECIPES = [
     "--size 16 --dtype f32 --color rgb --mean 104,117,123 --std 58,57,59",
     "--size 16 --dtype f16 --color rgb --layout chw --scale 1/255 --mean 0.4,0.5,0.6 --std 0.3",
     "--size 6 --filter area --fast-decode --color rgb",
+    "--size 16 --depth 16 --filter area",
+    "--size 16 --fit pad --pad-color 10,20,30 --color rgb",
+]
+LOADERS = [
+    {"shuffle": True},
+    {"shuffle": True, "seed": 5, "rank": 1, "world_size": 2},
+    {"sampler": [5, 1, 5, 0, 2]},
 ]
 
 
@@ -106,19 +119,52 @@ def write_generated(scratch):
 
 
 def write_pickles():
-    sys.path.insert(0, str(ROOT / "build/python"))
-    import calotype as ct
-
+    images = ct.Images("/proc/self/cwd/images")
+    images._folder = "/proc/self/cwd"
     objects = {
         "tensor": ct.arange(6, dtype=ct.int16).view(2, 3).t(),
         # It keeps an absolute path, and this one holds in any working folder.
         "dataset": ct.Dataset("/proc/self/cwd/dataset/a.npy"),
+        "images": images,
         "comparison": ct.compare("square", size=64, schedule="scalar", seconds=0.01, threads=1),
         "errors": [ct.BadDataError("a"), ct.TooLargeError("b"), ct.CalotypeWarning("c")],
     }
     os.mkdir("pickles")
     for name, value in objects.items():
         Path(f"pickles/{name}.pickle").write_bytes(pickle.dumps(value, protocol=4))
+
+
+def write_long_dataset():
+    """Its index is long enough to have a cache."""
+    with tarfile.open("long.tar.xz", "w:xz") as tar:
+        for k in range(1000):
+            Image.new("L", (1, 1), k % 251).save(png := io.BytesIO(), "PNG")
+            member = tarfile.TarInfo(f"{'ab'[k // 500]}/{k:03}.png")
+            member.size = png.tell()
+            tar.addfile(member, io.BytesIO(png.getvalue()))
+    calotype("prep", "long.tar.xz", "-o", "long/a.npy", "--size", "1", "--quiet")
+
+
+def write_loader_states():
+    """Each after one batch of the second epoch, with the batches that then followed."""
+    states = []
+    for options in LOADERS:
+        steps = [ct.transforms.RandomResizedCrop(4)]
+        loader = ct.Loader(ct.Dataset("dataset/a.npy"), steps, 2, **options)
+        list(loader)
+        batches = iter(loader)
+        next(batches)
+        state = loader.state_dict()
+        following = [hashlib.sha256(images).hexdigest() for images, _ in [*batches, *loader]]
+        states.append({"options": options, "state": state, "following": following})
+    Path("loader_states.json").write_text(json.dumps(states, indent=1) + "\n")
+
+
+def write_applied():
+    os.mkdir("applied")
+    for output in ("applied/a.npy", "applied/folder"):
+        options = ["-o", output, "--size", "8x6x3", "--allow-skips", "--quiet"]
+        calotype("apply", ROOT / "examples/blur.cpp", "images", *options)
 
 
 def write_pixel_hashes(scratch):
@@ -142,9 +188,13 @@ def write_stored(folder):
         prep("pngs", "--size 8x6")
         prep("jpegs", "--size 8x6 --color rgb --format jpeg --quality 80")
         write_interrupted_run(scratch)
+        write_long_dataset()
+        write_loader_states()
         write_pickles()
         write_pixel_hashes(scratch)
         write_measurements(scratch)
+        # It adds its builds to the cache, so it comes after the profile's copy.
+        write_applied()
         write_generated(scratch)
         shutil.copytree(".", folder / "stored")
 

@@ -20,7 +20,11 @@ import calotype as ct
 
 CMAKE = ROOT / ".venv/bin/cmake"
 # Each with the SHA-256 of its SHA256SUMS.
-RELEASES = {"62fc3cb": "8627f167734a84ae635f8d1e0ed33c6d110698da92aac1cbb24058964d8b66a8"}
+RELEASES = {
+    "62fc3cb": "8627f167734a84ae635f8d1e0ed33c6d110698da92aac1cbb24058964d8b66a8",
+    "65e26d2": "7bab08af8616ba0afd2b589fa7fcebe2f374a3ce3ecdda5fd80af7cc60413918",
+}
+after_the_first_release = pytest.mark.parametrize("release", list(RELEASES)[1:], indirect=True)
 QUICK = ["--seconds", "0.01", "--threads", "1"]
 
 
@@ -168,6 +172,39 @@ def test_a_folders_files_are_reused(folder, options):
     assert tree(folder).items() > before.items()
 
 
+@after_the_first_release
+def test_a_long_index_opens_through_its_cache():
+    written = os.stat("long/a.index.cache").st_mtime_ns
+    data = ct.Dataset("long/a.npy")
+    assert data.images.ravel().tolist() == [k % 251 for k in range(1000)]
+    assert data.targets == [0] * 500 + [1] * 500
+    assert data.paths[999] == "long.tar.xz/b/999.png"
+    # A cache that is not understood is written again.
+    assert os.stat("long/a.index.cache").st_mtime_ns == written
+    assert ct.prep("long.tar.xz", "long/a.npy", size=1).summary["reused"] == 1000
+
+
+@after_the_first_release
+def test_a_loaders_state_resumes():
+    cases = read_json("loader_states.json")
+    assert cases
+    for case in cases:
+        steps = [ct.transforms.RandomResizedCrop(4)]
+        loader = ct.Loader(ct.Dataset("dataset/a.npy"), steps, 2, **case["options"])
+        loader.load_state_dict(case["state"])
+        following = [hashlib.sha256(images).hexdigest() for images, _ in [*loader, *loader]]
+        assert following == case["following"]
+
+
+@after_the_first_release
+def test_apply_knows_its_own_outputs():
+    before = tree("applied")
+    for output in ("applied/a.npy", "applied/folder"):
+        options = ["-o", output, "--size", "8x6x3", "--allow-skips"]
+        calotype("apply", ROOT / "examples/blur.cpp", "images", *options)
+    assert tree("applied") == before
+
+
 def test_results_serve_as_a_baseline_in_each_report():
     cases = ["--size", "8x8", "--source", "16x12", "--schedule", "scalar,simd.baseline"]
     reports = ["--csv", "out.csv", "--html", "out.html"]
@@ -242,6 +279,13 @@ def test_a_pickled_dataset_loads():
     np.testing.assert_array_equal([image for image, _ in data], rows)
     np.testing.assert_array_equal(next(data.batches(6))[0], rows)
     assert (data.classes, data.labels.tolist()) == (["cat", "dog"], [0, 0, 0, 1, 1, 1])
+
+
+@after_the_first_release
+def test_pickled_images_load():
+    images = unpickle("images")
+    assert (images.classes, images.targets) == (["cat", "dog"], [0, 0, 0, 1, 1, 1, 1])
+    np.testing.assert_array_equal(images[0][0], Image.open("images/cat/colour.png"))
 
 
 def test_a_pickled_comparison_and_pickled_errors_load():
