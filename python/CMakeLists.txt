@@ -16,8 +16,8 @@ execute_process(COMMAND ${CALOTYPE_PYTHON} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind 3 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
-set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp kernels.cpp loading.cpp
-  module.cpp sharing.cpp tensor.cpp transforms.cpp)
+set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp images.cpp kernels.cpp
+  loading.cpp module.cpp sharing.cpp tensor.cpp transforms.cpp)
 list(TRANSFORM sources PREPEND bindings/)
 if(CALOTYPE_WHEEL)
   set(abi STABLE_ABI)

@@ -75,10 +75,11 @@ target_link_libraries(calotype_codecs PUBLIC calotype_io
     ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
 add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp scan.cpp shards.cpp
+  sidecars.cpp
   archives/archive.cpp archives/libarchive_reader.cpp archives/tar.cpp archives/unpacked_stream.cpp
   archives/zip.cpp
-  labels/classes.cpp labels/label_table.cpp labels/name_index.cpp labels/table_layout.cpp
-  labels/table_rows.cpp)
+  labels/classes.cpp labels/json_lines.cpp labels/label_table.cpp labels/name_index.cpp
+  labels/table_columns.cpp labels/table_layout.cpp labels/table_lines.cpp labels/table_rows.cpp)
 target_include_directories(calotype_sources SYSTEM PRIVATE
   ${ARCHIVE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
 target_link_libraries(calotype_sources PUBLIC calotype_io
@@ -106,8 +107,8 @@ add_layer(augment auto_augment.cpp canvas.cpp colors.cpp drawing.cpp emit.cpp ge
   pipeline.cpp plan.cpp rules.cpp values.cpp)
 target_link_libraries(calotype_augment PUBLIC calotype_images)
 
-add_layer(loader batch_maker.cpp buffer_pool.cpp catalog.cpp epoch_order.cpp feed.cpp images.cpp loader.cpp
-  masks.cpp prefetcher.cpp prepared_source.cpp sample_maker.cpp split.cpp)
+add_layer(loader batch_maker.cpp buffer_pool.cpp catalog.cpp dealer.cpp feed.cpp images.cpp loader.cpp
+  masks.cpp prefetcher.cpp prepared_source.cpp sample_maker.cpp skips.cpp split.cpp)
 target_link_libraries(calotype_loader PUBLIC calotype_augment calotype_dataset)
 
 add_layer(pipelines applied_output.cpp apply.cpp given_inputs.cpp image_pipeline.cpp python.cpp

@@ -11,7 +11,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
-    groups = {"autoschedulers", "long", "packages", "ray", "targets", "torch"}
+    groups = {"autoschedulers", "frameworks", "long", "packages", "ray", "targets", "torch"}
     for item in items:
         for group in groups.intersection(mark.name for mark in item.iter_markers()):
             if group not in config.option.markexpr:

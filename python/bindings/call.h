@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "calotype/core/thread_pool.h"
+#include "calotype/tensor/factories.h"
 #include "python/bindings/common.h"
 
 // Turns the arguments of a kernel's call from Python into tensors.
@@ -16,6 +17,11 @@ inline std::vector<int64_t> numbers_from(nb::handle array) {
   // The copy is not worth starting the pool's threads for.
   const ThreadLimit alone(1);
   return tensor_from(array).to_vector<int64_t>();
+}
+
+inline Tensor tensor_of_numbers(const std::vector<int64_t>& numbers) {
+  const ThreadLimit alone(1);
+  return wrap(numbers.data(), {std::ssize(numbers)}).clone();
 }
 
 /// One call of a kernel: its operands as tensors, the CUDA stream, and the result's kind.

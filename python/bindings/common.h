@@ -21,6 +21,7 @@ void add_comparing(nb::module_& module);
 void add_datasets(nb::module_& module);
 void add_factories(nb::module_& module);
 void add_helpers(nb::module_& module);
+void add_images(nb::module_& module);
 void add_kernels(nb::module_& module);
 void add_loading(nb::module_& module);
 void add_tensor(const nb::module_& module);

@@ -1,88 +1,25 @@
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "calotype/loader/loader.h"
+#include "calotype/core/thread_pool.h"
 #include "python/bindings/call.h"
 #include "python/bindings/transforms.h"
+#include "runtime/core/machine.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/inspect/sheet.h"
-#include "runtime/dataset/store/reader.h"
-#include "runtime/loader/masks.h"
-#include "runtime/loader/sample_source.h"
-#include "runtime/loader/split.h"
-#include "runtime/options/option_table.h"
+#include "runtime/loader/feed.h"
 
-// What Images and Loader are built on.
+// What Loader is built on: a dealer makes requests for batches, and a feed makes their pictures.
 namespace calotype::python {
 namespace {
 
 using namespace nb::literals;
-using FilePaths = std::vector<std::filesystem::path>;
 
-Tensor tensor_of_numbers(const std::vector<int64_t>& numbers) {
-  return wrap(numbers.data(), {std::ssize(numbers)}).clone();
-}
-
-void add_images(nb::module_& module) {
-  nb::class_<Images>(module, "Images")
-      .def("__len__", &Images::size)
-      .def("classes",
-           [](const Images& images) {
-             nb::list names;
-             for (const std::string& name : images.classes()) {
-               names.append(decoded_name(name));
-             }
-             return names;
-           })
-      .def("labels",
-           [](const Images& images) {
-             std::vector<int64_t> labels(images.size());
-             for (int64_t position = 0; position < images.size(); ++position) {
-               labels[position] = images.label(position);
-             }
-             return tensor_of_numbers(labels);
-           })
-      .def("path", [](const Images& images,
-                      int64_t position) { return decoded_name(images.path(position)); })
-      .def("subset", [](const Images& images, nb::handle positions) {
-        return images.subset(numbers_from(positions));
-      });
-  module.def("scan_images", [](const FilePaths& sources, const Settings& options) {
-    return made_without_gil(
-        [&] { return std::make_shared<Images>(sources, options.prep.sources); });
-  });
-  module.def("encoded_images",
-             [](const nb::tuple& images, nb::handle labels, const FilePaths& classes) {
-               std::vector<std::span<const uint8_t>> encoded;
-               for (const nb::handle image : images) {
-                 encoded.push_back(bytes_in(nb::cast<nb::bytes>(image)));
-               }
-               return Images::encoded(encoded, numbers_from(labels),
-                                      {classes.begin(), classes.end()}, kept_alive(images));
-             });
-  module.def("positions_with_masks", [](const Images& images, const Images& masks) {
-    return tensor_of_numbers(made_without_gil([&] { return positions_with_masks(images, masks); }));
-  });
-  // The classes come as paths, since a folder's name need not be UTF-8.
-  module.def("list_images",
-             [](const FilePaths& files, nb::handle labels, const FilePaths& classes) {
-               return Images(files, numbers_from(labels), {classes.begin(), classes.end()});
-             });
-  module.def("prepared_images", [](const std::shared_ptr<DatasetReader>& reader) {
-    return Images(source_of(reader));
-  });
-  module.def("split_positions", [](nb::handle labels, double share, uint64_t seed) {
-    const auto [rest, part] = split_positions(numbers_from(labels), share, seed);
-    return std::pair(tensor_of_numbers(rest), tensor_of_numbers(part));
-  });
-}
-
-Loader make_loader(const Images& images, nb::handle descriptions, const nb::kwargs& given) {
+/// `given` has the members that differ from the defaults.
+LoaderOptions loader_options_from(const nb::dict& given) {
   LoaderOptions options;
   const auto read = [&]<typename Type>(const char* name, Type& member) {
     member = given.contains(name) ? nb::cast<Type>(given[name]) : member;
@@ -91,37 +28,120 @@ Loader make_loader(const Images& images, nb::handle descriptions, const nb::kwar
   read("shuffle", options.shuffle);
   read("seed", options.seed);
   read("drop_last", options.drop_last);
+  read("pad", options.pad);
+  read("evens_out", options.evens_out);
   read("rank", options.rank);
   read("world_size", options.world_size);
   read("positions_are_dealt", options.positions_are_dealt);
+  read("draws_branch", options.draws_branch);
   read("apply_exif", options.apply_exif);
   read("strict", options.strict);
+  read("skips_any_number", options.skips_any_number);
   read("one_by_one", options.one_by_one);
-  if (given.contains("masks") && !given["masks"].is_none()) {
-    options.masks = nb::cast<Images>(given["masks"]);
+  read("masks", options.masks);
+  if (given.contains("color")) {
+    options.color = static_cast<Color>(
+        position_of(nb::cast<std::string>(given["color"]), color_names, "color"));
   }
-  options.color =
-      static_cast<Color>(position_of(nb::cast<std::string>(given["color"]), color_names, "color"));
-  return {images, transforms_from(descriptions), options};
+  check_sharing(options);
+  return options;
 }
 
-nb::object next_batch(Loader::Pass& pass) {
-  const std::optional<Batch> batch = made_without_gil([&] { return pass.next(); });
-  if (!batch) {
-    return nb::none();
+template <typename Member>
+auto list_of(const std::vector<SampleId>& samples, Member SampleId::* member) {
+  std::vector<Member> values;
+  values.reserve(samples.size());
+  for (const SampleId& id : samples) {
+    values.push_back(id.*member);
   }
-  return nb::make_tuple(batch->images, batch->labels, batch->positions, batch->seeds,
-                        batch->is_complete, batch->masks);
+  return values;
 }
 
-nb::dict stats_of(const Loader& loader) {
-  const LoaderStats stats = loader.stats();
+void add_dealing(nb::module_& module) {
+  nb::class_<BatchRequest>(module, "BatchRequest")
+      .def(
+          "__init__",
+          [](BatchRequest* self, const std::vector<int64_t>& positions,
+             const std::vector<uint64_t>& seeds, int64_t images, int64_t least,
+             const BatchRequest* like) {
+            BatchRequest request = like == nullptr ? BatchRequest() : *like;
+            request.samples.clear();
+            request.least = least;
+            for (size_t k = 0; k < positions.size(); ++k) {
+              request.samples.push_back({checked_position(positions[k], images), seeds.at(k)});
+            }
+            if (positions.empty()) {
+              detail::refuse("a batch needs at least one position");
+            }
+            new (self) BatchRequest(std::move(request));
+          },
+          "positions"_a, "seeds"_a, "images"_a, "least"_a, "like"_a.none())
+      .def(
+          "positions",
+          [](const BatchRequest& request) { return list_of(request.samples, &SampleId::position); })
+      .def("seeds",
+           [](const BatchRequest& request) { return list_of(request.samples, &SampleId::seed); })
+      .def_rw("least", &BatchRequest::least)
+      .def_ro("number", &BatchRequest::number)
+      .def_ro("is_last", &BatchRequest::is_last)
+      .def_ro("digest", &BatchRequest::digest);
+  nb::enum_<Dealt>(module, "Dealt")
+      .value("whole_source", Dealt::whole_source)
+      .value("given_positions", Dealt::given_positions)
+      .value("given_batches", Dealt::given_batches);
+  nb::class_<Dealer>(module, "Dealer")
+      .def("__init__",
+           [](Dealer* self, const LoaderSetup& setup, Dealt dealt, int64_t epoch,
+              const nb::dict& given) {
+             const LoaderOptions options = loader_options_from(given);
+             dealt == Dealt::whole_source ? new (self) Dealer(setup.positions(), epoch, options)
+                                          : new (self)
+                                                Dealer(dealt, setup.images.size(), epoch, options);
+           })
+      .def("wanted", &Dealer::wanted)
+      .def("add", [](Dealer& dealer, nb::handle positions) { dealer.add(numbers_from(positions)); })
+      .def("end", &Dealer::end)
+      .def("next", &Dealer::next);
+  module.def("samples_of_rank", [](int64_t units, Dealt dealt, const nb::dict& options) {
+    return samples_of_rank(units, dealt, loader_options_from(options));
+  });
+  module.def("batches_of_rank", [](int64_t units, Dealt dealt, const nb::dict& options) {
+    return batches_of_rank(units, dealt, loader_options_from(options));
+  });
+}
+
+/// Returns the positions, the seeds, the images, the masks, whether the batch is complete, and what
+/// was newly skipped. Images and masks are a tensor each, or lists if their shapes differ.
+nb::tuple take_samples(Feed& feed) {
+  const Samples samples = made_without_gil([&] { return feed.take(); });
+  std::vector<SampleId> ids;
+  nb::list images;
+  nb::list masks;
+  for (const Stack::Member& member : samples.members) {
+    ids.push_back(member.id);
+    if (!samples.images) {
+      images.append(member.image);
+      masks.append(member.mask);
+    }
+  }
+  return nb::make_tuple(tensor_of_numbers(list_of(ids, &SampleId::position)),
+                        list_of(ids, &SampleId::seed),
+                        samples.images ? nb::cast(*samples.images) : nb::object(images),
+                        samples.images ? nb::cast(samples.masks) : nb::object(masks),
+                        samples.is_complete, samples.newly_skipped);
+}
+
+int threads_here() {
+  return threads_of_rank(ranks_on_this_machine());
+}
+
+nb::dict stats_of(const LoaderSetup& setup) {
+  const LoaderStats& stats = setup.stats;
   nb::dict all;
   all["batches"] = stats.batches;
   all["samples"] = stats.samples;
   all["skipped"] = stats.skipped;
-  all["threads"] = stats.threads;
-  all["elapsed_seconds"] = stats.elapsed;
+  all["threads"] = stats.threads > 0 ? stats.threads : threads_here();
   all["waited_seconds"] = stats.waited;
   all["reading_seconds"] = stats.reading;
   all["decoding_seconds"] = stats.decoding;
@@ -141,38 +161,44 @@ nb::bytes sheet_of(const nb::list& pictures,
 }  // namespace
 
 void add_loading(nb::module_& module) {
-  add_images(module);
-  nb::class_<Loader::Pass>(module, "Pass")
-      .def("wait",
-           [](Loader::Pass& pass, double seconds) {
-             return made_without_gil([&] { return pass.wait(seconds); });
+  nb::class_<LoaderSetup>(module, "LoaderSetup")
+      .def("__init__",
+           [](LoaderSetup* self, const Images& images, nb::handle descriptions,
+              const nb::dict& options, bool gives_labels) {
+             new (self) LoaderSetup(images, transforms_from(descriptions),
+                                    loader_options_from(options), gives_labels);
            })
-      .def("next", next_batch)
-      .def("close", [](Loader::Pass& pass) { pass = Loader::Pass(nullptr); });
-  nb::class_<Loader>(module, "Loader")
-      .def("size", &Loader::size, "positions"_a.none())
-      .def(
-          "start",
-          [](Loader& loader, nb::handle positions) {
-            return positions.is_none() ? loader.pass() : loader.pass(numbers_from(positions));
-          },
-          "positions"_a.none())
-      .def("set_epoch", &Loader::set_epoch)
-      .def("coming_epoch", &Loader::coming_epoch)
-      .def("position",
-           [](const Loader& loader) {
-             return std::pair(loader.position().epoch, loader.position().batches);
-           })
-      .def("seek",
-           [](Loader& loader, int64_t epoch, int64_t batches) { loader.seek({epoch, batches}); })
+      .def("loaded", [](const LoaderSetup& setup) { return setup.positions().size(); })
       .def("sample",
-           [](const Loader& loader, int64_t position, int64_t epoch) {
-             const Sample sample = made_without_gil([&] { return loader.sample(position, epoch); });
-             return nb::make_tuple(sample.image, sample.seed, sample.draws, sample.mask);
+           [](LoaderSetup& setup, int64_t position, int64_t epoch, const nb::dict& given) {
+             const Sample sample = made_without_gil([&, options = loader_options_from(given)] {
+               return make_sample(setup, options, epoch, position);
+             });
+             return nb::make_tuple(sample.image, sample.seed, sample.draws);
+           })
+      .def("check_skips",
+           [](const LoaderSetup& setup, int64_t files, int64_t example) {
+             setup.skips.check_count(files, printable(setup.images.path(example).native()));
            })
       .def("stats", stats_of);
-  module.def("make_loader", make_loader);
+  add_dealing(module);
+  nb::class_<Feed>(module, "Feed")
+      .def("__init__",
+           [](Feed* self, const std::shared_ptr<LoaderSetup>& setup) {
+             new (self) Feed(setup, setup->stats.threads = threads_here());
+           })
+      .def("is_usable", &Feed::is_usable)
+      .def("start", &Feed::start)
+      .def("wind_down", &Feed::wind_down)
+      .def("has_room", &Feed::has_room)
+      .def("add", &Feed::add)
+      .def("wait",
+           [](Feed& feed, double seconds) {
+             return made_without_gil([&] { return feed.wait(seconds); });
+           })
+      .def("take", take_samples);
   module.def("draw_sheet", sheet_of);
+  module.def("gpu", gpu);
 }
 
 }  // namespace calotype::python

@@ -99,6 +99,7 @@ NB_MODULE(_core, module) {
   add_kernels(module);
   add_datasets(module);
   add_transforms(module);
+  add_images(module);
   add_loading(module);
   add_comparing(module);
 }

@@ -3,6 +3,7 @@
 import operator
 import resource
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from calotype import _core
 from calotype._arrays import Array
 from calotype._background import Background
 from calotype._options import as_texts
+from calotype._training.agreement import Agreement, compare
+from calotype._training.ranks import Peers, place_among_ranks
 
 # How far ahead of the batches the disk is asked to read.
 _READ_AHEAD_BYTES = 64 << 20
@@ -19,19 +22,34 @@ _READ_AHEAD_BYTES = 64 << 20
 _LEAST_THREADED_BYTES = 2 << 20
 
 
-def epoch_rows(
-    count: int, seeds: tuple[int, int] | None, rank: int, world_size: int, drop_last: bool
-) -> Array:
-    """One rank's rows. Without seeds they are in order."""
-    if not 0 <= operator.index(rank) < operator.index(world_size):
-        raise ValueError(f"rank must be from 0 to world_size - 1, not {rank} of {world_size}")
-    rows: Array = np.arange(count)
-    if seeds is not None:
-        words = np.array([operator.index(each) % 2**64 for each in seeds], "<u8").view("<u4")
-        # NumPy promises this generator's numbers for good, so ranks agree whatever their versions.
-        rows = np.random.RandomState(words).permutation(count)
-    each = count // world_size if drop_last else -(-count // world_size)
-    return np.resize(rows, each * world_size)[rank::world_size].copy()
+@dataclass
+class Order:
+    """One epoch of so many rows. Without seeds they are in order."""
+
+    count: int
+    seeds: tuple[int, int] | None
+    """The user's seed, and the epoch."""
+    is_epoch_chosen: bool
+    given_place: tuple[int | None, int | None]
+    agreement: Agreement
+
+    def rows(self, rank: int, world_size: int, drop_last: bool) -> Array:
+        if not 0 <= rank < world_size:
+            raise ValueError(f"rank must be from 0 to world_size - 1, not {rank} of {world_size}")
+        rows: Array = np.arange(self.count)
+        if self.seeds is not None:
+            words = np.array([each % 2**64 for each in self.seeds], "<u8").view("<u4")
+            # NumPy promises this generator's numbers for good, so ranks agree across its versions.
+            rows = np.random.RandomState(words).permutation(self.count)
+        each = self.count // world_size if drop_last else -(-self.count // world_size)
+        return np.resize(rows, each * world_size)[rank::world_size].copy()
+
+    def compare_with_peers(self) -> None:
+        if self.seeds is not None and (peers := Peers(*place_among_ranks(*self.given_place))):
+            seed, epoch = self.seeds
+            chosen = epoch if self.is_epoch_chosen else None
+            key = self.agreement.key_of_pass(peers, f"rows/{self.count}", chosen)
+            compare(peers, key, {"call": epoch, "seed": seed})
 
 
 class Batches:
@@ -41,7 +59,7 @@ class Batches:
         self,
         reader: _core.Reader,
         labels: Array,
-        rows: Array,
+        order: Order,
         batch_size: int,
         drop_last: bool,
         options: Mapping[str, Any],
@@ -54,12 +72,24 @@ class Batches:
         self._stored_rows = stored_rows
         self._labels = labels
         self._maker = _core.BatchMaker(reader, as_texts(options))
-        self.rows = rows[: len(rows) - len(rows) % self._size] if drop_last else rows
-        """The dataset's row numbers, in the order in which they come."""
+        self._order = order
+        self._drops_last = drop_last
+        self._place: tuple[int, int] | None = None
+        self._rows = self.rows
         stored = reader.parts()[0][3]
         self._row_bytes = int(np.prod(stored.shape[1:])) * stored.dtype.itemsize
         self._reads = self._asked = 0
         self._cursor: Iterator[tuple[Array, Array]] | None = None
+
+    @property
+    def rows(self) -> Array:
+        """The dataset's row numbers, in the order in which they come."""
+        # The process group may start after this object was made.
+        if (place := place_among_ranks(*self._order.given_place)) != self._place:
+            rows = self._order.rows(*place, self._drops_last)
+            self._rows = rows[: len(rows) - len(rows) % self._size] if self._drops_last else rows
+            self._place = place
+        return self._rows
 
     def __len__(self) -> int:
         return -(-len(self.rows) // self._size)
@@ -70,7 +100,7 @@ class Batches:
         # Asking for cached rows costs a tenth of their copy, so it stops while the disk is quiet.
         if start == 0 or reads != self._reads:
             end = start + self._size + max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
-            rows = self.rows[max(start, self._asked) if start else 0 : end]
+            rows = self._rows[max(start, self._asked) if start else 0 : end]
             self._reader.prefetch(self._stored_rows(rows))
             self._asked = end
 
@@ -79,13 +109,17 @@ class Batches:
         # A call for each small row would cost more than the disk's own read-ahead saves.
         if self._row_bytes >= 16 << 10:
             self._read_ahead(start)
-        rows = self.rows[start : start + self._size]
+        rows = self._rows[start : start + self._size]
         return np.asarray(self._maker.make(self._stored_rows(rows))), self._labels[rows]
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        if len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES:
-            return map(self._make, range(len(self)))
-        return self._made_ahead()
+        is_small = len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES
+        batches = map(self._make, range(len(self))) if is_small else self._made_ahead()
+        # One rank may look at a first batch on its own.
+        if len(self) > 1:
+            yield next(batches)
+        self._order.compare_with_peers()
+        yield from batches
 
     def __next__(self) -> tuple[Array, Array]:
         self._cursor = self._cursor or iter(self)

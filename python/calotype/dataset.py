@@ -14,7 +14,8 @@ from calotype import _core
 from calotype._arrays import Array
 from calotype._labelled import Labelled
 from calotype._options import Path, absolute, is_path, path_text
-from calotype.batches import Batches, epoch_rows
+from calotype._training.agreement import Agreement
+from calotype.batches import Batches, Order
 from calotype.errors import BadDataError, warn
 
 
@@ -42,6 +43,7 @@ class Dataset(Labelled):
     """What prep() did, if that made this object."""
     _rows: Array | None = None
     """For a subset, its rows in the arrays."""
+    _next_epoch = 0
 
     def __init__(
         self,
@@ -78,13 +80,16 @@ class Dataset(Labelled):
     def _keep(self, positions: Array | None) -> None:
         self._labels = self._labels if positions is None else self._labels[positions]
         self._labels.flags.writeable = False
+        self._agreement = Agreement()
 
     def _stored(self, positions: Array) -> Array:
         return positions if self._rows is None else self._rows[positions]
 
     def _at(self, positions: Array) -> "Dataset":
         part = object.__new__(type(self))
-        vars(part).update(vars(self), _rows=self._stored(positions), _paths=[], summary=None)
+        vars(part).update(
+            vars(self), _rows=self._stored(positions), _paths=[], summary=None, _next_epoch=0
+        )
         part._keep(positions)
         return part
 
@@ -94,7 +99,16 @@ class Dataset(Labelled):
         return whole if self._rows is None else whole.subset(self._rows)
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("_reader", "_maker", "_heads", "_labels", "_paths", "_targets", "summary")
+        left_out = (
+            "_reader",
+            "_maker",
+            "_heads",
+            "_labels",
+            "_paths",
+            "_targets",
+            "summary",
+            "_agreement",
+        )
         return {key: value for key, value in vars(self).items() if key not in left_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -192,21 +206,22 @@ class Dataset(Labelled):
         *,
         shuffle: bool = False,
         seed: int = 0,
-        epoch: int = 0,
+        epoch: int | None = None,
         drop_last: bool = False,
         scale: float | None = None,
         mean: float | Sequence[float] | None = None,
         std: float | Sequence[float] | None = None,
         dtype: Any = None,
         layout: str | None = None,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
         schedule: str | None = None,
     ) -> Batches:
         """One epoch as NumPy arrays of images and labels, each made while the last is in use.
 
         Floats are (pixel * scale - mean) / std, as float32 unless `dtype` is float16. `layout` is
-        "hwc" or "chw". The order depends on `seed` and `epoch` alone, so pass each epoch's number.
+        "hwc" or "chw". The order depends on `seed` and `epoch` alone. Without `epoch`, each call
+        that shuffles takes the next. `rank` and `world_size` follow torch.distributed unless given.
         Every rank gets as many rows, as with DistributedSampler: the first ones are repeated to
         fill up, or with `drop_last` the rest is left out, as is a short last batch. `transform` is
         not applied.
@@ -225,10 +240,12 @@ class Dataset(Labelled):
         if scale is None and self.dtype == np.uint8 and _are_shares(mean) and _are_shares(std):
             warn("mean and std look like shares of 1, but the pixels run to 255; add scale=1/255")
         options = {"scale": scale, "mean": mean, "std": std, "dtype": dtype, "layout": layout}
-        rows = epoch_rows(
-            len(self), (seed, epoch) if shuffle else None, rank, world_size, drop_last
-        )
         options["schedule"] = schedule
-        return Batches(
-            self._reader, self.labels, rows, batch_size, drop_last, options, self._stored
+        number = self._next_epoch if epoch is None else operator.index(epoch)
+        seeds = (operator.index(seed), number) if shuffle else None
+        order = Order(len(self), seeds, epoch is not None, (rank, world_size), self._agreement)
+        batches = Batches(
+            self._reader, self.labels, order, batch_size, drop_last, options, self._stored
         )
+        self._next_epoch = number + 1 if shuffle else self._next_epoch
+        return batches

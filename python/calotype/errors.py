@@ -40,6 +40,11 @@ def exception_for(code: str, message: bytes, error_number: int) -> Exception:
     return OSError(error_number, text) if error_number else _KINDS[code](text)
 
 
+def printable(name: str) -> str:
+    """A file's name made safe for a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in name)
+
+
 def warn(message: str) -> None:
     """Warns at the first line outside this package."""
     level, frame = 1, sys._getframe()

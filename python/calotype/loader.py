@@ -1,281 +1,309 @@
 """Batches for training, from image files or a prepared dataset."""
 
-import json
+import contextlib
+import itertools
 import operator
 import os
-import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from calotype import _core
-from calotype._labelled import as_positions, as_seed
+from calotype._labelled import as_seed
 from calotype._options import Path, is_path, path_text
-from calotype._training.collating import deliver, is_torch, stack
+from calotype._training import frameworks
+from calotype._training.collating import to_device
+from calotype._training.epochs import Epochs, Share
+from calotype._training.making import Maker, Queue, Samples
+from calotype._training.passes import Pass
 from calotype._training.preview import Preview, viewable
-from calotype._training.steps import Steps, own_random_numbers
+from calotype._training.sampling import Sampling
+from calotype._training.steps import Steps
 from calotype.dataset import Dataset
-from calotype.errors import warn
+from calotype.errors import BadDataError, printable, warn
 from calotype.sources import Images
 
-_STATE_VERSION = 1
-_STAGES = ("reading", "decoding", "transforming", "python")
+_FIXED = ("dataset", "sampler", "batch_sampler", "batch_size", "drop_last")
 
 
-def _place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    group = sys.modules.get("torch.distributed")
-    own = (0, 1)
-    if group and group.is_available() and group.is_initialized():
-        own = (group.get_rank(), group.get_world_size())
-    return (
-        own[0] if rank is None else operator.index(rank),
-        own[1] if world_size is None else operator.index(world_size),
+def _opened(source: Any, keeps_strays: bool) -> Images | Dataset:
+    if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
+        return Dataset(source)
+    if not isinstance(source, Images | Dataset):
+        return Images._with_strays(source) if keeps_strays else Images(source)
+    source = source._source if isinstance(source, frameworks.Source) else source
+    plain = Images if isinstance(source, Images) else Dataset
+    for name in ("__getitem__", "__len__"):
+        if getattr(type(source), name) is not getattr(plain, name):
+            raise TypeError(
+                f"a Loader reads the images itself, and would pass over {type(source).__name__}."
+                f"{name}; use a transform, Images(paths, targets=...) or a collate_fn instead"
+            )
+    return source  # type: ignore[no-any-return]
+
+
+def _transform_for(source: Images | Dataset, transform: Any) -> Any:
+    if source.transform is None or source.transform is transform:
+        return transform
+    # A Dataset's own transform takes its stored rows, and not PIL images.
+    if transform is None and isinstance(source, Images):
+        return source.transform
+    raise ValueError(
+        "the source has a transform of its own, which the loader would pass over; give the "
+        "transform to the loader alone"
     )
 
 
-def _opened(source: Any) -> Images | Dataset:
-    if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
-        return Dataset(source)
-    return source if isinstance(source, Images | Dataset) else Images(source)
+def _labelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:
+    """The library leaves out the images without a class in any case."""
+    has_class = source.labels >= 0
+    if has_class.all() or not has_class.any() or getattr(source, "_own_targets", None) is not None:
+        return source
+    example = printable(source._images.path(int(has_class.argmin())))
+    warn(f"images without a class are left out: {(~has_class).sum()}, such as {example}")
+    return source.subset(has_class) if may_shift_positions else source
 
 
-def _labelled(source: Any) -> Images | Dataset:
-    """As in ImageFolder, the files beside a source's class folders are left out."""
-    opened = _opened(source)
-    leaves_out = is_path(source) and isinstance(opened, Images)
-    if opened.classes and (strays := np.flatnonzero(opened.labels < 0)).size:
-        fate = "are left out" if leaves_out else "have the label -1"
-        example = opened._images.path(int(strays[0]))
-        warn(f"images outside every class {fate}: {len(strays)}, such as {example}")
-        return opened.subset(np.flatnonzero(opened.labels >= 0)) if leaves_out else opened
-    return opened
-
-
-def _paired(source: Any, masks: _core.Images, keeps_positions: bool) -> Images | Dataset:
-    """The images that have a mask."""
-    opened = _opened(source)
-    positions = _core.positions_with_masks(opened._images, masks).numpy()
-    if len(positions) == len(opened):
-        return opened
-    if keeps_positions:
+def _paired(
+    source: Images | Dataset, given_masks: Any, keeps_positions: bool
+) -> tuple[Images | Dataset, Images | Dataset]:
+    """The images that have a mask, and their masks."""
+    masks = _opened(given_masks, True)
+    if isinstance(masks, Dataset) and masks.recipe["color"] != "index":
+        raise ValueError(f"{masks.arrays[0]} holds no masks; prepare it with color='index'")
+    if getattr(source, "_own_targets", None) is not None:
+        raise ValueError("the masks would take the place of the source's targets; give only one")
+    positions, pairs = (
+        each.numpy() for each in _core.paired_with_masks(source._images, masks._images)
+    )
+    if len(positions) < len(source) and keeps_positions:
         raise ValueError(
             "some images have no mask, and leaving them out would change the positions of a "
-            "sampler "
-            "or of with_indices; give a subset() of the images that have one"
+            "sampler or of with_indices; give a subset() of the images that have one"
         )
-    return opened.subset(positions)
-
-
-def _masks_in(source: Any) -> _core.Images:
-    opened = _opened(source)
-    if isinstance(opened, Dataset) and opened.recipe["color"] != "index":
-        raise ValueError(f"{opened.arrays[0]} holds no masks; prepare it with color='index'")
-    return opened._images
+    return source if len(positions) == len(source) else source.subset(positions), masks.subset(
+        pairs
+    )
 
 
 class Loader:
     """Takes the place of `DataLoader(ImageFolder(root, transform), ...)`, with the same pixels.
 
     `source` is a folder, an archive, a Parquet file, an Images, or a Dataset of bytes. `transform`
-    is torchvision's, v1 or v2, or from calotype.transforms. Batches are `(images, labels)`: torch
-    tensors for torchvision's transforms, and NumPy arrays for ours. Each finished pass moves on to
-    the next epoch.
+    is torchvision's, v1 or v2, or from calotype.transforms. Batches are `(images, targets)`: torch
+    tensors for torchvision's transforms, and NumPy arrays for ours. Each pass is a new epoch. Once
+    torch is imported, a Loader is a DataLoader, which Lightning and Accelerate take as it is.
 
     `masks` is a second source. Each image is paired with the mask of its name, and the masks take
     the labels' place, as int64 (N, H, W), with their images' crops, flips and warps.
 
-    Unlike ImageFolder, it turns photos upright, unless `no_exif` is true. An unreadable file
-    is named once and left out, unless `on_error` is "raise". `rank` and `world_size` are those of
-    torch.distributed unless given. `sampler` gives positions in the source, and is read anew for
-    each epoch. `with_indices` adds the positions to each batch.
+    Unlike ImageFolder, it turns photos upright, unless `no_exif` is true. An unreadable file is
+    named once and left out, until there are many. `seed` follows torch's, and `rank` and
+    `world_size` follow torch.distributed, unless given. `sampler`, `batch_sampler` and `collate_fn`
+    are as in torch. `with_indices` adds the positions to each batch.
     """
+
+    # What frameworks copy from a DataLoader. Its workers would only get in the threads' way.
+    num_workers = timeout = 0
+    pin_memory = persistent_workers = False
+    prefetch_factor = worker_init_fn = multiprocessing_context = generator = None
 
     def __init__(
         self,
         source: Images | Dataset | Path | Iterable[Path],
-        transform: Any,
+        transform: Any = None,
         batch_size: int = 64,
         *,
         shuffle: bool = False,
         sampler: Iterable[int] | None = None,
-        seed: int = 0,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        seed: int | None = None,
         drop_last: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
+        pad: bool | None = None,
         color: str = "rgb",
         no_exif: bool = False,
         masks: Images | Dataset | Path | Iterable[Path] | None = None,
         with_indices: bool = False,
-        on_error: str = "skip",
-        seek_index: Path | bool | None = None,
+        on_error: str | None = None,
         device: Any = None,
     ) -> None:
-        if on_error not in ("skip", "raise"):
-            raise ValueError(f"on_error is 'skip' or 'raise', not {on_error!r}")
+        if on_error not in (None, "skip", "raise"):
+            raise ValueError(f"on_error is None, 'skip' or 'raise', not {on_error!r}")
         if color not in ("rgb", "gray"):
             raise ValueError(f"color is rgb or gray, not {color!r}")
         if shuffle and sampler is not None:
             raise ValueError("give shuffle or a sampler, not both")
-        self._masks = None if masks is None else _masks_in(masks)
-        keeps_positions = sampler is not None or with_indices
-        self.dataset = (
-            _labelled(source)
-            if self._masks is None
-            else _paired(source, self._masks, keeps_positions)
-        )
-        """The source, as an Images or a Dataset."""
-        if self.dataset.transform not in (None, transform):
-            warn("the source has a transform of its own, which the loader does not apply")
-        self.sampler = sampler
-        self._samplers_epoch = getattr(sampler, "epoch", None)
-        self.rank, self.world_size = _place_among_ranks(rank, world_size)
-        self._steps = Steps(transform)
-        if masks is not None:
-            self._steps.check_tail_moves_no_pixel()
-        self._with_indices = with_indices
-        self._device = device
-        self._python_seconds = 0.0
-        self._images = self.dataset._images
-        reading = getattr(self.dataset, "_options", {})
-        # What decides which samples a batch holds, and so must be the same after a restart.
-        self._plan: dict[str, Any] = {
-            "seed": as_seed(seed),
-            "shuffle": bool(shuffle),
+        sampling = None if sampler is None else Sampling(sampler, False)
+        if batch_sampler is not None:
+            if shuffle or sampling or drop_last or batch_size not in (1, 64):
+                raise ValueError(
+                    "a batch_sampler takes the place of batch_size, shuffle, sampler and drop_last"
+                )
+            sampling = Sampling(batch_sampler, True)
+            batch_size, drop_last = 1, getattr(batch_sampler, "drop_last", False)
+
+        opened = _opened(source, masks is not None)
+        steps = Steps(_transform_for(opened, transform))
+        if masks is None:
+            opened = _labelled(opened, is_path(source) and sampling is None)
+        else:
+            opened, masks = _paired(opened, masks, sampling is not None or with_indices)
+            steps.check_tail_moves_no_pixel()
+        reading = getattr(opened, "_options", {})
+        options = {
             "batch_size": operator.index(batch_size),
-            "drop_last": bool(drop_last),
-            "world_size": self.world_size,
+            "color": reading.get("color", color) if color == "rgb" else color,
+            "apply_exif": reading.get("apply_exif", True) and not no_exif,
+            "strict": on_error == "raise",
+            "skips_any_number": on_error == "skip",
         }
-        self._loader = _core.make_loader(
-            self._images,
-            self._steps.head.descriptions,
-            **self._plan,
-            rank=self.rank,
-            positions_are_dealt=hasattr(sampler, "num_replicas"),
-            color=reading.get("color", color) if color == "rgb" else color,
-            apply_exif=reading.get("apply_exif", True) and not no_exif,
-            masks=self._masks,
-            strict=on_error == "raise",
-            one_by_one=bool(self._steps.tail),
+        self._maker = Maker(opened, masks, steps, options, bool(with_indices))
+        order: dict[str, Any] = {
+            "batch_size": options["batch_size"],
+            "shuffle": bool(shuffle),
+            "drop_last": bool(drop_last),
+            "pad": None if pad is None else bool(pad),
+        }
+        self._epochs = Epochs(
+            self._maker,
+            sampling,
+            order,
+            None if seed is None else as_seed(seed),
+            (rank, world_size),
         )
-        self._plan["images"] = len(self._images)
-        if self._steps.tail:
-            warn(self._steps.warning())
+        self._goes_on_without_images = on_error == "skip"
+        self._device = device
+        self._head_start = Queue(self._maker)
+
+        self.dataset: Any = frameworks.Source(self._epochs)
+        """The source, with the members of an Images or a Dataset."""
+        self.sampler = frameworks.Sampler(self._epochs, Share.OWN)
+        """This rank's positions. It has set_epoch(), and the members of a given sampler."""
+        self.batch_size = order["batch_size"] if batch_sampler is None else None
+        self.drop_last = order["drop_last"]
+        self.collate_fn: Callable[[Any], Any] = frameworks.Collate(collate_fn)
+        # Fabric copies a loader's variables.
+        vars(self)["batch_sampler"] = frameworks.BatchSampler(
+            frameworks.Sampler(self._epochs, Share.ALL),
+            getattr(batch_sampler, "batch_size", self.batch_size),
+            self.drop_last,
+        )
+        frameworks.join_torch(self, "DataLoader")
+        if steps.tail:
+            warn(steps.warning())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and name in vars(self):
+            raise ValueError(f"a loader's {name} cannot be changed; make a new loader")
+        if name == "collate_fn" and not isinstance(value, frameworks.Collate):
+            value = frameworks.Collate(value)
+        object.__setattr__(self, name, value)
 
     @property
-    def batch_size(self) -> int:
-        """The size of a full batch."""
-        return int(self._plan["batch_size"])
+    def batch_sampler(self) -> frameworks.BatchSampler:
+        """The batches of all the ranks, as lists of positions."""
+        every: frameworks.BatchSampler = vars(self)["batch_sampler"]
+        # Without prepare(), nothing else would share them out.
+        if frameworks.is_called_by_accelerates("skip_first_batches"):
+            return frameworks.BatchSampler(self.sampler, every.batch_size, self.drop_last)
+        place = self._epochs.sampling and self._epochs.sampling.place
+        if place and place[1] > 1 and frameworks.is_called_by_accelerates("prepare_data_loader"):
+            raise ValueError(
+                "the sampler gives one rank's share, which Accelerate would share out again; give "
+                "shuffle=True or a sampler of all the images, or do not prepare this loader"
+            )
+        return every
 
     @property
     def classes(self) -> list[str]:
         """The names that the labels number."""
-        return self.dataset.classes
+        return self._maker.source.classes
 
     @property
     def epoch(self) -> int:
         """The epoch that is under way, or comes next."""
-        return self._loader.position()[0]
+        return self._epochs.epoch
+
+    @property
+    def rank(self) -> int:
+        """As given, or as in torch.distributed now."""
+        return self._epochs.place[0]
+
+    @property
+    def world_size(self) -> int:
+        """As given, or as in torch.distributed now."""
+        return self._epochs.place[1]
 
     def __len__(self) -> int:
-        sampler: Any = self.sampler
-        return self._loader.size(None if sampler is None else len(sampler))
+        return self._epochs.batches(Share.OWN)
 
     def __repr__(self) -> str:
-        title = f"<calotype.Loader: {len(self._images)} images in batches of {self.batch_size}"
-        return "\n  ".join([title, *self._steps.lines()]) + ">"
+        size = f"of {self.batch_size}" if self.batch_size else "from a batch_sampler"
+        title = f"<calotype.Loader: {self._maker.loaded} images in batches {size}"
+        return "\n  ".join([title, *self._maker.steps.lines()]) + ">"
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        # A sampler follows our epochs, unless its owner sets them.
-        if getattr(self.sampler, "epoch", object()) == self._samplers_epoch:
-            self._tell_sampler(self._loader.coming_epoch())
-        batches = self._loader.start(None if self.sampler is None else as_positions(self.sampler))
-        return self._finished(batches) if self._steps.tail else self._native(batches)
+    def __iter__(self) -> Iterator[Any]:
+        # A generator begins at its first next(). Lightning sets the epoch after its iter().
+        begun = Pass(self._epochs, Share.OWN, frameworks.lightning_is_training())
+        with contextlib.closing(begun), contextlib.closing(self._samples_of(begun)) as arrivals:
+            # What a resumed pass leaves out may have been readable.
+            has_any = None if begun.start.batches == 0 else True
+            for samples in arrivals:
+                has_any = has_any or bool(samples)
+                if samples:
+                    yield self._delivered(samples)
+            if has_any is False and not self._goes_on_without_images:
+                raise BadDataError("no image could be read")
+            begun.finish()
 
-    def _arrivals(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
-        while True:
-            # Python takes Ctrl-C between the waits.
-            while not batches.wait(0.05):
-                pass
-            if (batch := batches.next()) is None:
+    def _samples_of(self, begun: Pass) -> Generator[Samples, None, None]:
+        self._maker.count_time(since_last=False)
+        queue, self._head_start = self._head_start, Queue(self._maker)
+        try:
+            requests = begun.requests()
+            if not (first := list(itertools.islice(requests, len(queue.requests) or 1))):
                 return
-            images, labels, positions, seeds, is_complete, masks = batch
-            targets = labels if self._masks is None else masks
-            yield images.numpy(), targets.numpy(), positions.numpy(), seeds, is_complete
-
-    def _native(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
-        try:
-            for images, labels, positions, _, _ in self._arrivals(batches):
-                yield self._delivered(images, labels, positions)
+            queue.start_with(first)
+            coming = itertools.chain(requests, begun.following())
+            queue.top_up(coming)
+            while queue.requests:
+                request = queue.requests[0]
+                samples = queue.take()
+                begun.hand_out(request)
+                begun.count_skips(samples.newly_skipped)
+                queue.top_up(coming)
+                # Lightning never asks for the end, so the next epoch's batches are set aside now.
+                if request.is_last and queue.requests:
+                    queue.wind_down()
+                    self._head_start, queue = queue, Queue(self._maker)
+                yield samples
         finally:
-            batches.close()
+            queue.clear()
 
-    def _finished(self, batches: _core.Pass) -> Iterator[tuple[Any, ...]]:
-        """Takes the samples one by one, and runs the Python steps on each."""
-        try:
-            arrivals = self._arrivals(batches)
-            while samples := self._finish_one_batch(arrivals):
-                values, labels, positions = zip(*samples, strict=True)
-                images = stack(values, [self._images.path(each) for each in positions])
-                yield self._delivered(images, np.array(labels), np.array(positions))
-        finally:
-            batches.close()
-
-    def _finish_one_batch(self, arrivals: Iterator[tuple[Any, ...]]) -> list[tuple[Any, Any, int]]:
-        samples = []
-        with own_random_numbers():
-            for images, labels, positions, seeds, is_complete in arrivals:
-                start = time.perf_counter()
-                if seeds:
-                    value = self._steps.finish(images[0], seeds[0])
-                    samples.append((value, labels[0], int(positions[0])))
-                self._python_seconds += time.perf_counter() - start
-                if is_complete:
-                    break
-        return samples
-
-    def _delivered(self, images: Any, labels: Any, positions: Any) -> tuple[Any, ...]:
-        as_torch = self._steps.uses_torch or is_torch(images)
-        batch = deliver([images, labels], as_torch, self._device)
-        return (*batch, deliver(positions, as_torch, None)) if self._with_indices else tuple(batch)
+    def _delivered(self, samples: Samples) -> Any:
+        collate: Any = self.collate_fn
+        batch = collate(samples)
+        if self._device is None or collate.own:
+            return to_device(batch, self._device)
+        return (*to_device(batch[:2], self._device), *batch[2:])
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass this epoch. A position that was loaded for this epoch stays."""
-        self._loader.set_epoch(operator.index(epoch))
-        self._tell_sampler(epoch)
-
-    def _tell_sampler(self, epoch: int) -> None:
-        if set_epoch := getattr(self.sampler, "set_epoch", None):
-            set_epoch(epoch)
-            self._samplers_epoch = getattr(self.sampler, "epoch", None)
+        self._epochs.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The position, as a small dict that JSON can hold. It is the same on every rank."""
-        epoch, batches = self._loader.position()
-        return {"version": _STATE_VERSION, "epoch": epoch, "batches": batches, **self._plan}
+        """The position, as a small dict that JSON can hold. Any rank's serves every rank."""
+        return self._epochs.state()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass give the batches that were still to come."""
-        if state.get("version") != _STATE_VERSION:
-            raise ValueError("this is not a Loader's state_dict(), or it is of a later release")
-        for name, value in self._plan.items():
-            if state[name] != value:
-                raise ValueError(
-                    f"the state is for {name}={state[name]}, but the loader has {value}"
-                )
-        if self.sampler is None and state["batches"] > len(self):
-            raise ValueError(f"the state is at batch {state['batches']} of only {len(self)}")
-        self._loader.seek(state["epoch"], state["batches"])
-        self.set_epoch(state["epoch"])
+        self._epochs.load(state)
 
     def _sample(self, index: int, epoch: int) -> tuple[Any, list[dict[str, Any]]]:
-        image, seed, text, _ = self._loader.sample(operator.index(index), operator.index(epoch))
-        draws = json.loads(text)
-        if not self._steps.tail:
-            return image.numpy(), draws
-        with own_random_numbers():
-            return self._steps.finish(image.numpy(), seed, draws), draws
+        options = self._epochs.dealing(Share.OWN)
+        return self._maker.sample(operator.index(index), operator.index(epoch), options)
 
     def draws(self, index: int, epoch: int) -> list[dict[str, Any]]:
         """What each transform draws for this position of the source. A Python step has {}."""
@@ -285,8 +313,9 @@ class Loader:
         """A sheet of transformed samples from all over the source. `path` saves it as a PNG."""
         if not 1 <= count <= 1024:
             raise ValueError(f"count must be from 1 to 1024, not {count}")
-        is_planar = any(part.makes_tensor for part in self._steps.parts)
-        classes, size = self.classes, len(self._images)
+        maker = self._maker
+        is_planar = any(part.makes_tensor for part in maker.steps.parts)
+        classes, size = self.classes, len(maker.images)
         pictures, captions = [], []
         for index in (k * size // min(count, size) for k in range(min(count, size))):
             try:
@@ -294,10 +323,12 @@ class Loader:
             except OSError as error:
                 warn(f"skipped {error}")
                 continue
-            label = self.dataset.labels[index]
+            label = maker.source.labels[index]
             lines = [f"{label}: {classes[label]}" if label >= 0 else "no class"]
-            lines.append(f"#{index} {os.path.basename(self._images.path(index))}")
-            pictures.append(viewable(sample, is_planar, self._steps.all))
+            if maker.targets is not None:
+                lines = [" ".join(str(maker.targets[index]).split())[:200]]
+            lines.append(f"#{index} {os.path.basename(maker.images.path(index))}")
+            pictures.append(viewable(sample, is_planar, maker.steps.all))
             captions.append([line.encode(errors="replace").decode() for line in lines])
         if not pictures:
             raise ValueError("there is no image to show")
@@ -312,12 +343,4 @@ class Loader:
         `waiting_on` is "reading", "decoding", "transforming" or "python". It is None if the waits
         took under 5% of the time. The seconds of the first three stages are summed over threads.
         """
-        stats = self._loader.stats() | {"python_seconds": self._python_seconds}
-        on_threads = max(_STAGES[:3], key=lambda stage: stats[f"{stage}_seconds"])
-        cause = "python" if self._python_seconds > stats["waited_seconds"] else on_threads
-        stats["waited_seconds"] += self._python_seconds
-        share = stats["waited_seconds"] / stats["elapsed_seconds"] if stats["batches"] else 0.0
-        return stats | {
-            "waited_share": min(share, 1),
-            "waiting_on": cause if share > 0.05 else None,
-        }
+        return self._maker.stats()

@@ -13,18 +13,22 @@ import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
-from calotype._labelled import Labelled
+from calotype._labelled import Labelled, as_seed
 from calotype._options import PREP_OPTIONS, Path, absolute, is_path, parse
+from calotype._reading.columns import Found, Texts, column_names, targets_of
 from calotype._reading.inputs import image_input, is_encoded
 from calotype._reading.source_paths import index_parquet_files, source_paths
+from calotype._reading.targets import Targets
 from calotype._training.pictures import to_pil
 from calotype.errors import BadDataError, CalotypeWarning
 
 _MOST_CLASSES = 10_000_000
 
 
-def _numbered(labels: Sequence[Any]) -> tuple[Array, list[str]]:
+def _numbered(labels: Sequence[Any] | None, count: int) -> tuple[Array, list[str]]:
     """Whole numbers are the labels themselves. Texts are numbered in sorted order."""
+    if labels is None:
+        return np.full(count, -1), []
     given = np.asarray(labels)
     # A column of pandas holds objects, whatever they are.
     given = np.asarray(given.tolist()) if given.dtype == object else given
@@ -32,14 +36,17 @@ def _numbered(labels: Sequence[Any]) -> tuple[Array, list[str]]:
         classes, numbers = np.unique(given, return_inverse=True)
         return numbers, classes.tolist()
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iub"):
-        raise TypeError(f"labels are whole numbers or texts, not {given.dtype} {given.shape}")
-    count = int(given.max(initial=0)) + 1
-    if count > _MOST_CLASSES:
+        raise TypeError(
+            f"labels are whole numbers or texts, not {given.dtype} {given.shape}; targets= "
+            "takes anything"
+        )
+    classes_needed = int(given.max(initial=0)) + 1
+    if classes_needed > _MOST_CLASSES:
         raise ValueError(f"a label must be under {_MOST_CLASSES:,}; give such codes as texts")
-    return given.astype(np.int64), [str(label) for label in range(count)]
+    return given.astype(np.int64), [str(label) for label in range(classes_needed)]
 
 
-def _identity(images: _core.Images) -> int:
+def identity_of(images: _core.Images) -> int:
     """Of the labels, and some of the names."""
     names = [
         os.path.basename(images.path(k)) for k in range(0, len(images), len(images) // 256 + 1)
@@ -47,10 +54,17 @@ def _identity(images: _core.Images) -> int:
     return zlib.crc32(images.labels().numpy().data, zlib.crc32(ascii(names).encode()))
 
 
-def _scan(paths: list[str], options: dict[str, Any]) -> _core.Images:
+def _scan(paths: list[str], options: dict[str, Any]) -> tuple[_core.Images, Found]:
+    """`options` are prep's, and also `columns` and `leaves_out_strays`."""
+    options = dict(options)
+    names, leaves_out_strays = options.pop("columns", []), options.pop("leaves_out_strays", False)
     parsed = parse(options, PREP_OPTIONS, None)
-    index_parquet_files(paths, options, parsed)
-    return _core.scan_images(paths, parsed)
+    index_parquet_files(paths, options, parsed, finds_labels=not names)
+    images, texts, lines, files, json_lines = _core.scan_images(
+        paths, parsed, names, not leaves_out_strays
+    )
+    columns = [Texts(data, ends.numpy()) for data, ends in texts]
+    return images, Found(columns, lines.numpy(), files.numpy(), json_lines)
 
 
 def _leads_through_a_file(path: str) -> bool:
@@ -71,9 +85,13 @@ class Images(Labelled):
     names and labels; `name_column`, `label_column` and `class_order` are as for prep().
 
     `source` may also be a list of images, as paths or encoded bytes, and `labels` a whole number or
-    a text for each.
+    a text for each. `targets` then takes anything for each, which comes in the label's place.
 
-    `images[k]` is an upright array of bytes, and its label. With a `transform`, it is the
+    `columns` takes the targets from the table of `labels`, from Parquet's columns, or from the
+    files beside the images that have this suffix, such as "txt" in a shard. It is a name, or a list
+    of names. Several columns of numbers make one float32 vector, and others a dict.
+
+    `images[k]` is an upright array of bytes, and its label or target. With a `transform`, it is the
     transform's result for a PIL image, as in ImageFolder.
     """
 
@@ -81,6 +99,8 @@ class Images(Labelled):
     """What a pickle holds in place of the paths, for images that are not files of their own."""
     _positions: Array | None = None
     """For a subset, its positions in the origin."""
+    _own_targets: Targets | None = None
+    _leaves_out_strays = True
 
     def __init__(
         self,
@@ -88,6 +108,8 @@ class Images(Labelled):
         transform: Callable[[Any], Any] | None = None,
         *,
         labels: Path | Sequence[int] | Sequence[str] | None = None,
+        targets: Sequence[Any] | None = None,
+        columns: str | int | Sequence[str | int] | None = None,
         name_column: str | int | None = None,
         label_column: str | int | None = None,
         class_order: str | None = None,
@@ -109,57 +131,83 @@ class Images(Labelled):
         self._folder = absolute("")
         paths = [each for each in items if isinstance(each, str)]
         listed: Any = None if is_path(labels) else labels
+        if columns is not None and (not paths or targets is not None or listed is not None):
+            raise TypeError(
+                "columns come from a table, Parquet files or shards; for a list of images, give "
+                "targets alone"
+            )
+        if targets is not None:
+            if is_path(labels) or (paths and os.path.isdir(paths[0])):
+                raise ValueError(
+                    "targets go with a list of images, whose order is yours. Images(folder).paths "
+                    "is such a list, and columns= takes targets from a table"
+                )
+            self._own_targets = Targets.given(targets, len(items))
         if len(paths) < len(items):
             self._hold(items, labels)
-        elif listed is None:
-            self._list(
-                source_paths(paths),
-                {
-                    "labels": labels,
-                    "name_column": name_column,
-                    "label_column": label_column,
-                    "class_order": class_order,
-                },
-            )
+        elif listed is None and targets is None:
+            options: dict[str, Any] = {"labels": labels, "class_order": class_order}
+            options |= {"name_column": name_column, "label_column": label_column}
+            self._list(source_paths(paths), options, columns)
         else:
             if paths and _leads_through_a_file(paths[0]):
                 raise ValueError(
                     f"{paths[0]} lies in an archive; name the archive, and pick its images with "
                     "subset() or split()"
                 )
-            self._adopt(_core.list_images(paths, *_numbered(listed)))
+            self._adopt(_core.list_images(paths, *_numbered(listed, len(paths))))
+
+    @classmethod
+    def _with_strays(cls, source: Any) -> "Images":
+        """For masks and their images, whose folders are no classes."""
+        images = cls.__new__(cls)
+        images._leaves_out_strays = False
+        cls.__init__(images, source)
+        return images
 
     def _hold(self, items: list[Any], labels: Any) -> None:
         if not all(isinstance(each, bytes) for each in items) or is_path(labels):
             raise TypeError(
                 "the images must be all paths, or all encoded bytes with a list of labels"
             )
-        numbered = (np.full(len(items), -1), []) if labels is None else _numbered(labels)
+        numbered = _numbered(labels, len(items))
         self._origin = ("encoded", tuple(items), *numbered)
         self._adopt(_core.encoded_images(tuple(items), *numbered))
 
-    def _list(self, paths: list[str], options: dict[str, Any]) -> None:
-        self._adopt(_scan(paths, options))
+    def _list(self, paths: list[str], options: dict[str, Any], columns: Any) -> None:
+        names = column_names(columns, has_table=options["labels"] is not None)
+        options |= {"columns": names, "leaves_out_strays": self._leaves_out_strays}
+        images, found = _scan(paths, options)
+        self._adopt(images)
         if not _are_files_of_their_own(self._images, paths):
             table = options["labels"] and absolute(options["labels"])
             self._origin = (
                 "scanned",
                 list(map(absolute, paths)),
                 options | {"labels": table},
-                _identity(self._images),
+                identity_of(self._images),
             )
+        if names:
+            is_list = not isinstance(columns, str | int)
+            self._own_targets, kept = targets_of(
+                names, is_list, found, images, paths, options["labels"]
+            )
+            if kept is not None:
+                vars(self).update(vars(self._at(kept)))
 
     def _adopt(self, images: _core.Images) -> None:
         self._images = images
         self._labels = images.labels().numpy()
         self._labels.flags.writeable = False
         self._paths: list[str] = []
-        self._decoder = _core.make_loader(images, [], **self._options)
+        self._decoder = _core.LoaderSetup(images, [], self._options, False)
 
     def _at(self, positions: Array) -> "Images":
         part = copy.copy(self)
         part._adopt(self._images.subset(positions))
         part._positions = positions if self._positions is None else self._positions[positions]
+        if self._own_targets is not None:
+            part._own_targets = self._own_targets.at(positions)
         return part
 
     def __copy__(self) -> "Images":
@@ -195,8 +243,8 @@ class Images(Labelled):
         # They were given when the images were first listed.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CalotypeWarning)
-            images = _scan(paths, options)
-        if _identity(images) != identity:
+            images = _scan(paths, options)[0]
+        if identity_of(images) != identity:
             raise BadDataError(
                 f"the images or labels of {paths[0]} have changed since they were listed"
             )
@@ -213,6 +261,22 @@ class Images(Labelled):
         return self._labels
 
     @property
+    def targets(self) -> Any:
+        """Each image's target. Unless `targets` or `columns` gave them, the labels as a list."""
+        return super().targets if self._own_targets is None else self._own_targets.all
+
+    def split(self, fraction: float, seed: int = 0) -> tuple["Images", "Images"]:
+        """The rest, and then `fraction` of each class: `train, val = images.split(0.1)`."""
+        files = None if self._own_targets is None else self._own_targets.files
+        if files is None:
+            return super().split(fraction, seed)
+        # An image with several captions goes to one side with them all.
+        _, firsts, file_of = np.unique(files, return_index=True, return_inverse=True)
+        part = _core.split_positions(self._labels[firsts], fraction, as_seed(seed))[1]
+        is_in_part = np.isin(file_of, part.numpy())
+        return self.subset(~is_in_part), self.subset(is_in_part)
+
+    @property
     def paths(self) -> list[str]:
         """Each image's file. A member's path leads through its archive."""
         self._paths = self._paths or [self._images.path(k) for k in range(len(self))]
@@ -224,9 +288,10 @@ class Images(Labelled):
     def __repr__(self) -> str:
         return f"<calotype.Images: {len(self)} images, {len(self.classes)} classes>"
 
-    def __getitem__(self, index: int) -> tuple[Any, int]:
-        pixels = self._decoder.sample(operator.index(index), 0)[0].numpy()
-        label = int(self._labels[index])
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        pixels = self._decoder.sample(operator.index(index), 0, {})[0].numpy()
+        own = self._own_targets
+        label = int(self._labels[index]) if own is None else own[operator.index(index)]
         if self.transform is not None:
             return self.transform(to_pil(pixels)), label
         return pixels[..., 0] if pixels.shape[2] == 1 else pixels, label

@@ -81,12 +81,24 @@ std::optional<int> cgroup_cpu_quota(const fs::path& root) {
   return tightest_limit(root, "cpu", cpu_quota_of);
 }
 
-int usable_cpus() {
+int usable_cpus(int process) {
   cpu_set_t allowed;
-  const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+  const int cpus = sched_getaffinity(process, sizeof allowed, &allowed) == 0
                        ? CPU_COUNT(&allowed)
                        : static_cast<int>(std::thread::hardware_concurrency());
   return std::max(1, std::min(cpus, cgroup_cpu_quota("/").value_or(cpus)));
+}
+
+int ranks_on_this_machine() {
+  const auto variable = [](const char* name) {
+    const char* text = std::getenv(name);
+    return std::string_view(text == nullptr ? "" : text);
+  };
+  // Lightning sets no LOCAL_WORLD_SIZE. Ranks that meet on the loopback are all here.
+  const bool are_all_here =
+      variable("MASTER_ADDR") == "127.0.0.1" || variable("MASTER_ADDR") == "localhost";
+  return to_number<int>(variable("LOCAL_WORLD_SIZE"))
+      .value_or(to_number<int>(are_all_here ? variable("WORLD_SIZE") : "").value_or(1));
 }
 
 int64_t usable_memory(const fs::path& root) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -24,6 +25,8 @@ namespace {
 thread_local bool in_loop = false;
 thread_local int own_limit = 0;
 std::atomic<int> chosen_threads = 0;
+/// 0 until it is needed.
+std::atomic<int> default_threads = 0;
 
 struct Loop {
   FunctionRef<void(size_t, int)> task;
@@ -162,6 +165,7 @@ void check_thread_count(int count) {
 void set_threads(int count) {
   check_thread_count(count);
   chosen_threads = count;
+  default_threads = 0;
 }
 
 ThreadLimit::ThreadLimit(int count) : outer_(own_limit) {
@@ -174,12 +178,23 @@ ThreadLimit::~ThreadLimit() {
 }
 
 int threads() {
-  int count = own_limit > 0 ? own_limit : chosen_threads.load();
-  if (count == 0) {
-    const int usable = std::min(usable_cpus(), max_threads);
-    return chosen_threads.compare_exchange_strong(count, usable) ? usable : count;
+  return threads_of_rank(1);
+}
+
+int threads_of_rank(int ranks_here) {
+  if (const int chosen = own_limit > 0 ? own_limit : chosen_threads.load(); chosen > 0) {
+    return chosen;
   }
-  return count;
+  int usable = default_threads;
+  if (usable == 0) {
+    default_threads = usable = std::min(usable_cpus(), max_threads);
+  }
+  if (ranks_here <= 1) {
+    return usable;
+  }
+  // If the launcher has bound each rank to some of its CPUs, they are shared out already.
+  static const int of_launcher = usable_cpus(getppid());
+  return std::clamp(std::max(of_launcher, usable) / ranks_here, 1, usable);
 }
 
 bool inside_parallel_loop() {

@@ -95,11 +95,12 @@ Tensor BatchMaker::make(std::span<const int64_t> rows) const {
   const bool spreads = pick_by_rule(2 * out.nbytes(), schedule_).kind == ScheduleKind::parallel;
   // A smaller batch is still in the cache when its user reads it.
   const bool streams = out.nbytes() >= 8 << 20 && wanted_.row_bytes() >= 4096;
-  parallel_for(stretches.size(), spreads ? threads() : 1, [&](size_t k, int /*slot*/) {
-    const auto [part, first, end] = stretches[k];
-    fill(out.slice(0, first, end), part->rows, std::span(order).subspan(first, end - first),
-         streams);
-  });
+  parallel_for(stretches.size(), spreads ? threads_of_rank(ranks_here_) : 1,
+               [&](size_t k, int /*slot*/) {
+                 const auto [part, first, end] = stretches[k];
+                 fill(out.slice(0, first, end), part->rows,
+                      std::span(order).subspan(first, end - first), streams);
+               });
   return out;
 }
 

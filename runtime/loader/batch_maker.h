@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "runtime/core/machine.h"
 #include "runtime/dataset/store/reader.h"
 #include "runtime/dispatch/variants.h"
 #include "runtime/loader/buffer_pool.h"
@@ -33,6 +34,7 @@ class BatchMaker {
   Tensor wide_table_;
   const Variant* variant_ = nullptr;
   std::shared_ptr<BufferPool> pool_;
+  int ranks_here_ = ranks_on_this_machine();
 };
 
 }  // namespace calotype

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "calotype/core/warnings.h"
+#include "runtime/core/text.h"
 #include "runtime/io/failures.h"
 
 namespace calotype {
@@ -64,11 +66,46 @@ std::unique_ptr<ByteSource> Catalog::open(int64_t position) const {
                         : std::make_unique<FileSource>(working_folder_ / path(position));
 }
 
+void Catalog::check_source_of(int64_t position) const {
+  const Source& source = sources_[items_[position].source];
+  if (!source.path.empty() && !source.archive && !status_of(working_folder_ / source.path)) {
+    throw Error(ErrorCode::not_found, "has gone since its images were listed")
+        .about(source.path.native());
+  }
+}
+
 void Catalog::read(int64_t position, const Request& request) const {
   std::unique_ptr<ByteSource> file;
   retry_while_scarce([&] { file = open(position); });
   request.worker.decode_crop(*file, request.choose, request.is_known_whole, request.use);
   request.remarks = request.worker.remarks();
+}
+
+std::shared_ptr<Catalog> catalog_of(const Listing& listing,
+                                    std::span<const std::filesystem::path> sources,
+                                    bool keeps_strays) {
+  std::ranges::for_each(listing.warnings, warn);
+  const auto has_class = [](const Entry& entry) { return entry.label.has_value(); };
+  const bool drops_strays = !keeps_strays && std::ranges::any_of(listing.entries, has_class);
+  auto files = std::make_shared<Catalog>(listing.sources, listing.classes);
+  Tally strays;
+  for (const Entry& entry : listing.entries) {
+    const auto shown = [&] { return printable(listing.path_of(entry).native()); };
+    if (entry.path.ends_with('/')) {
+      warn(fmt::format("skipped {}: {}", shown(), entry.problem.view()));
+    } else if (drops_strays && !entry.label && !listing.sources[entry.source].has_own_labels) {
+      strays.add_described(shown);
+    } else {
+      files->add(entry);
+    }
+  }
+  if (strays.count() > 0) {
+    warn("images outside every class are left out: " + strays.words());
+  }
+  if (files->size() == 0 && !sources.empty()) {
+    throw Error(ErrorCode::not_found, "holds no images").about(sources[0].native());
+  }
+  return files;
 }
 
 }  // namespace calotype

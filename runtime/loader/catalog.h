@@ -29,6 +29,7 @@ class Catalog final : public SampleSource {
   [[nodiscard]] int64_t label(int64_t position) const override { return items_[position].label; }
   [[nodiscard]] std::filesystem::path path(int64_t position) const override;
   [[nodiscard]] std::string name(int64_t position) const override;
+  void check_source_of(int64_t position) const override;
   void read(int64_t position, const Request& request) const override;
 
  private:
@@ -55,5 +56,11 @@ class Catalog final : public SampleSource {
   /// Of the members that are known to be unreadable.
   std::map<int64_t, std::string> problems_;
 };
+
+/// Hands the listing's warnings to warn(), and throws if `sources` held no image. A stray is a file
+/// beside the class folders.
+std::shared_ptr<Catalog> catalog_of(const Listing& listing,
+                                    std::span<const std::filesystem::path> sources,
+                                    bool keeps_strays);
 
 }  // namespace calotype

@@ -3,25 +3,27 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
+
+#include "calotype/core/thread_pool.h"
+#include "runtime/augment/chance.h"
+#include "runtime/core/interruption.h"
+#include "runtime/core/stopwatch.h"
 
 namespace calotype {
 namespace {
 
-constexpr int64_t batches_ahead = 3;
-/// For samples that go one by one, which may be whole photos.
-constexpr int64_t most_bytes_ahead = 256 << 20;
+constexpr size_t batches_ahead = 3;
+/// Small batches need more of them in hand, or threads would stand idle.
+constexpr int64_t samples_ahead_per_thread = 4;
 
 }  // namespace
 
-Feed::Feed(std::shared_ptr<LoaderSetup> setup, EpochOrder order, int64_t first, bool continues)
+Feed::Feed(std::shared_ptr<LoaderSetup> setup, int threads)
     : setup_(std::move(setup)),
-      continues_(continues),
       process_(getpid()),
-      taken_(std::min(first, order.size())),
-      queued_(taken_),
-      prefetcher_(std::make_unique<Prefetcher>(setup_)) {
-  orders_.push_back(std::move(order));
-}
+      threads_(threads),
+      prefetcher_(std::make_unique<Prefetcher>(setup_, threads_)) {}
 
 Feed::~Feed() {
   if (!is_usable()) {
@@ -34,58 +36,165 @@ bool Feed::is_usable() const {
   return process_ == getpid();
 }
 
-void Feed::start() {
-  prefetcher_->start();
-  fill_queue();
+void Feed::check_usable() const {
+  if (!is_usable()) {
+    throw Error(ErrorCode::unavailable, "a pass cannot go on after a fork; start a new one");
+  }
 }
 
-Stack Feed::take() {
+bool Feed::has_room() const {
+  return requests_.size() < batches_ahead || queued_samples_ < samples_ahead_per_thread * threads_;
+}
+
+void Feed::add(BatchRequest request) {
+  check_usable();
+  Stack stack;
+  for (const SampleId& id : request.samples) {
+    stack.members.push_back({id});
+    if (setup_->options.one_by_one || stack.members.size() == request.samples.size()) {
+      prefetcher_->add(std::exchange(stack, {}));
+    }
+  }
+  queued_samples_ += std::ssize(request.samples);
+  requests_.push_back(std::move(request));
+}
+
+bool Feed::wait(double seconds) {
+  check_usable();
+  const Stopwatch waiting;
+  const bool is_ready = prefetcher_->wait(seconds);
+  setup_->stats.waited += waiting.seconds();
+  return is_ready;
+}
+
+Samples Feed::take() {
+  const ThreadLimit alone(1);
   Stack stack = prefetcher_->take();
+  const BatchRequest& request = requests_.front();
   taken_ += std::ssize(stack.members);
-  largest_sample_bytes_ = std::max(largest_sample_bytes_, stack.images.nbytes());
-  fill_queue();
-  return stack;
+  Samples samples{.is_complete = taken_ == std::ssize(request.samples)};
+  keep_the_readable(stack, samples);
+  if (samples.is_complete) {
+    add_stand_ins(request, samples);
+  }
+  stack_up(stack, samples);
+  delivered_ += std::ssize(samples.members);
+  setup_->stats.samples += std::ssize(samples.members);
+  if (samples.is_complete) {
+    setup_->stats.batches += std::exchange(delivered_, 0) > 0 ? 1 : 0;
+    queued_samples_ -= std::exchange(taken_, 0);
+    requests_.pop_front();
+  }
+  return samples;
 }
 
-void Feed::turn_epoch() {
-  add_following_epoch();
-  queued_ -= order().size();
-  taken_ = 0;
-  orders_.pop_front();
-  prefetcher_->wind_down();
-}
-
-void Feed::add_following_epoch() {
-  if (orders_.size() == 1) {
-    orders_.emplace_back(setup_->images.size(), std::nullopt, order().epoch() + 1, setup_->options);
+void Feed::keep_the_readable(Stack& stack, Samples& samples) {
+  LoaderStats& stats = setup_->stats;
+  for (Stack::Member& member : stack.members) {
+    if (member.failure) {
+      skip(member.failure, member.id.position, samples);
+      ++stats.skipped;
+    } else if (setup_->loads(member.id.position)) {
+      setup_->was_loaded[member.id.position] = true;
+      stats.reading += member.times.reading;
+      stats.decoding += member.times.decoding;
+      stats.transforming += member.times.resizing;
+      samples.members.push_back(std::move(member));
+    }
   }
 }
 
-void Feed::fill_queue() {
-  const LoaderOptions& options = setup_->options;
-  const int64_t size = order().size();
-  // Small batches need more of them in hand, or threads would stand idle.
-  const int64_t to_keep_busy = int64_t{2} * setup_->threads;
-  int64_t ahead = std::max(batches_ahead * std::min(options.batch_size, size), 2 * to_keep_busy);
-  if (options.one_by_one) {
-    const int64_t fit = largest_sample_bytes_ == 0 ? 0 : most_bytes_ahead / largest_sample_bytes_;
-    ahead = std::clamp(fit, to_keep_busy, ahead);
+void Feed::skip(const std::exception_ptr& failure, int64_t position, Samples& samples) {
+  const auto is_readable = [&](int64_t other) {
+    return setup_->is_known_whole[other] || !made_now({other}).failure;
+  };
+  if (setup_->skips.note(failure, position, is_readable)) {
+    samples.newly_skipped.push_back(position);
   }
-  while (queued_ < (continues_ ? 2 * size : size)) {
-    const int64_t first = queued_ % size;
-    const int64_t count = std::min(options.one_by_one ? 1 : options.batch_size, size - first);
-    if (queued_ + count - taken_ > ahead) {
+}
+
+Stack::Member Feed::made_now(const SampleId& id) {
+  stop_if_interrupted();
+  if (!own_maker_) {
+    own_maker_.emplace(*setup_, budget_);
+  }
+  Stack::Member member{id};
+  try {
+    member.image = own_maker_->make(id);
+    member.mask = own_maker_->mask();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::interrupted) {
+      throw;
+    }
+    member.failure = std::current_exception();
+  }
+  return member;
+}
+
+void Feed::add_stand_ins(const BatchRequest& request, Samples& samples) {
+  const auto is_short = [&] { return delivered_ + std::ssize(samples.members) < request.least; };
+  const auto offer = [&](int64_t position) {
+    if (!is_short() || setup_->skips.has(position) || !setup_->loads(position)) {
       return;
     }
-    if (queued_ >= size) {
-      add_following_epoch();
+    // Its draws differ from those that it has in its own batch.
+    const uint64_t seed =
+        augment::branch(request.samples[0].seed, delivered_ + samples.members.size());
+    if (Stack::Member member = made_now({position, seed}); member.failure) {
+      skip(member.failure, position, samples);
+    } else {
+      samples.members.push_back(std::move(member));
     }
-    Stack stack;
-    for (int64_t k = first; k < first + count; ++k) {
-      stack.members.push_back({orders_[queued_ / size][k]});
+  };
+  const int64_t images = setup_->images.size();
+  // A small source may have to go round more than once.
+  for (size_t before = SIZE_MAX;
+       is_short() && std::exchange(before, samples.members.size()) != samples.members.size();) {
+    std::ranges::for_each(request.spares, offer);
+    for (int64_t k = 1; k <= images && is_short() && !setup_->skips.has_all(); ++k) {
+      if (const int64_t other = (request.samples[0].position + k) % images;
+          request.takes_any_image || setup_->was_loaded[other]) {
+        offer(other);
+      }
     }
-    prefetcher_->add(std::move(stack));
-    queued_ += count;
+    for (const BatchRequest& coming : requests_) {
+      std::ranges::for_each(coming.spares, offer);
+    }
+  }
+  if (is_short() && !setup_->options.skips_any_number) {
+    throw Error(ErrorCode::bad_data, "no image could be read for a batch");
+  }
+}
+
+void Feed::stack_up(const Stack& stack, Samples& samples) const {
+  std::vector<Stack::Member>& members = samples.members;
+  const auto is_like_the_first = [&](const Stack::Member& member) {
+    return member.image.shape() == members[0].image.shape();
+  };
+  if (members.empty() || !std::ranges::all_of(members, is_like_the_first)) {
+    return;
+  }
+  const int64_t count = std::ssize(members);
+  const Dims& shape = members[0].image.shape();
+  const bool fits =
+      stack.images.numel() > 0 && count <= stack.images.size(0) && stack.images[0].shape() == shape;
+  const Tensor images =
+      fits ? stack.images.slice(0, 0, count)
+           : empty({count, shape[0], shape[1], shape[2]}, members[0].image.dtype());
+  // Only the members after a gap move.
+  for (int64_t k = 0; k < count; ++k) {
+    if (const Tensor slot = images[k]; slot.data_ptr() != members[k].image.data_ptr()) {
+      slot.copy_(members[k].image);
+      members[k].image = slot;
+    }
+  }
+  samples.images = images;
+  if (setup_->masks) {
+    const Dims& sides = members[0].mask.shape();
+    samples.masks = setup_->mask_buffers->take({count, sides[0], sides[1]}, DType::i64);
+    for (int64_t k = 0; k < count; ++k) {
+      samples.masks[k].copy_(members[k].mask);
+    }
   }
 }
 

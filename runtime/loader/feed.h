@@ -2,18 +2,29 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <memory>
 
 #include "runtime/loader/prefetcher.h"
 
-// Keeps a prefetcher's queue a few batches ahead of the caller, across the ends of epochs too.
+// Requests for batches go in, and their pictures come out in the same order.
 namespace calotype {
 
+/// A batch, or with `one_by_one` a part of one. Skipped images are not in it.
+struct Samples {
+  std::vector<Stack::Member> members = {};
+  /// The members' pictures as one tensor, and their masks as one of i64, if they have one shape.
+  std::optional<Tensor> images = std::nullopt;
+  Tensor masks = {};
+  bool is_complete = true;
+  /// The images that were skipped for the first time.
+  std::vector<int64_t> newly_skipped = {};
+};
+
+/// One thread at a time calls the methods.
 class Feed {
  public:
-  /// Starts at sample `first` of the order. With `continues`, the following epochs' own orders come
-  /// after it.
-  Feed(std::shared_ptr<LoaderSetup> setup, EpochOrder order, int64_t first, bool continues);
+  Feed(std::shared_ptr<LoaderSetup> setup, int threads);
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
   ~Feed();
@@ -21,33 +32,40 @@ class Feed {
   /// False in a forked child, which has none of the threads.
   [[nodiscard]] bool is_usable() const;
 
-  /// The epoch that is being taken, and how many of its samples have been.
-  [[nodiscard]] const EpochOrder& order() const { return orders_.front(); }
-  [[nodiscard]] int64_t taken() const { return taken_; }
-  [[nodiscard]] bool is_at_end() const { return taken_ >= order().size(); }
+  /// Starts the threads that are not running.
+  void start() { prefetcher_->start(); }
+  /// The threads end once they have made what is queued.
+  void wind_down() { prefetcher_->wind_down(); }
 
-  void start();
-  /// Says whether take() can be called. The epoch must not be at its end.
-  bool wait(double seconds) { return prefetcher_->wait(seconds); }
-  Stack take();
-  /// At the end of an epoch, for a feed that continues. The threads end once they have made the
-  /// next epoch's first batches, and start() brings them back.
-  void turn_epoch();
+  /// Whether another request is needed to keep the threads ahead of the caller.
+  [[nodiscard]] bool has_room() const;
+  void add(BatchRequest request);
+  [[nodiscard]] const std::deque<BatchRequest>& requests() const { return requests_; }
+
+  /// Says whether take() can be called. A request must be queued.
+  bool wait(double seconds);
+  Samples take();
 
  private:
-  void fill_queue();
-  void add_following_epoch();
+  void check_usable() const;
+  void keep_the_readable(Stack& stack, Samples& samples);
+  void add_stand_ins(const BatchRequest& request, Samples& samples);
+  void skip(const std::exception_ptr& failure, int64_t position, Samples& samples);
+  void stack_up(const Stack& stack, Samples& samples) const;
+  /// On the caller's thread.
+  Stack::Member made_now(const SampleId& id);
 
   std::shared_ptr<LoaderSetup> setup_;
-  bool continues_;
   pid_t process_;
-  /// This epoch's, and perhaps the next one's.
-  std::deque<EpochOrder> orders_;
-  int64_t taken_;
-  /// The next sample to queue, counted from the start of this epoch.
-  int64_t queued_;
-  int64_t largest_sample_bytes_ = 0;
+  int threads_;
   std::unique_ptr<Prefetcher> prefetcher_;
+  std::deque<BatchRequest> requests_;
+  int64_t queued_samples_ = 0;
+  /// Of the first request's samples.
+  int64_t taken_ = 0;
+  int64_t delivered_ = 0;
+  MemoryBudget budget_{decoding_budget};
+  std::optional<SampleMaker> own_maker_;
 };
 
 }  // namespace calotype

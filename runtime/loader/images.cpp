@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "calotype/core/warnings.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/store/reader.h"
 #include "runtime/loader/catalog.h"
@@ -60,6 +57,9 @@ class Subset final : public SampleSource {
   [[nodiscard]] std::string name(int64_t position) const override {
     return whole_->name(positions_[position]);
   }
+  void check_source_of(int64_t position) const override {
+    whole_->check_source_of(positions_[position]);
+  }
   void read(int64_t position, const Request& request) const override {
     whole_->read(positions_[position], request);
   }
@@ -81,23 +81,8 @@ int64_t checked_position(int64_t position, int64_t size) {
 
 Images::Images(std::span<const fs::path> sources) : Images(sources, SourceOptions()) {}
 
-Images::Images(std::span<const fs::path> sources, const SourceOptions& options) {
-  const Listing listing = scan(sources, {options});
-  std::ranges::for_each(listing.warnings, warn);
-  auto files = std::make_shared<Catalog>(listing.sources, listing.classes);
-  for (const Entry& entry : listing.entries) {
-    if (entry.path.ends_with('/')) {
-      warn(fmt::format("skipped {}: {}", printable(listing.path_of(entry).native()),
-                       entry.problem.view()));
-    } else {
-      files->add(entry);
-    }
-  }
-  if (files->size() == 0 && !sources.empty()) {
-    throw Error(ErrorCode::not_found, "holds no images").about(sources[0].native());
-  }
-  source_ = std::move(files);
-}
+Images::Images(std::span<const fs::path> sources, const SourceOptions& options)
+    : source_(catalog_of(scan(sources, {options}), sources, !options.labels.empty())) {}
 
 Images::Images(std::span<const fs::path> files, std::span<const int64_t> labels,
                std::vector<std::string> classes) {
@@ -120,7 +105,7 @@ Images Images::encoded(std::span<const std::span<const uint8_t>> images,
 }
 
 Images Images::having_masks(const Images& masks) const {
-  return subset(positions_with_masks(*this, masks));
+  return subset(positions_with_masks(*this, pair_masks(*this, masks)));
 }
 
 Images Images::prepared(std::span<const fs::path> arrays) {

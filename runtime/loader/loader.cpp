@@ -3,227 +3,179 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "calotype/core/thread_pool.h"
-#include "calotype/core/warnings.h"
+#include "runtime/core/machine.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
-#include "runtime/io/failures.h"
 #include "runtime/loader/feed.h"
+#include "runtime/loader/masks.h"
 
 namespace calotype {
 
+/// A feed with the dealer that keeps it full.
+struct DealtFeed {
+  DealtFeed(const std::shared_ptr<LoaderSetup>& setup, Dealer its_dealer, int threads)
+      : feed(setup, threads), dealer(std::move(its_dealer)) {}
+
+  Feed feed;
+  Dealer dealer;
+};
+
 struct Loader::State {
   std::shared_ptr<LoaderSetup> setup;
+  std::vector<uint32_t> positions;
+  int threads = threads_of_rank(ranks_on_this_machine());
   LoaderPosition position = {};
-  /// Whether the next pass starts at `position`, and not at the start of its epoch.
-  bool resumes = false;
-  /// Whether the last batch is out, though the pass has not been asked for another.
-  bool is_epoch_spent = false;
-  /// Counts the calls of seek(). A pass from before the latest no longer moves the position.
-  int64_t seeks = 0;
+  /// Whether the next pass starts at `position`, and not at the epoch after it.
+  bool resumes = true;
+  /// Counts the passes and the calls of seek(). Only the latest moves the position.
+  int64_t turn = 0;
   /// Left by a finished pass, with the next epoch's first batches.
-  std::unique_ptr<Feed> head_start = nullptr;
-  std::set<std::filesystem::path> named_as_skipped = {};
-  LoaderStats stats = {};
-
-  void move_to(const LoaderPosition& to, bool resume) {
-    position = to;
-    resumes = resume;
-    is_epoch_spent = false;
-  }
-
-  /// Rethrows, unless the failure is one to skip.
-  void skip(const std::exception_ptr& failure, int64_t image) {
-    try {
-      std::rethrow_exception(failure);
-    } catch (const Error& error) {
-      if (setup->options.strict || !is_fault_of_image(error)) {
-        throw;
-      }
-      if (named_as_skipped.insert(setup->images.path(image)).second) {
-        warn(fmt::format("skipped {}", error.what()));
-      }
-    }
-  }
+  std::shared_ptr<DealtFeed> head_start = nullptr;
 };
 
 struct Loader::Pass::Progress {
-  Progress(std::shared_ptr<State> loader_state, std::optional<std::span<const int64_t>> positions)
-      : loader(std::move(loader_state)), setup(*loader->setup), is_given(positions.has_value()) {
-    if (loader->is_epoch_spent) {
-      loader->move_to({loader->position.epoch + 1}, false);
+  Progress(std::shared_ptr<State> loader_state, std::optional<std::span<const int64_t>> given)
+      : loader(std::move(loader_state)), setup(*loader->setup), is_given(given.has_value()) {
+    const LoaderPosition start =
+        loader->resumes ? loader->position : LoaderPosition{loader->position.epoch + 1};
+    epoch = start.epoch;
+    stream = std::move(loader->head_start);
+    if (!stream || !stream->feed.is_usable() || is_given || start.batches != 0 ||
+        stream->feed.requests().front().epoch != epoch) {
+      stream.reset();
+      stream = std::make_shared<DealtFeed>(loader->setup, dealer_of(given), loader->threads);
+      for (int64_t done = 0; done < start.batches && stream->dealer.next(); ++done) {
+      }
     }
-    const LoaderPosition start{loader->position.epoch,
-                               loader->resumes ? loader->position.batches : 0};
-    feed = std::move(loader->head_start);
-    if (!feed || !feed->is_usable() || is_given || feed->order().epoch() != start.epoch ||
-        start.batches != 0) {
-      feed.reset();
-      feed = std::make_unique<Feed>(
-          loader->setup, EpochOrder(setup.images.size(), positions, start.epoch, setup.options),
-          start.batches * setup.options.batch_size, !is_given);
-    }
-    loader->move_to(start, start.batches != 0);
+    loader->position = start;
+    loader->resumes = false;
     is_whole_epoch = start.batches == 0;
-    feed->start();
+    stream->feed.start();
+    fill_feed();
+  }
+
+  [[nodiscard]] Dealer dealer_of(std::optional<std::span<const int64_t>> given) const {
+    if (!given) {
+      return {loader->positions, epoch, setup.options};
+    }
+    Dealer dealer(Dealt::given_positions, setup.images.size(), epoch, setup.options);
+    dealer.add(*given);
+    dealer.end();
+    return dealer;
+  }
+
+  void fill_feed() const {
+    while (stream->feed.has_room()) {
+      const std::optional<BatchRequest> request = stream->dealer.next();
+      if (!request) {
+        return;
+      }
+      stream->feed.add(*request);
+      if (request->is_last && request->epoch == epoch && !is_given) {
+        stream->dealer = {loader->positions, epoch + 1, setup.options};
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_at_end() const {
+    return !stream || stream->feed.requests().empty() ||
+           stream->feed.requests().front().epoch != epoch;
   }
 
   bool wait(double seconds) {
-    if (feed && !feed->is_usable()) {
-      throw Error(ErrorCode::unavailable, "a pass cannot go on after a fork; start a new one");
-    }
-    const Stopwatch waiting;
-    const bool is_ready = !feed || feed->is_at_end() || feed->wait(seconds);
-    loader->stats.waited += waiting.seconds();
-    loader->stats.elapsed += std::exchange(since_counted, Stopwatch()).seconds();
+    const bool is_ready = is_at_end() || stream->feed.wait(seconds);
+    setup.stats.elapsed += std::exchange(since_counted, Stopwatch()).seconds();
     return is_ready;
   }
 
   std::optional<Batch> next() {
-    while (feed) {
+    while (!is_at_end()) {
       while (!wait(60)) {
       }
-      if (feed->is_at_end()) {
-        finish();
-      } else if (std::optional<Batch> batch = take()) {
-        return batch;
+      const int64_t number = stream->feed.requests().front().number;
+      const Samples samples = stream->feed.take();
+      fill_feed();
+      if (samples.is_complete && turn == loader->turn) {
+        loader->position.batches = number + 1;
       }
+      was_asked_for_any = true;
+      in_pass += std::ssize(samples.members);
+      in_batch += std::ssize(samples.members);
+      if (samples.is_complete ? std::exchange(in_batch, 0) > 0 : !samples.members.empty()) {
+        return batch_of(samples);
+      }
+    }
+    if (stream) {
+      finish();
     }
     return std::nullopt;
   }
 
-  /// Nothing if all that was taken is skipped.
-  std::optional<Batch> take() {
-    const int64_t batch_size = setup.options.batch_size;
-    Stack stack = feed->take();
-    drop_failures(stack);
-    in_batch += std::ssize(stack.members);
-    if (feed->taken() % batch_size != 0 && !feed->is_at_end()) {
-      return stack.members.empty() ? std::nullopt : std::optional(batch_of(stack, false));
-    }
-    if (seeks == loader->seeks) {
-      loader->move_to({feed->order().epoch(), (feed->taken() + batch_size - 1) / batch_size},
-                      false);
-      loader->is_epoch_spent = feed->is_at_end();
-    }
-    if (std::exchange(in_batch, 0) == 0) {
-      if (setup.options.world_size == 1) {
-        return std::nullopt;
-      }
-      stack = stand_in();
-    }
-    ++loader->stats.batches;
-    return batch_of(stack, true);
-  }
-
-  /// Closes the gaps that skipped images leave, and checks that the others have one shape.
-  void drop_failures(Stack& stack) const {
-    const ThreadLimit alone(1);
-    LoaderStats& stats = loader->stats;
-    std::vector<Stack::Member> kept;
-    for (int64_t k = 0; k < std::ssize(stack.members); ++k) {
-      const Stack::Member& member = stack.members[k];
-      if (member.failure) {
-        loader->skip(member.failure, member.id.position);
-        ++stats.skipped;
-        continue;
-      }
-      if (!kept.empty() && member.shape != kept[0].shape) {
-        refuse_shapes(kept[0], member);
-      }
-      if (k != std::ssize(kept)) {
-        stack.images[std::ssize(kept)].copy_(stack.images[k]);
-      }
-      kept.push_back(member);
-      stats.reading += member.times.reading;
-      stats.decoding += member.times.decoding;
-      stats.transforming += member.times.resizing;
-    }
-    stack.images = stack.images.slice(0, 0, std::ssize(kept));
-    stack.members = std::move(kept);
-  }
-
-  [[noreturn]] void refuse_shapes(const Stack::Member& a, const Stack::Member& b) const {
+  [[noreturn]] void refuse_shapes(const Samples& samples) const {
     const auto describe = [&](const Stack::Member& member) {
       return fmt::format("{} has the shape {}",
                          printable(setup.images.path(member.id.position).native()),
-                         to_string(member.shape));
+                         to_string(member.image.shape()));
     };
+    const Stack::Member& first = samples.members[0];
+    const auto other = std::ranges::find_if(samples.members, [&](const Stack::Member& member) {
+      return member.image.shape() != first.image.shape();
+    });
     detail::refuse(
         fmt::format("the images of a batch must end up in one size, but {}, and {}. Add "
                     "RandomResizedCrop, Resize((height, width)), or Resize and then CenterCrop",
-                    describe(a), describe(b)));
+                    describe(first), describe(*other)));
   }
 
-  /// The next image of the source that can be read, for a batch that would be empty.
-  [[nodiscard]] Stack stand_in() const {
-    MemoryBudget budget(decoding_budget);
-    SampleMaker maker(setup, budget);
-    const int64_t last = feed->order()[feed->taken() - 1].position;
-    for (int64_t k = 1; k < setup.images.size(); ++k) {
-      const SampleId id =
-          sample_id(setup.options.seed, feed->order().epoch(), (last + k) % setup.images.size());
-      try {
-        const Tensor image = maker.make(id);
-        return {{{.id = id, .mask = maker.mask()}}, image.unsqueeze(0)};
-      } catch (const Error&) {
-        loader->skip(std::current_exception(), id.position);
-      }
+  [[nodiscard]] Batch batch_of(const Samples& samples) const {
+    const int64_t count = std::ssize(samples.members);
+    if (count > 0 && !samples.images) {
+      refuse_shapes(samples);
     }
-    throw Error(ErrorCode::bad_data, "no image could be read");
-  }
-
-  Batch batch_of(const Stack& stack, bool is_complete) {
-    const int64_t count = std::ssize(stack.members);
-    Batch batch{stack.images.to(setup.options.device),
+    const Device& device = setup.options.device;
+    Batch batch{samples.images.value_or(Tensor()).to(device),
                 empty({count}, DType::i64),
                 empty({count}, DType::i64),
                 {},
-                is_complete};
+                samples.is_complete,
+                setup.masks ? samples.masks.to(device) : Tensor()};
     for (int64_t k = 0; k < count; ++k) {
-      const SampleId& id = stack.members[k].id;
+      const SampleId& id = samples.members[k].id;
       batch.labels.data<int64_t>()[k] = setup.images.label(id.position);
       batch.positions.data<int64_t>()[k] = id.position;
       batch.seeds.push_back(id.seed);
     }
-    batch.labels = batch.labels.to(setup.options.device);
-    if (setup.masks && count > 0) {
-      const Dims& sides = stack.members[0].mask.shape();
-      const Tensor masks = setup.mask_buffers->take({count, sides[0], sides[1]}, DType::i64);
-      for (int64_t k = 0; k < count; ++k) {
-        masks[k].copy_(stack.members[k].mask);
-      }
-      batch.masks = masks.to(setup.options.device);
-    }
-    loader->stats.samples += count;
-    in_pass += count;
+    batch.labels = batch.labels.to(device);
     return batch;
   }
 
   void finish() {
-    if (is_whole_epoch && in_pass == 0 && feed->order().size() > 0) {
+    if (is_whole_epoch && was_asked_for_any && in_pass == 0 && !setup.options.skips_any_number) {
       throw Error(ErrorCode::bad_data, "no image could be read");
     }
-    if (seeks == loader->seeks) {
-      loader->move_to({feed->order().epoch() + 1}, false);
+    if (turn == loader->turn) {
+      loader->position = {epoch + 1};
+      loader->resumes = true;
     }
-    if (!is_given) {
-      feed->turn_epoch();
-      loader->head_start = std::move(feed);
+    if (!stream->feed.requests().empty()) {
+      stream->feed.wind_down();
+      loader->head_start = stream;
     }
-    feed.reset();
+    stream.reset();
   }
 
   std::shared_ptr<State> loader;
   LoaderSetup& setup;
   bool is_given;
-  int64_t seeks = loader->seeks;
-  bool is_whole_epoch = true;
+  int64_t turn = ++loader->turn;
+  int64_t epoch = 0;
   /// Null once the pass is over.
-  std::unique_ptr<Feed> feed;
+  std::shared_ptr<DealtFeed> stream;
+  bool is_whole_epoch = true;
+  bool was_asked_for_any = false;
   /// The samples handed out so far.
   int64_t in_batch = 0;
   int64_t in_pass = 0;
@@ -234,7 +186,7 @@ std::optional<Batch> Loader::Pass::next() {
   try {
     return progress_->next();
   } catch (...) {
-    progress_->feed.reset();
+    progress_->stream.reset();
     throw;
   }
 }
@@ -244,17 +196,20 @@ bool Loader::Pass::wait(double seconds) {
 }
 
 Loader::Loader(const Images& images, const transforms::Compose& transforms,
-               const LoaderOptions& options)
-    : state_(std::make_shared<State>(
-          State{std::make_shared<LoaderSetup>(images, transforms, options)})) {
-  state_->stats.threads = state_->setup->threads;
+               const LoaderOptions& options) {
+  LoaderOptions paired = options;
+  if (options.masks) {
+    paired.masks = masks_in_order(images, *options.masks);
+  }
+  const auto setup = std::make_shared<LoaderSetup>(images, transforms, paired, !options.masks);
+  state_ = std::make_shared<State>(State{setup, setup->positions()});
+  setup->stats.threads = state_->threads;
 }
 
 int64_t Loader::size(std::optional<int64_t> positions) const {
-  const LoaderSetup& setup = *state_->setup;
-  const int64_t samples = samples_of_rank(positions.value_or(setup.images.size()),
-                                          positions.has_value(), setup.options);
-  return samples == 0 ? 0 : (samples - 1) / setup.options.batch_size + 1;
+  return batches_of_rank(positions.value_or(std::ssize(state_->positions)),
+                         positions ? Dealt::given_positions : Dealt::whole_source,
+                         state_->setup->options);
 }
 
 Loader::Pass Loader::pass() {
@@ -276,7 +231,7 @@ LoaderPosition Loader::position() const {
 }
 
 int64_t Loader::coming_epoch() const {
-  return state_->position.epoch + (state_->is_epoch_spent ? 1 : 0);
+  return state_->position.epoch + (state_->resumes ? 0 : 1);
 }
 
 void Loader::seek(const LoaderPosition& position) {
@@ -284,23 +239,18 @@ void Loader::seek(const LoaderPosition& position) {
     detail::refuse(
         fmt::format("there is no batch {} of epoch {}", position.batches, position.epoch));
   }
-  state_->move_to(position, true);
-  ++state_->seeks;
+  state_->position = position;
+  state_->resumes = true;
+  ++state_->turn;
 }
 
 Sample Loader::sample(int64_t position, int64_t epoch) const {
   LoaderSetup& setup = *state_->setup;
-  const SampleId id =
-      sample_id(setup.options.seed, epoch, checked_position(position, setup.images.size()));
-  MemoryBudget budget(decoding_budget);
-  Json draws;
-  SampleMaker maker(setup, budget);
-  const Tensor image = maker.make(id, &draws);
-  return {image, id.seed, dump_json(draws), setup.masks ? maker.mask().to(DType::i64) : Tensor()};
+  return make_sample(setup, setup.options, epoch, position);
 }
 
 LoaderStats Loader::stats() const {
-  return state_->stats;
+  return state_->setup->stats;
 }
 
 }  // namespace calotype

@@ -145,8 +145,7 @@ std::vector<int64_t> pair_masks(const Images& images, const Images& masks) {
   return pairs;
 }
 
-std::vector<int64_t> positions_with_masks(const Images& images, const Images& masks) {
-  const std::vector<int64_t> pairs = pair_masks(images, masks);
+std::vector<int64_t> positions_with_masks(const Images& images, std::span<const int64_t> pairs) {
   std::vector<int64_t> positions;
   Tally unpaired;
   for (int64_t image = 0; image < images.size(); ++image) {

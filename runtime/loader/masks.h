@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "calotype/loader/images.h"
@@ -12,8 +13,8 @@ namespace calotype {
 /// more folders than the mask. Throws if a pair is in doubt, or if there is none.
 std::vector<int64_t> pair_masks(const Images& images, const Images& masks);
 
-/// Of the images that have a mask. It warns of the others.
-std::vector<int64_t> positions_with_masks(const Images& images, const Images& masks);
+/// Of the images that have a mask in pair_masks()'s result. It warns of the others.
+std::vector<int64_t> positions_with_masks(const Images& images, std::span<const int64_t> pairs);
 
 /// The masks in the images' order. Throws if an image has none.
 Images masks_in_order(const Images& images, const Images& masks);

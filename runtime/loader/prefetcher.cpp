@@ -8,9 +8,15 @@
 #include "runtime/core/interruption.h"
 
 namespace calotype {
+namespace {
 
-Prefetcher::Prefetcher(std::shared_ptr<LoaderSetup> setup) : setup_(std::move(setup)) {
-  for (int k = 0; k < setup_->threads; ++k) {
+/// For samples that go one by one, which may be whole photos.
+constexpr int64_t most_bytes_ahead = 256 << 20;
+
+}  // namespace
+
+Prefetcher::Prefetcher(std::shared_ptr<LoaderSetup> setup, int threads) : setup_(std::move(setup)) {
+  for (int k = 0; k < threads; ++k) {
     hands_.emplace_back(*setup_, budget_);
   }
 }
@@ -74,7 +80,16 @@ Stack Prefetcher::take() {
   Stack stack = std::move(queue_.front());
   queue_.pop_front();
   --open_;
+  bytes_ -= stack.images.nbytes();
+  if (has_work()) {
+    work_added_.notify_one();
+  }
   return stack;
+}
+
+bool Prefetcher::has_work() const {
+  return open_ < queue_.size() &&
+         (!setup_->options.one_by_one || bytes_ < most_bytes_ahead || open_ < 2 * hands_.size());
 }
 
 void Prefetcher::work(Hand& hand) {
@@ -82,9 +97,8 @@ void Prefetcher::work(Hand& hand) {
   const Interruption interruption(&is_stopping_);
   std::unique_lock lock(mutex_);
   while (true) {
-    work_added_.wait(lock,
-                     [this] { return is_stopping_ || is_winding_down_ || open_ < queue_.size(); });
-    if (is_stopping_ || open_ == queue_.size()) {
+    work_added_.wait(lock, [this] { return is_stopping_ || is_winding_down_ || has_work(); });
+    if (is_stopping_ || !has_work()) {
       hand.is_running = false;
       return;
     }
@@ -102,22 +116,24 @@ void Prefetcher::work(Hand& hand) {
 }
 
 void Prefetcher::make(Stack& stack, Stack::Member& member, SampleMaker& maker) {
+  if (!setup_->loads(member.id.position)) {
+    return;
+  }
   const DType dtype = setup_->pipeline.dtype();
   const auto place = [&](const Dims& shape) {
-    member.shape = shape;
     const std::scoped_lock lock(mutex_);
     if (stack.images.numel() == 0) {
       // A short last batch takes a whole batch's memory, which the pool can use again.
       const LoaderOptions& options = setup_->options;
       const int64_t count = std::ssize(stack.members);
       const bool is_pooled = !options.one_by_one && setup_->images.size() > options.batch_size;
+      const int64_t room = is_pooled ? std::max(options.batch_size, count) : count;
       stack.images =
-          setup_->buffers
-              ->take({is_pooled ? options.batch_size : count, shape[0], shape[1], shape[2]}, dtype)
-              .slice(0, 0, count);
+          setup_->buffers->take({room, shape[0], shape[1], shape[2]}, dtype).slice(0, 0, count);
+      bytes_ += stack.images.nbytes();
     }
     const Tensor slot = stack.images[&member - stack.members.data()];
-    return slot.shape() == shape ? slot : empty(shape, dtype);
+    return member.image = slot.shape() == shape ? slot : empty(shape, dtype);
   };
   try {
     maker.make(member.id, place);

@@ -18,14 +18,15 @@ namespace calotype {
 struct Stack {
   struct Member {
     SampleId id;
-    Dims shape = {};
+    /// A view of `images`, or of memory of its own if it has another shape.
+    Tensor image = {};
     std::exception_ptr failure = nullptr;
     StageTimes times = {};
     Tensor mask = {};
   };
 
   std::vector<Member> members;
-  /// It has the shape of whichever member was ready first. A member of another shape is not in it.
+  /// It has the shape of whichever member was ready first.
   Tensor images = {};
   size_t started = 0;
   size_t finished = 0;
@@ -34,7 +35,7 @@ struct Stack {
 /// Works through a queue of stacks, a sample at a time. One thread calls the methods.
 class Prefetcher {
  public:
-  explicit Prefetcher(std::shared_ptr<LoaderSetup> setup);
+  Prefetcher(std::shared_ptr<LoaderSetup> setup, int threads);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   /// Waits only for the samples in hand.
@@ -60,6 +61,7 @@ class Prefetcher {
     bool is_running = false;
   };
 
+  [[nodiscard]] bool has_work() const;
   void work(Hand& hand);
   void make(Stack& stack, Stack::Member& member, SampleMaker& maker);
 
@@ -72,6 +74,8 @@ class Prefetcher {
   std::deque<Stack> queue_;
   /// The place in the queue of the first stack that has a member left to start.
   size_t open_ = 0;
+  /// Of the stacks in the queue.
+  int64_t bytes_ = 0;
   bool is_winding_down_ = false;
   std::atomic<bool> is_stopping_ = false;
 };

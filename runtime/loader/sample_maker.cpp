@@ -4,25 +4,17 @@
 
 #include <utility>
 
-#include "calotype/core/thread_pool.h"
 #include "calotype/core/warnings.h"
 #include "runtime/augment/colors.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
-#include "runtime/loader/masks.h"
 
 namespace calotype {
 namespace {
 
 LoaderOptions checked(const LoaderOptions& options, int64_t images) {
-  if (options.batch_size < 1) {
-    detail::refuse(fmt::format("batch_size must be at least 1, not {}", options.batch_size));
-  }
-  if (options.rank < 0 || options.rank >= options.world_size) {
-    detail::refuse(fmt::format("rank must be from 0 to world_size - 1, not {} of {}", options.rank,
-                               options.world_size));
-  }
+  check_sharing(options);
   if (options.color != Color::rgb && options.color != Color::gray) {
     detail::refuse(fmt::format("the transforms take the color rgb or gray, not {}",
                                color_names[static_cast<size_t>(options.color)]));
@@ -46,15 +38,50 @@ Isa isa_for(const Schedule& schedule) {
 
 }  // namespace
 
+void check_sharing(const LoaderOptions& options) {
+  if (options.batch_size < 1) {
+    detail::refuse(fmt::format("batch_size must be at least 1, not {}", options.batch_size));
+  }
+  if (options.rank < 0 || options.rank >= options.world_size) {
+    detail::refuse(fmt::format("rank must be from 0 to world_size - 1, not {} of {}", options.rank,
+                               options.world_size));
+  }
+}
+
 LoaderSetup::LoaderSetup(const Images& source, const transforms::Compose& transforms,
-                         const LoaderOptions& given)
+                         const LoaderOptions& given, bool gives_labels)
     : images(source),
-      masks(given.masks ? std::optional(masks_in_order(source, *given.masks)) : std::nullopt),
+      masks(given.masks),
       pipeline(transforms),
       options(checked(given, source.size())),
       isa(isa_for(given.schedule)),
-      threads(calotype::threads()),
-      is_known_whole(source.size()) {}
+      skips(source, given),
+      is_known_whole(source.size()),
+      was_loaded(source.size()) {
+  for (int64_t position = 0; gives_labels && !needs_label && position < images.size(); ++position) {
+    needs_label = images.label(position) >= 0;
+  }
+}
+
+std::vector<uint32_t> LoaderSetup::positions() const {
+  std::vector<uint32_t> loaded;
+  for (int64_t position = 0; position < images.size(); ++position) {
+    if (loads(position)) {
+      loaded.push_back(static_cast<uint32_t>(position));
+    }
+  }
+  return loaded;
+}
+
+Sample make_sample(LoaderSetup& setup, const LoaderOptions& options, int64_t epoch,
+                   int64_t position) {
+  const SampleId id = sample_id(options, epoch, checked_position(position, setup.images.size()));
+  MemoryBudget budget(decoding_budget);
+  Json draws;
+  SampleMaker maker(setup, budget);
+  const Tensor image = maker.make(id, &draws);
+  return {image, id.seed, dump_json(draws), setup.masks ? maker.mask().to(DType::i64) : Tensor()};
+}
 
 SampleMaker::SampleMaker(LoaderSetup& setup, MemoryBudget& budget)
     : setup_(setup),

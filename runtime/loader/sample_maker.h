@@ -7,27 +7,40 @@
 #include "calotype/dataset/stage_times.h"
 #include "runtime/augment/pipeline.h"
 #include "runtime/loader/buffer_pool.h"
-#include "runtime/loader/epoch_order.h"
+#include "runtime/loader/dealer.h"
 #include "runtime/loader/sample_source.h"
+#include "runtime/loader/skips.h"
 
 // From a position in the source to a transformed image.
 namespace calotype {
 
 /// What all the threads of a loader share.
 struct LoaderSetup {
+  /// The options' masks are in the order of the images. `gives_labels` is false if masks or other
+  /// targets take the labels' place.
   LoaderSetup(const Images& source, const transforms::Compose& transforms,
-              const LoaderOptions& given);
+              const LoaderOptions& given, bool gives_labels);
+
+  /// False for an image without a class, among images that have one.
+  [[nodiscard]] bool loads(int64_t position) const {
+    return !needs_label || images.source().label(position) >= 0;
+  }
+  /// All that it loads.
+  [[nodiscard]] std::vector<uint32_t> positions() const;
 
   Images images;
-  /// In the order of the images.
   std::optional<Images> masks;
   augment::Pipeline pipeline;
   LoaderOptions options;
   Isa isa;
-  int threads;
+  bool needs_label = false;
+  Skips skips;
+  LoaderStats stats;
   /// For each image, whether it has been read to its end. Until then, damage below a crop must be
   /// found, or whether a file is skipped would depend on the draws.
   std::vector<std::atomic<bool>> is_known_whole;
+  /// For each image, whether a batch has had it.
+  std::vector<std::atomic<bool>> was_loaded;
   /// The kinds that have had their warning.
   std::atomic<Remarks> remarked = 0;
   std::shared_ptr<BufferPool> buffers = std::make_shared<BufferPool>();
@@ -62,5 +75,12 @@ class SampleMaker {
   augment::Canvas canvas_;
   StageTimes times_;
 };
+
+/// What a batch holds for this position in this epoch, with the seed of `options`.
+Sample make_sample(LoaderSetup& setup, const LoaderOptions& options, int64_t epoch,
+                   int64_t position);
+
+/// Throws for a batch size or a rank that cannot be.
+void check_sharing(const LoaderOptions& options);
 
 }  // namespace calotype

@@ -39,6 +39,9 @@ class SampleSource {
   /// The path below the source, without an archive's wrapping folder. For a listed file, its name.
   [[nodiscard]] virtual std::string name(int64_t position) const = 0;
 
+  /// Throws if the folder in which this image was found has gone as a whole.
+  virtual void check_source_of(int64_t /*position*/) const {}
+
   /// Errors give the cause, and leave the image's name to the caller.
   virtual void read(int64_t position, const Request& request) const = 0;
 };

@@ -14,6 +14,7 @@
 #include "runtime/sources/archives/tar.h"
 #include "runtime/sources/archives/zip.h"
 #include "runtime/sources/shards.h"
+#include "runtime/sources/sidecars.h"
 
 namespace calotype {
 namespace {
@@ -54,12 +55,13 @@ Entry entry_in(Listing& listing, std::string_view name, const Member& place) {
 
 class ArchiveScanner {
  public:
-  ArchiveScanner(Listing& listing, std::string_view folder)
+  ArchiveScanner(Listing& listing, std::string_view folder, std::span<const std::string> sidecars)
       : listing_(listing),
         archive_(*listing.sources.back().archive),
         whole_(archive_.open_whole()),
         prefix_(folder.empty() ? "" : std::string(folder) + '/'),
-        first_(listing.entries.size()) {}
+        first_(listing.entries.size()),
+        suffixes_(sidecars) {}
 
   std::vector<std::string> scan() {
     const auto visit_outer = [this](const ListedMember& member) { visit(member, ""); };
@@ -70,12 +72,18 @@ class ArchiveScanner {
     Source& source = listing_.sources.back();
     source.has_own_labels = label_shard(listing_, first_, shard_labels_);
     if (!source.has_own_labels) {
-      sort_and_keep_the_last_of_each_name();
+      // A plain tar with sidecars is a shard, and keeps its order.
+      if (suffixes_.empty() || is_zip() || !links_.empty()) {
+        sort_and_keep_the_last_of_each_name();
+      }
       follow_links();
       source.wrapper =
           has_inner_images_ ? std::min(wrapper_size(), inner_tars_depth_) : wrapper_size();
     }
     keep_only_the_folder();
+    if (!suffixes_.empty()) {
+      add_sidecars(listing_, first_, suffixes_, &sidecars_);
+    }
     return class_folders();
   }
 
@@ -109,12 +117,27 @@ class ArchiveScanner {
       listing_.ignored += counts ? 1 : 0;
     } else if (member.kind != MemberKind::file) {
       note_link(member, name, inner);
+    } else if (is_sidecar(name, suffixes_) && !has_image_extension(name)) {
+      add_sidecar(member, name);
     } else if (has_image_extension(name) ||
                format_of(bytes_of(head_of(member, 32))) != Format::unknown) {
       add_image(member, name, !inner.empty());
     } else {
       visit_other_file(member, name, inner);
     }
+  }
+
+  void add_sidecar(const ListedMember& member, const std::string& name) {
+    if (member.size > largest_sidecar_mebibytes << 20 || !member.problem.empty()) {
+      throw Error(ErrorCode::bad_data, member.problem.empty()
+                                           ? "is over 16 MiB, the limit for a target"
+                                           : std::string(member.problem))
+          .about(name);
+    }
+    if (name.starts_with(prefix_)) {
+      sidecars_.emplace(name.substr(prefix_.size()), head_of(member, member.size));
+    }
+    visit_other_file(member, name, "");
   }
 
   void visit_other_file(const ListedMember& member, const std::string& name,
@@ -328,6 +351,8 @@ class ArchiveScanner {
   std::unique_ptr<ByteSource> whole_;
   std::string prefix_;
   size_t first_;
+  std::span<const std::string> suffixes_;
+  SidecarMembers sidecars_;
   size_t visited_ = 0;
   bool has_loose_images_ = false;
   /// The length of the folders before an inner tar's name, which is the class.
@@ -343,9 +368,10 @@ class ArchiveScanner {
 
 }  // namespace
 
-std::vector<std::string> scan_archive(Listing& listing, std::string_view folder) {
+std::vector<std::string> scan_archive(Listing& listing, std::string_view folder,
+                                      std::span<const std::string> sidecars) {
   try {
-    return ArchiveScanner(listing, folder).scan();
+    return ArchiveScanner(listing, folder, sidecars).scan();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::interrupted) {
       throw;

@@ -8,8 +8,10 @@ namespace calotype {
 
 /// Adds the entries of the listing's last source, which is an archive. With a `folder`, only the
 /// members below it are taken. A WebDataset shard's entries get their numbers as labels. Returns
-/// the names of the folders that stand beside the class folders, those included.
-std::vector<std::string> scan_archive(Listing& listing, std::string_view folder);
+/// the names of the folders that stand beside the class folders, those included. The members with
+/// the suffixes in `sidecars` go to the listing's columns.
+std::vector<std::string> scan_archive(Listing& listing, std::string_view folder,
+                                      std::span<const std::string> sidecars = {});
 
 /// The same for a file whose images the caller has found. Its labels are taken as they are.
 void scan_indexed_file(Listing& listing, const IndexedFile& file);

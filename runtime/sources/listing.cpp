@@ -1,5 +1,7 @@
 #include "runtime/sources/listing.h"
 
+#include "calotype/io/format.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -35,6 +37,10 @@ std::vector<uint32_t> Listing::stream_order() const {
                       k);
   });
   return order;
+}
+
+std::string_view without_image_extension(std::string_view name) {
+  return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
 }
 
 bool is_clutter(std::string_view name) {

@@ -64,6 +64,32 @@ class TextStore {
   std::deque<std::string> blocks_;
 };
 
+/// Texts in one block, numbered from 0.
+struct Texts {
+  std::string bytes = {};
+  std::vector<int64_t> ends = {};
+
+  void add(std::string_view text) {
+    bytes += text;
+    ends.push_back(std::ssize(bytes));
+  }
+  std::string_view operator[](size_t k) const {
+    const int64_t start = k == 0 ? 0 : ends[k - 1];
+    return std::string_view(bytes).substr(start, ends[k] - start);
+  }
+};
+
+/// What ScanOptions::columns asks for, for each entry that is an image.
+struct Columns {
+  /// For each column, the table's cells or the sidecars' contents.
+  std::vector<Texts> texts = {};
+  /// Of a table: the line, and a number that all the entries of one file share.
+  std::vector<int64_t> lines = {};
+  std::vector<int64_t> files = {};
+  /// JSON Lines come whole in place of `texts`, since their values have types.
+  std::string json_lines = {};
+};
+
 struct Listing {
   std::vector<Source> sources = {};
   std::vector<std::string> classes = {};
@@ -73,6 +99,7 @@ struct Listing {
   size_t ignored = 0;
   /// Where the listing may not be what the user expects.
   std::vector<std::string> warnings = {};
+  Columns columns = {};
   std::shared_ptr<TextStore> names = std::make_shared<TextStore>();
 
   [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
@@ -87,6 +114,8 @@ struct Listing {
   /// such tar, and any order is as quick.
   [[nodiscard]] std::vector<uint32_t> stream_order() const;
 };
+
+std::string_view without_image_extension(std::string_view name);
 
 /// Hidden names, and the folders of macOS archives, Synology's thumbnails and fsck.
 bool is_clutter(std::string_view name);

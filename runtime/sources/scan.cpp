@@ -15,8 +15,11 @@
 #include "runtime/io/failures.h"
 #include "runtime/sources/archive_scan.h"
 #include "runtime/sources/labels/label_table.h"
+#include "runtime/sources/labels/table_columns.h"
+#include "runtime/sources/labels/table_lines.h"
 #include "runtime/sources/path_list.h"
 #include "runtime/sources/shards.h"
+#include "runtime/sources/sidecars.h"
 
 namespace calotype {
 namespace {
@@ -69,6 +72,7 @@ class Scanner {
     } else {
       listing_.sources.push_back({folder_of(source)});
       add(source.filename().native(), *status);
+      read_sidecars(listing_.entries.size() - 1);
     }
   }
 
@@ -102,23 +106,24 @@ class Scanner {
     if (!has_table && !(given.name_column + given.label_column).empty() && indexed_.empty()) {
       throw OptionError("<name_column> and <label_column> need <labels>");
     }
-    const bool reads_table = has_table && !listing_.entries.empty();
-    const LabelSet common = reads_table ? label_by_table(listing_, given)
-                                        : label_by_folders(listing_, given.class_order);
+    const std::optional<LabelSet> of_table =
+        has_table && !listing_.entries.empty() ? apply_table() : std::nullopt;
+    const LabelSet common = of_table ? *of_table : label_by_folders(listing_, given.class_order);
     std::vector<const LabelSet*> sets(listing_.sources.size(), &common);
-    for (size_t k = 0; k < sets.size() && !has_table; ++k) {
+    for (size_t k = 0; k < sets.size() && !of_table; ++k) {
       sets[k] = listing_.sources[k].has_own_labels ? &own_labels_[k] : &common;
     }
     number_classes(listing_, sets, options_.classes);
-    if (!has_table && given.class_order == ClassOrder::name && options_.classes.empty() &&
-        own_labels_.empty()) {
+    if (has_table || !options_.columns.empty()) {
+      return;
+    }
+    if (given.class_order == ClassOrder::name && options_.classes.empty() && own_labels_.empty()) {
       warn_of_class_folders(listing_, first_level_folders_);
     }
     // Folders with different names are likely to be the classes themselves.
-    if (!has_table && (folder_names_.size() > 1 || !options_.classes.empty()) &&
-        !listing_.entries.empty() && std::ranges::none_of(listing_.entries, [](const Entry& entry) {
-          return entry.label.has_value();
-        })) {
+    if ((folder_names_.size() > 1 || !options_.classes.empty()) && !listing_.entries.empty() &&
+        std::ranges::none_of(listing_.entries,
+                             [](const Entry& entry) { return entry.label.has_value(); })) {
       listing_.warnings.push_back(
           fmt::format("no image has a label, because the classes are the folders inside a source; "
                       "name the folder that "
@@ -130,6 +135,35 @@ class Scanner {
  private:
   [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
   [[nodiscard]] const fs::path& root() const { return listing_.sources.back().path; }
+
+  /// Nothing if the table gives only columns.
+  std::optional<LabelSet> apply_table() {
+    const SourceOptions& given = options_.sources;
+    const std::string text = read_table(given.labels);
+    std::optional<LabelSet> set;
+    try {
+      if (options_.columns.empty() || !given.label_column.empty()) {
+        set = label_by_text(listing_, text, given);
+      }
+      if (!options_.columns.empty()) {
+        add_table_columns(listing_, text, given, options_.columns);
+      }
+    } catch (const Error& error) {
+      rethrow_about(error, given.labels.native());
+    }
+    return set;
+  }
+
+  [[nodiscard]] std::span<const std::string> sidecars() const {
+    return std::span(options_.columns)
+        .first(options_.sources.labels.empty() ? options_.columns.size() : 0);
+  }
+
+  void read_sidecars(size_t first_entry) {
+    if (!sidecars().empty()) {
+      add_sidecars(listing_, first_entry, sidecars(), nullptr);
+    }
+  }
 
   /// It may be a folder inside an archive, or a pattern.
   void add_missing_source(const fs::path& source, int cause) {
@@ -155,6 +189,7 @@ class Scanner {
       throw file_failure("read", source, error.value());
     }
     std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
+    read_sidecars(first);
   }
 
   void add_archive(const fs::path& source, const fs::path& file, Archive::Kind kind,
@@ -167,7 +202,7 @@ class Scanner {
           .about(file.native());
     }
     listing_.sources.push_back({source, std::make_shared<Archive>(file, file, kind)});
-    for (const std::string& name : scan_archive(listing_, folder)) {
+    for (const std::string& name : scan_archive(listing_, folder, sidecars())) {
       first_level_folders_.push_back(source / name);
     }
     if (listing_.sources.back().has_own_labels) {
@@ -237,7 +272,8 @@ class Scanner {
     const bool counts = std::ranges::count(options_.uncounted, id) == 0;
     if (S_ISDIR(status.st_mode) && counts) {
       visit_folder(path + '/', id);
-    } else if (named_as_image || (S_ISREG(status.st_mode) && has_image_content(full))) {
+    } else if (named_as_image || (S_ISREG(status.st_mode) && !is_sidecar(path, sidecars()) &&
+                                  has_image_content(full))) {
       add(path, status);
     } else if (counts) {
       ++listing_.ignored;

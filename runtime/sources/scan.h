@@ -23,6 +23,8 @@ struct ScanOptions {
   std::vector<std::string> classes = {};
   /// Whether the caller reads in Listing::stream_order(). If not, a compressed tar is refused.
   bool takes_streams = false;
+  /// Where the targets are: the headings in the table, or without one the sidecars' suffixes.
+  std::vector<std::string> columns = {};
 };
 
 /// Finds the images in files, folders and archives. It follows links, but not in circles.

@@ -46,14 +46,9 @@ std::vector<std::string> choices_in(std::string_view text, const std::string& pa
   return choices;
 }
 
-/// Up to the first dot of the last part.
-std::string_view key_of(std::string_view name) {
-  return name.substr(0, name.find('.', name.rfind('/') + 1));
-}
-
 /// Such as "x.seg.png".
 bool has_long_field(std::string_view name) {
-  return name.rfind('.') != key_of(name).size();
+  return name.rfind('.') != shard_key_of(name).size();
 }
 
 }  // namespace
@@ -99,6 +94,10 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
   return names;
 }
 
+std::string_view shard_key_of(std::string_view name) {
+  return name.substr(0, name.find('.', name.rfind('/') + 1));
+}
+
 bool is_shard_label(std::string_view name) {
   constexpr std::array<std::string_view, 1> extension = {"cls"};
   return has_extension(name, extension) && !has_long_field(name);
@@ -109,7 +108,7 @@ void ShardLabels::add(std::string_view name, std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   const std::optional<int> label =
       to_number<int>(text.substr(0, text.find_last_not_of(blanks) + 1));
-  items_.push_back({keys_.keep(key_of(name)), items_.size(),
+  items_.push_back({keys_.keep(shard_key_of(name)), items_.size(),
                     label >= -1 && label < most_numbered_classes ? label : std::nullopt});
 }
 
@@ -120,7 +119,7 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
   // A key that occurs again is another sample, and takes that key's next label.
   std::ranges::sort(items, {}, [](const Item& item) { return std::pair(item.key, item.number); });
   const auto labels_of = [&](const Entry& entry) {
-    const std::string_view key = key_of(entry.path);
+    const std::string_view key = shard_key_of(entry.path);
     return std::span(std::ranges::lower_bound(items, key, {}, &Item::key),
                      std::ranges::upper_bound(items, key, {}, &Item::key));
   };
@@ -135,7 +134,7 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
   for (size_t k = first; k < entries.size(); ++k) {
     Entry entry = std::move(entries[k]);
     if (Entry* before = kept > first ? &entries[kept - 1] : nullptr;
-        before != nullptr && key_of(before->path) == key_of(entry.path) &&
+        before != nullptr && shard_key_of(before->path) == shard_key_of(entry.path) &&
         before->path != entry.path) {
       if (has_long_field(before->path) && !has_long_field(entry.path)) {
         entry.label = before->label;

@@ -13,6 +13,9 @@ namespace calotype {
 /// the name itself.
 std::vector<std::string> expand_braces(const std::string& pattern);
 
+/// The name up to the first dot of its last part.
+std::string_view shard_key_of(std::string_view name);
+
 bool is_shard_label(std::string_view name);
 
 /// The ".cls" members of one archive.

@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("CALOTYPE_COMMAND", ROOT / "build/bin/calotype")).resolve()
 SHARED = ROOT.parent / "shared/data"
 
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir() and "CALOTYPE_REQUIRE_SHARED" not in os.environ,
     reason="../shared/data is not there",

@@ -98,6 +98,51 @@ TEST_F(Loading, PassesMayStopAnywhereAndOutliveTheirLoader) {
   }
 }
 
+TEST_F(Loading, APassThatIsLeftEarlyStillTakesAnEpoch) {
+  Loader whole = loader({.batch_size = 5});
+  epoch_of(whole);
+  Loader left = loader({.batch_size = 5});
+  ASSERT_TRUE(left.pass().next());
+  EXPECT_EQ(left.coming_epoch(), 1);
+  EXPECT_TRUE(epoch_of(left) == epoch_of(whole));
+}
+
+TEST_F(Loading, UnshuffledRanksGetEachImageOnceInEquallyManyBatches) {
+  std::vector<int> times(37);
+  for (int rank = 0; rank < 4; ++rank) {
+    Loader share = loader({.batch_size = 3, .rank = rank, .world_size = 4});
+    int batches = 0;
+    for (const Batch& batch : share.pass()) {
+      ++batches;
+      for (const int64_t position : batch.positions.to_vector<int64_t>()) {
+        ++times[position];
+      }
+    }
+    EXPECT_EQ(batches, 4);
+    EXPECT_EQ(share.size(), 4);
+  }
+  EXPECT_EQ(times, std::vector(37, 1));
+}
+
+TEST_F(Loading, DropLastGivesFullBatchesAndAWholeBadClassIsThrown) {
+  const WarningHandler before = set_warning_handler([](std::string_view) {});
+  folder.write("0/12.jpg", std::string_view("no picture"));
+  Loader full = loader({.batch_size = 4, .drop_last = true});
+  int64_t samples = 0;
+  for (const Batch& batch : full.pass()) {
+    samples += batch.images.size(0);
+  }
+  EXPECT_EQ(samples, 36);
+  for (int k = 0; k < 5; ++k) {
+    folder.write("lost/" + std::to_string(k) + ".jpg", std::string_view("no picture"));
+  }
+  Loader careful = loader({});
+  EXPECT_THAT([&] { epoch_of(careful); }, fails_with(ErrorCode::bad_data, "class 'lost'"));
+  Loader careless = loader({.skips_any_number = true});
+  EXPECT_EQ(epoch_of(careless).size(), 36);
+  set_warning_handler(before);
+}
+
 TEST_F(Loading, ADamagedFileIsNamedOnceOrThrown) {
   folder.write("0/12.jpg", std::string_view("no picture"));
   static int warnings = 0;

@@ -97,7 +97,7 @@ def test_shards_open_as_one():
     ):
         assert data.paths == expected.paths
         np.testing.assert_equal(
-            *(whole(each.batches(4, shuffle=True, std=2)) for each in (data, expected))
+            *(whole(each.batches(4, shuffle=True, epoch=0, std=2)) for each in (data, expected))
         )
     with pytest.raises(ValueError, match="same shard"):
         ct.Dataset(["part-1.npy", "part-1.npy"])
@@ -155,8 +155,8 @@ def test_floats_as_numpy_computes_them():
 def test_the_order_of_an_epoch():
     data = ct.prep("in", "a.npy", size=4)
 
-    def order(**options):
-        return data.batches(4, **options).rows.tolist()
+    def order(epoch=0, **options):
+        return data.batches(4, epoch=epoch, **options).rows.tolist()
 
     assert order() == sorted(order(shuffle=True)) == list(range(23))
     assert (
@@ -167,6 +167,14 @@ def test_the_order_of_an_epoch():
     assert order(rank=1, world_size=2, drop_last=True) == [1, 3, 5, 7, 9, 11, 13, 15]
     assert [len(labels) for _, labels in data.batches(10)] == [10, 10, 3]
     assert len(data.batches(10, drop_last=True)) == 2
+
+
+def test_each_call_that_shuffles_takes_the_next_epoch():
+    data = ct.prep("in", "a.npy", size=4)
+    epochs = [ct.Dataset("a.npy").batches(4, shuffle=True, epoch=k).rows.tolist() for k in range(7)]
+    calls = [{}, {}, {"shuffle": False}, {}, {"epoch": 5}, {}]
+    orders = [data.batches(4, **{"shuffle": True} | call).rows.tolist() for call in calls]
+    assert orders == [*epochs[:2], list(range(23)), epochs[2], *epochs[5:]]
 
 
 def test_a_batch_that_is_kept_is_never_reused():

@@ -77,6 +77,19 @@ def test_a_loaders_batches_go_to_the_device(gpu):
     assert np.array_equal(batch.cpu(), expected)
 
 
+def test_a_loader_takes_the_current_gpu_or_a_number(gpu):
+    write("in/a/1.png", encode(noise(9, 9, 3)))
+    ct.set_gpu(99)
+    try:
+        with pytest.raises(RuntimeError, match=f"{gpu}:99"):
+            list(ct.Loader("in", device=gpu))
+        if gpu == "cuda":
+            ((batch, _),) = ct.Loader("in", device=0)
+            assert batch.device == "cuda:0"
+    finally:
+        ct.set_gpu(0)
+
+
 @pytest.fixture
 def modest_opencl(monkeypatch):
     need("opencl")

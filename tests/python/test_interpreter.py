@@ -147,7 +147,9 @@ def test_the_stubs_and_docstrings_cover_the_package():
         return {name for name in names if not name.startswith("_")}
 
     def declared(node):
-        return public(getattr(each, "name", "_") for each in node.body)
+        # An enum's members are assignments.
+        names = [each.targets[0].id for each in node.body if isinstance(each, ast.Assign)]
+        return public(names + [getattr(each, "name", "_") for each in node.body])
 
     assert declared(stubs) == public(vars(ct._core))
     for node in stubs.body:

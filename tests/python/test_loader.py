@@ -8,49 +8,15 @@ import json
 import os
 import pickle
 import time
-import warnings
 
 import numpy as np
 import pytest
 from helpers import chunk, encode, exif_block, noise, python, write
+from loading import AUGMENT, by_index, digest, loader_of
 from PIL import Image
 
 import calotype as ct
 from calotype import transforms as T
-
-AUGMENT = T.Compose(
-    [T.RandomResizedCrop(16), T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize([0.5], [0.25])]
-)
-
-
-@pytest.fixture
-def images():
-    for k in range(23):
-        write(f"in/{'abc'[k % 3]}/{k:02}.jpg", encode(noise(60 + k, 50, 3, seed=k), "JPEG"))
-    return ct.Images("in")
-
-
-def with_python_step(transform):
-    return T.Compose([*transform.transforms[:1], lambda image: image, *transform.transforms[1:]])
-
-
-@pytest.fixture(params=["native", "python"])
-def augment(request):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "<lambda> is a slow step")
-        yield AUGMENT if request.param == "native" else with_python_step(AUGMENT)
-
-
-def loader_of(source, transform=AUGMENT, size=4, **options):
-    return ct.Loader(source, transform, size, with_indices=True, **options)
-
-
-def digest(batches):
-    return [(hashlib.sha256(x).hexdigest(), y.tolist(), k.tolist()) for x, y, k in batches]
-
-
-def by_index(batches):
-    return {int(k): image.tobytes() for x, _, ks in batches for image, k in zip(x, ks, strict=True)}
 
 
 def test_batches_have_each_image_once_with_its_label(images, augment):
@@ -160,17 +126,6 @@ def test_a_state_of_another_loader_is_refused(images):
             other.load_state_dict(state)
 
 
-def test_only_a_finished_pass_moves_on(images):
-    reference = loader_of(images, shuffle=True)
-    epochs = [digest(reference) for _ in range(2)]
-    loader = loader_of(images, shuffle=True)
-    assert digest([next(iter(loader))]) == epochs[0][:1]
-    assert digest(itertools.islice(loader, len(loader))) == epochs[0]
-    assert digest(loader) == epochs[1]
-    loader.set_epoch(0)
-    assert digest(loader) == epochs[0]
-
-
 def test_a_sampler_is_read_for_each_epoch_and_a_repeat_gets_new_draws(images):
     positions = [5, 2, 5, 5]
     loader = loader_of(images, sampler=positions)
@@ -240,6 +195,11 @@ def test_different_sizes_name_the_missing_resize(images, steps):
         (lambda: ct.Loader("in", None, rank=2, world_size=2), "rank must be"),
         (lambda: ct.Loader("in", None, shuffle=True, sampler=[0]), "not both"),
         (lambda: ct.Loader("in", None, on_error="ignore"), "'skip' or 'raise'"),
+        (lambda: ct.Loader("in", None, shuffle=True, batch_sampler=[[0]]), "takes the place"),
+        (lambda: ct.Loader("in", None, 8, batch_sampler=[[0]]), "takes the place"),
+        (lambda: list(ct.Loader("in", None, batch_sampler=[[]])), "empty batch"),
+        (lambda: ct.Loader("in", None).set_epoch(-1), "no epoch -1"),
+        (lambda: setattr(ct.Loader("in", None), "sampler", [0]), "cannot be changed"),
         (lambda: ct.Loader("in", None, color="bgr"), "rgb or gray"),
         (lambda: list(ct.Loader("in", T.RandomCrop(55))), "00.jpg: 60x50 is smaller"),
         (
@@ -455,7 +415,7 @@ def test_files_outside_the_classes_and_empty_classes_are_named(images):
     empty, stray = (str(each.message) for each in caught)
     assert "holds no images is no class" in empty
     assert "in/aa" in empty
-    assert "left out: 1, such as in/stray" in stray
+    assert "left out: 1 (in/stray" in stray
     assert labels.tolist() == images.targets
 
 

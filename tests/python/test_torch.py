@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, SHARED, encode, noise, python, write
+from helpers import ROOT, SHARED, TORCHRUN, encode, noise, python, write
 from PIL import Image
 
 import calotype as ct
@@ -164,8 +164,7 @@ def test_two_ranks_are_killed_and_resume_with_the_same_batches():
     write("ranks.py", TWO_RANKS.encode())
 
     def torchrun(log, last_step):
-        command = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-        command += ["--local-addr=127.0.0.1", "--nproc-per-node=2", "ranks.py", log, last_step]
+        command = [*TORCHRUN, "--nproc-per-node=2", "ranks.py", log, last_step]
         return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
     for log, last_step in [("whole", "0"), ("stopped", "6"), ("stopped", "0")]:

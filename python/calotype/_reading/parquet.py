@@ -23,7 +23,13 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("Parquet needs pyarrow: pip install 'calotype[parquet]'") from error
 
-from calotype._reading.parquet_columns import features_of, image_column, is_text, label_column
+from calotype._reading.parquet_columns import (
+    column_named,
+    features_of,
+    image_column,
+    is_text,
+    label_column,
+)
 
 _BATCH_BYTES = 4 << 20
 _SEARCHED_START = 64
@@ -173,7 +179,9 @@ def _labels(path: str, file: Any, name: str | None) -> tuple[Array, list[str], b
     return values.cast(pa.int64()).fill_null(-1).to_numpy(), list(map(str, classes)), False
 
 
-def index_parquet(path: str, parsed: _core.Options, images: Any, labels: Any) -> None:
+def index_parquet(
+    path: str, parsed: _core.Options, images: Any, labels: Any, finds_labels: bool
+) -> None:
     """`images` and `labels` are the columns that the user chose, or None."""
     with open(path, "rb") as source:
         try:
@@ -181,9 +189,9 @@ def index_parquet(path: str, parsed: _core.Options, images: Any, labels: Any) ->
                 pa.OSFile(os.fsencode(path)), buffer_size=1 << 20, pre_buffer=False
             )
             column = _Column(file, image_column(path, file.schema_arrow, images))
-            numbers, classes, sorts = _labels(
-                path, file, label_column(path, file.schema_arrow, labels)
-            )
+            if finds_labels or labels is not None:
+                labels = label_column(path, file.schema_arrow, labels)
+            numbers, classes, sorts = _labels(path, file, labels)
             places = _in_place(source, column)
             data, owner = path, _Owner()
             if places is None:
@@ -199,3 +207,10 @@ def index_parquet(path: str, parsed: _core.Options, images: Any, labels: Any) ->
     parsed.add_indexed_file(
         path, data, bytes(places.names), offsets, sizes, numbers, classes, sorts, owner
     )
+
+
+def read_column(path: str, given: str) -> list[Any]:
+    """One value for each row."""
+    file = pq.ParquetFile(pa.OSFile(os.fsencode(path)))
+    name = column_named(path, file.schema_arrow, given, "columns", file.schema_arrow.names)
+    return list(file.read([name]).column(0).to_pylist())

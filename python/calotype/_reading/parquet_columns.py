@@ -47,7 +47,7 @@ def _holds_labels(kind: Any) -> bool:
     )
 
 
-def _named(path: str, schema: Any, given: Any, option: str, fitting: list[str]) -> str:
+def column_named(path: str, schema: Any, given: Any, option: str, fitting: list[str]) -> str:
     names: list[str] = schema.names
     by_position = {str(k + 1): name for k, name in enumerate(names)}
     name = given if given in names else by_position.get(str(given))
@@ -69,7 +69,7 @@ def image_column(path: str, schema: Any, given: Any) -> str:
     if not fitting:
         raise BadDataError(f"{path}: none of its columns {schema.names} holds images")
     if given is not None:
-        return _named(path, schema, given, "name_column", fitting)
+        return column_named(path, schema, given, "name_column", fitting)
     features = features_of(schema)
     marked = [name for name in fitting if features.get(name, {}).get("_type") == "Image"]
     return _only(path, marked or fitting, ("image", "img"), "images", "name_column")
@@ -78,7 +78,7 @@ def image_column(path: str, schema: Any, given: Any) -> str:
 def label_column(path: str, schema: Any, given: Any) -> str | None:
     fitting = [each.name for each in schema if _holds_labels(each.type)]
     if given is not None:
-        return _named(path, schema, given, "label_column", fitting)
+        return column_named(path, schema, given, "label_column", fitting)
     features = features_of(schema)
     marked = [name for name in fitting if features.get(name, {}).get("_type") == "ClassLabel"]
     likely = marked or [name for name in fitting if name.lower() in _LABEL_NAMES]

@@ -31,7 +31,7 @@ def is_parquet(path: str) -> bool:
 
 
 def index_parquet_files(
-    paths: list[str], options: Mapping[str, Any], parsed: _core.Options
+    paths: list[str], options: Mapping[str, Any], parsed: _core.Options, finds_labels: bool = True
 ) -> None:
     """Tells `parsed` where the images of each Parquet file are."""
     for path in dict.fromkeys(filter(is_parquet, paths)):
@@ -40,4 +40,6 @@ def index_parquet_files(
         # With a table of labels, the options name the table's columns.
         has_table = options.get("labels") is not None
         columns = {} if has_table else options
-        index_parquet(path, parsed, columns.get("name_column"), columns.get("label_column"))
+        index_parquet(
+            path, parsed, columns.get("name_column"), columns.get("label_column"), finds_labels
+        )

@@ -1,13 +1,21 @@
 """Puts batches into the form that a training loop takes."""
 
+import numbers
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from calotype import _core
 from calotype._training.pictures import from_pil, is_pil
+
+_REMEDIES = {
+    "images": "Add RandomResizedCrop, Resize((height, width)), or Resize and then CenterCrop, or "
+    "give a collate_fn",
+    "targets": "Give a collate_fn",
+}
 
 
 def is_torch(value: Any) -> bool:
@@ -18,43 +26,93 @@ def is_torch(value: Any) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def stack(samples: Sequence[Any], names: Sequence[str]) -> Any:
-    """Stacks the results of Python steps. Tuples, lists and dicts are stacked member by member."""
-    first = samples[0]
-    if isinstance(first, str):
+def _form_of(sample: Any) -> tuple[str, Any]:
+    """Samples of one form can be stacked."""
+    if isinstance(sample, str | bytes):
+        return "is an object", None
+    if isinstance(sample, numbers.Number | np.bool_):
+        return "has the shape", ()
+    if hasattr(sample, "__array__") and hasattr(sample, "shape"):
+        return "has the shape", tuple(sample.shape)
+    if isinstance(sample, Mapping):
+        return "has the keys", sorted(sample, key=str)
+    if isinstance(sample, list | tuple):
+        return "has the length", len(sample)
+    return "is an object", None
+
+
+def stack(samples: Sequence[Any], names: Callable[[], list[str]], what: str) -> Any:
+    """As torch collates: numbers and arrays are stacked, and containers member by member.
+
+    Texts and all other objects come as a list.
+    """
+    if all(type(sample) is str for sample in samples):
         return list(samples)
-    if isinstance(first, dict):
-        return {key: stack([sample[key] for sample in samples], names) for key in first}
-    if isinstance(first, list | tuple):
-        return [stack(members, names) for members in zip(*samples, strict=True)]
     samples = [from_pil(sample) if is_pil(sample) else sample for sample in samples]
-    shapes = [tuple(np.shape(sample)) for sample in samples]
-    for name, shape in zip(names, shapes, strict=True):
-        if shape != shapes[0]:
-            raise ValueError(
-                f"the images of a batch must end up in one size, but {names[0]} has the shape "
-                f"{shapes[0]}, and {name} has the shape {shape}. Add RandomResizedCrop, "
-                "Resize((height, width)), or Resize and then CenterCrop"
-            )
-    return sys.modules["torch"].stack(samples) if is_torch(first) else np.stack(samples)
+    forms = list(map(_form_of, samples))
+    if (odd := next((k for k, form in enumerate(forms) if form != forms[0]), None)) is not None:
+        first, other = (
+            f"{names()[k]} "
+            + (f"has a {type(samples[k]).__name__}" if size is None else f"{kind} {size}")
+            for k, (kind, size) in ((0, forms[0]), (odd, forms[odd]))
+        )
+        raise ValueError(
+            f"the {what} of a batch must end up in one size, but {first}, and {other}. "
+            + _REMEDIES[what]
+        )
+    sample = samples[0]
+    if forms[0][1] is None:
+        return samples
+    if isinstance(sample, Mapping):
+        return {key: stack([each[key] for each in samples], names, what) for key in sample}
+    if isinstance(sample, list | tuple):
+        members = [stack(each, names, what) for each in zip(*samples, strict=True)]
+        return sample._make(members) if hasattr(sample, "_make") else members
+    return sys.modules["torch"].stack(samples) if is_torch(sample) else np.array(samples)
 
 
-def deliver(value: Any, as_torch: bool, device: Any) -> Any:
-    """As torch tensors or NumPy arrays. On a GPU, ct.Tensor stands in for NumPy's arrays."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        return {key: deliver(member, as_torch, device) for key, member in value.items()}
-    if isinstance(value, list):
-        return [deliver(member, as_torch, device) for member in value]
-    if not as_torch:
-        on_host = device is None or str(device) == "cpu"
-        return value if on_host else _core.view(value).to(str(device))
-    torch = sys.modules["torch"]
-    tensor = torch.as_tensor(value)
-    if device is None:
-        return tensor
-    if torch.device(device).type == "cuda":
-        # torch keeps the pinned memory until the copy on the caller's stream is done.
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+def _each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
+    if type(value) is dict:
+        return {key: _each_leaf(member, change) for key, member in value.items()}
+    if isinstance(value, list | tuple) and value and not isinstance(value[0], str):
+        members = [_each_leaf(member, change) for member in value]
+        return getattr(value, "_make", type(value))(members)
+    return change(value)
+
+
+def _holds_numbers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
+
+
+def as_torch(batch: Any) -> Any:
+    """With torch tensors in place of its arrays."""
+    share = sys.modules["torch"].from_numpy
+    return _each_leaf(batch, lambda value: share(value) if _holds_numbers(value) else value)
+
+
+def _named_device(device: Any) -> str:
+    """A number is a CUDA device's, and a GPU without a number is the current one."""
+    if hasattr(device, "__index__"):
+        return f"cuda:{operator.index(device)}"
+    if str(device) not in ("cuda", "opencl"):
+        return str(device)
+    torch = sys.modules.get("torch")
+    if str(device) == "cuda" and not _core.gpu() and torch and torch.cuda.is_initialized():
+        return f"cuda:{torch.cuda.current_device()}"
+    return f"{device}:{_core.gpu()}"
+
+
+def to_device(batch: Any, device: Any) -> Any:
+    """On a GPU, ct.Tensor stands in for NumPy's arrays."""
+
+    def moved(value: Any) -> Any:
+        if _holds_numbers(value):
+            return value if str(device) == "cpu" else _core.view(value).to(_named_device(device))
+        if not hasattr(value, "to"):
+            return value
+        if hasattr(value, "pin_memory") and sys.modules["torch"].device(device).type == "cuda":
+            # torch keeps the pinned memory until the copy on the caller's stream is done.
+            return (value if value.is_cuda else value.pin_memory()).to(device, non_blocking=True)
+        return value.to(device)
+
+    return batch if device is None else _each_leaf(batch, moved)

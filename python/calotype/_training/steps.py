@@ -1,6 +1,7 @@
 """Splits a pipeline into native and Python parts, and runs all but the first part."""
 
 import contextlib
+import functools
 import json
 import random
 import sys
@@ -65,6 +66,18 @@ def _is_torchvisions(step: Any) -> bool:
     )
 
 
+def _holds_torchs(value: Any, depth: int = 5) -> bool:
+    """Whether it is torch's or timm's, or has such a transform anywhere within."""
+    if any(base.__module__.startswith(("torch", "timm")) for base in type(value).__mro__):
+        return True
+    members = value if isinstance(value, list | tuple | dict) else getattr(value, "__dict__", ())
+    inner = members.values() if isinstance(members, dict) else members
+    return depth > 0 and any(
+        (callable(each) or isinstance(each, list | tuple | dict)) and _holds_torchs(each, depth - 1)
+        for each in inner
+    )
+
+
 def _differs_on_tensors(description: Description) -> bool:
     inner = description.get("transforms", ())
     return description["kind"] in _DIFFER_ON_TENSORS or any(map(_differs_on_tensors, inner))
@@ -90,22 +103,37 @@ def own_random_numbers() -> Iterator[None]:
             torch.set_rng_state(states[2])
 
 
+def seed_global_generators(seed: int) -> None:
+    """Call it within own_random_numbers()."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)
+
+
 class Steps:
     """A pipeline. Its head runs on the loader's threads, and its tail in finish()."""
 
     def __init__(self, transform: Any) -> None:
         self.uses_torch = _is_torchvisions(transform)
+        self.follows_torchs_seed = _holds_torchs(transform)
         self.all = steps_of(transform)
         self.parts = [Part(0, [], [])]
         self._remarks: list[str] = []
         for step in self.all:
             self._add(step)
         self.head, *self.tail = self.parts
-        self._pipelines = {
+
+    @functools.cached_property
+    def _pipelines(self) -> dict[int, _core.Pipeline]:
+        return {
             part.first: _core.Pipeline(part.descriptions, part.first)
             for part in self.tail
             if not part.reason
         }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_pipelines"}
 
     def _add(self, step: Any) -> None:
         on_tensor = any(part.makes_tensor for part in self.parts)
@@ -151,28 +179,26 @@ class Steps:
             for part in slow
         )
 
-    def _as_expected(self, result: Array, part: Part) -> Any:
+    def as_its_library_gives(self, result: Array, part: Part) -> Any:
         """A native part's result, as the next step takes it."""
         if not part.makes_tensor:
             return to_pil(result)
         if not self.uses_torch:
             return result
         tensor = sys.modules["torch"].from_numpy(result)
-        if any(library_of(step) == "v2" and name_of(step) == "ToImage" for step in part.steps):
+        v2_names = [name_of(step) for step in part.steps if library_of(step) == "v2"]
+        if "ToImage" in v2_names and "ToPureTensor" not in v2_names:
             return sys.modules["torchvision.tv_tensors"].Image(tensor)
         return tensor
 
     def finish(self, image: Array, seed: int, draws: list[Any] | None = None) -> Any:
         """Runs the tail on the head's result. Call it within own_random_numbers()."""
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
-        value = self._as_expected(image, self.head)
+        seed_global_generators(seed)
+        value = self.as_its_library_gives(image, self.head)
         for part in self.tail:
             if not part.reason and is_pil(value) and value.mode in ("L", "RGB"):
                 result, drawn = self._pipelines[part.first].run(from_pil(value), seed)
-                value, records = self._as_expected(result.numpy(), part), json.loads(drawn)
+                value, records = self.as_its_library_gives(result.numpy(), part), json.loads(drawn)
             else:
                 for step in part.steps:
                     value = step(value)

@@ -6,19 +6,15 @@
 #include <array>
 #include <cmath>
 #include <map>
-
 #include <sstream>
+
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
-#include "runtime/io/failures.h"
 #include "runtime/io/user_text.h"
-#include "runtime/sources/labels/table_layout.h"
-#include "runtime/sources/labels/table_rows.h"
+#include "runtime/sources/labels/table_lines.h"
 
 namespace calotype {
 namespace {
-
-constexpr size_t largest_table_mebibytes = 256;
 
 /// pandas writes 3 as "3.0" if a column has gaps, and a German spreadsheet as "3,0".
 std::optional<double> number_in(std::string text) {
@@ -61,27 +57,15 @@ std::string without_boxes(const std::string& label) {
 class TableLabeller {
  public:
   TableLabeller(Listing& listing, std::string_view text, const SourceOptions& options)
-      : listing_(listing),
-        text_(text),
-        options_(options),
-        names_(listing, false),
-        layout_(find_table_layout(text, names_, options)) {}
+      : listing_(listing), table_(listing, text, options), found_(listing.entries.size()) {}
 
   LabelSet label() {
-    // Lines for "test/1.jpg" are not about the source "train", unless the table has only such
-    // lines.
-    read_lines(false);
-    if (std::ranges::count(found_, 0, &Found::line) == std::ssize(found_) &&
-        ambiguous_.count() == 0) {
-      read_lines(true);
-      warn("names with a folder that the source does not have, which is ignored", elsewhere_);
-    }
-    refuse("names that fit several images", ambiguous_,
-           "add their folders or extensions, or name one folder as the source");
-    refuse("images with conflicting lines", conflicts_, "keep one line for each");
+    table_.for_each(
+        [&](size_t entry, Cells cells, size_t line) { read_line(entry, cells, line); },
+        [&](Cells cells) { return label_in(cells).find('\n') != std::string_view::npos; });
+    refuse_cases("images with conflicting lines", conflicts_, "keep one line for each");
     LabelSet set = read_numbers() ? LabelSet() : named_classes();
     keep_listed_entries();
-    warn("names without an image in the source", missing_);
     return set;
   }
 
@@ -93,60 +77,24 @@ class TableLabeller {
     uint32_t text = 0;
   };
 
-  void read_lines(bool takes_other_folders) {
-    found_.assign(listing_.entries.size(), {});
-    missing_ = {};
-    for_each_table_row(text_, layout_.separator, [&](Cells cells, size_t line) {
-      if (line >= layout_.first_line && layout_.name_column < cells.size() &&
-          !cells[layout_.name_column].empty() && !std::ranges::equal(cells, layout_.heading)) {
-        read_line(cells, line, takes_other_folders);
-      }
-      return true;
-    });
+  [[nodiscard]] std::string_view label_in(Cells cells) const {
+    const size_t column = table_.layout().label_column;
+    return column < cells.size() ? cells[column] : std::string_view();
   }
 
-  void read_line(Cells cells, size_t line, bool takes_other_folders) {
-    const std::string& name = cells[layout_.name_column];
-    const std::string label = layout_.label_column < cells.size()
-                                  ? without_boxes(composed(cells[layout_.label_column]))
-                                  : "";
-    if (name.find('\n') != std::string::npos || label.find('\n') != std::string::npos) {
-      throw Error(ErrorCode::bad_data,
-                  fmt::format("line {} opens a quote that it does not close", line));
-    }
-    const NameIndex::Match match = names_.find(name);
-    const auto path_of = [&](size_t entry) {
-      return printable(listing_.path_of(listing_.entries[entry]).native());
-    };
-    if (match.kind == NameIndex::Match::Kind::none ||
-        (match.is_elsewhere && !takes_other_folders)) {
-      if (!cells[0].starts_with('#')) {
-        missing_.add(name);
-      }
-      return;
-    }
-    if (match.is_elsewhere) {
-      const std::filesystem::path source =
-          listing_.sources[listing_.entries[match.entry].source].path / "";
-      const std::filesystem::path folder =
-          std::filesystem::path(clean_member_name(name)).parent_path();
-      if (elsewhere_.count() == 0 && !folder.empty() && id_of(source / ".." / folder)) {
-        throw Error(ErrorCode::bad_data,
-                    fmt::format("its names, such as {}, are of another folder than {}",
-                                printable(name), printable(source.native())));
-      }
-      elsewhere_.add(name);
-    }
-    if (match.kind == NameIndex::Match::Kind::several) {
-      ambiguous_.add_described([&] {
-        return fmt::format("{} is {} or {}", printable(name), path_of(match.entry),
-                           path_of(match.rival));
-      });
-      return;
+  void read_line(size_t entry, Cells cells, size_t line) {
+    const TableLayout& layout = table_.layout();
+    const std::string& name = cells[layout.name_column];
+    const std::string label = without_boxes(composed(label_in(cells)));
+    if (layout.separator == json_lines && (label.starts_with('[') || label.starts_with('{'))) {
+      detail::refuse(
+          fmt::format("the label on line {} is not one number or text; ct.Images takes such "
+                      "targets with columns=",
+                      line));
     }
     const size_t width =
-        std::max({layout_.name_column + 1, layout_.label_column + 1, layout_.heading.size()});
-    if (layout_.has_two_columns && cells.size() > width &&
+        std::max({layout.name_column + 1, layout.label_column + 1, layout.heading.size()});
+    if (layout.has_two_columns && cells.size() > width &&
         !std::ranges::all_of(cells.subspan(width), &std::string::empty)) {
       detail::refuse(
           fmt::format("line {} has more cells than the others; put its label in quotes, or give {}",
@@ -156,7 +104,7 @@ class TableLabeller {
     if (is_new) {
       texts_.push_back(&text->first);
     }
-    Found& found = found_[match.entry];
+    Found& found = found_[entry];
     if (found.line == 0) {
       found = {static_cast<uint32_t>(line), text->second};
     } else if (found.text != text->second &&
@@ -210,10 +158,12 @@ class TableLabeller {
         alike.add(*first.first->second + " and " + *text);
       }
     }
-    warn("labels that differ only in letter case, and so are separate classes", alike);
-    warn("labels that look like gaps, but become classes; an empty cell means no label", gaps);
+    table_.warn("labels that differ only in letter case, and so are separate classes", alike);
+    table_.warn("labels that look like gaps, but become classes; an empty cell means no label",
+                gaps);
     if (set.names.size() > 2 * (words.count() + gaps.count())) {
-      warn("labels that are no whole numbers, so that all the labels are numbered as texts", words);
+      table_.warn("labels that are no whole numbers, so that all the labels are numbered as texts",
+                  words);
     }
     return set;
   }
@@ -238,64 +188,25 @@ class TableLabeller {
       entries[kept++] = std::move(entry);
     }
     entries.resize(kept);
-    warn("images without a line, which are left out", unlisted);
-    warn("images whose label is empty, which get -1", blank);
-  }
-
-  static void refuse(std::string_view what, const Tally& cases, std::string_view remedy) {
-    if (cases.count() > 0) {
-      throw Error(ErrorCode::bad_data, fmt::format("{}: {}; {}", what, cases.words(), remedy));
-    }
-  }
-
-  void warn(std::string_view what, const Tally& cases) const {
-    if (cases.count() > 0) {
-      listing_.warnings.push_back(
-          fmt::format("{}: {}: {}", printable(options_.labels.native()), what, cases.words()));
-    }
+    table_.warn("images without a line, which are left out", unlisted);
+    table_.warn("images whose label is empty, which get -1", blank);
   }
 
   Listing& listing_;
-  std::string_view text_;
-  const SourceOptions& options_;
-  NameIndex names_;
-  TableLayout layout_;
+  TableLines table_;
   /// For each entry.
   std::vector<Found> found_;
   /// The labels as they are written, and the number of each.
   std::map<std::string, uint32_t> text_numbers_;
   std::vector<const std::string*> texts_;
   std::vector<int> labels_;
-  Tally missing_;
-  Tally elsewhere_;
-  Tally ambiguous_;
   Tally conflicts_;
 };
 
 }  // namespace
 
 LabelSet label_by_text(Listing& listing, std::string_view text, const SourceOptions& options) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw Error(ErrorCode::bad_data, "is not a table in text; save it as CSV");
-  }
   return TableLabeller(listing, text, options).label();
-}
-
-LabelSet label_by_table(Listing& listing, const SourceOptions& options) {
-  const std::filesystem::path& table = options.labels;
-  const bool is_member = split_at_archive(table).has_value();
-  std::string text =
-      is_member ? read_file_in_archive(table)
-                : read_user_text(table == "-" ? "/dev/stdin" : table, largest_table_mebibytes);
-  try {
-    text = is_member ? decode_user_text(text) : std::move(text);
-    if (std::string converted = is_utf8(text) ? "" : from_windows_1252(text); !converted.empty()) {
-      text = std::move(converted);
-    }
-    return label_by_text(listing, text, options);
-  } catch (const Error& error) {
-    rethrow_about(error, table.native());
-  }
 }
 
 }  // namespace calotype

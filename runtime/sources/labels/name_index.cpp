@@ -9,14 +9,10 @@
 namespace calotype {
 namespace {
 
-std::string_view without_extension(std::string_view name) {
-  return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
-}
-
 /// What all the spellings of a path share. A spreadsheet saves "0007" as "7", and pandas
 /// as "7.0".
 std::string loose_key(std::string_view path) {
-  std::string key = folded(without_extension(path));
+  std::string key = folded(without_image_extension(path));
   std::ranges::replace(key, '\\', '/');
   const size_t last = key.rfind('/') + 1;
   if (key.ends_with(".0") && key.find_first_not_of("0123456789", last) == key.size() - 2) {
@@ -80,7 +76,7 @@ NameIndex::Match NameIndex::find_ending(std::string_view name, std::string_view 
   const std::string_view ending = key.substr(start);
   const uint32_t hash = hash_of_key(ending);
   const std::string extension =
-      any_extension_ ? "" : folded(name.substr(without_extension(name).size()));
+      any_extension_ ? "" : folded(name.substr(without_image_extension(name).size()));
   Match match;
   int best = -1;
   auto each = std::ranges::lower_bound(endings_, hash, {}, &Ending::hash);
@@ -103,9 +99,9 @@ NameIndex::Match NameIndex::find_ending(std::string_view name, std::string_view 
     }
     const bool is_elsewhere =
         start > 0 && !ends_with_parts(key.substr(0, start), source_keys_[entry.source]);
-    const std::string_view stem = without_extension(entry.path);
-    const bool is_spelled_so = ends_with_parts(stem, without_extension(name)) ||
-                               ends_with_parts(without_extension(name), stem);
+    const std::string_view stem = without_image_extension(entry.path);
+    const bool is_spelled_so = ends_with_parts(stem, without_image_extension(name)) ||
+                               ends_with_parts(without_image_extension(name), stem);
     const int rank =
         (start > 0 && !is_elsewhere ? 4 : 0) + (is_whole_path ? 2 : 0) + (is_spelled_so ? 1 : 0);
     if (rank > best) {

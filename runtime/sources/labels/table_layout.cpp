@@ -12,6 +12,7 @@
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/user_text.h"
+#include "runtime/sources/labels/json_lines.h"
 #include "runtime/sources/labels/table_rows.h"
 
 namespace calotype {
@@ -69,6 +70,8 @@ struct TableSample {
   std::vector<Column> columns = {};
   /// The first rows before any that names an image.
   std::vector<TableRow> leading = {};
+  /// Of JSON Lines.
+  std::vector<std::string> keys = {};
   TableRow first = {};
   std::set<size_t> widths = {};
   /// The fewest filled cells of a row.
@@ -88,7 +91,7 @@ TableSample sample_table(std::string_view text, char separator, const NameIndex&
   constexpr size_t enough_images = 300;
   constexpr size_t most_leading = 50;
   TableSample sample{separator};
-  for_each_table_row(text, separator, [&](Cells cells, size_t line) {
+  sample.keys = for_each_table_row(text, separator, [&](Cells cells, size_t line) {
     sample.columns.resize(std::max(sample.columns.size(), cells.size()));
     const bool is_heading = sample.first.line == 0 &&
                             std::ranges::any_of(cells, is_label_heading) &&
@@ -128,7 +131,9 @@ TableSample best_sample(std::string_view text, const NameIndex& names) {
   TableSample best;
   bool has_lone_names = false;
   std::optional<Error> failure;
-  for (const char separator : {',', ';', '\t', '|', ' ', two_cells}) {
+  for (const char separator : is_json_lines(text)
+                                  ? std::vector{json_lines}
+                                  : std::vector{',', ';', '\t', '|', ' ', two_cells}) {
     const bool is_spaced = separator == ' ' || separator == two_cells;
     if (!is_spaced && text.find(separator) == std::string_view::npos) {
       continue;
@@ -171,18 +176,43 @@ TableSample best_sample(std::string_view text, const NameIndex& names) {
 
 class LayoutChooser {
  public:
-  LayoutChooser(TableSample sample, const SourceOptions& options)
-      : sample_(std::move(sample)), options_(options), layout_{sample_.separator} {}
+  LayoutChooser(TableSample sample, const SourceOptions& options,
+                std::span<const std::string> targets)
+      : sample_(std::move(sample)),
+        options_(options),
+        targets_(targets),
+        layout_{sample_.separator} {}
 
   TableLayout choose() {
-    find_heading();
+    const bool is_json = layout_.separator == json_lines;
+    if (is_json) {
+      layout_.heading = sample_.keys;
+    } else {
+      find_heading();
+      for (const std::string& name : targets_) {
+        layout_.target_columns.push_back(column_named(name).value_or(0));
+      }
+    }
     const std::optional<size_t> given_label = column_named(options_.label_column);
     layout_.name_column = options_.name_column.empty()
                               ? name_column(given_label)
                               : column_named(options_.name_column).value_or(0);
-    layout_.label_column = given_label ? *given_label : label_column();
-    if (layout_.name_column == layout_.label_column) {
-      detail::refuse("the names and the labels cannot be the same column");
+    if (targets_.empty()) {
+      layout_.label_column = given_label ? *given_label : label_column();
+      layout_.has_two_columns &= !is_json;
+      if (layout_.name_column == layout_.label_column) {
+        detail::refuse("the names and the labels cannot be the same column");
+      }
+    }
+    layout_.width = layout_.heading.empty() ? sample_.first.cells.size() : layout_.heading.size();
+    // A separator may end the heading.
+    while (
+        !layout_.heading.empty() && heading_of(layout_.width - 1).empty() && layout_.width > 1 &&
+        (layout_.width > sample_.columns.size() || !sample_.columns[layout_.width - 1].is_filled)) {
+      --layout_.width;
+    }
+    for (const size_t column : layout_.target_columns) {
+      layout_.width = std::max(layout_.width, column + 1);
     }
     if (layout_.heading.empty()) {
       const auto row = std::ranges::find_if(sample_.leading, [&](const TableRow& each) {
@@ -203,7 +233,9 @@ class LayoutChooser {
     const auto is_asked_for = [&](const std::string& cell) {
       return !cell.empty() && !to_number<int>(cell) &&
              (folded(cell) == folded(options_.label_column) ||
-              folded(cell) == folded(options_.name_column));
+              folded(cell) == folded(options_.name_column) ||
+              std::ranges::any_of(targets_,
+                                  [&](auto& name) { return folded(cell) == folded(name); }));
     };
     int best = 1;
     for (const TableRow& row : sample_.leading) {
@@ -260,8 +292,9 @@ class LayoutChooser {
                   [&](size_t k) { return folded(heading_of(k)) != folded(trimmed(given)); });
     prefer(columns, [&](size_t k) { return heading_of(k) == given; });
     if (columns.size() != 1) {
-      detail::refuse(fmt::format("has {} column '{}'; its columns are {}",
-                                 columns.empty() ? "no" : "more than one", printable(given),
+      const size_t line = layout_.first_line > 1 ? layout_.first_line - 1 : sample_.first.line;
+      detail::refuse(fmt::format("has {} column '{}'; its columns on line {} are {}",
+                                 columns.empty() ? "no" : "more than one", printable(given), line,
                                  described(all_columns())));
     }
     return columns[0];
@@ -296,6 +329,7 @@ class LayoutChooser {
   [[nodiscard]] size_t name_column(std::optional<size_t> label) const {
     Columns columns = all_columns();
     std::erase_if(columns, [&](size_t k) { return sample_.columns[k].matches == 0 || k == label; });
+    prefer(columns, [&](size_t k) { return std::ranges::count(layout_.target_columns, k) == 0; });
     prefer(columns, [&](size_t k) { return sample_.columns[k].has_extensions; });
     prefer(columns, [&](size_t k) {
       return !is_row_numbers(k) && !mentions(heading_of(k), label_headings);
@@ -327,14 +361,15 @@ class LayoutChooser {
 
   TableSample sample_;
   const SourceOptions& options_;
+  std::span<const std::string> targets_;
   TableLayout layout_;
 };
 
 }  // namespace
 
 TableLayout find_table_layout(std::string_view text, const NameIndex& names,
-                              const SourceOptions& options) {
-  return LayoutChooser(best_sample(text, names), options).choose();
+                              const SourceOptions& options, std::span<const std::string> targets) {
+  return LayoutChooser(best_sample(text, names), options, targets).choose();
 }
 
 }  // namespace calotype

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ struct TableLayout {
   /// From 0.
   size_t name_column = 0;
   size_t label_column = 0;
+  /// Those that were asked for as targets. JSON Lines have none here.
+  std::vector<size_t> target_columns = {};
+  /// How many cells a row should have.
+  size_t width = 0;
   /// Whether the label's column was taken because no other had anything in it.
   bool has_two_columns = false;
   /// Empty if there is none.
@@ -22,8 +27,10 @@ struct TableLayout {
   size_t first_line = 1;
 };
 
-/// Throws where the table is ambiguous or names no image, and leaves its name to the caller.
+/// Throws where the table is ambiguous or names no image, and leaves its name to the caller. With
+/// `targets`, the labels' column is not looked for.
 TableLayout find_table_layout(std::string_view text, const NameIndex& names,
-                              const SourceOptions& options);
+                              const SourceOptions& options,
+                              std::span<const std::string> targets = {});
 
 }  // namespace calotype

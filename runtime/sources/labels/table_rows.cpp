@@ -11,11 +11,18 @@
 #include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
 #include "runtime/io/user_text.h"
+#include "runtime/sources/labels/json_lines.h"
 
 namespace calotype {
 namespace {
 
 constexpr size_t longest_table_line = 1 << 20;
+
+void check_column_count(Cells cells) {
+  if (cells.size() > most_table_columns) {
+    throw Error(ErrorCode::too_large, "has over 10,000 columns");
+  }
+}
 
 /// Joins words into a name and a label. The cut goes beside the word that ends a file's name, or
 /// else before a last number, or else after the first word.
@@ -101,9 +108,7 @@ class RowParser {
       cells_.emplace_back(cell);
     }
     cell_.clear();
-    if (cells_.size() > most_table_columns) {
-      throw Error(ErrorCode::too_large, "has over 10,000 columns");
-    }
+    check_column_count(cells_);
   }
 
   char separator_;
@@ -114,9 +119,10 @@ class RowParser {
 
 }  // namespace
 
-void for_each_table_row(std::string_view text, char separator,
-                        FunctionRef<bool(Cells, size_t)> visit) {
+std::vector<std::string> for_each_table_row(std::string_view text, char separator,
+                                            FunctionRef<bool(Cells, size_t)> visit) {
   RowParser parser(separator);
+  JsonRowParser json;
   // Of the row under way.
   size_t first_line = 0;
   size_t bytes = 0;
@@ -137,19 +143,25 @@ void for_each_table_row(std::string_view text, char separator,
     if (bytes > longest_table_line + 1) {
       break;
     }
-    if (parser.add_line(
-            bytes == line.size() + 1 && line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line)) {
-      bytes = 0;
-      if (!std::ranges::all_of(parser.cells(), &std::string::empty) &&
-          !visit(parser.cells(), first_line)) {
-        return;
-      }
+    const std::string_view content =
+        bytes == line.size() + 1 && line.starts_with("\xef\xbb\xbf") ? line.substr(3) : line;
+    if (separator == json_lines) {
+      json.add_line(content, number);
+      check_column_count(json.cells());
+    } else if (!parser.add_line(content)) {
+      continue;
+    }
+    bytes = 0;
+    const Cells cells = separator == json_lines ? json.cells() : parser.cells();
+    if (!std::ranges::all_of(cells, &std::string::empty) && !visit(cells, first_line)) {
+      break;
     }
   }
   if (bytes > 0) {
     throw Error(ErrorCode::bad_data,
                 fmt::format("line {} opens a quote that is never closed", first_line));
   }
+  return json.keys();
 }
 
 }  // namespace calotype

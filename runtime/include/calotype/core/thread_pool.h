@@ -19,6 +19,10 @@ inline constexpr int64_t least_parallel_bytes = 1 << 20;
 CALOTYPE_API void set_threads(int count);
 CALOTYPE_API int threads();
 
+/// The same for one of so many training processes on this machine: by default, its share of the
+/// CPUs.
+CALOTYPE_API int threads_of_rank(int ranks_here);
+
 /// While it lives, it stands in for set_threads() on this thread. 0 changes nothing.
 class CALOTYPE_API ThreadLimit {
  public:

@@ -19,7 +19,8 @@ class SampleSource;
 /// A list of images with their labels. It decodes nothing, and copies of it share their memory.
 class CALOTYPE_API Images {
  public:
-  /// Lists files, folders and archives as prep() does. Each first-level folder is a class.
+  /// Lists files, folders and archives as prep() does. Each first-level folder is a class, and a
+  /// file beside those folders is left out.
   explicit Images(std::span<const std::filesystem::path> sources);
   explicit Images(const std::filesystem::path& source) : Images(std::span(&source, 1)) {}
   Images(std::span<const std::filesystem::path> sources, const SourceOptions& options);

@@ -24,9 +24,9 @@ struct LoaderOptions {
   bool shuffle = false;
   /// Decides the order and every random draw.
   uint64_t seed = 0;
-  /// Leaves out a last batch that is short.
+  /// Leaves out a last batch that is short. Other images stand in for skipped ones.
   bool drop_last = false;
-  /// Each rank gets every world_size-th sample. The first samples are repeated to even them out.
+  /// Each rank gets every world_size-th sample, in as many batches as the other ranks.
   int rank = 0;
   int world_size = 1;
   /// Whether the positions given to pass() are already this rank's share.
@@ -34,7 +34,8 @@ struct LoaderOptions {
   /// gray or rgb.
   Color color = Color::rgb;
   bool apply_exif = true;
-  /// Throws for an image that cannot be read. Otherwise it is named once, by warn(), and left out.
+  /// Throws for an image that cannot be read. Otherwise it is named once, by warn(), and left out,
+  /// until the skips pass both 10 files and 5% of the source, or take a whole class.
   bool strict = false;
   /// Hands out each sample as soon as it is ready, for a caller with transforms of its own. The
   /// samples may then differ in size.
@@ -46,6 +47,16 @@ struct LoaderOptions {
   /// Each image is paired with the mask of its name, and the mask gets the image's crop, flips and
   /// warps, with nearest sampling and a fill of 0. If either cannot be read, both are skipped.
   std::optional<Images> masks = std::nullopt;
+  /// Whether to repeat the first samples until the ranks have equally many. By default, only an
+  /// unshuffled pass over the whole source goes without.
+  std::optional<bool> pad = std::nullopt;
+  /// False for predictions: nothing is repeated, and some ranks may get a batch fewer.
+  bool evens_out = true;
+  /// Skips images however many are bad, as Python's on_error="skip" does.
+  bool skips_any_number = false;
+  /// Another number gives other draws in the same order. Ranks that may be dealt the same image
+  /// should each have their own.
+  uint32_t draws_branch = 0;
 };
 
 struct Batch {
@@ -139,7 +150,8 @@ class CALOTYPE_API Loader {
   /// This rank's batches in an epoch, or in a pass over so many positions.
   [[nodiscard]] int64_t size(std::optional<int64_t> positions = std::nullopt) const;
 
-  /// Starts the current epoch. When a pass finishes, the loader moves on to the next epoch.
+  /// Starts the next epoch, whether or not the last pass was finished. Images without a class are
+  /// left out, unless there are masks or no classes.
   Pass pass();
   /// The same for these positions, in this order. A repeated position gets new draws each time.
   Pass pass(std::span<const int64_t> positions);

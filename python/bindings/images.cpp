@@ -1,0 +1,102 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "calotype/loader/images.h"
+#include "python/bindings/call.h"
+#include "runtime/dataset/store/reader.h"
+#include "runtime/loader/catalog.h"
+#include "runtime/loader/masks.h"
+#include "runtime/loader/sample_source.h"
+#include "runtime/loader/split.h"
+#include "runtime/options/option_table.h"
+#include "runtime/sources/scan.h"
+
+// What Images is built on.
+namespace calotype::python {
+namespace {
+
+using FilePaths = std::vector<std::filesystem::path>;
+
+/// Returns the images, and what Listing::columns holds.
+nb::tuple scan_images(const FilePaths& sources, const Settings& options,
+                      const std::vector<std::string>& columns, bool keeps_strays) {
+  const SourceOptions& given = options.prep.sources;
+  Listing listing;
+  const std::shared_ptr<const SampleSource> catalog = made_without_gil([&] {
+    listing = scan(sources, {.sources = given, .columns = columns});
+    return catalog_of(listing, sources, keeps_strays || !given.labels.empty() || !columns.empty());
+  });
+  const auto bytes_of = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
+  nb::list texts;
+  for (const Texts& column : listing.columns.texts) {
+    texts.append(nb::make_tuple(bytes_of(column.bytes), tensor_of_numbers(column.ends)));
+  }
+  return nb::make_tuple(Images(catalog), texts, tensor_of_numbers(listing.columns.lines),
+                        tensor_of_numbers(listing.columns.files),
+                        bytes_of(listing.columns.json_lines));
+}
+
+/// The positions of the images that have a mask, and those of their masks.
+std::pair<Tensor, Tensor> paired_with_masks(const Images& images, const Images& masks) {
+  std::vector<int64_t> pairs = made_without_gil([&] { return pair_masks(images, masks); });
+  const std::vector<int64_t> positions =
+      made_without_gil([&] { return positions_with_masks(images, pairs); });
+  std::erase(pairs, -1);
+  return {tensor_of_numbers(positions), tensor_of_numbers(pairs)};
+}
+
+}  // namespace
+
+void add_images(nb::module_& module) {
+  nb::class_<Images>(module, "Images")
+      .def("__len__", &Images::size)
+      .def("classes",
+           [](const Images& images) {
+             nb::list names;
+             for (const std::string& name : images.classes()) {
+               names.append(decoded_name(name));
+             }
+             return names;
+           })
+      .def("labels",
+           [](const Images& images) {
+             std::vector<int64_t> labels(images.size());
+             for (int64_t position = 0; position < images.size(); ++position) {
+               labels[position] = images.label(position);
+             }
+             return tensor_of_numbers(labels);
+           })
+      .def("path", [](const Images& images,
+                      int64_t position) { return decoded_name(images.path(position)); })
+      .def("subset", [](const Images& images, nb::handle positions) {
+        return images.subset(numbers_from(positions));
+      });
+  module.def("scan_images", scan_images);
+  module.def("encoded_images",
+             [](const nb::tuple& images, nb::handle labels, const FilePaths& classes) {
+               std::vector<std::span<const uint8_t>> encoded;
+               for (const nb::handle image : images) {
+                 encoded.push_back(bytes_in(nb::cast<nb::bytes>(image)));
+               }
+               return Images::encoded(encoded, numbers_from(labels),
+                                      {classes.begin(), classes.end()}, kept_alive(images));
+             });
+  module.def("paired_with_masks", paired_with_masks);
+  // The classes come as paths, since a folder's name need not be UTF-8.
+  module.def("list_images",
+             [](const FilePaths& files, nb::handle labels, const FilePaths& classes) {
+               return Images(files, numbers_from(labels), {classes.begin(), classes.end()});
+             });
+  module.def("prepared_images", [](const std::shared_ptr<DatasetReader>& reader) {
+    return Images(source_of(reader));
+  });
+  module.def("split_positions", [](nb::handle labels, double share, uint64_t seed) {
+    const auto [rest, part] = split_positions(numbers_from(labels), share, seed);
+    return std::pair(tensor_of_numbers(rest), tensor_of_numbers(part));
+  });
+}
+
+}  // namespace calotype::python

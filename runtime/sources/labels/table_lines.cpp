@@ -1,0 +1,130 @@
+#include "runtime/sources/labels/table_lines.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/io/failures.h"
+#include "runtime/io/user_text.h"
+
+namespace calotype {
+namespace {
+
+constexpr size_t largest_table_mebibytes = 256;
+
+std::string_view checked_text(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw Error(ErrorCode::bad_data, "is not a table in text; save it as CSV");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string read_table(const std::filesystem::path& table) {
+  const bool is_member = split_at_archive(table).has_value();
+  std::string text =
+      is_member ? read_file_in_archive(table)
+                : read_user_text(table == "-" ? "/dev/stdin" : table, largest_table_mebibytes);
+  try {
+    text = is_member ? decode_user_text(text) : std::move(text);
+  } catch (const Error& error) {
+    rethrow_about(error, table.native());
+  }
+  if (std::string converted = is_utf8(text) ? "" : from_windows_1252(text); !converted.empty()) {
+    return converted;
+  }
+  return text;
+}
+
+TableLines::TableLines(Listing& listing, std::string_view text, const SourceOptions& options,
+                       std::span<const std::string> columns)
+    : listing_(listing),
+      text_(checked_text(text)),
+      options_(options),
+      names_(listing, false),
+      layout_(find_table_layout(text, names_, options, columns)) {}
+
+void TableLines::for_each(FunctionRef<void(size_t, Cells, size_t)> visit,
+                          FunctionRef<bool(Cells)> runs_on) {
+  bool has_found = false;
+  // Lines for "test/1.jpg" are not about the source "train", unless the table has only such lines.
+  for (const bool takes_other_folders : {false, true}) {
+    if (has_found || ambiguous_.count() > 0) {
+      break;
+    }
+    missing_ = {};
+    for_each_table_row(text_, layout_.separator, [&](Cells cells, size_t line) {
+      if (line < layout_.first_line || layout_.name_column >= cells.size() ||
+          cells[layout_.name_column].empty() || std::ranges::equal(cells, layout_.heading)) {
+        return true;
+      }
+      const std::string& name = cells[layout_.name_column];
+      if (layout_.separator != json_lines &&
+          (name.find('\n') != std::string::npos || runs_on(cells))) {
+        throw Error(ErrorCode::bad_data,
+                    fmt::format("line {} opens a quote that it does not close", line));
+      }
+      if (const auto entry = entry_named(name, takes_other_folders, cells[0].starts_with('#'))) {
+        has_found = true;
+        visit(*entry, cells, line);
+      }
+      return true;
+    });
+  }
+  refuse_cases("names that fit several images", ambiguous_,
+               "add their folders or extensions, or name one folder as the source");
+  warn("names with a folder that the source does not have, which is ignored", elsewhere_);
+  warn("names without an image in the source", missing_);
+}
+
+std::optional<size_t> TableLines::entry_named(const std::string& name, bool takes_other_folders,
+                                              bool is_comment) {
+  const NameIndex::Match match = names_.find(name);
+  const auto path_of = [&](size_t entry) {
+    return printable(listing_.path_of(listing_.entries[entry]).native());
+  };
+  if (match.kind == NameIndex::Match::Kind::none || (match.is_elsewhere && !takes_other_folders)) {
+    if (!is_comment) {
+      missing_.add(name);
+    }
+    return std::nullopt;
+  }
+  if (match.is_elsewhere) {
+    const std::filesystem::path source =
+        listing_.sources[listing_.entries[match.entry].source].path / "";
+    const std::filesystem::path folder =
+        std::filesystem::path(clean_member_name(name)).parent_path();
+    if (elsewhere_.count() == 0 && !folder.empty() && id_of(source / ".." / folder)) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("its names, such as {}, are of another folder than {}",
+                              printable(name), printable(source.native())));
+    }
+    elsewhere_.add(name);
+  }
+  if (match.kind == NameIndex::Match::Kind::several) {
+    ambiguous_.add_described([&] {
+      return fmt::format("{} is {} or {}", printable(name), path_of(match.entry),
+                         path_of(match.rival));
+    });
+    return std::nullopt;
+  }
+  return match.entry;
+}
+
+void TableLines::warn(std::string_view what, const Tally& cases) const {
+  const std::string warning =
+      fmt::format("{}: {}: {}", printable(options_.labels.native()), what, cases.words());
+  // One table may be read for its labels and again for its columns.
+  if (cases.count() > 0 && std::ranges::count(listing_.warnings, warning) == 0) {
+    listing_.warnings.push_back(warning);
+  }
+}
+
+void refuse_cases(std::string_view what, const Tally& cases, std::string_view remedy) {
+  if (cases.count() > 0) {
+    throw Error(ErrorCode::bad_data, fmt::format("{}: {}; {}", what, cases.words(), remedy));
+  }
+}
+
+}  // namespace calotype

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "runtime/core/text.h"
+#include "runtime/sources/labels/table_layout.h"
+#include "runtime/sources/labels/table_rows.h"
+
+// Finds the image that each line of a table is about. Errors leave the table's name to the caller.
+namespace calotype {
+
+/// From a file, a pipe or an archive's member, in UTF-8. Its errors name the table.
+std::string read_table(const std::filesystem::path& table);
+
+class TableLines {
+ public:
+  /// `columns` are the headings of the targets, if those are wanted and not the labels.
+  TableLines(Listing& listing, std::string_view text, const SourceOptions& options,
+             std::span<const std::string> columns = {});
+
+  [[nodiscard]] const TableLayout& layout() const { return layout_; }
+  [[nodiscard]] const NameIndex& names() const { return names_; }
+
+  /// Calls `visit` for each line that names one of the listing's entries. Throws if a name fits
+  /// several, or if `runs_on` finds that a stray quote has joined some rows.
+  void for_each(FunctionRef<void(size_t entry, Cells cells, size_t line)> visit,
+                FunctionRef<bool(Cells)> runs_on);
+
+  void warn(std::string_view what, const Tally& cases) const;
+
+ private:
+  /// Nothing unless the name is of one entry.
+  std::optional<size_t> entry_named(const std::string& name, bool takes_other_folders,
+                                    bool is_comment);
+
+  Listing& listing_;
+  std::string_view text_;
+  const SourceOptions& options_;
+  NameIndex names_;
+  TableLayout layout_;
+  Tally missing_;
+  Tally elsewhere_;
+  Tally ambiguous_;
+};
+
+/// Throws if there are any such cases.
+void refuse_cases(std::string_view what, const Tally& cases, std::string_view remedy);
+
+}  // namespace calotype
