@@ -12,6 +12,7 @@ import array_kernels
 import baked
 import chart
 import containers
+import frameworks
 import from_python
 import from_wheel
 import large_dataset
@@ -35,6 +36,7 @@ PARTS = (
     "dataset",
     "python",
     "training",
+    "frameworks",
     "containers",
     "millions",
     "schedules",
@@ -50,6 +52,7 @@ OTHER_PEERS = {
     "recipes": ["torchvision"],
     "python": ["torchvision"],
     "training": ["torchvision", "DALI", "SPDL", "TurboLoader"],
+    "frameworks": ["torchvision", "Lightning", "Accelerate"],
     "containers": ["torchvision", "webdataset", "datasets"],
 }
 
@@ -122,6 +125,8 @@ def main() -> int:
             report.verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
         if "training" in parts:
             training.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "frameworks" in parts:
+            frameworks.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "containers" in parts:
             containers.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "millions" in parts:

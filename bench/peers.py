@@ -32,6 +32,8 @@ PEERS = {
     "SPDL": ("spdl.io", "version('spdl')"),
     "TurboLoader": ("turboloader", "version('turboloader')"),
     "webdataset": ("webdataset", "version('webdataset')"),
+    "Lightning": ("lightning", "m.__version__"),
+    "Accelerate": ("accelerate", "m.__version__"),
     "datasets": ("datasets", "m.__version__"),
     "torchvision": (
         "torchvision.transforms.v2",

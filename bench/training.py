@@ -48,6 +48,13 @@ print(json.dumps([first, sizes]))
 """
 
 
+def imagenet_like(photos: Sequence[Path], folder: Path) -> list[Path]:
+    folder.mkdir()
+    # At this quality the usual photos come close to ImageNet's 110 kB.
+    sources = small_jpegs(photos, folder.with_name(f"{folder.name}-sources"), quality=97)
+    return make_folder(sources, folder / "class", FILES)
+
+
 def check_pixels(folder: Path) -> None:
     """Against torchvision for the same draws. The other peers have pixels of their own."""
     from torchvision.transforms import functional as F
@@ -118,10 +125,7 @@ def run(photos: Sequence[Path], work: Path, cores: int, rounds: int, report: Rep
     if not peers.present("torchvision"):
         return
     folder, archive, array = work / "training", work / "training.tar", work / "training.npy"
-    folder.mkdir()
-    # At this quality the usual photos come close to ImageNet's 110 kB.
-    sources = small_jpegs(photos, work / "training-sources", quality=97)
-    files = make_folder(sources, folder / "class", FILES)
+    files = imagenet_like(photos, folder)
     with tarfile.open(archive, "w", format=tarfile.USTAR_FORMAT) as tar:
         for file in files:
             tar.add(file, file.name)

@@ -38,11 +38,11 @@ def calotype(source: Path, extra: str, _cores: int) -> Epoch:
     return lambda: (batch[0] for batch in loader)
 
 
-def torchvision(folder: Path, extra: str, cores: int) -> Epoch:
+def data_loader(folder: Path, extra: str, cores: int) -> Any:
     from torch.utils.data import DataLoader
     from torchvision.datasets import ImageFolder
 
-    loader = DataLoader(
+    return DataLoader(
         ImageFolder(folder, transform(extra)),
         BATCH,
         shuffle=True,
@@ -50,6 +50,10 @@ def torchvision(folder: Path, extra: str, cores: int) -> Epoch:
         persistent_workers=True,
         multiprocessing_context="fork",
     )
+
+
+def torchvision(folder: Path, extra: str, cores: int) -> Epoch:
+    loader = data_loader(folder, extra, cores)
     return lambda: (batch[0] for batch in loader)
 
 
