@@ -7,6 +7,7 @@
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/call.h"
 #include "python/bindings/transforms.h"
+#include "runtime/core/interruption.h"
 #include "runtime/core/machine.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/inspect/sheet.h"
@@ -110,10 +111,16 @@ void add_dealing(nb::module_& module) {
   });
 }
 
-/// Returns the positions, the seeds, the images, the masks, whether the batch is complete, and what
-/// was newly skipped. Images and masks are a tensor each, or lists if their shapes differ.
+/// Waits, and returns the positions, the seeds, the images, the masks, whether the batch is
+/// complete, and what was newly skipped. Images and masks are a tensor each, or lists if their
+/// shapes differ.
 nb::tuple take_samples(Feed& feed) {
-  const Samples samples = made_without_gil([&] { return feed.take(); });
+  const Samples samples = made_without_gil([&] {
+    while (!feed.wait(0.05)) {
+      stop_if_interrupted();
+    }
+    return feed.take();
+  });
   std::vector<SampleId> ids;
   nb::list images;
   nb::list masks;
@@ -192,10 +199,6 @@ void add_loading(nb::module_& module) {
       .def("wind_down", &Feed::wind_down)
       .def("has_room", &Feed::has_room)
       .def("add", &Feed::add)
-      .def("wait",
-           [](Feed& feed, double seconds) {
-             return made_without_gil([&] { return feed.wait(seconds); });
-           })
       .def("take", take_samples);
   module.def("draw_sheet", sheet_of);
   module.def("gpu", gpu);

@@ -285,7 +285,9 @@ class Loader:
     def _delivered(self, samples: Samples) -> Any:
         collate: Any = self.collate_fn
         batch = collate(samples)
-        if self._device is None or collate.own:
+        if self._device is None:
+            return batch
+        if collate.own:
             return to_device(batch, self._device)
         return (*to_device(batch[:2], self._device), *batch[2:])
 

@@ -49,6 +49,7 @@ bool Feed::has_room() const {
 void Feed::add(BatchRequest request) {
   check_usable();
   Stack stack;
+  stack.members.reserve(setup_->options.one_by_one ? 1 : request.samples.size());
   for (const SampleId& id : request.samples) {
     stack.members.push_back({id});
     if (setup_->options.one_by_one || stack.members.size() == request.samples.size()) {
@@ -72,12 +73,13 @@ Samples Feed::take() {
   Stack stack = prefetcher_->take();
   const BatchRequest& request = requests_.front();
   taken_ += std::ssize(stack.members);
-  Samples samples{.is_complete = taken_ == std::ssize(request.samples)};
-  keep_the_readable(stack, samples);
+  Samples samples{.members = std::move(stack.members),
+                  .is_complete = taken_ == std::ssize(request.samples)};
+  keep_the_readable(samples);
   if (samples.is_complete) {
     add_stand_ins(request, samples);
   }
-  stack_up(stack, samples);
+  stack_up(stack.images, samples);
   delivered_ += std::ssize(samples.members);
   setup_->stats.samples += std::ssize(samples.members);
   if (samples.is_complete) {
@@ -88,20 +90,20 @@ Samples Feed::take() {
   return samples;
 }
 
-void Feed::keep_the_readable(Stack& stack, Samples& samples) {
+void Feed::keep_the_readable(Samples& samples) {
   LoaderStats& stats = setup_->stats;
-  for (Stack::Member& member : stack.members) {
+  for (const Stack::Member& member : samples.members) {
     if (member.failure) {
       skip(member.failure, member.id.position, samples);
       ++stats.skipped;
-    } else if (setup_->loads(member.id.position)) {
-      setup_->was_loaded[member.id.position] = true;
+    } else if (member.was_made()) {
+      setup_->was_loaded[member.id.position].store(true, std::memory_order_relaxed);
       stats.reading += member.times.reading;
       stats.decoding += member.times.decoding;
       stats.transforming += member.times.resizing;
-      samples.members.push_back(std::move(member));
     }
   }
+  std::erase_if(samples.members, [](const Stack::Member& member) { return !member.was_made(); });
 }
 
 void Feed::skip(const std::exception_ptr& failure, int64_t position, Samples& samples) {
@@ -166,7 +168,7 @@ void Feed::add_stand_ins(const BatchRequest& request, Samples& samples) {
   }
 }
 
-void Feed::stack_up(const Stack& stack, Samples& samples) const {
+void Feed::stack_up(const Tensor& room, Samples& samples) const {
   std::vector<Stack::Member>& members = samples.members;
   const auto is_like_the_first = [&](const Stack::Member& member) {
     return member.image.shape() == members[0].image.shape();
@@ -176,16 +178,17 @@ void Feed::stack_up(const Stack& stack, Samples& samples) const {
   }
   const int64_t count = std::ssize(members);
   const Dims& shape = members[0].image.shape();
-  const bool fits =
-      stack.images.numel() > 0 && count <= stack.images.size(0) && stack.images[0].shape() == shape;
+  const bool fits = room.numel() > 0 && count <= room.size(0) && room[0].shape() == shape;
   const Tensor images =
-      fits ? stack.images.slice(0, 0, count)
+      fits ? room.slice(0, 0, count)
            : empty({count, shape[0], shape[1], shape[2]}, members[0].image.dtype());
-  // Only the members after a gap move.
+  const int64_t bytes = members[0].image.nbytes();
   for (int64_t k = 0; k < count; ++k) {
-    if (const Tensor slot = images[k]; slot.data_ptr() != members[k].image.data_ptr()) {
-      slot.copy_(members[k].image);
-      members[k].image = slot;
+    // Only the members after a gap move.
+    if (members[k].image.data_ptr() !=
+        static_cast<const std::byte*>(images.data_ptr()) + k * bytes) {
+      images[k].copy_(members[k].image);
+      members[k].image = images[k];
     }
   }
   samples.images = images;

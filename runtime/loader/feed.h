@@ -48,10 +48,10 @@ class Feed {
 
  private:
   void check_usable() const;
-  void keep_the_readable(Stack& stack, Samples& samples);
+  void keep_the_readable(Samples& samples);
   void add_stand_ins(const BatchRequest& request, Samples& samples);
   void skip(const std::exception_ptr& failure, int64_t position, Samples& samples);
-  void stack_up(const Stack& stack, Samples& samples) const;
+  void stack_up(const Tensor& room, Samples& samples) const;
   /// On the caller's thread.
   Stack::Member made_now(const SampleId& id);
 

@@ -23,6 +23,8 @@ struct Stack {
     std::exception_ptr failure = nullptr;
     StageTimes times = {};
     Tensor mask = {};
+
+    [[nodiscard]] bool was_made() const { return !failure && image.dim() == 3; }
   };
 
   std::vector<Member> members;

@@ -58,9 +58,11 @@ LoaderSetup::LoaderSetup(const Images& source, const transforms::Compose& transf
       skips(source, given),
       is_known_whole(source.size()),
       was_loaded(source.size()) {
-  for (int64_t position = 0; gives_labels && !needs_label && position < images.size(); ++position) {
-    needs_label = images.label(position) >= 0;
+  int64_t labelled = 0;
+  for (int64_t position = 0; gives_labels && position < images.size(); ++position) {
+    labelled += images.label(position) >= 0 ? 1 : 0;
   }
+  needs_label = labelled > 0 && labelled < images.size();
 }
 
 std::vector<uint32_t> LoaderSetup::positions() const {

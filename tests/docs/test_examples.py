@@ -8,7 +8,7 @@ A page's examples run in order, in a folder that `python -m calotype.examples` h
 
 In shown output, "..." stands for any lines, and each line counts only up to its first timing.
 `<!-- needs: torch -->` above a block leaves it to a test of its own, which is skipped without that
-need. The other needs are ray, cuda, and time, for a long run.
+need. The other needs are frameworks, ray, cuda, and time, for a long run.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ def cases():
     for page in PAGES:
         if not page.startswith("docs/internals/"):
             for need in dict.fromkeys(block.need for block in examples_of(page)):
-                group = {"torch": "torch", "ray": "ray", "time": "long"}.get(need)
+                group = {"time": "long", "cuda": None}.get(need, need)
                 marks = [getattr(pytest.mark, group)] if group else []
                 yield pytest.param(page, need, marks=marks, id=f"{page}-{need}" if need else page)
 
@@ -88,7 +88,7 @@ def run_example(page, block, names):
 
 
 def provided(need, monkeypatch):
-    assert need in (None, "torch", "ray", "cuda", "time")
+    assert need in (None, "torch", "frameworks", "ray", "cuda", "time")
     if need == "cuda" and not ct.cuda_available():
         assert os.environ.get("CALOTYPE_REQUIRE") != "cuda"
         pytest.skip("no cuda device")

@@ -68,7 +68,16 @@ def stack(samples: Sequence[Any], names: Callable[[], list[str]], what: str) -> 
     if isinstance(sample, list | tuple):
         members = [stack(each, names, what) for each in zip(*samples, strict=True)]
         return sample._make(members) if hasattr(sample, "_make") else members
-    return sys.modules["torch"].stack(samples) if is_torch(sample) else np.array(samples)
+    return _stack_tensors(samples) if is_torch(sample) else np.array(samples)
+
+
+def _stack_tensors(tensors: list[Any]) -> Any:
+    torch = sys.modules["torch"]
+    first = tensors[0]
+    if first.dtype not in (torch.float32, torch.uint8) or not first.is_cpu or first.requires_grad:
+        return torch.stack(tensors)
+    # NumPy asks for huge pages, and torch's threads would compete with the loader's.
+    return torch.from_numpy(np.array([each.numpy() for each in tensors]))
 
 
 def _each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -86,8 +95,9 @@ def _holds_numbers(value: Any) -> bool:
 
 def as_torch(batch: Any) -> Any:
     """With torch tensors in place of its arrays."""
-    share = sys.modules["torch"].from_numpy
-    return _each_leaf(batch, lambda value: share(value) if _holds_numbers(value) else value)
+    if _holds_numbers(batch):
+        return sys.modules["torch"].from_numpy(batch)
+    return _each_leaf(batch, lambda value: as_torch(value) if _holds_numbers(value) else value)
 
 
 def _named_device(device: Any) -> str:
@@ -115,4 +125,4 @@ def to_device(batch: Any, device: Any) -> Any:
             return (value if value.is_cuda else value.pin_memory()).to(device, non_blocking=True)
         return value.to(device)
 
-    return batch if device is None else _each_leaf(batch, moved)
+    return _each_leaf(batch, moved)

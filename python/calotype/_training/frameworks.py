@@ -323,7 +323,7 @@ class Collate:
         self.own = own
 
     def __call__(self, samples: Sequence[Any]) -> Any:
-        if not isinstance(samples, Samples):
+        if type(samples) is not Samples:
             if self.own:
                 return self.own(list(samples))
             names = [f"sample {k}" for k in range(len(samples))]

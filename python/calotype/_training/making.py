@@ -165,13 +165,14 @@ class Samples(Sequence[tuple[Any, ...]]):
             targets = maker.targets.of_batch(self.positions)
         else:
             targets = maker.source.labels[self.positions]
-        names = functools.partial(maker.names, self.positions)
-        batch = tuple(
-            stack(part, names, what) if isinstance(part, list) else part
-            for part, what in ((self.images, "images"), (targets, "targets"))
-        )
-        batch += (self.positions,) if maker.with_indices else ()
-        return tuple(map(as_torch, batch)) if self._are_torchs() else batch
+        batch = [self.images, targets, self.positions][: 3 if maker.with_indices else 2]
+        are_torchs = self._are_torchs()
+        for k, part in enumerate(batch):
+            if isinstance(part, list):
+                names = functools.partial(maker.names, self.positions)
+                part = stack(part, names, "targets" if k else "images")
+            batch[k] = as_torch(part) if are_torchs else part
+        return tuple(batch)
 
 
 def _arrays(tensors: Any, dtype: Any = None) -> Any:
@@ -226,9 +227,6 @@ class Queue:
 
     def _next_part(self) -> tuple[Samples, bool]:
         assert self._feed
-        # Python takes Ctrl-C between the waits.
-        while not self._feed.wait(0.05):
-            pass
         positions, seeds, images, masks, is_complete, skipped = self._feed.take()
         masks = [] if self._maker.masks is None else _arrays(masks, np.int64)
         part = Samples(self._maker, positions.numpy(), seeds, _arrays(images), masks, skipped)

@@ -21,6 +21,7 @@ _PLACES = (
     ("world_size", "rank"),
     ("_world_size", "_rank"),
 )
+_LISTED_READ_AT_ONCE = 1 << 14
 _MOST_SEARCHED_FOR_REPEATS = 1 << 20
 
 
@@ -182,6 +183,8 @@ class Reading:
         if hasattr(given, "__array__") and not is_batched:
             lists, has_ended = [as_positions(given)], True
         else:
+            # Reading on in a list costs nothing, and saves calls.
+            count += _LISTED_READ_AT_ONCE if _is_listed(given) and not is_batched else 0
             with self._with_its_generator():
                 if self._items is None:
                     self._items = self._sampling.start()
