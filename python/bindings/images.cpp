@@ -36,7 +36,7 @@ nb::tuple scan_images(const FilePaths& sources, const Settings& options,
   }
   return nb::make_tuple(Images(catalog), texts, tensor_of_numbers(listing.columns.lines),
                         tensor_of_numbers(listing.columns.files),
-                        bytes_of(listing.columns.json_lines));
+                        bytes_of(listing.columns.json_lines), listing.columns.has_semicolons);
 }
 
 /// The positions of the images that have a mask, and those of their masks.

@@ -13,7 +13,7 @@ from calotype import _core
 from calotype._arrays import Array
 from calotype._background import Background
 from calotype._options import as_texts
-from calotype._training.agreement import Agreement, compare
+from calotype._training.agreement import Agreement, compare, compare_sources
 from calotype._training.ranks import Peers, place_among_ranks
 
 # How far ahead of the batches the disk is asked to read.
@@ -27,6 +27,7 @@ class Order:
     """One epoch of so many rows. Without seeds they are in order."""
 
     count: int
+    identity: int
     seeds: tuple[int, int] | None
     """The user's seed, and the epoch."""
     is_epoch_chosen: bool
@@ -44,11 +45,12 @@ class Order:
         each = self.count // world_size if drop_last else -(-self.count // world_size)
         return np.resize(rows, each * world_size)[rank::world_size].copy()
 
-    def compare_with_peers(self) -> None:
-        if self.seeds is not None and (peers := Peers(*place_among_ranks(*self.given_place))):
+    def compare_with(self, peers: Peers, batch_size: int) -> None:
+        name = f"rows/{batch_size}/{self.seeds is None}"
+        compare_sources(peers, name, self.identity)
+        if self.seeds is not None:
             seed, epoch = self.seeds
-            chosen = epoch if self.is_epoch_chosen else None
-            key = self.agreement.key_of_pass(peers, f"rows/{self.count}", chosen)
+            key = self.agreement.key_of_pass(peers, name, epoch if self.is_epoch_chosen else None)
             compare(peers, key, {"call": epoch, "seed": seed})
 
 
@@ -115,11 +117,16 @@ class Batches:
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
         is_small = len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES
         batches = map(self._make, range(len(self))) if is_small else self._made_ahead()
+        peers = Peers(*place_among_ranks(*self._order.given_place))
         # One rank may look at a first batch on its own.
         if len(self) > 1:
             yield next(batches)
-        self._order.compare_with_peers()
-        yield from batches
+        try:
+            if peers:
+                self._order.compare_with(peers, self._size)
+            yield from batches
+        finally:
+            peers.leave()
 
     def __next__(self) -> tuple[Array, Array]:
         self._cursor = self._cursor or iter(self)

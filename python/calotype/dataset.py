@@ -243,7 +243,9 @@ class Dataset(Labelled):
         options["schedule"] = schedule
         number = self._next_epoch if epoch is None else operator.index(epoch)
         seeds = (operator.index(seed), number) if shuffle else None
-        order = Order(len(self), seeds, epoch is not None, (rank, world_size), self._agreement)
+        identity = zlib.crc32(b"" if self._rows is None else self._rows.tobytes(), self._identity)
+        place = (rank, world_size)
+        order = Order(len(self), identity, seeds, epoch is not None, place, self._agreement)
         batches = Batches(
             self._reader, self.labels, order, batch_size, drop_last, options, self._stored
         )

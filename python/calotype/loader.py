@@ -10,7 +10,7 @@ from typing import Any
 from calotype import _core
 from calotype._labelled import as_seed
 from calotype._options import Path, is_path, path_text
-from calotype._training import frameworks
+from calotype._training import callers, frameworks
 from calotype._training.collating import to_device
 from calotype._training.epochs import Epochs, Share
 from calotype._training.making import Maker, Queue, Samples
@@ -42,6 +42,8 @@ def _opened(source: Any, keeps_strays: bool) -> Images | Dataset:
 
 
 def _transform_for(source: Images | Dataset, transform: Any) -> Any:
+    if isinstance(transform, int):
+        raise TypeError(f"a loader's second argument is the transform; pass batch_size={transform}")
     if source.transform is None or source.transform is transform:
         return transform
     # A Dataset's own transform takes its stored rows, and not PIL images.
@@ -51,6 +53,22 @@ def _transform_for(source: Images | Dataset, transform: Any) -> Any:
         "the source has a transform of its own, which the loader would pass over; give the "
         "transform to the loader alone"
     )
+
+
+def _holds_places(target: Any) -> bool:
+    if isinstance(target, list | tuple | dict):
+        return any(map(_holds_places, target.values() if isinstance(target, dict) else target))
+    return type(target).__module__.startswith("torchvision.tv_tensors")
+
+
+def _check_targets_need_not_move(source: Images | Dataset, steps: Steps) -> None:
+    """torchvision's v2 would move boxes and masks with their image."""
+    targets = getattr(source, "_own_targets", None)
+    if targets is not None and len(source) and steps.moves_pixels and _holds_places(targets[0]):
+        raise ValueError(
+            "the transform moves pixels, but the targets' boxes or masks would stay; use masks=, "
+            "or transform each image together with its target in a collate_fn"
+        )
 
 
 def _labelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:
@@ -146,6 +164,7 @@ class Loader:
 
         opened = _opened(source, masks is not None)
         steps = Steps(_transform_for(opened, transform))
+        _check_targets_need_not_move(opened, steps)
         if masks is None:
             opened = _labelled(opened, is_path(source) and sampling is None)
         else:
@@ -206,10 +225,10 @@ class Loader:
         """The batches of all the ranks, as lists of positions."""
         every: frameworks.BatchSampler = vars(self)["batch_sampler"]
         # Without prepare(), nothing else would share them out.
-        if frameworks.is_called_by_accelerates("skip_first_batches"):
+        if callers.is_accelerates("skip_first_batches"):
             return frameworks.BatchSampler(self.sampler, every.batch_size, self.drop_last)
         place = self._epochs.sampling and self._epochs.sampling.place
-        if place and place[1] > 1 and frameworks.is_called_by_accelerates("prepare_data_loader"):
+        if place and place[1] > 1 and callers.is_accelerates("prepare_data_loader"):
             raise ValueError(
                 "the sampler gives one rank's share, which Accelerate would share out again; give "
                 "shuffle=True or a sampler of all the images, or do not prepare this loader"
@@ -224,7 +243,7 @@ class Loader:
     @property
     def epoch(self) -> int:
         """The epoch that is under way, or comes next."""
-        return self._epochs.epoch
+        return self._epochs.progress.epoch
 
     @property
     def rank(self) -> int:
@@ -246,7 +265,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # A generator begins at its first next(). Lightning sets the epoch after its iter().
-        begun = Pass(self._epochs, Share.OWN, frameworks.lightning_is_training())
+        begun = Pass(self._epochs, Share.OWN, callers.lightnings_stage() == "training")
         with contextlib.closing(begun), contextlib.closing(self._samples_of(begun)) as arrivals:
             # What a resumed pass leaves out may have been readable.
             has_any = None if begun.start.batches == 0 else True

@@ -60,11 +60,11 @@ def _scan(paths: list[str], options: dict[str, Any]) -> tuple[_core.Images, Foun
     names, leaves_out_strays = options.pop("columns", []), options.pop("leaves_out_strays", False)
     parsed = parse(options, PREP_OPTIONS, None)
     index_parquet_files(paths, options, parsed, finds_labels=not names)
-    images, texts, lines, files, json_lines = _core.scan_images(
+    images, texts, lines, files, json_lines, has_semicolons = _core.scan_images(
         paths, parsed, names, not leaves_out_strays
     )
     columns = [Texts(data, ends.numpy()) for data, ends in texts]
-    return images, Found(columns, lines.numpy(), files.numpy(), json_lines)
+    return images, Found(columns, lines.numpy(), files.numpy(), json_lines, has_semicolons)
 
 
 def _leads_through_a_file(path: str) -> bool:

@@ -132,8 +132,8 @@ Dealer::Dealer(std::vector<uint32_t> positions, int64_t epoch, const LoaderOptio
   end();
 }
 
-Dealer::Dealer(Dealt dealt, int64_t images, int64_t epoch, const LoaderOptions& options)
-    : dealt_(dealt), epoch_(epoch), options_(options), times_seen_(images) {}
+Dealer::Dealer(Dealt dealt, int64_t images, int64_t epoch, LoaderOptions options)
+    : dealt_(dealt), epoch_(epoch), options_(std::move(options)), times_seen_(images) {}
 
 int64_t Dealer::wanted() const {
   // The round after the next one decides whether the next one is the last, and whether it is whole.
@@ -210,8 +210,9 @@ std::optional<BatchRequest> Dealer::next() {
   for (const auto [position, repeat] : items_of(shares.batch_units(round))) {
     request.samples.push_back(sample_id(options_, epoch_, position, repeat));
   }
+  request.least = options_.drop_last ? std::ssize(request.samples) : 0;
   // A rank with no batch would leave the others waiting.
-  request.least = options_.drop_last ? std::ssize(request.samples) : options_.world_size > 1;
+  request.least = std::max<int64_t>(request.least, options_.world_size > 1 ? 1 : 0);
   for (const int64_t neighbour : {round + 1, round - 1, round}) {
     for (const Item& item : items_of(shares.plain_units(neighbour))) {
       request.spares.push_back(item.position);

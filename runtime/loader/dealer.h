@@ -53,7 +53,7 @@ class Dealer {
   /// Of these positions of the source, shuffled if the options say so.
   Dealer(std::vector<uint32_t> positions, int64_t epoch, const LoaderOptions& options);
   /// Of what add() brings, from a source of so many images.
-  Dealer(Dealt dealt, int64_t images, int64_t epoch, const LoaderOptions& options);
+  Dealer(Dealt dealt, int64_t images, int64_t epoch, LoaderOptions options);
 
   /// How many more positions, or given batches, must be added before next() can be called.
   [[nodiscard]] int64_t wanted() const;

@@ -14,16 +14,16 @@
 
 namespace calotype {
 
-/// A feed with the dealer that keeps it full.
-struct DealtFeed {
-  DealtFeed(const std::shared_ptr<LoaderSetup>& setup, Dealer its_dealer, int threads)
-      : feed(setup, threads), dealer(std::move(its_dealer)) {}
-
-  Feed feed;
-  Dealer dealer;
-};
-
 struct Loader::State {
+  /// A feed with the dealer that keeps it full.
+  struct DealtFeed {
+    DealtFeed(const std::shared_ptr<LoaderSetup>& setup, Dealer its_dealer, int threads)
+        : feed(setup, threads), dealer(std::move(its_dealer)) {}
+
+    Feed feed;
+    Dealer dealer;
+  };
+
   std::shared_ptr<LoaderSetup> setup;
   std::vector<uint32_t> positions;
   int threads = threads_of_rank(ranks_on_this_machine());
@@ -46,7 +46,7 @@ struct Loader::Pass::Progress {
     if (!stream || !stream->feed.is_usable() || is_given || start.batches != 0 ||
         stream->feed.requests().front().epoch != epoch) {
       stream.reset();
-      stream = std::make_shared<DealtFeed>(loader->setup, dealer_of(given), loader->threads);
+      stream = std::make_shared<State::DealtFeed>(loader->setup, dealer_of(given), loader->threads);
       for (int64_t done = 0; done < start.batches && stream->dealer.next(); ++done) {
       }
     }
@@ -173,7 +173,7 @@ struct Loader::Pass::Progress {
   int64_t turn = ++loader->turn;
   int64_t epoch = 0;
   /// Null once the pass is over.
-  std::shared_ptr<DealtFeed> stream;
+  std::shared_ptr<State::DealtFeed> stream;
   bool is_whole_epoch = true;
   bool was_asked_for_any = false;
   /// The samples handed out so far.

@@ -74,7 +74,7 @@ void Skips::check_class(int64_t position, std::string_view example,
   std::call_once(is_sorted_, [&] {
     by_label_.resize(images_.size());
     std::iota(by_label_.begin(), by_label_.end(), 0);
-    std::ranges::stable_sort(by_label_, {}, label_of);
+    std::ranges::sort(by_label_, {}, label_of);
   });
   // It looks for itself, since this rank may never be dealt the class's other images.
   const auto members = std::ranges::equal_range(by_label_, label, {}, label_of);

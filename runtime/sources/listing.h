@@ -88,6 +88,8 @@ struct Columns {
   std::vector<int64_t> files = {};
   /// JSON Lines come whole in place of `texts`, since their values have types.
   std::string json_lines = {};
+  /// A table with this separator may have decimal commas.
+  bool has_semicolons = false;
 };
 
 struct Listing {

@@ -6,17 +6,20 @@ import sys
 import lightning as L
 import torch
 from lightning.pytorch.callbacks import BasePredictionWriter, ModelCheckpoint
-from scenarios import LOG, MAKERS, calotype, note, save_log
+from scenarios import AUGMENT, LOG, MAKERS, calotype, note, save_log
 from torch.utils.data import DistributedSampler, RandomSampler, WeightedRandomSampler
+
+import calotype as ct
 
 logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
 DEVICES, STRATEGY = int(sys.argv[1]), sys.argv[2]
 
 
 class Model(L.LightningModule):
-    def __init__(self, scenario):
+    def __init__(self, scenario, syncs=True):
         super().__init__()
         self.scenario = scenario
+        self.syncs = syncs
         self.layer = torch.nn.Linear(3, 3)
 
     def training_step(self, batch, _):
@@ -29,7 +32,9 @@ class Model(L.LightningModule):
     def validation_step(self, batch, _):
         if not self.trainer.sanity_checking:
             note(f"{self.scenario}/val", self.current_epoch, batch)
-            self.log("mean", batch[2].float().mean(), sync_dist=True, batch_size=len(batch[2]))
+            self.log(
+                "mean", batch[2].float().mean(), sync_dist=self.syncs, batch_size=len(batch[2])
+            )
 
     def predict_step(self, batch, _):
         note(self.scenario, 0, batch)
@@ -114,6 +119,18 @@ def main():
     trainer().fit(Model("cycle"), both)
     trainer().fit(Model("bad file"), calotype("bad", 1, shuffle=True), calotype())
 
+    again = calotype(shuffle=True)
+    for run in range(3):
+        trainer(max_epochs=1).fit(Model(f"fit again/{run}"), again)
+        trainer().predict(Model(f"predict again/{run}"), early["calotype"][1])
+    try:
+        trainer().predict(Model("bad prediction"), ct.Loader("bad", AUGMENT, rank=0, world_size=1))
+    except ct.BadDataError as refusal:
+        LOG["bad prediction"][0] = str(refusal)
+    if rank == 0:
+        alone = L.Trainer(accelerator="cpu", devices=1, logger=False, enable_progress_bar=False)
+        alone.validate(Model("one device", syncs=False), calotype(), verbose=False)
+
     def shuffled():
         return calotype(shuffle=True)
 
@@ -123,8 +140,14 @@ def main():
     resume_from_everywhere("resume", shuffled)
     resume_from_everywhere("resume with val", shuffled, calotype)
     resume_from_everywhere("resume with limit", shuffled, limit_train_batches=2)
-    resume_from_everywhere("resume by steps", shuffled, max_epochs=-1, max_steps=16 // DEVICES)
+    by_steps = {"max_epochs": -1, "max_steps": 16 // DEVICES}
+    resume_from_everywhere("resume by steps", shuffled, **by_steps)
+    resume_from_everywhere("torch by steps", lambda: MAKERS["torch"](shuffle=True), **by_steps)
     resume_from_everywhere("resume weighted", weighted)
+    last_step = f"resume/step-1-{12 // DEVICES}.ckpt"
+    trainer().fit(
+        Model("larger batches"), calotype(batch_size=8, shuffle=True), ckpt_path=last_step
+    )
     save_log(rank)
 
 

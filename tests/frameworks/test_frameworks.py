@@ -133,6 +133,26 @@ def test_a_short_loader_that_lightning_cycles_never_repeats_its_draws(lightning)
     assert len(set.union(*samples)) >= count - 5
 
 
+@pytest.mark.parametrize("scenario", ["fit again", "predict again"])
+def test_lightning_gets_new_draws_each_time_that_it_starts_over(lightning, scenario):
+    runs = [lightning.samples(f"{scenario}/{run}", 0) for run in range(3)]
+    assert [len(run) for run in runs] == [21] * 3
+    assert all(len(a & b) <= 1 for a, b in itertools.combinations(runs, 2))
+
+
+def test_lightning_pairs_no_prediction_with_another_image(lightning):
+    assert "bad/0/05.png has no prediction" in lightning.ranks[0]["bad prediction"]["0"]
+
+
+def test_a_trainer_on_one_device_sees_every_image_though_there_is_a_group(lightning):
+    assert [k for batch in lightning.ranks[0]["one device/val"]["0"] for k, _ in batch] == ALL
+
+
+def test_lightning_resumes_with_another_batch_size_after_an_epochs_last_batch(lightning):
+    assert set(lightning.together("larger batches", 2)) == set(ALL)
+    assert max(lightning.sizes("larger batches", 2)[0]) == 8
+
+
 def test_lightning_still_validates_when_a_whole_batch_is_bad(lightning):
     for epoch in range(3):
         assert set(lightning.together("bad file", epoch)) == set(ALL) - {5}
@@ -150,7 +170,12 @@ def test_lightning_resumes_as_an_uninterrupted_run_goes_on(lightning, scenario):
         done = {"end-1": 2 * steps} | {f"step-1-{k}": k for k in range(steps + 1, 2 * steps + 1)}
         for name, count in done.items():
             rest = list(itertools.chain(*rank[f"{scenario}/from {name}"].values()))
-            assert rest == whole[count:] != [], name
+            if (scenario, name) == ("resume by steps", "end-1"):
+                # Lightning then ends the next epoch after one batch, whatever the loader.
+                assert len(rank["torch by steps/from end-1"]["1"]) == 1
+                assert rest[0] == whole[count]
+            else:
+                assert rest == whole[count:] != [], name
 
 
 @pytest.mark.parametrize("scenario", ["train", "random sampler", "break", "drop last"])

@@ -194,6 +194,7 @@ def main(command, folder):
             b'Title\n\nfile,label\n1,cat\n"b c.jpg","a, b"\n',
             b"sep=;\n3;x/a\r\n-1;7\r\n",
             b"in\\a.png 1.0\n1.jpg\t2",
+            b'{"file": "1.jpg", "x": NaN}\n{"y":null}\n{"file": "a.png", "label": [1]}',
         ],
         "index": index,
         "journal": [b"\n".join([b'{"version":1}', *items, b""])],

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/sources/labels/label_table.h"
+#include "runtime/sources/labels/table_columns.h"
 #include "runtime/sources/scan.h"
 #include "runtime/sources/shards.h"
 #include "tests/fuzz/fuzz.h"
@@ -50,7 +51,8 @@ std::string with_tar_checksums(std::string_view input) {
 void archive(std::string_view input) {
   allowing_wrong_usage([&] {
     const std::filesystem::path path = as_file(with_tar_checksums(input));
-    const Listing listing = scan({&path, 1}, {.takes_streams = true});
+    const std::vector<std::string> columns(input.size() % 1024 == 512 ? 1 : 0, "cls");
+    const Listing listing = scan({&path, 1}, {.takes_streams = true, .columns = columns});
     require_labels_among_classes(listing);
     for (const Entry& entry : listing.entries) {
       if (listing.sources[0].archive && entry.problem.empty() && entry.member.size < 1 << 20) {
@@ -72,6 +74,14 @@ void labels(std::string_view input) {
   for (const char* name :
        {"1.jpg", "a.png", "b c.jpg", "x/a.jpg", "x/007.png", "y/a.jpg", "\xc3\xa9.png"}) {
     listing.entries.push_back({name});
+  }
+  if (input.size() % 3 == 0) {
+    const std::vector<std::string> columns = {input.size() % 2 == 0 ? "2" : "label"};
+    allowing_wrong_usage([&] {
+      add_table_columns(listing, input, {}, columns);
+      require(listing.columns.lines.size() == listing.entries.size());
+    });
+    return;
   }
   allowing_wrong_usage([&] {
     const LabelSet set =

@@ -43,6 +43,16 @@ def test_each_pass_is_a_new_epoch_however_the_last_one_ended(images, augment):
     assert digest(unused) == epochs[0]
 
 
+def test_a_look_at_a_batch_leaves_the_loops_position(images):
+    loader, resumed = (loader_of(images, shuffle=True) for _ in range(2))
+    next(batches := iter(loader))
+    looks = [positions([next(iter(loader))]) for _ in range(2)]
+    assert (looks[0] != looks[1], loader.epoch) == (True, 0)
+    resumed.load_state_dict(loader.state_dict())
+    assert digest([*resumed, *resumed]) == digest([*batches, *loader])
+    assert loader.epoch == 4
+
+
 def test_the_epoch_that_is_under_way_may_be_set_again(images):
     loader = loader_of(images, shuffle=True)
     held = iter(loader)
@@ -272,6 +282,8 @@ def test_the_loaders_dataset_is_its_source(images):
     assert isinstance(dataset, ct.Images)
     assert (dataset.paths, len(dataset), dataset[22][1]) == (images.paths, 23, 2)
     assert type(dataset.subset([1])) is ct.Images
+    with pytest.raises(ValueError, match="new loader"):
+        dataset.transform = AUGMENT
     assert digest(loader_of(dataset)) == digest(loader_of(images))
 
 

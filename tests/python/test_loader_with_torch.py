@@ -178,6 +178,17 @@ def test_a_collate_fn_gets_what_it_would_get_in_a_data_loader(images, ending):
         np.testing.assert_equal([np.asarray(ours[0]), ours[1]], [np.asarray(theirs[0]), theirs[1]])
 
 
+def test_boxes_that_would_not_move_with_their_image_are_refused(images):
+    from torchvision import tv_tensors
+
+    boxes = tv_tensors.BoundingBoxes([[0, 0, 9, 9]], format="XYXY", canvas_size=(50, 60))
+    source = ct.Images(images.paths, targets=[{"boxes": boxes}] * 23)
+    with pytest.raises(ValueError, match="boxes or masks would stay"):
+        ct.Loader(source, steps())
+    ((_, target), *_), *_ = ct.Loader(source, v2.ToImage(), collate_fn=list)
+    assert target["boxes"] is boxes
+
+
 def test_mixup_as_a_collate_fn_mixes_the_loaders_batches(images):
     mixup = v2.MixUp(num_classes=3)
     options = {"shuffle": True, "seed": 1, "device": "cpu"}
@@ -260,8 +271,18 @@ def late():
     return twice(loader(shuffle=True))
 
 def rank_1_alone_and_shuffled():
-    ranks._SECONDS_FOR_RANK_0 = 0.1
+    ranks._SECONDS_OF_PATIENCE = 0.1
     return alone(1, shuffle=True)
+
+def after_a_loader_of_rank_0():
+    def same():
+        return ct.Loader("in", T.CenterCrop(4), 4, shuffle=True, with_indices=True)
+
+    if rank == 0:
+        seen(same())
+    distributed.barrier()
+    torch.manual_seed(7 + rank)
+    return twice(same())
 
 def rows(**options):
     return [dataset.batches(4, shuffle=True, **options) for _ in range(2)]
@@ -291,6 +312,7 @@ scenarios = {
     "rank 0 validates alone": lambda: alone(0),
     "rank 1 validates alone": lambda: alone(1),
     "rank 0 validates alone, shuffled": lambda: alone(0, shuffle=True),
+    "after a loader of rank 0": after_a_loader_of_rank_0,
     "with replacement": lambda: twice(loader(sampler=WithReplacement())),
     "different seeds": lambda: twice(loader(shuffle=True, seed=42 + rank)),
     "rows with different seeds": lambda: gone_through(rows(seed=rank)),
@@ -303,6 +325,8 @@ scenarios = {
     "sampler of a share": lambda: twice(loader(sampler=range(rank, 23, 2))),
     "sampler of a block": lambda: twice(loader(sampler=np.array_split(range(23), 2)[rank])),
     "source of a share": lambda: twice(loader(ct.Images("in").subset(range(rank, 23, 2)))),
+    "a larger source": lambda: twice(loader(ct.Images("in").subset(range(9 + 9 * rank)))),
+    "rows of a share": lambda: list(dataset.subset(range(rank, 23, 2)).batches(5)) and None,
     "bad files on both ranks": lambda: seen(loader("bad")),
     "rank 1 validates alone, shuffled": rank_1_alone_and_shuffled,
 }
@@ -327,6 +351,7 @@ def test_two_ranks_see_each_image_or_refuse_and_never_hang(images):
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stderr
     assert run.stderr.count("rank 0 has not begun this pass") == 1
+    assert "has used a loader alone" in run.stderr
     first, second = (json.loads(Path(f"results.{rank}").read_text()) for rank in range(2))
     refusals = {
         "different seeds": "different seeds",
@@ -338,6 +363,8 @@ def test_two_ranks_see_each_image_or_refuse_and_never_hang(images):
         "sampler of a share": "different positions",
         "sampler of a block": "different positions",
         "source of a share": "different images",
+        "a larger source": "different images",
+        "rows of a share": "different images",
         "bad files on both ranks": "11 of 40 images",
     }
     for name, results in ((name, (first[name], second[name])) for name in first):

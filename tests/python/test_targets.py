@@ -166,7 +166,8 @@ def test_captions_come_from_a_table():
         (["1", "2,5", "0,125", "1,250", "3"], np.float32([1, 2.5, 0.125, 1.25, 3])),
         (["True", "false", "TRUE", "0", "1"], np.array([1, 0, 1, 0, 1])),
         (["007", "120", "3", "4", "5"], ["007", "120", "3", "4", "5"]),
-        (["a", "", "c", "NA", "5"], ["a", "", "c", "NA", "5"]),
+        (["a", "b", "c", "NA", "5"], ["a", "b", "c", "NA", "5"]),
+        ([f"[{k}, 0.5]" for k in range(5)], np.float32([[k, 0.5] for k in range(5)])),
     ],
 )
 def test_a_columns_cells_are_numbers_or_texts(cells, expected):
@@ -203,7 +204,7 @@ def test_an_image_with_several_captions_is_several_samples_on_one_side_of_a_spli
         (["p2.png,a,NaN"], "'age' on line 4 is 'NaN'"),
         (["p2.png,a,#DIV/0!"], "'age' on line 4 is '#DIV/0!'"),
         (["p2.png,a,1e99"], "'age' on line 4 .* no finite number"),
-        (['p2.png,a,"1,000"'], "'age' on line 4 is 1,000, whose comma"),
+        (['p2.png,a,"1,5"'], "'age' on line 4 is 1,5, whose comma"),
         (['p2.png,"a,3', 'p3.png,b",4'], "line 4 opens a quote"),
         (["p0.png,a,7"], "lines 2 and 4 give one image different numbers"),
     ],
@@ -212,6 +213,20 @@ def test_a_missing_or_ragged_cell_names_its_line(lines, words):
     warnings.filterwarnings("ignore", ".*without a line")
     with pytest.raises(ValueError, match=f"t.csv: .*{words}"):
         table("file,text,age", "p0.png,a,1", "p1.png,b,2", *lines, columns="age")
+
+
+def test_an_empty_text_and_a_doubtful_comma_name_their_line():
+    with pytest.raises(ct.BadDataError, match="'value' on line 4 is missing"):
+        numbers("a", "b", "", "d", "e")
+    with pytest.raises(ct.BadDataError, match="line 3 is 1,000, whose comma"):
+        numbers("1", "1,000", "3", "4", "5", separator=";")
+
+
+def test_a_quote_between_tabs_is_text_or_an_error():
+    texts = ['"Dawn" at sea', 'a 12" pizza', "c", "d", "e"]
+    assert numbers(*texts, separator="\t").targets == texts
+    with pytest.raises(ct.BadDataError, match="line 2 opens a quote"):
+        numbers('"not closed', "b", 'the end"', "d", "e", separator="\t")
 
 
 def test_a_missing_column_names_the_heading():
@@ -262,6 +277,8 @@ def test_a_bad_json_line_is_named(change, options, words):
         json_lines(changed, **options)
     with pytest.raises(ct.BadDataError, match="line 2 is not one JSON object"):
         table(json.dumps(changed[0]), '{"file_name": "p1.png", "te', name="t.jsonl")
+    with pytest.raises(ct.BadDataError, match="line 1 is not one JSON object"):
+        table(json.dumps(records(), indent=1), name="t.json")
 
 
 def test_parquet_columns_are_targets():

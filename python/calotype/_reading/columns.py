@@ -1,5 +1,6 @@
 """Makes targets of a table's cells, of JSON Lines, of Parquet's columns, or of shards' members."""
 
+import contextlib
 import io
 import json
 import math
@@ -25,6 +26,7 @@ _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?",
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A code such as 007, or one too long for a number.
 _CODE = re.compile(r"0\d+|\d{19,}")
+_LIST_OF_NUMBERS = re.compile(r"\[[-+\d.e, ]+\]")
 _TRUTHS = {"true": 1, "false": 0}
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"}
 _CELLS_THAT_SHOW_THE_KIND = 1000
@@ -80,6 +82,7 @@ class Found:
     lines: Array
     files: Array
     json_lines: bytes
+    has_semicolons: bool
 
 
 def column_names(columns: Any, has_table: bool) -> list[str]:
@@ -111,29 +114,43 @@ def _number_in(cell: str) -> float | None:
     return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
 
 
-def _of_cells(cells: Texts, where: Where) -> Any:
+def _as_texts(cells: Texts, where: Where) -> Any:
+    if (lengths := np.diff(cells.ends, prepend=0)).min() == 0:
+        raise BadDataError(f"{where(int(lengths.argmin()))} is missing")
+    # pandas writes a list as Python does.
+    if _LIST_OF_NUMBERS.fullmatch(cells[0]):
+        with contextlib.suppress(json.JSONDecodeError):
+            return _of_values(list(map(json.loads, cells)), where)
+    return cells
+
+
+def _of_cells(cells: Texts, where: Where, has_decimal_commas: bool = False) -> Any:
     """Numbers if most cells are, and otherwise texts."""
     cells.check(where)
     spread = (cells[k] for k in range(0, len(cells), len(cells) // _CELLS_THAT_SHOW_THE_KIND + 1))
     filled = [cell for cell in spread if cell.lower() not in _GAPS]
     if 2 * sum(_number_in(cell) is not None for cell in filled) < len(filled):
-        return cells
+        return _as_texts(cells, where)
     every = list(cells)
     different = set(every)
     if any(map(_CODE.fullmatch, different)):
-        return cells
+        return _as_texts(cells, where)
     numbers = {cell: _number_in(cell) for cell in different}
     with_commas = {cell for cell in different if "," in cell}
     has_points = any("." in cell for cell in different)
-    is_in_doubt = has_points or all(map(_THOUSANDS.fullmatch, with_commas))
+    is_in_doubt = (
+        not has_decimal_commas or has_points or all(map(_THOUSANDS.fullmatch, with_commas))
+    )
     for k, cell in enumerate(every):
         if numbers[cell] is None:
-            fault = f"is {cell[:40]!r}, which is not a number" if cell else "is missing"
+            fault = (
+                f"is {cell[:40]!r} among numbers; targets= takes texts" if cell else "is missing"
+            )
             raise BadDataError(f"{where(k)} {fault}")
         if is_in_doubt and cell in with_commas:
             raise BadDataError(
-                f"{where(k)} is {cell}, whose comma may mark thousands or decimals; write the "
-                "numbers with a decimal point alone"
+                f"{where(k)} is {cell}, whose comma may mark decimals, thousands or a list; write "
+                "numbers with a decimal point, and several labels in a column each"
             )
     return _numbers([numbers[cell] for cell in every], where)
 
@@ -172,7 +189,8 @@ def _from_table(names: list[str], found: Found, table: str) -> list[Any]:
 
     if not found.json_lines:
         return [
-            _of_cells(cells, where(name)) for name, cells in zip(names, found.texts, strict=True)
+            _of_cells(cells, where(name), found.has_semicolons)
+            for name, cells in zip(names, found.texts, strict=True)
         ]
     lines = found.json_lines.splitlines()
     values: list[list[Any]] = [[] for _ in names]

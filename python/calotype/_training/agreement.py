@@ -42,6 +42,13 @@ class Agreement:
         return peers.fresh_key(f"{self._keys[name]}/epoch/{chosen_epoch}")
 
 
+def compare_sources(peers: Peers, name: str, identity: int, expects_all: bool = True) -> None:
+    key = peers.fresh_key(f"source/{name}")
+    compare(peers, key, {"source": identity})
+    if expects_all:
+        peers.expect_others_at(key)
+
+
 def compare(
     peers: Peers,
     key: str,

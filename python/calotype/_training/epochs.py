@@ -1,22 +1,22 @@
-"""What a loader keeps from one pass to the next: its position, its seed and its state."""
+"""What a loader keeps from one pass to the next: its seed, its progress and its state."""
 
 import enum
 import operator
 import sys
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from calotype import _core
+from calotype._training import callers
 from calotype._training.agreement import Agreement
 from calotype._training.making import Maker
+from calotype._training.progress import Position, Progress
 from calotype._training.ranks import Peers, place_among_ranks, place_in_group
 from calotype._training.sampling import Sampling, packed
 
 _STATE_VERSION = 1
-# Lightning starts a short loader again within an epoch, and then sets the next epoch's number.
-_EPOCHS_BETWEEN_CYCLES = 1 << 16
+_GO_ON = "to go on with this loader, call set_epoch() instead, or resume from an epoch's end"
 
 
 class Share(enum.Enum):
@@ -27,16 +27,6 @@ class Share(enum.Enum):
     """This rank's images for a prediction: none is repeated or dropped."""
     ALL = enum.auto()
     """Every rank's batches, for a framework that shares them out."""
-
-
-@dataclass
-class Position:
-    epoch: int = 0
-    batches: int = 0
-    world_size: int | None = None
-    """Of the run that got here."""
-    sampler: dict[str, Any] = field(default_factory=dict)
-    """What it takes to read the sampler again, and to know that it gave the same."""
 
 
 class Epochs:
@@ -68,16 +58,13 @@ class Epochs:
         self._torch_seed: int | None = None
         """What torch's was when the last pass began."""
         self._torch_seed_when_agreed: int | None = None
-        self.position = Position()
-        self._starts_at_position = True
-        self.is_epoch_chosen = False
-        self._latest: object = None
+        self.progress = Progress()
         self.agreement = Agreement()
         self.earlier_batches = 0
         """Of the last pass that the ranks compared, or -1 if it was whole."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_latest": None, "agreement": Agreement(), "earlier_batches": 0}
+        return vars(self) | {"agreement": Agreement(), "earlier_batches": 0}
 
     @property
     def place(self) -> tuple[int, int]:
@@ -89,15 +76,9 @@ class Epochs:
         return self.options["shuffle"] or not (self.sampling is None or self.sampling.is_fixed)
 
     @property
-    def epoch(self) -> int:
-        """The one that is under way, or comes next."""
-        is_over = not self._starts_at_position and self._latest is None
-        return self.position.epoch + is_over
-
-    @property
     def seed(self) -> int:
         """Of the epoch that is under way, or as far as this rank knows, of the next."""
-        return self._own_seed() if self._latest is None else self._seed
+        return self._seed if self.progress.is_under_way else self._own_seed()
 
     def _own_seed(self) -> int:
         if not self._follows_torch:
@@ -133,26 +114,25 @@ class Epochs:
     def batches(self, share: Share) -> int:
         return _core.batches_of_rank(self.units(), self.dealt, self.dealing(share))
 
-    def set_epoch(self, epoch: int) -> None:
+    def set_epoch(self, epoch: int, lightnings_stage: str = "") -> None:
         if (epoch := operator.index(epoch)) < 0:
             raise ValueError(f"there is no epoch {epoch}")
-        if not self._starts_at_position or epoch != self.position.epoch:
-            self.position = Position(epoch)
-        self._starts_at_position = self.is_epoch_chosen = True
+        if not lightnings_stage:
+            self.progress.choose(epoch)
+        else:
+            if self._own_seed() != self._seed:
+                self.progress.forget_laps()
+            self.progress.choose_for_lightning(epoch, lightnings_stage == "training")
         if self.sampling:
-            self.sampling.tell(epoch, True)
+            self.sampling.tell(self.progress.position.epoch, True)
 
-    def next_start(self, in_lightning: bool) -> Position:
+    def next_start(self, in_lightnings_training: bool) -> Position:
         owners = self.sampling.epoch_set_by_owner() if self.sampling else None
         if owners is not None:
             self.set_epoch(owners)
-        position = self.position
-        if in_lightning and not self.is_epoch_chosen and position.batches == 0 < position.epoch:
-            return Position(position.epoch - 1 + _EPOCHS_BETWEEN_CYCLES)
-        if not self._starts_at_position:
-            return Position(position.epoch + 1)
-        self._check("world_size", position.world_size, self.place[1])
-        return position
+        start = self.progress.next_start(in_lightnings_training)
+        self._check("world_size", start.world_size, self.place[1])
+        return start
 
     def settle_seed(self, peers: Peers, share: Share, epoch: int) -> int:
         """For a pass that begins now."""
@@ -176,21 +156,6 @@ class Epochs:
         steps = [line.partition(":")[0] for line in self.maker.steps.lines()]
         return str(zlib.crc32(repr((self.options, self.dealt.name, share.name, steps)).encode()))
 
-    def open(self, opened: object, start: Position) -> None:
-        self._latest, self.position = opened, start
-        self._starts_at_position = self.is_epoch_chosen = False
-
-    def move_on(self, moved: object, position: Position, has_ended: bool = False) -> None:
-        """Only the latest pass moves the position, and not once another epoch has been chosen."""
-        if moved is self._latest and self.position.epoch == position.epoch - has_ended:
-            self.position = position
-            self._starts_at_position = has_ended
-            self.is_epoch_chosen = False
-
-    def close(self, closed: object) -> None:
-        if closed is self._latest:
-            self._latest = None
-
     @property
     def can_check_sampler(self) -> bool:
         """Only if every rank has the same, since any rank's state must serve them all."""
@@ -203,12 +168,14 @@ class Epochs:
         return plan | {"images": len(self.maker.images)}
 
     def state(self) -> dict[str, Any]:
-        position = self.position
+        position = self.progress.position
         state = {"version": _STATE_VERSION, "epoch": position.epoch, "batches": position.batches}
         # The rest of an epoch needs its seed, even if torch has another by now.
-        state["seed"] = self._seed if position.batches else self.seed
+        state["seed"] = self.seed if position.seed is None else position.seed
         state["world_size"] = position.world_size or self.place[1]
         extras: dict[str, Any] = {"source": self.maker.fingerprint(), "pad": self.options["pad"]}
+        extras |= {"at_end": position.is_at_end, "laps": self.progress.laps}
+        extras["unused_epoch"] = max(self.progress.unused_epoch, position.epoch + 1)
         if self.sampling:
             sampler = position.sampler
             if not sampler and (generator := self.sampling.generator()) is not None:
@@ -220,11 +187,9 @@ class Epochs:
     @staticmethod
     def _check(name: str, saved: Any, own: Any) -> None:
         if saved is not None and own is not None and saved != own:
-            raise ValueError(f"the state is for {name}={saved}, but the loader has {own}")
+            raise ValueError(f"the state is for {name}={saved}, but the loader has {own}; {_GO_ON}")
 
-    def load(self, state: Mapping[str, Any]) -> None:
-        if state.get("version") != _STATE_VERSION:
-            raise ValueError("this is not a Loader's state_dict(), or it is of a later release")
+    def _check_state(self, state: Mapping[str, Any]) -> None:
         for name, own in (self._plan() | {"seed": self._given_seed}).items():
             self._check(name, state[name], own)
         self._check("pad", state.get("pad"), self.options["pad"])
@@ -233,16 +198,29 @@ class Epochs:
             self._check("world_size", state["world_size"], self.place[1])
         epoch, batches = operator.index(state["epoch"]), operator.index(state["batches"])
         if "source" in state:
-            self.maker.check_fingerprint(state["source"])
+            if not self.maker.has_fingerprint(state["source"]):
+                raise ValueError(f"the state is for other images or labels; {_GO_ON}")
             if batches > 0 and ("sampler" in state) != (self.sampling is not None):
                 raise ValueError("the state or the loader has a sampler, but the other has none")
         as_saved = self.options | {"world_size": state["world_size"]}
         most = None if self.sampling else _core.batches_of_rank(self.units(), self.dealt, as_saved)
         if epoch < 0 or batches < 0 or (most is not None and batches > most):
             raise ValueError(f"there is no batch {batches} of epoch {epoch}")
-        sampler = dict(state.get("sampler", {}))
+
+    def load(self, state: Mapping[str, Any]) -> None:
+        if state.get("version") != _STATE_VERSION:
+            raise ValueError("this is not a Loader's state_dict(), or it is of a later release")
+        try:
+            self._check_state(state)
+        except ValueError:
+            # Nothing is left of that epoch, and Lightning will set the next.
+            if state.get("at_end") and callers.lightnings_stage():
+                return
+            raise
+        epoch, sampler = state["epoch"], dict(state.get("sampler", {}))
         self._seeds_sampler = bool(sampler.pop("seeded", False))
         self._seed, self._is_seed_loaded, self._torch_seed = state["seed"], True, None
-        self.position = Position(epoch, batches, state["world_size"], sampler)
-        self._starts_at_position, self._latest = True, None
+        at_end, ranks = state.get("at_end", False), state["world_size"]
+        position = Position(epoch, state["batches"], at_end, ranks, self._seed, sampler)
+        self.progress.load(position, state.get("unused_epoch", epoch), state.get("laps", 0))
         self.set_epoch(epoch)

@@ -14,42 +14,20 @@ from typing import Any
 
 from calotype import _core
 from calotype._labelled import as_positions
+from calotype._training import callers
 from calotype._training.collating import as_torch, stack
 from calotype._training.epochs import Epochs, Share
 from calotype._training.making import Queue, Samples
 from calotype._training.passes import Pass
 from calotype._training.ranks import place_in_group
 from calotype._training.steps import own_random_numbers, seed_global_generators
-from calotype.errors import BadDataError
-
-
-def _callers() -> Iterator[tuple[str, str]]:
-    """The module and the function of each caller outside this package, from the nearest."""
-    frame: Any = sys._getframe()
-    while frame := frame.f_back:
-        if not (module := frame.f_globals.get("__name__", "")).startswith("calotype."):
-            yield module, frame.f_code.co_name
-
-
-def is_called_by_accelerates(function: str) -> bool:
-    return next(_callers(), None) == ("accelerate.data_loader", function)
-
-
-def lightning_is_training() -> bool:
-    modules = [module.rpartition("pytorch")[2] for module, _ in itertools.islice(_callers(), 12)]
-    loop = next((each for each in modules if each.endswith("_loop")), "")
-    return modules[0].endswith(".combined_loader") and loop.endswith(("epoch_loop", "fit_loop"))
+from calotype.errors import BadDataError, printable
 
 
 def _set_epoch(epochs: Epochs, epoch: int) -> None:
-    """Accelerate and Fabric begin each pass by setting their own count, which knows of no
-    checkpoint, and in Accelerate of no pass that was cut short. The loader's count is better."""
-    for module, function in itertools.islice(_callers(), 1, 2):
-        if function == "__iter__" and module.endswith(
-            ("accelerate.data_loader", "fabric.wrappers")
-        ):
-            return
-    epochs.set_epoch(epoch)
+    # The count of Accelerate and Fabric knows of no checkpoint, and Accelerate's of no break.
+    if not callers.is_a_wrappers_iter():
+        epochs.set_epoch(epoch, callers.lightnings_stage())
 
 
 @functools.cache
@@ -114,7 +92,7 @@ class Sampler:
         if not is_hidden and hasattr(self._given, name):
             return getattr(self._given, name)
         if name == "epoch":
-            return self._epochs.epoch
+            return self._epochs.progress.epoch
         if name in ("rank", "num_replicas") and self._share is Share.OWN:
             return self._epochs.place[name == "num_replicas"]
         raise AttributeError(f"the loader's sampler has no {name!r}")
@@ -145,8 +123,9 @@ class Sampler:
 class _Route:
     """One pass through a batch sampler, in which its dataset may look ahead."""
 
-    def __init__(self, begun: Pass, keeps_full: bool) -> None:
+    def __init__(self, begun: Pass, keeps_full: bool, predicts: bool) -> None:
         self.begun = begun
+        self.predicts = predicts
         self.keeps_full = keeps_full
         self._requests = begun.requests()
         self._ahead: deque[_core.BatchRequest] = deque()
@@ -190,7 +169,7 @@ class BatchSampler:
         self.drop_last = drop_last
         # Lightning brings the loader's own sampler back only to predict.
         self._share = getattr(sampler, "_share", None)
-        if self._share is Share.OWN and not is_called_by_accelerates("skip_first_batches"):
+        if self._share is Share.OWN and not callers.is_accelerates("skip_first_batches"):
             self._share = Share.OWN_ONCE
 
     def __getattr__(self, name: str) -> Any:
@@ -214,7 +193,7 @@ class BatchSampler:
         # Accelerate gathers the ranks' batches, which must then be of one size.
         are_gathered = self._share is Share.ALL and (place_in_group() or (0, 1))[1] > 1
         with contextlib.closing(Pass(self.sampler._epochs, self._share)) as begun:
-            route = _Route(begun, self.drop_last or are_gathered)
+            route = _Route(begun, self.drop_last or are_gathered, self._share is Share.OWN_ONCE)
             for request in route:
                 begun.hand_out(request)
                 tickets = list(map(_Ticket, request.positions()))
@@ -242,6 +221,11 @@ class Source:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise ValueError(f"a loader's dataset cannot get another {name}; make a new loader")
+        object.__setattr__(self, name, value)
 
     def __len__(self) -> int:
         return len(self._source)
@@ -283,6 +267,14 @@ class Source:
                 return
             yield self._request(positions, whole.seeds()[part], route.keeps_full, whole)
 
+    def _refuse_a_gap(self, position: int) -> None:
+        maker = self._epochs.maker
+        if not maker.with_indices:
+            raise BadDataError(
+                f"{printable(maker.images.path(position))} has no prediction, so the later ones "
+                "would be taken for other images'; leave it out, or pass with_indices=True"
+            )
+
     def __getitems__(self, positions: Sequence[int]) -> Samples:
         tickets = [each for each in positions if isinstance(each, _Ticket)]
         first = tickets[0] if tickets and len(tickets) == len(positions) else None
@@ -311,6 +303,8 @@ class Source:
             raise
         if first is not None:
             first.route.begun.count_skips(samples.newly_skipped)
+            if first.route.predicts and samples.positions.tolist() != numbers:
+                self._refuse_a_gap(set(numbers).difference(samples.positions.tolist()).pop())
         if not samples:
             raise BadDataError("no image could be read")
         return samples

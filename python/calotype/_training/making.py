@@ -77,15 +77,11 @@ class Maker:
     def fingerprint(self) -> dict[str, Any]:
         return {"names": self.identity, "pictures": list(self._probes)}
 
-    def check_fingerprint(self, saved: dict[str, Any]) -> None:
+    def has_fingerprint(self, saved: dict[str, Any]) -> bool:
         """A few files may have been mended or lost since."""
         pairs = zip(saved["pictures"], self._probes, strict=False)
         are_same = [then == now for then, now in pairs if None not in (then, now)]
-        if saved["names"] != self.identity or (are_same and not any(are_same)):
-            raise ValueError(
-                "the state is for other images or labels than the loader has; to go on with these, "
-                "call set_epoch(state['epoch']) in place of load_state_dict"
-            )
+        return saved["names"] == self.identity and (any(are_same) or not are_same)
 
     def names(self, positions: Array) -> list[str]:
         return [printable(self.images.path(each)) for each in positions.tolist()]

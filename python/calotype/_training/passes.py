@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from calotype import _core
-from calotype._training.agreement import compare
-from calotype._training.epochs import Epochs, Position, Share
+from calotype._training.agreement import compare, compare_sources
+from calotype._training.epochs import Epochs, Share
+from calotype._training.progress import Position
 from calotype._training.ranks import Peers, place_in_group
 from calotype._training.sampling import Reading
 
@@ -35,13 +36,13 @@ class Pass:
             saved = self.start.sampler.get("generator")
             self._reading = Reading(sampling, saved, epochs.samplers_seed(self.epoch))
         self._dealer = self._new_dealer(self.epoch)
-        self._is_epoch_chosen = epochs.is_epoch_chosen
+        self._is_epoch_chosen = epochs.progress.is_chosen
         self._handed_out = 0
         self._key = ""
         """Under which the ranks compare this pass."""
         self._may_differ = False
         if not only_lists:
-            epochs.open(self, self.start)
+            epochs.progress.open(self, self.start)
 
     def _new_dealer(self, epoch: int) -> _core.Dealer:
         return _core.Dealer(self._epochs.maker.setup, self._epochs.dealt, epoch, self._options)
@@ -94,17 +95,19 @@ class Pass:
             self._compare_with_peers(request)
         if self._reading and self._handed_out == 2:
             self._reading.forget_the_start()
+        seed = self._options["seed"]
         sampler: dict[str, Any] = {}
         if self._reading and self._reading.generator_state:
             sampler["generator"] = self._reading.generator_state
         # A framework that shares the batches out reads ahead, and keeps its own count.
         if self._share is Share.ALL:
-            self._epochs.move_on(self, Position(self.epoch, 0, None, sampler))
+            self._epochs.progress.move(self, Position(self.epoch, 0, False, None, seed, sampler))
             return
         if self._reading:
             sampler["digest"] = request.digest
         ranks = self._options["world_size"]
-        self._epochs.move_on(self, Position(self.epoch, request.number + 1, ranks, sampler))
+        position = Position(self.epoch, request.number + 1, request.is_last, ranks, seed, sampler)
+        self._epochs.progress.move(self, position)
 
     def _compare_with_peers(self, request: _core.BatchRequest) -> None:
         epochs, peers, sampling = self._epochs, self._peers, self._epochs.sampling
@@ -113,10 +116,8 @@ class Pass:
         facts: dict[str, int | None] = {}
         if is_first:
             name, source = epochs.name(self._share), epochs.maker.identity
-            if sampling is None:
-                # Ranks with images of their own still have equally many batches.
-                key = peers.fresh_key(f"source/{name}/{epochs.batches(self._share)}")
-                compare(peers, key, {"source": source})
+            if not is_own_share:
+                compare_sources(peers, name, source, expects_all=self._share is not Share.ALL)
             chosen = self.epoch if self._is_epoch_chosen else None
             self._key = epochs.agreement.key_of_pass(peers, f"{name}/{source}", chosen)
             if epochs.is_shuffled:
@@ -144,7 +145,8 @@ class Pass:
             maker.setup.check_skips(files, position)
 
     def finish(self) -> None:
-        self._epochs.move_on(self, Position(self.epoch + 1), has_ended=True)
+        self._epochs.progress.finish(self)
 
     def close(self) -> None:
-        self._epochs.close(self)
+        self._epochs.progress.close(self, was_a_look=self._handed_out < 2)
+        self._peers.leave()

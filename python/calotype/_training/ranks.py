@@ -4,15 +4,17 @@ They talk through the process group's store and never by a collective, so that a
 on alone.
 """
 
+import contextlib
 import operator
 import os
 import sys
 import time
 from typing import Any
 
+from calotype._training.callers import lightnings_place
 from calotype.errors import warn
 
-_SECONDS_FOR_RANK_0 = 10
+_SECONDS_OF_PATIENCE = 10
 ALONE = "A loader that one rank uses alone takes rank=0, world_size=1"
 
 
@@ -25,12 +27,37 @@ def place_in_group() -> tuple[int, int] | None:
 
 
 def place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    """As given, or else as in the process group."""
+    """As given, or else as in the process group, or in the Lightning Trainer that is calling."""
     own_rank, own_size = place_in_group() or (0, 1)
+    if own_size > 1 and world_size is None:
+        own_rank, own_size = lightnings_place() or (own_rank, own_size)
     size = own_size if world_size is None else operator.index(world_size)
     if rank is None:
         return (0 if size == 1 else own_rank), size
     return operator.index(rank), size
+
+
+def _collectives_so_far() -> int:
+    """A clock that all the ranks share."""
+    with contextlib.suppress(AttributeError, RuntimeError):
+        return int(sys.modules["torch.distributed"].group.WORLD._get_sequence_number_for_group())
+    return 0
+
+
+# For each pass that no other rank has joined yet: its peers, its key, and when it began.
+_unjoined: list[tuple["Peers", str, float]] = []
+
+
+def _warn_of_lone_passes(collectives: int) -> None:
+    for each in list(_unjoined):
+        peers, key, began = each
+        if peers._ask("add", f"{key}/members", 0) != 1:
+            _unjoined.remove(each)
+        elif collectives > peers._began_at and time.monotonic() - began > _SECONDS_OF_PATIENCE:
+            _unjoined.remove(each)
+            warn(
+                f"this rank has used a loader alone, and got only its share of the images. {ALONE}"
+            )
 
 
 class Peers:
@@ -41,7 +68,12 @@ class Peers:
         self._store: Any = None
         place = place_in_group()
         self._member = f"{place}/{rank}"
+        self._keys: list[str] = []
+        self._began_at = 0
+        self._process = os.getpid()
         if place and place[1] > 1 and world_size > 1:
+            self._began_at = _collectives_so_far()
+            _warn_of_lone_passes(self._began_at)
             group = sys.modules["torch.distributed"]
             # torchrun's store may outlive a failed attempt.
             prefix = f"calotype/{os.getenv('TORCHELASTIC_RESTART_COUNT', '0')}/{world_size}"
@@ -59,8 +91,27 @@ class Peers:
             return None
 
     def fresh_key(self, name: str) -> str:
-        """Every rank gets the same key the n-th time that it asks for this name."""
-        return f"{name}/{self._ask('add', f'{name}/asked/{self._member}', 1)}"
+        """Every rank gets the same key the n-th time that it asks for this name.
+
+        A key that another rank left before the last collective was that rank's alone, and is
+        passed over.
+        """
+        while True:
+            key = f"{name}/{self._ask('add', f'{name}/asked/{self._member}', 1)}"
+            left = self._ask("check", [f"{key}/left"]) and self._ask("get", f"{key}/left")
+            if not left or int(left) >= self._began_at:
+                self._keys.append(key)
+                return key
+
+    def leave(self) -> None:
+        """Call it when the pass is over."""
+        for key in self._keys if place_in_group() and os.getpid() == self._process else ():
+            self._ask("set", f"{key}/left", str(_collectives_so_far()))
+        self._keys = []
+
+    def expect_others_at(self, key: str) -> None:
+        if self._ask("add", f"{key}/members", 1) == 1:
+            _unjoined.append((self, key, time.monotonic()))
 
     def first_said(self, key: str, own: str) -> str:
         """What the first rank to get here has said."""
@@ -70,11 +121,11 @@ class Peers:
     def seed_of_rank_0(self, name: str, own: int, waits: bool) -> int:
         """If rank 0 does not come in time, it later takes the seed of the rank that waited."""
         key = self.fresh_key(name)
-        deadline = time.monotonic() + _SECONDS_FOR_RANK_0
+        deadline = time.monotonic() + _SECONDS_OF_PATIENCE
         while waits and self._rank != 0 and self._ask("check", [key]) is False:
             if time.monotonic() > deadline:
                 warn(
-                    f"rank 0 has not begun this pass after {_SECONDS_FOR_RANK_0} s, so all ranks "
+                    f"rank 0 has not begun this pass after {_SECONDS_OF_PATIENCE} s, so all ranks "
                     f"take another rank's seed for it. {ALONE}"
                 )
                 break

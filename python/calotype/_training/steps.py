@@ -157,6 +157,10 @@ class Steps:
         differs = on_tensor and library_of(step) != "calotype" and _differs_on_tensors(description)
         self._remarks.append("native, with the pixels of a PIL image" if differs else "native")
 
+    @property
+    def moves_pixels(self) -> bool:
+        return not all(map(_moves_no_pixel, self.all))
+
     def check_tail_moves_no_pixel(self) -> None:
         """Masks go through the head alone."""
         for part in self.tail:

@@ -15,8 +15,9 @@ std::string with_null_for_nan(std::string_view line) {
   bool is_quoted = false;
   while (!line.empty()) {
     const bool is_nan = !is_quoted && line.starts_with("NaN");
-    const std::string_view token = line.substr(0, is_nan ? 3 : 1 + (line[0] == '\\' ? 1 : 0));
-    is_quoted ^= token == "\"";
+    const size_t plain_size = line[0] == '\\' ? 2 : 1;
+    const std::string_view token = line.substr(0, is_nan ? 3 : plain_size);
+    is_quoted = is_quoted != (token == "\"");
     mended += is_nan ? "null" : token;
     line.remove_prefix(token.size());
   }
@@ -26,10 +27,15 @@ std::string with_null_for_nan(std::string_view line) {
 }  // namespace
 
 bool is_json_lines(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const size_t brace = text.find_first_not_of(blanks);
-  const size_t quote = text.find_first_not_of(blanks, brace + 1);
-  return quote != std::string_view::npos && text[brace] == '{' && text[quote] == '"';
+  // A JSON list counts, and so does a title above, so that the error says what is wrong with them.
+  const size_t brace = text.substr(0, 200).find('{');
+  if (brace == std::string_view::npos) {
+    return false;
+  }
+  const size_t before = text.substr(0, brace).find_last_not_of(" \t[");
+  const size_t after = text.find_first_not_of(" \t\r\n", brace + 1);
+  return (before == std::string_view::npos || text[before] == '\n') &&
+         after != std::string_view::npos && text[after] == '"';
 }
 
 void JsonRowParser::add_line(std::string_view text, size_t line) {

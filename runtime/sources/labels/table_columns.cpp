@@ -23,7 +23,7 @@ bool swallows_a_row(const std::string& cell, const TableLines& table) {
        start = cell.find('\n', start)) {
     const std::string_view line =
         std::string_view(cell).substr(start, cell.find('\n', start) - start);
-    const size_t end = line.find(layout.separator);
+    const size_t end = line.find(layout.separator == two_cells ? ' ' : layout.separator);
     if (end != std::string_view::npos &&
         table.names().find(line.substr(0, end)).kind != NameIndex::Match::Kind::none) {
       return true;
@@ -65,11 +65,13 @@ void add_table_columns(Listing& listing, std::string_view text, const SourceOpti
         return std::ranges::any_of(
             cells, [&](const std::string& cell) { return swallows_a_row(cell, table); });
       });
-  std::ranges::stable_sort(found, {}, &FoundLine::entry);
+  std::ranges::sort(found, {},
+                    [](const FoundLine& each) { return std::pair(each.entry, each.line); });
 
   Columns& taken = listing.columns;
   taken.texts.resize(cells_found.size());
   taken.json_lines = layout.separator == json_lines ? text : "";
+  taken.has_semicolons = layout.separator == ';';
   std::vector<Entry> entries;
   Tally unlisted;
   auto each = found.begin();

@@ -124,6 +124,7 @@ TableSample sample_table(std::string_view text, char separator, const NameIndex&
     }
     return sample.score().first < enough_images;
   });
+  sample.columns.resize(std::max(sample.columns.size(), sample.keys.size()));
   return sample;
 }
 

@@ -94,6 +94,10 @@ class RowParser {
       cell_ += c;
       if (state_ == State::before_cell) {
         state_ = State::plain;
+      } else if (state_ == State::after_quote && !is_blank && separator_ == '\t') {
+        // Programs that write tabs seldom quote, so this is a text such as: "Dawn" at sea.
+        cell_.insert(0, 1, '"');
+        state_ = State::plain;
       } else if (state_ == State::after_quote && !is_blank) {
         state_ = State::quoted;
       }
