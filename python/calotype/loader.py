@@ -9,8 +9,8 @@ from typing import Any
 
 from calotype import _core
 from calotype._labelled import as_seed
-from calotype._options import Path, is_path, path_text
-from calotype._training import callers, frameworks
+from calotype._options import Path, is_path
+from calotype._training import callers, frameworks, opening
 from calotype._training.collating import to_device
 from calotype._training.epochs import Epochs, Share
 from calotype._training.making import Maker, Queue, Samples
@@ -19,88 +19,10 @@ from calotype._training.preview import Preview, viewable
 from calotype._training.sampling import Sampling
 from calotype._training.steps import Steps
 from calotype.dataset import Dataset
-from calotype.errors import BadDataError, printable, warn
+from calotype.errors import BadDataError, warn
 from calotype.sources import Images
 
 _FIXED = ("dataset", "sampler", "batch_sampler", "batch_size", "drop_last")
-
-
-def _opened(source: Any, keeps_strays: bool) -> Images | Dataset:
-    if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
-        return Dataset(source)
-    if not isinstance(source, Images | Dataset):
-        return Images._with_strays(source) if keeps_strays else Images(source)
-    source = source._source if isinstance(source, frameworks.Source) else source
-    plain = Images if isinstance(source, Images) else Dataset
-    for name in ("__getitem__", "__len__"):
-        if getattr(type(source), name) is not getattr(plain, name):
-            raise TypeError(
-                f"a Loader reads the images itself, and would pass over {type(source).__name__}."
-                f"{name}; use a transform, Images(paths, targets=...) or a collate_fn instead"
-            )
-    return source  # type: ignore[no-any-return]
-
-
-def _transform_for(source: Images | Dataset, transform: Any) -> Any:
-    if isinstance(transform, int):
-        raise TypeError(f"a loader's second argument is the transform; pass batch_size={transform}")
-    if source.transform is None or source.transform is transform:
-        return transform
-    # A Dataset's own transform takes its stored rows, and not PIL images.
-    if transform is None and isinstance(source, Images):
-        return source.transform
-    raise ValueError(
-        "the source has a transform of its own, which the loader would pass over; give the "
-        "transform to the loader alone"
-    )
-
-
-def _holds_places(target: Any) -> bool:
-    if isinstance(target, list | tuple | dict):
-        return any(map(_holds_places, target.values() if isinstance(target, dict) else target))
-    return type(target).__module__.startswith("torchvision.tv_tensors")
-
-
-def _check_targets_need_not_move(source: Images | Dataset, steps: Steps) -> None:
-    """torchvision's v2 would move boxes and masks with their image."""
-    targets = getattr(source, "_own_targets", None)
-    if targets is not None and len(source) and steps.moves_pixels and _holds_places(targets[0]):
-        raise ValueError(
-            "the transform moves pixels, but the targets' boxes or masks would stay; use masks=, "
-            "or transform each image together with its target in a collate_fn"
-        )
-
-
-def _labelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:
-    """The library leaves out the images without a class in any case."""
-    has_class = source.labels >= 0
-    if has_class.all() or not has_class.any() or getattr(source, "_own_targets", None) is not None:
-        return source
-    example = printable(source._images.path(int(has_class.argmin())))
-    warn(f"images without a class are left out: {(~has_class).sum()}, such as {example}")
-    return source.subset(has_class) if may_shift_positions else source
-
-
-def _paired(
-    source: Images | Dataset, given_masks: Any, keeps_positions: bool
-) -> tuple[Images | Dataset, Images | Dataset]:
-    """The images that have a mask, and their masks."""
-    masks = _opened(given_masks, True)
-    if isinstance(masks, Dataset) and masks.recipe["color"] != "index":
-        raise ValueError(f"{masks.arrays[0]} holds no masks; prepare it with color='index'")
-    if getattr(source, "_own_targets", None) is not None:
-        raise ValueError("the masks would take the place of the source's targets; give only one")
-    positions, pairs = (
-        each.numpy() for each in _core.paired_with_masks(source._images, masks._images)
-    )
-    if len(positions) < len(source) and keeps_positions:
-        raise ValueError(
-            "some images have no mask, and leaving them out would change the positions of a "
-            "sampler or of with_indices; give a subset() of the images that have one"
-        )
-    return source if len(positions) == len(source) else source.subset(positions), masks.subset(
-        pairs
-    )
 
 
 class Loader:
@@ -162,13 +84,15 @@ class Loader:
             sampling = Sampling(batch_sampler, True)
             batch_size, drop_last = 1, getattr(batch_sampler, "drop_last", False)
 
-        opened = _opened(source, masks is not None)
-        steps = Steps(_transform_for(opened, transform))
-        _check_targets_need_not_move(opened, steps)
+        opened = opening.open_source(source, masks is not None)
+        steps = Steps(opening.transform_for(opened, transform))
+        opening.check_targets_need_not_move(opened, steps)
         if masks is None:
-            opened = _labelled(opened, is_path(source) and sampling is None)
+            opened = opening.without_unlabelled(opened, is_path(source) and sampling is None)
         else:
-            opened, masks = _paired(opened, masks, sampling is not None or with_indices)
+            opened, masks = opening.paired_with_masks(
+                opened, masks, sampling is not None or with_indices
+            )
             steps.check_tail_moves_no_pixel()
         reading = getattr(opened, "_options", {})
         options = {

@@ -15,10 +15,9 @@ from calotype import _core
 from calotype._arrays import Array
 from calotype._labelled import Labelled, as_seed
 from calotype._options import PREP_OPTIONS, Path, absolute, is_path, parse
-from calotype._reading.columns import Found, Texts, column_names, targets_of
 from calotype._reading.inputs import image_input, is_encoded
 from calotype._reading.source_paths import index_parquet_files, source_paths
-from calotype._reading.targets import Targets
+from calotype._reading.targets import Targets, column_names
 from calotype._training.pictures import to_pil
 from calotype.errors import BadDataError, CalotypeWarning
 
@@ -54,17 +53,15 @@ def identity_of(images: _core.Images) -> int:
     return zlib.crc32(images.labels().numpy().data, zlib.crc32(ascii(names).encode()))
 
 
-def _scan(paths: list[str], options: dict[str, Any]) -> tuple[_core.Images, Found]:
-    """`options` are prep's, and also `columns` and `leaves_out_strays`."""
+def _scan(paths: list[str], options: dict[str, Any]) -> tuple[_core.Images, list[Any]]:
+    """`options` are prep's, and also `columns` and `leaves_out_strays`. It also returns what
+    the library has read for the columns."""
     options = dict(options)
     names, leaves_out_strays = options.pop("columns", []), options.pop("leaves_out_strays", False)
     parsed = parse(options, PREP_OPTIONS, None)
     index_parquet_files(paths, options, parsed, finds_labels=not names)
-    images, texts, lines, files, json_lines, has_semicolons = _core.scan_images(
-        paths, parsed, names, not leaves_out_strays
-    )
-    columns = [Texts(data, ends.numpy()) for data, ends in texts]
-    return images, Found(columns, lines.numpy(), files.numpy(), json_lines, has_semicolons)
+    images, *found = _core.scan_images(paths, parsed, names, not leaves_out_strays)
+    return images, found
 
 
 def _leads_through_a_file(path: str) -> bool:
@@ -188,9 +185,11 @@ class Images(Labelled):
                 identity_of(self._images),
             )
         if names:
+            from calotype._reading.columns import Found, targets_of
+
             is_list = not isinstance(columns, str | int)
             self._own_targets, kept = targets_of(
-                names, is_list, found, images, paths, options["labels"]
+                names, is_list, Found(*found), images, paths, options["labels"]
             )
             if kept is not None:
                 vars(self).update(vars(self._at(kept)))

@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import math
-import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -74,25 +73,17 @@ class _Records(Sequence[dict[str, Any]]):
         return {name: column[k] for name, column in self.columns.items()}
 
 
-@dataclass
 class Found:
     """What the library has read for each image. `lines` and `files` are a table's."""
 
-    texts: list[Texts]
-    lines: Array
-    files: Array
-    json_lines: bytes
-    has_semicolons: bool
-
-
-def column_names(columns: Any, has_table: bool) -> list[str]:
-    if columns is None:
-        return []
-    given = [columns] if isinstance(columns, str | int) else list(columns)
-    names = [each if isinstance(each, str) else str(operator.index(each)) for each in given]
-    if not names or not all(names):
-        raise ValueError(f"columns is a name or a list of names, not {columns!r}")
-    return names if has_table else [name.removeprefix(".") for name in names]
+    def __init__(
+        self, texts: Any, lines: Any, files: Any, json_lines: bytes, has_semicolons: bool
+    ) -> None:
+        self.texts = [Texts(data, ends.numpy()) for data, ends in texts]
+        self.lines: Array = lines.numpy()
+        self.files: Array = files.numpy()
+        self.json_lines = json_lines
+        self.has_semicolons = has_semicolons
 
 
 def _numbers(values: list[Any], where: Where) -> Array:

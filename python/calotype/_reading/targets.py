@@ -1,6 +1,7 @@
 """What comes in the labels' place: one target of any kind for each image."""
 
 import functools
+import operator
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
@@ -8,6 +9,16 @@ import numpy as np
 
 from calotype._arrays import Array
 from calotype._training.collating import is_torch
+
+
+def column_names(columns: Any, has_table: bool) -> list[str]:
+    if columns is None:
+        return []
+    given = [columns] if isinstance(columns, str | int) else list(columns)
+    names = [each if isinstance(each, str) else str(operator.index(each)) for each in given]
+    if not names or not all(names):
+        raise ValueError(f"columns is a name or a list of names, not {columns!r}")
+    return names if has_table else [name.removeprefix(".") for name in names]
 
 
 class Targets:

@@ -14,7 +14,8 @@ _ADVICE = {
     "same epoch on every rank",
     "earlier_batches": "took different numbers of batches from the last pass, so they may be in "
     f"different epochs. Call loader.set_epoch(epoch) on every rank before each pass. {ALONE}",
-    "seed": "have different seeds, so images would be lost. Give all the same seed, or none",
+    "seed": "have different seeds, so images would be lost. Give all the same seed, or none. "
+    f"{ALONE}",
     "positions": "get different positions from their samplers, so sharing them out would lose "
     "images. Give every rank the same sampler, or pass rank=0, world_size=1 if it is each rank's "
     "share already",

@@ -39,7 +39,8 @@ def place_among_ranks(rank: int | None, world_size: int | None) -> tuple[int, in
 
 def _collectives_so_far() -> int:
     """A clock that all the ranks share."""
-    with contextlib.suppress(AttributeError, RuntimeError):
+    # A pass that is still open is closed while Python unloads its modules.
+    with contextlib.suppress(AttributeError, KeyError, RuntimeError):
         return int(sys.modules["torch.distributed"].group.WORLD._get_sequence_number_for_group())
     return 0
 
@@ -65,29 +66,31 @@ class Peers:
 
     def __init__(self, rank: int, world_size: int) -> None:
         self._rank = rank
-        self._store: Any = None
         place = place_in_group()
         self._member = f"{place}/{rank}"
-        self._keys: list[str] = []
-        self._began_at = 0
+        # torchrun's store may outlive a failed attempt.
+        self._prefix = f"calotype/{os.getenv('TORCHELASTIC_RESTART_COUNT', '0')}/{world_size}"
         self._process = os.getpid()
-        if place and place[1] > 1 and world_size > 1:
-            self._began_at = _collectives_so_far()
+        self._keys: list[str] = []
+        self._are_there = place is not None and place[1] > 1 and world_size > 1
+        self._began_at = _collectives_so_far() if self else 0
+        if self:
             _warn_of_lone_passes(self._began_at)
-            group = sys.modules["torch.distributed"]
-            # torchrun's store may outlive a failed attempt.
-            prefix = f"calotype/{os.getenv('TORCHELASTIC_RESTART_COUNT', '0')}/{world_size}"
-            self._store = group.PrefixStore(prefix, group.distributed_c10d._get_default_store())
 
     def __bool__(self) -> bool:
-        return self._store is not None
+        return self._are_there
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         """None once the store has gone, as it does when rank 0 ends first."""
+        if not self or os.getpid() != self._process or not place_in_group():
+            return None
+        group = sys.modules["torch.distributed"]
         try:
-            return None if self._store is None else getattr(self._store, method)(*arguments)
+            # A store that was kept would outlive its group, and confuse the next one.
+            store = group.PrefixStore(self._prefix, group.distributed_c10d._get_default_store())
+            return getattr(store, method)(*arguments)
         except RuntimeError:
-            self._store = None
+            self._are_there = False
             return None
 
     def fresh_key(self, name: str) -> str:
@@ -105,7 +108,7 @@ class Peers:
 
     def leave(self) -> None:
         """Call it when the pass is over."""
-        for key in self._keys if place_in_group() and os.getpid() == self._process else ():
+        for key in self._keys:
             self._ask("set", f"{key}/left", str(_collectives_so_far()))
         self._keys = []
 

@@ -1,0 +1,90 @@
+"""Opens a loader's source and masks, and refuses what the loader would otherwise pass over."""
+
+import os
+from typing import Any
+
+from calotype import _core
+from calotype._options import is_path, path_text
+from calotype._training import frameworks
+from calotype._training.steps import Steps
+from calotype.dataset import Dataset
+from calotype.errors import printable, warn
+from calotype.sources import Images
+
+
+def open_source(source: Any, keeps_strays: bool) -> Images | Dataset:
+    if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
+        return Dataset(source)
+    if not isinstance(source, Images | Dataset):
+        return Images._with_strays(source) if keeps_strays else Images(source)
+    source = source._source if isinstance(source, frameworks.Source) else source
+    plain = Images if isinstance(source, Images) else Dataset
+    for name in ("__getitem__", "__len__"):
+        if getattr(type(source), name) is not getattr(plain, name):
+            raise TypeError(
+                f"a Loader reads the images itself, and would pass over {type(source).__name__}."
+                f"{name}; use a transform, Images(paths, targets=...) or a collate_fn instead"
+            )
+    return source  # type: ignore[no-any-return]
+
+
+def transform_for(source: Images | Dataset, transform: Any) -> Any:
+    if isinstance(transform, int):
+        raise TypeError(f"a loader's second argument is the transform; pass batch_size={transform}")
+    if source.transform is None or source.transform is transform:
+        return transform
+    # A Dataset's own transform takes its stored rows, and not PIL images.
+    if transform is None and isinstance(source, Images):
+        return source.transform
+    raise ValueError(
+        "the source has a transform of its own, which the loader would pass over; give the "
+        "transform to the loader alone"
+    )
+
+
+def _holds_places(target: Any) -> bool:
+    if isinstance(target, list | tuple | dict):
+        return any(map(_holds_places, target.values() if isinstance(target, dict) else target))
+    return type(target).__module__.startswith("torchvision.tv_tensors")
+
+
+def check_targets_need_not_move(source: Images | Dataset, steps: Steps) -> None:
+    """torchvision's v2 would move boxes and masks with their image."""
+    targets = getattr(source, "_own_targets", None)
+    if targets is not None and len(source) and steps.moves_pixels and _holds_places(targets[0]):
+        raise ValueError(
+            "the transform moves pixels, but the targets' boxes or masks would stay; use masks=, "
+            "or transform each image together with its target in a collate_fn"
+        )
+
+
+def without_unlabelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:
+    """The library leaves out the images without a class in any case."""
+    has_class = source.labels >= 0
+    if has_class.all() or not has_class.any() or getattr(source, "_own_targets", None) is not None:
+        return source
+    example = printable(source._images.path(int(has_class.argmin())))
+    warn(f"images without a class are left out: {(~has_class).sum()}, such as {example}")
+    return source.subset(has_class) if may_shift_positions else source
+
+
+def paired_with_masks(
+    source: Images | Dataset, given_masks: Any, keeps_positions: bool
+) -> tuple[Images | Dataset, Images | Dataset]:
+    """The images that have a mask, and their masks."""
+    masks = open_source(given_masks, True)
+    if isinstance(masks, Dataset) and masks.recipe["color"] != "index":
+        raise ValueError(f"{masks.arrays[0]} holds no masks; prepare it with color='index'")
+    if getattr(source, "_own_targets", None) is not None:
+        raise ValueError("the masks would take the place of the source's targets; give only one")
+    positions, pairs = (
+        each.numpy() for each in _core.paired_with_masks(source._images, masks._images)
+    )
+    if len(positions) < len(source) and keeps_positions:
+        raise ValueError(
+            "some images have no mask, and leaving them out would change the positions of a "
+            "sampler or of with_indices; give a subset() of the images that have one"
+        )
+    return source if len(positions) == len(source) else source.subset(positions), masks.subset(
+        pairs
+    )
