@@ -65,7 +65,7 @@ add_layer(codecs avif_color.cpp avif_decoder.cpp bmp_decoder.cpp decoder.cpp exi
   jpeg/jpeg_bits.cpp jpeg/jpeg_decoder.cpp jpeg/jpeg_encoder.cpp
   jpeg/jpeg_ending.cpp jpeg/jpeg_entropy.cpp jpeg/jpeg_fast_path.cpp jpeg/jpeg_markers.cpp
   jpeg/jpeg_progressive.cpp jpeg/jpeg_rows.cpp
-  jpeg/jpeg_plane.cpp jpeg/jpeg_tables.cpp
+  jpeg/jpeg_plane.cpp jpeg/jpeg_spares.cpp jpeg/jpeg_tables.cpp
   png/plain_png.cpp png/png_comparison.cpp png/png_decoder.cpp png/png_encoder.cpp
   png/png_unfilter.cpp)
 target_include_directories(calotype_codecs SYSTEM PRIVATE

@@ -229,3 +229,16 @@ def test_any_sequence_of_changes_and_kills_ends_as_a_fresh_run(seed):
             assert_as_a_fresh_run("--allow-skips")
     calotype(*PREP, "out/a.npy", "--allow-skips")
     assert_as_a_fresh_run("--allow-skips")
+
+
+def test_libjpeg_reads_the_environment_once_and_lends_no_file_anothers_tables():
+    """getenv() can crash while another thread of a Python program sets a variable."""
+    whole = encode(noise(90, 70, 3), "JPEG")
+    start, end = whole.index(b"\xff\xdb"), whole.index(b"\xff\xc0")
+    for k in range(20):
+        write(f"many/{k:02}.jpg", whole[:start] + whole[end:] if k % 5 == 4 else whole)
+    for decoder in ("fast", "library"):
+        options = ["-o", f"{decoder}.npy", "--threads", "1", "--decoder", decoder]
+        run = calotype("prep", "many", *options, status=3, env=preloading("telling_getenv.c"))
+        assert run.stderr.count("JPEGMEM") == 1
+        assert len(np.load(f"{decoder}.npy")) == 16

@@ -9,6 +9,7 @@
 #include "runtime/codecs/jpeg/jpeg_ending.h"
 #include "runtime/codecs/jpeg/jpeg_errors.h"
 #include "runtime/codecs/jpeg/jpeg_fast_path.h"
+#include "runtime/codecs/jpeg/jpeg_spares.h"
 #include "runtime/core/interruption.h"
 
 #include <jerror.h>
@@ -50,12 +51,12 @@ class JpegDecoder final : public Decoder {
   }
   JpegDecoder(const JpegDecoder&) = delete;
   JpegDecoder& operator=(const JpegDecoder&) = delete;
-  ~JpegDecoder() override { jpeg_destroy_decompress(&codec_); }
+  ~JpegDecoder() override { detail::close_decompressor(codec_); }
 
   void read_header() {
     bool multiple_scans = false;
     const bool read = errors_.trap.attempt([&] {
-      jpeg_create_decompress(&codec_);
+      detail::open_decompressor(codec_);
       codec_.src = &source_;
       codec_.progress = &monitor_;
       jpeg_save_markers(&codec_, JPEG_APP0 + 1, 0xffff);
