@@ -1,5 +1,6 @@
 """ct.Loader inside Lightning and Accelerate, and with other targets, beside a plain loop."""
 
+import gc
 import logging
 import multiprocessing
 import statistics
@@ -90,8 +91,11 @@ def race(folder: Path, cores: int, rounds: int) -> dict[str, float]:
     }
     rates: dict[str, list[float]] = {name: [] for name in ways}
     expected = None
-    for _ in range(rounds):
-        for name, (loop, make) in ways.items():
+    for turn in range(rounds):
+        # In rotating order, and with the last way's workers gone.
+        for name in np.roll(list(ways), -turn).tolist():
+            gc.collect()
+            loop, make = ways[name]
             loop(make(), clock := Clock())
             rates[name].append(clock.rate())
             expected = clock.last_batch if expected is None else expected
