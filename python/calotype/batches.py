@@ -47,7 +47,7 @@ class Order:
 
     def compare_with(self, peers: Peers, batch_size: int) -> None:
         name = f"rows/{batch_size}/{self.seeds is None}"
-        compare_sources(peers, name, self.identity)
+        compare_sources(peers, name, self.identity, self.identity.__eq__)
         if self.seeds is not None:
             seed, epoch = self.seeds
             key = self.agreement.key_of_pass(peers, name, epoch if self.is_epoch_chosen else None)

@@ -13,18 +13,19 @@
 namespace calotype {
 namespace {
 
+/// A name that occurs again replaces the earlier one, unless its image occurs again too.
 std::optional<std::string> take_sidecar(const Source& source, const std::string& name,
-                                        SidecarMembers* members) {
+                                        SidecarMembers* members, bool has_one_image) {
   if (members == nullptr) {
     const std::filesystem::path file = source.path / name;
     return status_of(file) ? std::optional(read_user_text(file, largest_sidecar_mebibytes))
                            : std::nullopt;
   }
-  const auto found = members->lower_bound(name);
-  if (found == members->end() || found->first != name) {
+  const auto [first, end] = members->equal_range(name);
+  if (first == end) {
     return std::nullopt;
   }
-  return std::move(members->extract(found).mapped());
+  return std::move(members->extract(has_one_image ? std::prev(end) : first).mapped());
 }
 
 }  // namespace
@@ -38,9 +39,9 @@ void add_sidecars(Listing& listing, size_t first, std::span<const std::string> s
                   SidecarMembers* members) {
   std::vector<Entry>& entries = listing.entries;
   const Source& source = listing.sources.back();
-  std::set<std::string_view> stems;
+  std::map<std::string_view, int> stems;
   for (const Entry& entry : std::span(entries).subspan(first)) {
-    stems.insert(without_image_extension(entry.path));
+    ++stems[without_image_extension(entry.path)];
   }
   listing.columns.texts.resize(suffixes.size());
   const auto missing = [&](const std::string& name) {
@@ -52,7 +53,8 @@ void add_sidecars(Listing& listing, size_t first, std::span<const std::string> s
   const auto add_all = [&](std::string_view base) {
     for (size_t k = 0; k < suffixes.size(); ++k) {
       const std::string name = fmt::format("{}.{}", base, suffixes[k]);
-      const std::optional<std::string> text = take_sidecar(source, name, members);
+      const std::optional<std::string> text =
+          take_sidecar(source, name, members, !stems.contains(base) || stems.at(base) == 1);
       if (!text && k > 0) {
         throw missing(name);
       }

@@ -156,6 +156,13 @@ def test_an_epoch_set_on_the_users_own_sampler_is_the_loaders_too(images):
     loader = loader_of(images, sampler=(sampler := Shuffler()))
     sampler.set_epoch(2)
     assert [digest(loader), digest(loader)] == epochs[2:]
+    # The usual loop, after a look at a batch.
+    loader = loader_of(images, sampler=(sampler := Shuffler()))
+    next(iter(loader))
+    for epoch in range(2):
+        sampler.set_epoch(epoch)
+        assert digest(loader) == epochs[epoch]
+    assert digest(pickle.loads(pickle.dumps(loader))) == epochs[2]
     listed = loader_of(images, sampler=[3, 1])
     listed.sampler.set_epoch(4)
     assert (listed.epoch, listed.sampler, list(listed.sampler)) == (4, [3, 1], [3, 1])

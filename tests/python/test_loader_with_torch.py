@@ -325,6 +325,13 @@ scenarios = {
     "sampler of a share": lambda: twice(loader(sampler=range(rank, 23, 2))),
     "sampler of a block": lambda: twice(loader(sampler=np.array_split(range(23), 2)[rank])),
     "source of a share": lambda: twice(loader(ct.Images("in").subset(range(rank, 23, 2)))),
+    "a share twice": lambda: twice(loader(sampler=[*range(rank, 23, 2)] * 2)),
+    "oversampled by rank": lambda: twice(
+        loader(sampler=np.random.default_rng(rank).permutation([*range(23), 0, 1]))
+    ),
+    "bytes of a share": lambda: twice(
+        loader(ct.Images([open(path, "rb").read() for path in dataset.paths[rank:22:2]]))
+    ),
     "a larger source": lambda: twice(loader(ct.Images("in").subset(range(9 + 9 * rank)))),
     "rows of a share": lambda: list(dataset.subset(range(rank, 23, 2)).batches(5)) and None,
     "bad files on both ranks": lambda: seen(loader("bad")),
@@ -363,6 +370,9 @@ def test_two_ranks_see_each_image_or_refuse_and_never_hang(images):
         "sampler of a share": "different positions",
         "sampler of a block": "different positions",
         "source of a share": "different images",
+        "a share twice": "different positions",
+        "oversampled by rank": "different positions",
+        "bytes of a share": "different images",
         "a larger source": "different images",
         "rows of a share": "different images",
         "bad files on both ranks": "11 of 40 images",

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import random
+import tarfile
 import warnings
 import zipfile
 from pathlib import Path
@@ -215,6 +216,27 @@ def test_a_missing_or_ragged_cell_names_its_line(lines, words):
         table("file,text,age", "p0.png,a,1", "p1.png,b,2", *lines, columns="age")
 
 
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        (["2,a dog, running,p1.png"], "line 3 has 4 cells"),
+        (["2,p1.png"], "line 3 has 2 cells"),
+        (['2,"a dog,p1.png', '3,a screen of 5",p2.png'], "line 3 opens a quote"),
+    ],
+)
+def test_a_ragged_line_is_named_wherever_the_names_stand(lines, words):
+    with pytest.raises(ct.BadDataError, match=words):
+        table("id,text,file", "1,a cat,p0.png", *lines, "5,a cow,p4.png", columns="text")
+
+
+def test_one_odd_cell_turns_no_numbers_into_texts():
+    assert numbers("31", "05", "4.5", "1", "2").targets.tolist() == [31, 5, 4.5, 1, 2]
+    with pytest.raises(ct.BadDataError, match="line 4 is 'NA'"):
+        numbers("31", "05", "NA", "1", "2")
+    with pytest.raises(ct.BadDataError, match="line 3 cannot be read"):
+        numbers("[1, 2]", "[1, nan]", *["[3, 4]"] * 3, separator=";")
+
+
 def test_an_empty_text_and_a_doubtful_comma_name_their_line():
     with pytest.raises(ct.BadDataError, match="'value' on line 4 is missing"):
         numbers("a", "b", "", "d", "e")
@@ -323,6 +345,15 @@ def test_a_shards_members_are_targets(with_classes):
         assert_targets(ct.Images("s-{0..1}.tar", columns=columns), expected, order)
     with pytest.raises(ct.BadDataError, match=r"s-0\.tar: 9\.caption: is missing"):
         ct.Images("s-{0..1}.tar", columns="caption")
+
+
+def test_a_sidecar_that_occurs_again_replaces_the_first_unless_its_image_does_too():
+    files = [("a.png", PICTURES[0]), ("a.txt", b"old"), ("b.png", PICTURES[1]), ("b.txt", b"one")]
+    files += [("b.png", PICTURES[2]), ("b.txt", b"two"), ("a.txt", b"new")]
+    with tarfile.open("s.tar", "w") as tar:
+        for name, data in files:
+            tar.add(write(name, data))
+    assert_targets(ct.Images("s.tar", columns="txt"), ["new", "one", "two"], range(3))
 
 
 def test_files_beside_the_images_are_targets_in_a_folder_and_in_its_zip():

@@ -1,6 +1,5 @@
 """Makes targets of a table's cells, of JSON Lines, of Parquet's columns, or of shards' members."""
 
-import contextlib
 import io
 import json
 import math
@@ -110,8 +109,9 @@ def _as_texts(cells: Texts, where: Where) -> Any:
         raise BadDataError(f"{where(int(lengths.argmin()))} is missing")
     # pandas writes a list as Python does.
     if _LIST_OF_NUMBERS.fullmatch(cells[0]):
-        with contextlib.suppress(json.JSONDecodeError):
-            return _of_values(list(map(json.loads, cells)), where)
+        lists = Texts(cells.data, cells.ends, json.loads)
+        lists.check(where)
+        return _of_values(list(lists), where)
     return cells
 
 
@@ -124,11 +124,12 @@ def _of_cells(cells: Texts, where: Where, has_decimal_commas: bool = False) -> A
         return _as_texts(cells, where)
     every = list(cells)
     different = set(every)
-    if any(map(_CODE.fullmatch, different)):
+    has_points = any("." in cell for cell in different)
+    has_gaps = any(cell.lower() in _GAPS for cell in different)
+    if any(map(_CODE.fullmatch, different)) and not (has_points or has_gaps):
         return _as_texts(cells, where)
     numbers = {cell: _number_in(cell) for cell in different}
     with_commas = {cell for cell in different if "," in cell}
-    has_points = any("." in cell for cell in different)
     is_in_doubt = (
         not has_decimal_commas or has_points or all(map(_THOUSANDS.fullmatch, with_commas))
     )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from typing import Any
 
 from calotype._training.ranks import ALONE, Peers
 
@@ -43,9 +44,13 @@ class Agreement:
         return peers.fresh_key(f"{self._keys[name]}/epoch/{chosen_epoch}")
 
 
-def compare_sources(peers: Peers, name: str, identity: int, expects_all: bool = True) -> None:
+def compare_sources(
+    peers: Peers, name: str, own: Any, is_same: Callable[[Any], bool], expects_all: bool = True
+) -> None:
+    """`own` is a fingerprint that JSON can hold, and `is_same` judges another rank's."""
     key = peers.fresh_key(f"source/{name}")
-    compare(peers, key, {"source": identity})
+    if not is_same(json.loads(peers.first_said(key, json.dumps(own)))):
+        raise ValueError(f"the ranks {_ADVICE['source']}")
     if expects_all:
         peers.expect_others_at(key)
 

@@ -16,7 +16,7 @@ from calotype._training.ranks import Peers, place_among_ranks, place_in_group
 from calotype._training.sampling import Sampling, packed
 
 _STATE_VERSION = 1
-_GO_ON = "to go on with this loader, call set_epoch() instead, or resume from an epoch's end"
+_GO_ON = "call set_epoch() instead, or in Lightning resume from an epoch's end"
 
 
 class Share(enum.Enum):

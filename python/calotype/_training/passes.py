@@ -117,7 +117,9 @@ class Pass:
         if is_first:
             name, source = epochs.name(self._share), epochs.maker.identity
             if not is_own_share:
-                compare_sources(peers, name, source, expects_all=self._share is not Share.ALL)
+                is_same = epochs.maker.has_fingerprint
+                expects_all = self._share is not Share.ALL
+                compare_sources(peers, name, epochs.maker.fingerprint(), is_same, expects_all)
             chosen = self.epoch if self._is_epoch_chosen else None
             self._key = epochs.agreement.key_of_pass(peers, f"{name}/{source}", chosen)
             if epochs.is_shuffled:
@@ -134,7 +136,8 @@ class Pass:
 
     def _draws_with_replacement(self) -> bool:
         """Such lists may differ between the ranks, since none promises each image once."""
-        self._may_differ = self._reading is not None and self._reading.has_repeats(self._dealer)
+        reading, images = self._reading, len(self._epochs.maker.images)
+        self._may_differ = bool(reading and reading.draws_with_replacement(self._dealer, images))
         return self._may_differ
 
     def count_skips(self, positions: list[int]) -> None:

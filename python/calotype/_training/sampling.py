@@ -25,6 +25,13 @@ _LISTED_READ_AT_ONCE = 1 << 14
 _MOST_SEARCHED_FOR_REPEATS = 1 << 20
 
 
+class _Told(int):
+    """An epoch that the loader has set. If its owner sets the same number, that shows."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)
+
+
 def _epoch_of(sampler: Any) -> Any:
     return getattr(sampler, "epoch", getattr(sampler, "_epoch", None))
 
@@ -71,7 +78,8 @@ class Sampling:
     def epoch_set_by_owner(self) -> int | None:
         for part, told in zip(self._parts, self._told, strict=True):
             epoch = _epoch_of(part) if hasattr(part, "set_epoch") else None
-            if isinstance(epoch, int | np.integer) and epoch != told and epoch >= 0:
+            is_new = epoch != told or (isinstance(told, _Told) and not isinstance(epoch, _Told))
+            if isinstance(epoch, int | np.integer) and is_new and epoch >= 0:
                 return int(epoch)
         return None
 
@@ -79,7 +87,7 @@ class Sampling:
         """A sampler that does not show its epoch may have had it from its owner."""
         for part in self._parts:
             if hasattr(part, "set_epoch") and (is_users_choice or _epoch_of(part) is not None):
-                part.set_epoch(epoch)
+                part.set_epoch(_Told(epoch))
         self._told = [_epoch_of(part) for part in self._parts]
 
     def generator(self) -> Any:
@@ -114,7 +122,7 @@ class Sampling:
 
     def refuse_if_used_up(self) -> None:
         """Call it when a pass finds the sampler empty."""
-        if self._has_given_any and isinstance(self.given, Iterator):
+        if self._has_given_any and not isinstance(self.given, Sized):
             raise ValueError(
                 "the sampler is an iterator, which an earlier pass has used up; give a list, or an "
                 "object whose __iter__ starts again"
@@ -202,8 +210,8 @@ class Reading:
     def forget_the_start(self) -> None:
         self._first_read = None
 
-    def has_repeats(self, dealer: _core.Dealer) -> bool:
-        """Whether it draws with replacement, as far as its positions show. It reads on to see."""
+    def draws_with_replacement(self, dealer: _core.Dealer, images: int) -> bool:
+        """As far as its positions show. It reads on to see."""
         given = self._sampling.given
         if self._first_read is None or not isinstance(given, Sized):
             return False
@@ -211,5 +219,7 @@ class Reading:
             is_batched = self._sampling.dealt == _core.Dealt.given_batches
             per_item = len(self._first_read[0]) if is_batched else 1
             self.read(dealer, _MOST_SEARCHED_FOR_REPEATS // per_item + 1)
-        positions = np.concatenate(self._first_read)
-        return len(np.unique(positions)) < len(positions)
+        times = np.unique(np.concatenate(self._first_read), return_counts=True)[1]
+        # So few draws would miss some image, unless the list was made to have each.
+        promises_each = len(times) == images and times.sum() <= 3 * images
+        return bool(times.min() < times.max()) and not promises_each

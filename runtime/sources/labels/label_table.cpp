@@ -61,8 +61,15 @@ class TableLabeller {
 
   LabelSet label() {
     table_.for_each(
-        [&](size_t entry, Cells cells, size_t line) { read_line(entry, cells, line); },
-        [&](Cells cells) { return label_in(cells).find('\n') != std::string_view::npos; });
+        [&](Cells cells, size_t line) {
+          const TableLayout& layout = table_.layout();
+          if (layout.separator != json_lines &&
+              label_in(cells).find('\n') != std::string_view::npos &&
+              layout.name_column < cells.size() && !cells[layout.name_column].empty()) {
+            refuse_open_quote(line);
+          }
+        },
+        [&](size_t entry, Cells cells, size_t line) { read_line(entry, cells, line); });
     refuse_cases("images with conflicting lines", conflicts_, "keep one line for each");
     LabelSet set = read_numbers() ? LabelSet() : named_classes();
     keep_listed_entries();

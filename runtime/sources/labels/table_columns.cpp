@@ -1,4 +1,5 @@
 #include "runtime/sources/labels/table_columns.h"
+#include "calotype/io/format.h"
 
 #include <fmt/core.h>
 
@@ -16,25 +17,40 @@ struct FoundLine {
   size_t number;
 };
 
-/// A caption may have several lines, but one that names an image was a row of its own.
-bool swallows_a_row(const std::string& cell, const TableLines& table) {
-  const TableLayout& layout = table.layout();
-  for (size_t start = cell.find('\n'); start++ != std::string::npos;
-       start = cell.find('\n', start)) {
-    const std::string_view line =
-        std::string_view(cell).substr(start, cell.find('\n', start) - start);
-    const size_t end = line.find(layout.separator == two_cells ? ' ' : layout.separator);
-    if (end != std::string_view::npos &&
-        table.names().find(line.substr(0, end)).kind != NameIndex::Match::Kind::none) {
+/// Outside the names' column, a number or a word may match a file by chance.
+bool names_an_image(Cells cells, const TableLines& table) {
+  for (size_t k = 0; k < cells.size(); ++k) {
+    const bool may_be_name = k == table.layout().name_column || has_image_extension(cells[k]);
+    if (may_be_name && !cells[k].empty() &&
+        table.names().find(cells[k]).kind != NameIndex::Match::Kind::none) {
       return true;
     }
   }
   return false;
 }
 
-void check_width(Cells cells, size_t line, size_t width) {
+/// A caption may have several lines, but one that names an image was a row of its own.
+bool swallows_a_row(std::string cell, const TableLines& table) {
+  std::erase(cell, '"');
+  bool has_row = false;
+  for_each_table_row(cell, table.layout().separator, [&](Cells cells, size_t /*line*/) {
+    has_row = cells.size() > 1 && names_an_image(cells, table);
+    return !has_row;
+  });
+  return has_row;
+}
+
+void check_line(Cells cells, size_t line, const TableLines& table) {
+  for (const std::string& cell : cells) {
+    if (cell.find('\n') != std::string::npos && swallows_a_row(cell, table)) {
+      refuse_open_quote(line);
+    }
+  }
+  const size_t width = table.layout().width;
   const Cells beyond = cells.subspan(std::min(width, cells.size()));
-  if (cells.size() < width || !std::ranges::all_of(beyond, &std::string::empty)) {
+  // A footnote may have any width.
+  if ((cells.size() < width || !std::ranges::all_of(beyond, &std::string::empty)) &&
+      names_an_image(cells, table)) {
     throw Error(
         ErrorCode::bad_data,
         fmt::format("line {} has {}, but the table has {}{}", line, counted(cells.size(), "cell"),
@@ -52,18 +68,16 @@ void add_table_columns(Listing& listing, std::string_view text, const SourceOpti
   std::vector<FoundLine> found;
   std::vector<Texts> cells_found(layout.target_columns.size());
   table.for_each(
+      [&](Cells cells, size_t line) {
+        if (layout.separator != json_lines) {
+          check_line(cells, line, table);
+        }
+      },
       [&](size_t entry, Cells cells, size_t line) {
         found.push_back({entry, line, found.size()});
-        if (layout.separator != json_lines) {
-          check_width(cells, line, layout.width);
-        }
         for (size_t k = 0; k < cells_found.size(); ++k) {
           cells_found[k].add(cells[layout.target_columns[k]]);
         }
-      },
-      [&](Cells cells) {
-        return std::ranges::any_of(
-            cells, [&](const std::string& cell) { return swallows_a_row(cell, table); });
       });
   std::ranges::sort(found, {},
                     [](const FoundLine& each) { return std::pair(each.entry, each.line); });

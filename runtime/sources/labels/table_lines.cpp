@@ -45,8 +45,8 @@ TableLines::TableLines(Listing& listing, std::string_view text, const SourceOpti
       names_(listing, false),
       layout_(find_table_layout(text, names_, options, columns)) {}
 
-void TableLines::for_each(FunctionRef<void(size_t, Cells, size_t)> visit,
-                          FunctionRef<bool(Cells)> runs_on) {
+void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
+                          FunctionRef<void(size_t, Cells, size_t)> visit) {
   bool has_found = false;
   // Lines for "test/1.jpg" are not about the source "train", unless the table has only such lines.
   for (const bool takes_other_folders : {false, true}) {
@@ -55,15 +55,16 @@ void TableLines::for_each(FunctionRef<void(size_t, Cells, size_t)> visit,
     }
     missing_ = {};
     for_each_table_row(text_, layout_.separator, [&](Cells cells, size_t line) {
-      if (line < layout_.first_line || layout_.name_column >= cells.size() ||
-          cells[layout_.name_column].empty() || std::ranges::equal(cells, layout_.heading)) {
+      if (line < layout_.first_line || std::ranges::equal(cells, layout_.heading)) {
+        return true;
+      }
+      check(cells, line);
+      if (layout_.name_column >= cells.size() || cells[layout_.name_column].empty()) {
         return true;
       }
       const std::string& name = cells[layout_.name_column];
-      if (layout_.separator != json_lines &&
-          (name.find('\n') != std::string::npos || runs_on(cells))) {
-        throw Error(ErrorCode::bad_data,
-                    fmt::format("line {} opens a quote that it does not close", line));
+      if (name.find('\n') != std::string::npos) {
+        refuse_open_quote(line);
       }
       if (const auto entry = entry_named(name, takes_other_folders, cells[0].starts_with('#'))) {
         has_found = true;
@@ -119,6 +120,11 @@ void TableLines::warn(std::string_view what, const Tally& cases) const {
   if (cases.count() > 0 && std::ranges::count(listing_.warnings, warning) == 0) {
     listing_.warnings.push_back(warning);
   }
+}
+
+void refuse_open_quote(size_t line) {
+  throw Error(ErrorCode::bad_data,
+              fmt::format("line {} opens a quote that it does not close", line));
 }
 
 void refuse_cases(std::string_view what, const Tally& cases, std::string_view remedy) {

@@ -19,10 +19,10 @@ class TableLines {
   [[nodiscard]] const TableLayout& layout() const { return layout_; }
   [[nodiscard]] const NameIndex& names() const { return names_; }
 
-  /// Calls `visit` for each line that names one of the listing's entries. Throws if a name fits
-  /// several, or if `runs_on` finds that a stray quote has joined some rows.
-  void for_each(FunctionRef<void(size_t entry, Cells cells, size_t line)> visit,
-                FunctionRef<bool(Cells)> runs_on);
+  /// Calls `check` for each line below the heading, and then `visit` if it names one of the
+  /// listing's entries. Throws if a name fits several.
+  void for_each(FunctionRef<void(Cells cells, size_t line)> check,
+                FunctionRef<void(size_t entry, Cells cells, size_t line)> visit);
 
   void warn(std::string_view what, const Tally& cases) const;
 
@@ -40,6 +40,9 @@ class TableLines {
   Tally elsewhere_;
   Tally ambiguous_;
 };
+
+/// For a line whose stray quote has joined some rows.
+[[noreturn]] void refuse_open_quote(size_t line);
 
 /// Throws if there are any such cases.
 void refuse_cases(std::string_view what, const Tally& cases, std::string_view remedy);
