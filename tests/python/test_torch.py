@@ -138,6 +138,9 @@ steps = T.Compose([T.RandomResizedCrop(8), T.TrivialAugmentWide(), T.ToTensor()]
 loader = ct.Loader("in", steps, 2, shuffle=True, with_indices=True)
 if os.path.exists(f"{log}.json"):
     loader.load_state_dict(json.load(open(f"{log}.json")))
+else:
+    # A resumed run has the seed from its state alone.
+    torch.manual_seed(rank)
 # Rank 0 must not save a new position before rank 1 has looked for the old one.
 distributed.barrier()
 while loader.epoch < 3:
