@@ -81,21 +81,29 @@ def decode(path_or_bytes: Any, color: str = "rgb", **options: Any) -> Array:
 list_options_in_help(decode, _DECODE_OPTIONS - {"color"})
 
 
-def _check_form(image: Any, takes_gray_batch: bool = False) -> None:
+def _shape_of(image: Any) -> tuple[int, ...]:
     if getattr(image, "mode", None) in ("P", "PA"):
         raise TypeError("a palette image holds no colours to resize; call .convert() first")
-    shape = tuple(getattr(image, "shape", ()))
-    if len(shape) >= 3 and shape[-3] in (1, 3) and shape[-1] > 4:
-        warn(f"the shape {shape} looks channels-first, but channels are taken to come last")
-    elif (
+    return tuple(getattr(image, "shape", ()))
+
+
+def _check_channels_come_last(shape: tuple[int, ...], counts: Sequence[int], remedy: str) -> None:
+    if len(shape) >= 3 and shape[-3] in counts and shape[-1] > 4:
+        raise ValueError(
+            f"the shape {shape} looks channels-first, but channels come last; use "
+            f"moveaxis(image, -3, -1), or {remedy}"
+        )
+
+
+def _check_is_one_image(shape: tuple[int, ...]) -> None:
+    if (
         len(shape) == 3
-        and not takes_gray_batch
         and shape[2] > 4
         and (shape[2] == shape[1] != shape[0] or shape[0] < shape[2] // 4 > 16)
     ):
-        warn(
-            f"the shape {shape} looks like a batch of gray images, but is taken as one image with "
-            f"{shape[2]} channels; add a last axis with [..., None]"
+        raise ValueError(
+            f"the shape {shape} may be a batch of gray images, or one image with {shape[2]} "
+            "channels; pass image[..., None] for the batch, or image[None] for the one image"
         )
 
 
@@ -117,7 +125,11 @@ def resize(
     pil-box, pil-bilinear, pil-hamming, pil-bicubic and pil-lanczos.
     """
     if type(image) is not np.ndarray or (image.ndim > 2 and image.shape[-1] > 4):
-        _check_form(image)
+        shape = _shape_of(image)
+        # The shape of `out` says which axes are meant.
+        if out is None:
+            _check_channels_come_last(shape, (1, 2, 3, 4), "give out= if they do")
+            _check_is_one_image(shape)
     if not isinstance(filter, str):
         raise TypeError(f"filter must be a name, such as 'area' or 'pil-bicubic', not {filter!r}")
     return _core.resize(image, sides(size), filter, out, schedule, bool(premultiply))
@@ -141,12 +153,15 @@ def blob(
     if isinstance(images, list | tuple):
         lead, items = images[0] if images else None, list(images)
     else:
-        _check_form(images, takes_gray_batch=True)
+        shape = _shape_of(images)
+        # Other numbers of planes are gray images.
+        counts = (3,) if len(shape) == 3 else (1, 2, 3, 4)
+        _check_channels_come_last(shape, counts, "give a list of gray images")
         lead = images if hasattr(images, "shape") else np.asarray(images)
         is_batch = len(lead.shape) == 4 or (len(lead.shape) == 3 and lead.shape[2] > 4)
         items = list(lead) if is_batch else [lead]
     for item in items:
-        _check_form(item)
+        _check_channels_come_last(_shape_of(item), (1, 2, 3, 4), "give a list of gray images")
     means = [float(each) for each in np.ravel(mean)]
     if len(means) > 4:
         raise ValueError(f"mean takes up to four numbers, not {len(means)}")

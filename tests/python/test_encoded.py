@@ -168,6 +168,9 @@ def test_resize_takes_wider_samples(dtype):
 
 
 def test_a_batch_of_gray_images_is_not_taken_for_one_image_in_silence():
-    with pytest.warns(ct.CalotypeWarning, match="batch of gray"):
-        ct.resize(np.zeros((16, 128, 128), np.uint8), 8)
-    ct.resize(np.zeros((128, 128, 13), np.uint8), 8)
+    batch = np.zeros((16, 128, 128), np.uint8)
+    with pytest.raises(ValueError, match="batch of gray"):
+        ct.resize(batch, 8)
+    assert ct.resize(batch[..., None], 8).shape == (16, 8, 8, 1)
+    assert ct.resize(batch[None], 8).shape == (1, 8, 8, 128)
+    assert ct.resize(np.zeros((128, 128, 13), np.uint8), 8).shape == (8, 8, 13)

@@ -115,10 +115,20 @@ def test_load_gives_preps_rows(options, flags):
     assert ct.load_batch([], **options).shape == (0, *expected.shape[1:])
 
 
-def test_channels_first_images_get_a_warning():
-    for call in (ct.blob, lambda image: ct.resize(image, 8)):
-        with pytest.warns(ct.CalotypeWarning, match="channels-first"):
-            call(np.zeros((3, 50, 60), np.uint8))
+@pytest.mark.parametrize("shape", [(3, 32, 32), (3, 50, 60), (2, 3, 9, 9), (2, 4, 9, 12)])
+def test_channels_first_images_are_refused(shape):
+    planes = np.zeros(shape, np.uint8)
+    for call in (ct.blob, lambda image: ct.blob([image]), lambda image: ct.resize(image, 8)):
+        with pytest.raises(ValueError, match=r"channels-first.*moveaxis"):
+            call(planes)
+    assert ct.resize(np.moveaxis(planes, -3, -1), 8).shape == (*shape[:-3], 8, 8, shape[-3])
+    out = np.ones((*shape[:-3], 8, 8, shape[-1]), np.uint8)
+    assert not ct.resize(planes, 8, out=out).any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 9])
+def test_a_blob_takes_a_batch_of_gray_images(count):
+    assert ct.blob(np.zeros((count, 9, 9), np.uint8)).shape == (count, 1, 9, 9)
 
 
 def test_the_first_bad_file_is_named():
