@@ -39,6 +39,8 @@ class AvifDecoder final : public Decoder {
     header_.orientation = orientation();
     header_.decoded_channels = 3;
     header_.luma = luma == Luma::pillow ? pillow_weights : cvtcolor_weights;
+    // No header tells, but lossless files keep RGB, and hardly any others do.
+    header_.is_lossy = image.matrixCoefficients != AVIF_MATRIX_COEFFICIENTS_IDENTITY;
     header_.working_bytes = file.size() + size_t{12} * image.width * image.height;
     if (header_.width < 1 || header_.height < 1) {
       require(AVIF_RESULT_NO_CONTENT);

@@ -37,8 +37,8 @@ struct ImageHeader {
   /// What the decoder itself allocates in proportion to the image.
   size_t working_bytes = 0;
 
-  /// The file has more bands than are read, an alpha channel aside.
-  bool drops_bands = false;
+  /// Its compression changes the samples, or may.
+  bool is_lossy = false;
   /// Each entry of its palette is the gray of its own index, as in a gray BMP.
   bool has_gray_ramp = false;
   /// These two are known after decoding. Varied bytes that belong to no pixel follow the last one.

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <limits>
 #include <new>
 
 #include "runtime/codecs/other_formats.h"
@@ -18,6 +19,23 @@ namespace {
 
 Error unsupported_tiff(std::string_view kind) {
   return {ErrorCode::bad_data, fmt::format("{} is not supported", kind)};
+}
+
+/// Divides by the alpha, which is the last channel of `from`, and rounds down as Pillow does. `to`
+/// may lack the alpha.
+template <typename Sample>
+void unpremultiply_tiff(const MutableImageView& from, const MutableImageView& to) {
+  constexpr uint32_t opaque = std::numeric_limits<Sample>::max();
+  const size_t colors = from.channels / sizeof(Sample) - 1;
+  std::array<Sample, 4> pixel{};
+  for (size_t k = 0; k < size_t{1} * to.width * to.height; ++k) {
+    std::memcpy(pixel.data(), from.data + k * from.channels, from.channels);
+    const uint32_t alpha = pixel[colors];
+    for (size_t c = 0; c < colors; ++c) {
+      pixel[c] = alpha == 0 ? 0 : std::min(pixel[c] * opaque / alpha, opaque);
+    }
+    std::memcpy(to.data + k * to.channels, pixel.data(), to.channels);
+  }
 }
 
 class TiffDecoder final : public Decoder {
@@ -57,7 +75,14 @@ class TiffDecoder final : public Decoder {
     }
     if (has_plain_samples_) {
       header_.sample_bytes = extras.sixteen_bits && header_.bit_depth == 16 ? 2 : 1;
-      header_.decoded_channels += extras.alpha && has_straight_alpha() ? 1 : 0;
+      const int colors = header_.decoded_channels;
+      const uint16_t extra = samples_ > colors ? first_extra_sample() : EXTRASAMPLE_UNSPECIFIED;
+      if (extra == EXTRASAMPLE_ASSOCALPHA && !is_palette) {
+        premultiplied_bytes_ = (colors + 1) * header_.sample_bytes;
+        header_.working_bytes += size_t{1} * header_.width * header_.height * premultiplied_bytes_;
+      }
+      const bool has_alpha = extra == EXTRASAMPLE_UNASSALPHA || premultiplied_bytes_ > 0;
+      header_.decoded_channels += extras.alpha && has_alpha ? 1 : 0;
     }
   }
 
@@ -65,14 +90,26 @@ class TiffDecoder final : public Decoder {
     message_ = {};
     if (!has_plain_samples_) {
       decode_through_rgba(pixels);
-      return;
+    } else if (premultiplied_bytes_ == 0) {
+      decode_plain(pixels);
+    } else {
+      ImageBuffer buffer;
+      const MutableImageView stored =
+          buffer.reshape(pixels.width, pixels.height, premultiplied_bytes_);
+      decode_plain(stored);
+      header_.sample_bytes == 1 ? unpremultiply_tiff<uint8_t>(stored, pixels)
+                                : unpremultiply_tiff<uint16_t>(stored, pixels);
     }
+  }
+
+ private:
+  void decode_plain(const MutableImageView& pixels) {
     if (block_bytes_ > INT32_MAX) {
       throw Error(ErrorCode::too_large, "a strip of this TIFF is over 2 GiB");
     }
     ImageBuffer buffer;
     uint8_t* block = buffer.reshape(static_cast<int>(block_bytes_), 1, 1).data;
-    const int planes = is_planar() ? header_.decoded_channels : 1;
+    const int planes = is_planar() ? pixels.channels / header_.sample_bytes : 1;
     for (int64_t top = 0; top < pixels.height; top += block_height_) {
       for (int64_t left = 0; left < pixels.width; left += block_width_) {
         stop_if_interrupted();
@@ -83,7 +120,6 @@ class TiffDecoder final : public Decoder {
     }
   }
 
- private:
   static TiffDecoder& of(void* handle) { return *static_cast<TiffDecoder*>(handle); }
 
   static tmsize_t read_bytes(thandle_t handle, void* bytes, tmsize_t count) {
@@ -145,12 +181,13 @@ class TiffDecoder final : public Decoder {
   }
   [[nodiscard]] bool is_tiled() const { return TIFFIsTiled(codec_.get()) != 0; }
 
-  /// Whether the sample after the colours is an alpha that they are not multiplied by.
-  [[nodiscard]] bool has_straight_alpha() const {
+  /// What the sample after the colours is.
+  [[nodiscard]] uint16_t first_extra_sample() const {
     uint16_t count = 0;
     const uint16_t* kinds = nullptr;
-    return TIFFGetField(codec_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds) != 0 && count > 0 &&
-           kinds[0] == EXTRASAMPLE_UNASSALPHA && samples_ > header_.decoded_channels;
+    return TIFFGetField(codec_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds) != 0 && count > 0
+               ? kinds[0]
+               : EXTRASAMPLE_UNSPECIFIED;
   }
 
   [[nodiscard]] int side(uint32_t tag) const {
@@ -194,13 +231,21 @@ class TiffDecoder final : public Decoder {
         {"gray", "gray", "RGB", "palette", "mask", "CMYK", "YCbCr", "other", "Lab"});
     header_.color = kind < names.size() ? names[kind] : "other";
     header_.decoded_channels = gray ? 1 : 3;
-    header_.drops_bands =
-        samples_ > (kind == PHOTOMETRIC_SEPARATED ? 4 : header_.decoded_channels) + 1;
+    const int colors = kind == PHOTOMETRIC_PALETTE ? 1 : header_.decoded_channels;
+    // One more is an alpha, even if the file does not call it so.
+    if (samples_ > (kind == PHOTOMETRIC_SEPARATED ? 4 : colors) + 1) {
+      throw Error(ErrorCode::bad_data,
+                  fmt::format("a TIFF of {} bands is not supported; save the bands that you need "
+                              "as gray or RGB",
+                              samples_));
+    }
+    const auto compression = field<uint16_t>(TIFFTAG_COMPRESSION);
+    header_.is_lossy = compression == COMPRESSION_JPEG || compression == COMPRESSION_OJPEG;
     inverted_ = kind == PHOTOMETRIC_MINISWHITE;
     // libtiff's RGBA would multiply by the alpha, and round 16 bits.
     has_plain_samples_ = (gray || (kind == PHOTOMETRIC_RGB && samples_ >= 3)) &&
                          (header_.bit_depth == 8 || header_.bit_depth == 16) &&
-                         field<uint16_t>(TIFFTAG_COMPRESSION) != COMPRESSION_OJPEG;
+                         compression != COMPRESSION_OJPEG;
     if (std::array<char, 1024> cause{};
         !has_plain_samples_ && TIFFRGBAImageOK(codec_.get(), cause.data()) == 0) {
       throw unsupported_tiff(fmt::format("this kind of TIFF ({})", printable(cause.data())));
@@ -224,20 +269,20 @@ class TiffDecoder final : public Decoder {
       throw failure();
     }
     for (int y = 0; y < rows; ++y) {
-      for (int c = 0; c < (is_planar() ? 1 : header_.decoded_channels); ++c) {
+      for (int c = 0; c < (is_planar() ? 1 : pixels.channels / header_.sample_bytes); ++c) {
         copy_channel(block + row_bytes * y, c, step, columns, plane + c == 0 && inverted_,
                      pixels.row(top + y) + ptrdiff_t{left} * pixels.channels +
-                         ptrdiff_t{plane + c} * header_.sample_bytes);
+                         ptrdiff_t{plane + c} * header_.sample_bytes,
+                     pixels.channels);
       }
     }
   }
 
   /// Takes `count` samples of a row, from number `first` on and `step` apart.
   void copy_channel(const uint8_t* row, ptrdiff_t first, ptrdiff_t step, int count, bool inverts,
-                    uint8_t* to) const {
+                    uint8_t* to, ptrdiff_t pixel_bytes) const {
     const int bits = header_.bit_depth;
     const uint8_t flip = inverts ? (1 << std::min(bits, 8)) - 1 : 0;
-    const ptrdiff_t pixel_bytes = header_.pixel_bytes();
     if (bits < 8) {
       for (int x = 0; x < count; ++x) {
         to[x * pixel_bytes] = packed_value(row, first + x * step, bits) ^ flip;
@@ -290,6 +335,8 @@ class TiffDecoder final : public Decoder {
   int samples_ = 0;
   bool has_plain_samples_ = false;
   bool inverted_ = false;
+  /// Of a pixel with its alpha, if the colours are multiplied by that; else 0.
+  int premultiplied_bytes_ = 0;
   /// Of a strip or a tile.
   int block_width_ = 0;
   int block_height_ = 0;

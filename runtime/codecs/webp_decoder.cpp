@@ -35,6 +35,7 @@ class WebpDecoder final : public Decoder {
     header_.width = std::max(header_.width, features_.width);
     header_.height = std::max(header_.height, features_.height);
     header_.color = has_alpha_ || features_.has_alpha != 0 ? "RGBA" : "RGB";
+    header_.is_lossy = features_.format == 1;
     header_.working_bytes = frame_.size + size_t{4} * features_.width * features_.height;
   }
 

@@ -12,7 +12,6 @@ Remarks remarks_on(const ImageHeader& header, const Recipe& recipe) {
   const bool is_nearest = recipe.filter == Filter::nearest || recipe.filter == Filter::pil_nearest;
   const auto when = [](bool holds, Remark remark) { return holds ? bit_of(remark) : 0; };
   return when(header.has_spare_bytes, Remark::spare_bytes) |
-         when(header.drops_bands, Remark::dropped_bands) |
          when(header.is_dim && takes_colors, Remark::dim) |
          when(header.color == "palette" && !header.has_gray_ramp && takes_colors && is_nearest,
               Remark::palette) |
@@ -24,6 +23,7 @@ std::string explain(Remark remark) {
     case Remark::spare_bytes:
       return "spare bytes follow the last pixel, which is usual for webcams but can mean damage";
     case Remark::dropped_bands:
+      // Only of rows that an earlier release stored.
       return "the bands after the first three, or after a gray one, are dropped";
     case Remark::dim:
       return fmt::format(

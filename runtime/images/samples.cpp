@@ -53,8 +53,18 @@ Extras extras_for(const Recipe& recipe) {
   return {indices, indices || recipe.depth == 16, recipe.alpha == Alpha::white};
 }
 
+Error lossy_mask(Format format) {
+  return {ErrorCode::bad_data,
+          fmt::format("is a lossy {}, which invents labels along a mask's edges; read it with {}, "
+                      "apply a threshold, and save it as a PNG",
+                      name(format), option_words("color", "gray"))};
+}
+
 MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
                                 ImageHeader& header) {
+  if (recipe.color == Color::index && header.is_lossy) {
+    throw lossy_mask(header.format);
+  }
   const size_t pixels = size_t{1} * decoded.width * decoded.height;
   header.is_dim = header.bit_depth == 16 && header.sample_bytes == 1 &&
                   std::all_of(decoded.data, decoded.data + pixels * header.decoded_channels,

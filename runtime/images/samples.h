@@ -8,9 +8,12 @@ namespace calotype {
 
 Extras extras_for(const Recipe& recipe);
 
+/// The refusal of a mask whose compression is lossy.
+Error lossy_mask(Format format);
+
 /// Lays transparent pixels over white, and makes indices one channel of the recipe's depth. It
-/// works in place, and updates the header. Throws ErrorCode::bad_data for colours that are no
-/// indices.
+/// works in place, and updates the header. Throws ErrorCode::bad_data for colours or lossy
+/// samples, which are no indices.
 MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
                                 ImageHeader& header);
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import struct
 from pathlib import Path
 
@@ -129,6 +130,47 @@ def test_tiff_layouts_give_the_high_byte_and_drop_alpha(tile, planar):
         expected = high[..., :3] if channels > 2 else high[..., [0, 0, 0]]
         for samples in (high, high.astype(np.uint16) << 8 | 0xF0):
             assert_colours(raw_tiff(samples[..., :channels], order, tile, planar), expected)
+
+
+@pytest.mark.parametrize(("bands", "kind"), [(13, 1), (13, 2), (3, 1), (5, 2)])
+def test_a_tiff_of_many_bands_is_refused(bands, kind):
+    data = raw_tiff(noise(8, 8, bands), tags={262: [kind]})
+    assert f"TIFF of {bands} bands" in reason_for(data)
+
+
+@pytest.mark.parametrize("extra", [0, 2])
+def test_one_extra_sample_is_ordinary(extra):
+    assert_as_pillow(raw_tiff(noise(8, 8, 4), tags={338: [extra]}))
+
+
+def test_rows_that_were_stored_with_dropped_bands_stay():
+    rows, _ = prep(write("a.tif", raw_tiff(noise(8, 8, 3))), "--size", 8)
+    index = Path("out.index.json")
+    index.write_text(index.read_text().replace('"TIFF",', '"TIFF","remarks":["dropped_bands"],'))
+    assert "dropped_bands" in index.read_text()
+    assert json.loads(calotype("info", "out.npy", "--json").stdout)[0]["shape"] == list(rows.shape)
+
+
+@pytest.mark.parametrize(
+    "layout", [{}, {"tile": 16}, {"planar": True}, {"order": ">"}], ids=lambda each: str(*each)
+)
+def test_premultiplied_alpha_gives_pillows_pixels(layout):
+    # Every pair of a colour and an alpha.
+    level, alpha = np.indices((256, 256), np.uint8)
+    samples = np.dstack([level, level // 2, 255 - level, alpha])
+    straight = Image.open(io.BytesIO(raw_tiff(samples, tags={338: [1]})))
+    over_white = Image.alpha_composite(Image.new("RGBA", straight.size, "white"), straight)
+    for stored in (samples, samples.astype(np.uint16) << 8 | 0x70, samples[..., [0, 3]]):
+        data = raw_tiff(stored, tags={338: [1]}, **layout)
+        channels = [0, 1, 2] if stored.shape[2] == 4 else [0, 0, 0]
+        for rule, expected in (("drop", straight), ("white", over_white)):
+            found = load(data, 256, "--color", "rgb", "--alpha", rule)
+            np.testing.assert_array_equal(found, np.asarray(expected)[..., channels])
+
+
+def test_premultiplied_samples_keep_their_sixteen_bits():
+    data = raw_tiff(np.uint16([[[1000, 13107], [7, 0], [999, 65535]]]), tags={338: [1]})
+    assert load(data, "3x1", "--depth", 16).tolist() == [[5000, 0, 999]]
 
 
 def test_a_tiff_where_zero_is_white():

@@ -70,6 +70,7 @@ class JpegDecoder final : public Decoder {
       throw failure();
     }
     header_.format = Format::jpeg;
+    header_.is_lossy = true;
     header_.width = static_cast<int>(codec_.image_width);
     header_.height = static_cast<int>(codec_.image_height);
     header_.progressive = codec_.progressive_mode != 0;
