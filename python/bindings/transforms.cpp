@@ -52,7 +52,7 @@ struct Description {
   }
   [[nodiscard]] AugmentOptions augment_options() const {
     const Description& d = *this;
-    return {d["bins"], d["bilinear"], d["fill"], d["version"]};
+    return {d["bins"], d["bilinear"], d["fill"], d["version"], d["mask_fill"]};
   }
 };
 

@@ -104,11 +104,11 @@ void apply(Move move, double magnitude, const AugmentOptions& options, Plan& pla
     return std::atan(magnitude) * (180 / std::numbers::pi) * radians_per_degree;
   };
   const auto warp = [&](const std::array<double, 6>& matrix) {
-    plan.warp({matrix, options.bilinear, options.fill});
+    plan.warp({matrix, options.bilinear, options.fill, options.mask_fill});
   };
   const auto shift = [&](double x, double y) {
     plan.cut({-static_cast<int>(x), -static_cast<int>(y), plan.width(), plan.height()},
-             PaddingMode::constant, options.fill);
+             PaddingMode::constant, options.fill, options.mask_fill);
   };
   switch (move) {
     case Move::identity:

@@ -95,14 +95,17 @@ Tensor Pipeline::run_on_mask(const Plan& plan, const ImageView& crop, Canvas& ca
     const Tensor padded = detail::tensor_of(canvas.next(crop.width, crop.height, 3));
     padded.fill_(0).slice(2, 0, 2).copy_(detail::tensor_of(crop));
   }
+  const auto fill_for = [&](uint8_t label) {
+    const uint8_t high = crop.channels == 2 ? 0 : label;
+    return Fill{label, high, high};
+  };
   for (const Operation& operation : plan.operations()) {
     if (const auto* window = std::get_if<Window>(&operation)) {
-      const uint8_t high = crop.channels == 2 ? 0 : window->mask_fill;
-      perform(Window{window->region, window->mode, {window->mask_fill, high, high}}, canvas);
+      perform(Window{window->region, window->mode, fill_for(window->mask_fill)}, canvas);
     } else if (const auto* scale = std::get_if<Scale>(&operation)) {
       perform(Scale{scale->shape, Filter::pil_nearest}, canvas);
     } else if (const auto* warp = std::get_if<Warp>(&operation)) {
-      perform(Warp{warp->matrix}, canvas);
+      perform(Warp{warp->matrix, false, fill_for(warp->mask_fill)}, canvas);
     } else if (const auto* flips = std::get_if<Flips>(&operation)) {
       perform(*flips, canvas);
     }

@@ -34,6 +34,7 @@ struct Warp {
   std::array<double, 6> matrix;
   bool bilinear = false;
   Fill fill = {};
+  uint8_t mask_fill = 0;
 };
 /// A change of colour. `amount` is a factor for the first four kinds.
 struct Tint {

@@ -71,33 +71,39 @@ def _interpolation(step: Any) -> str:
     return name
 
 
-def _filter(step: Any, on_tensor: bool) -> str:
+def _filter(step: Any, tensor: str) -> str:
     name = _interpolation(step)
-    if on_tensor and library_of(step) != "calotype" and (name == "nearest" or not step.antialias):
+    if tensor and library_of(step) != "calotype" and (name == "nearest" or not step.antialias):
         raise NotNative("it resizes a tensor without antialiasing")
     return f"pil-{name}"
 
 
-def _crop_fills(step: Any) -> dict[str, Any]:
-    """v2 takes a dict by type. Only a dict gives a mask another fill than 0."""
-    if not isinstance(step.fill, dict):
-        return {"fill": _fill(step.fill), "mask_fill": 0}
-    fills = {getattr(key, "__name__", key): value for key, value in step.fill.items()}
-    # A PIL image's class and a tensor's have one name.
-    if len(fills) < len(step.fill) or not fills.keys() <= {"Image", "Mask", "others"}:
-        raise NotNative("its fill is a dict of other types than Image, Mask and others")
-    usual = fills.get("others", 0)
+def _fills(step: Any, tensor: str) -> dict[str, Any]:
+    """v2 fills a mask as it fills the image, unless it has a dict by type."""
+    is_v2 = library_of(step) == "v2"
+    for_image = for_mask = step.fill
+    if isinstance(step.fill, dict):
+        if not is_v2:
+            raise NotNative("its fill is a dict")
+        types = sys.modules["torchvision.tv_tensors"]
+        pil, plain = sys.modules["PIL.Image"].Image, sys.modules["torch"].Tensor
+        image = {"": pil, "Image": types.Image, "Tensor": plain}[tensor]
+        for_image, for_mask = (
+            step.fill.get(kind, step.fill.get("others")) for kind in (image, types.Mask)
+        )
+    # A colour is no label.
+    has_label = is_v2 and np.size(for_mask) == 1
     return {
-        "fill": _fill(fills.get("Image", usual)),
-        "mask_fill": _fill(fills.get("Mask", usual))[0],
+        "fill": _fill(for_image, bool(tensor)),
+        "mask_fill": _fill(for_mask, False)[0] if has_label else 0,
     }
 
 
-def _fill(given: Any) -> list[int]:
-    if isinstance(given, dict):
-        raise NotNative("its fill is a dict")
-    fill = [int(value) for value in _floats(0 if given is None else given)]
-    if len(fill) not in (1, 3) or not all(0 <= value <= 255 for value in fill):
+def _fill(given: Any, keeps_fractions: bool) -> list[int]:
+    values = _floats(0 if given is None else given)
+    fill = [int(value) for value in values]
+    is_lost = keeps_fractions and fill != values
+    if is_lost or len(fill) not in (1, 3) or not all(0 <= value <= 255 for value in fill):
         raise NotNative("its fill is not one or three bytes")
     return fill * (3 // len(fill))
 
@@ -106,22 +112,22 @@ def _version(step: Any) -> int:
     return int(library_of(step) == "v2")
 
 
-def _resize(step: Any, on_tensor: bool) -> Description:
+def _resize(step: Any, tensor: str) -> Description:
     sides = [] if step.size is None else _sides(step.size)
     return {
         "short_side": sides[0] if len(sides) == 1 else 0,
         "max_size": step.max_size or 0,
         "size": _size(sides) if len(sides) > 1 else (0, 0),
-        "filter": _filter(step, on_tensor),
+        "filter": _filter(step, tensor),
     }
 
 
-def _resized_crop(step: Any, on_tensor: bool) -> Description:
+def _resized_crop(step: Any, tensor: str) -> Description:
     ranges = {"scale": _floats(step.scale), "ratio": _floats(step.ratio)}
-    return {"size": _size(step.size), **ranges, "filter": _filter(step, on_tensor)}
+    return {"size": _size(step.size), **ranges, "filter": _filter(step, tensor)}
 
 
-def _random_crop(step: Any, _on_tensor: bool) -> Description:
+def _random_crop(step: Any, tensor: str) -> Description:
     padding = _sides(0 if step.padding is None else step.padding)
     if len(padding) not in (1, 2, 4) or step.padding_mode not in _PADDING_MODES:
         raise ValueError(
@@ -137,72 +143,72 @@ def _random_crop(step: Any, _on_tensor: bool) -> Description:
         "size": _size(step.size),
         "padding": padding,
         "pad_if_needed": bool(step.pad_if_needed),
-        **_crop_fills(step),
+        **_fills(step, tensor),
         "padding_mode": _PADDING_MODES.index(step.padding_mode),
         "version": _version(step),
     }
 
 
-def _jitter(step: Any, _on_tensor: bool) -> Description:
+def _jitter(step: Any, _tensor: str) -> Description:
     ranges = {name: getattr(step, name) for name in ("brightness", "contrast", "saturation", "hue")}
     return {name: None if given is None else _floats(given) for name, given in ranges.items()}
 
 
-def _trivial_augment(step: Any, _on_tensor: bool) -> Description:
+def _trivial_augment(step: Any, tensor: str) -> Description:
     name = _interpolation(step)
     if name not in ("nearest", "bilinear"):
         raise NotNative(f"its interpolation is {name}")
     options = {"bins": step.num_magnitude_bins, "bilinear": name == "bilinear"}
-    return options | {"fill": _fill(step.fill), "version": _version(step)}
+    return options | _fills(step, tensor) | {"version": _version(step)}
 
 
-def _rand_augment(step: Any, on_tensor: bool) -> Description:
+def _rand_augment(step: Any, tensor: str) -> Description:
     counts = {"operations": step.num_ops, "magnitude": step.magnitude}
-    return _trivial_augment(step, on_tensor) | counts
+    return _trivial_augment(step, tensor) | counts
 
 
-def _to_tensor(step: Any, _on_tensor: bool) -> Description:
+def _to_tensor(step: Any, _tensor: str) -> Description:
     torch = sys.modules.get("torch")
     if library_of(step) != "calotype" and torch and torch.get_default_dtype() != torch.float32:
         raise NotNative("torch's default type is not float32")
     return {}
 
 
-def _to_dtype(step: Any, _on_tensor: bool) -> Description:
+def _to_dtype(step: Any, _tensor: str) -> Description:
     name = str(step.dtype).removeprefix("torch.")
     if name not in _DTYPES:
         raise NotNative("it converts to another type than float32 or float16")
     return {"dtype": _DTYPES[name], "scale": bool(step.scale)}
 
 
-def _normalize(step: Any, _on_tensor: bool) -> Description:
+def _normalize(step: Any, _tensor: str) -> Description:
     given = np.asarray(step.mean), np.asarray(step.std)
     if any(values.ndim > 1 or values.size not in (1, 3) for values in given):
         raise NotNative("its mean and std are not one or three numbers")
     return {"mean": _floats(step.mean), "std": _floats(step.std)}
 
 
-def _erasing(step: Any, _on_tensor: bool) -> Description:
+def _erasing(step: Any, _tensor: str) -> Description:
     is_noise = step.value is None or isinstance(step.value, str)
     ranges = {"scale": _floats(step.scale), "ratio": _floats(step.ratio)}
     return {"p": float(step.p), **ranges, "value": [] if is_noise else _floats(step.value)}
 
 
-def _toss(step: Any, _on_tensor: bool) -> Description:
+def _toss(step: Any, _tensor: str) -> Description:
     return {"p": float(step.p)}
 
 
-def _random_apply(step: Any, on_tensor: bool) -> Description:
+def _random_apply(step: Any, tensor: str) -> Description:
     inner = []
     for each in steps_of(list(step.transforms)):
         try:
-            inner.append(describe(each, on_tensor))
+            inner.append(describe(each, tensor))
         except NotNative as reason:
             raise NotNative(f"it holds {name_of(each)}, and {reason}") from None
     return {"p": float(step.p), "transforms": inner}
 
 
-_MEMBERS: dict[str, Callable[[Any, bool], Description]] = {
+_MEMBERS: dict[str, Callable[[Any, str], Description]] = {
     "Resize": _resize,
     "CenterCrop": lambda step, _: {"size": _size(step.size)},
     "RandomResizedCrop": _resized_crop,
@@ -229,10 +235,11 @@ def name_of(step: Any) -> str:
     return str(getattr(step, "__name__", type(step).__name__))
 
 
-def describe(step: Any, on_tensor: bool = False) -> Description:
-    """Raises NotNative for a step that the library lacks."""
+def describe(step: Any, tensor: str = "") -> Description:
+    """Raises NotNative for a step that the library lacks. `tensor` is the class of what the step
+    gets: "Tensor", v2's "Image", or "" for a PIL image."""
     kind = type(step).__name__
     if library_of(step) and kind in _MEMBERS:
-        return {"kind": kind} | _MEMBERS[kind](step, on_tensor)
+        return {"kind": kind} | _MEMBERS[kind](step, tensor)
     is_subclass = any(base.__name__ in _MEMBERS for base in type(step).__mro__[1:])
     raise NotNative("it is a subclass" if is_subclass else "Calotype has no such transform")

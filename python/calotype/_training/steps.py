@@ -58,6 +58,11 @@ def _makes_tensor(step: Any) -> bool:
     return any(name_of(each) in _MAKE_TENSORS for each in (step, *type(step).__mro__))
 
 
+def _tensor_class(steps: list[Any]) -> str:
+    v2_names = [name_of(step) for step in steps if library_of(step) == "v2"]
+    return "Image" if "ToImage" in v2_names and "ToPureTensor" not in v2_names else "Tensor"
+
+
 def _is_torchvisions(step: Any) -> bool:
     inner = getattr(step, "transforms", step if isinstance(step, list | tuple) else ())
     bases = (base.__module__ for base in type(step).__mro__)
@@ -139,7 +144,7 @@ class Steps:
         on_tensor = any(part.makes_tensor for part in self.parts)
         last = self.parts[-1]
         try:
-            description = describe(step, on_tensor)
+            description = describe(step, _tensor_class(last.steps) if on_tensor else "")
             # Only a tensor can go into these, so an earlier Python step must have made one.
             needs_tensor = description["kind"] in ("Normalize", "RandomErasing", "ToDtype")
             if (last.reason and on_tensor) or (needs_tensor and self.parts[1:] and not on_tensor):
@@ -190,8 +195,7 @@ class Steps:
         if not self.uses_torch:
             return result
         tensor = sys.modules["torch"].from_numpy(result)
-        v2_names = [name_of(step) for step in part.steps if library_of(step) == "v2"]
-        if "ToImage" in v2_names and "ToPureTensor" not in v2_names:
+        if _tensor_class(part.steps) == "Image":
             return sys.modules["torchvision.tv_tensors"].Image(tensor)
         return tensor
 

@@ -45,7 +45,7 @@ struct LoaderOptions {
   /// `simd` with an instruction set pins it. Every one gives the same bytes.
   Schedule schedule = {};
   /// Each image is paired with the mask of its name, and the mask gets the image's crop, flips and
-  /// warps, with nearest sampling and a fill of 0. If either cannot be read, both are skipped.
+  /// warps, with nearest sampling and its `mask_fill`. If either cannot be read, both are skipped.
   std::optional<Images> masks = std::nullopt;
   /// Whether to repeat the first samples until the ranks have equally many. By default, only an
   /// unshuffled pass over the whole source goes without.

@@ -93,6 +93,8 @@ struct AugmentOptions {
   bool bilinear = false;
   Fill fill = {};
   Version version = Version::v1;
+  /// The label that a mask gets where the image gets `fill`.
+  uint8_t mask_fill = 0;
 };
 
 struct RandAugment {
