@@ -31,6 +31,7 @@ need_library(ISAL isa-l/igzip_lib.h isal libisal-dev isa-l-devel)
 need_library(WEBP webp/decode.h webp libwebp-dev libwebp-devel)
 need_library(AVIF avif/avif.h avif libavif-dev libavif-devel)
 need_library(ARCHIVE archive_entry.h archive libarchive-dev libarchive-devel)
+need_library(LZMA lzma.h lzma liblzma-dev xz-devel)
 need_library(UTF8PROC utf8proc.h utf8proc libutf8proc-dev utf8proc-devel)
 need_library(XXHASH xxhash.h xxhash libxxhash-dev xxhash-devel)
 # Only the declarations: the drivers are loaded at run time.

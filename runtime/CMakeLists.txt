@@ -51,7 +51,8 @@ add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operan
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp failures.cpp file.cpp file_lock.cpp
-  fingerprint.cpp format.cpp hash.cpp json.cpp mapped_file.cpp staged_folder.cpp user_text.cpp)
+  fingerprint.cpp format.cpp hash.cpp json.cpp mapped_file.cpp staged_folder.cpp
+  user_text.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(calotype_io
   PUBLIC calotype_tensor nlohmann_json::nlohmann_json PRIVATE ${XXHASH_LIBRARY} ${UTF8PROC_LIBRARY})
@@ -76,14 +77,14 @@ target_link_libraries(calotype_codecs PUBLIC calotype_io
 
 add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp scan.cpp shards.cpp
   sidecars.cpp
-  archives/archive.cpp archives/libarchive_reader.cpp archives/tar.cpp archives/unpacked_stream.cpp
-  archives/zip.cpp
+  archives/archive.cpp archives/deflate64.cpp archives/libarchive_reader.cpp archives/tar.cpp
+  archives/unpacked_stream.cpp archives/zip.cpp
   labels/classes.cpp labels/json_lines.cpp labels/label_table.cpp labels/name_index.cpp
   labels/table_columns.cpp labels/table_layout.cpp labels/table_lines.cpp labels/table_rows.cpp)
 target_include_directories(calotype_sources SYSTEM PRIVATE
-  ${ARCHIVE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR})
+  ${ARCHIVE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${LZMA_INCLUDE_DIR})
 target_link_libraries(calotype_sources PUBLIC calotype_io
-  PRIVATE ${ARCHIVE_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
+  PRIVATE ${ARCHIVE_LIBRARY} ${DEFLATE_LIBRARY} ${ISAL_LIBRARY} ${LZMA_LIBRARY})
 
 add_layer(images blob.cpp framing.cpp gpu_batches.cpp image_worker.cpp load.cpp needed_pixels.cpp
   normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp remarks.cpp row_maker.cpp

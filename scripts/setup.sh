@@ -6,7 +6,7 @@ venv=$root/.venv
 build=$root/build
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 libraries=(libjpeg-dev libpng-dev libdeflate-dev libisal-dev libwebp-dev libtiff-dev libgif-dev
-  libavif-dev libarchive-dev libutf8proc-dev
+  libavif-dev libarchive-dev liblzma-dev libutf8proc-dev
   libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev opencl-c-headers
   libgtest-dev libgmock-dev)
 

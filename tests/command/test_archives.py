@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import pickle
 import struct
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from archives import class_files, photo, shard_files, tar_bytes, unpack, zip_bytes
-from helpers import calotype, load, peak_megabytes, prep, tree, write
+from helpers import calotype, load, noise, peak_megabytes, prep, tree, write
 
 SMALL = ("--size", 8, "--color", "rgb")
 PACKERS = {
@@ -221,3 +222,117 @@ def test_an_lzma_member_may_not_reserve_gigabytes():
     struct.pack_into("<I", data, 30 + len("1.png") + 5, 1 << 31)
     run = calotype("prep", write("b.zip", data), "-o", "b.npy", status=1)
     assert "LZMA dictionary is far larger than the member" in run.stderr
+
+
+def zip_of_packed(method, name, data, packed):
+    """Of one member, with a method that zipfile lacks."""
+    whole = bytearray(zip_bytes({name: packed}, zipfile.ZIP_STORED))
+    for at in (8, whole.rindex(b"PK\1\2") + 10):
+        struct.pack_into("<H", whole, at, method)
+        struct.pack_into("<III", whole, at + 6, zlib.crc32(data), len(packed), len(data))
+    return whole
+
+
+def deflate64_sample():
+    """A PGM and its stream, with the length and the two distance codes that Deflate lacks."""
+    start = b"P5 400 300 255\n" + noise(250, 240).tobytes()
+    stored = b"\0" + struct.pack("<HH", len(start), len(start) ^ 0xFFFF) + start
+    # The last block, with the fixed codes. A number's lowest bit comes first, a code's highest.
+    bits, data = "110", bytearray(start)
+    for length, code, first, distance in (
+        (20_000, 30, 32_769, 40_000),
+        (40_000, 31, 49_153, 65_536),
+    ):
+        bits += "11000101" + f"{length - 3:016b}"[::-1]
+        bits += f"{code:05b}" + f"{distance - first:014b}"[::-1]
+        data += data[-distance:][:length]
+    bits += "0" * 7
+    return bytes(data), stored + int(bits[::-1], 2).to_bytes(-(-len(bits) // 8), "little")
+
+
+def test_a_deflate64_zip_is_read():
+    data, packed = deflate64_sample()
+    # Without a match of 258 bytes, Deflate is also Deflate64.
+    skewed = b"P5 400 300 255\n" + (noise(400, 300) % (noise(400, 300, seed=1) | 1)).tobytes()
+    for plain, stream in ((data, packed), (skewed, zlib.compress(skewed, 9)[2:-4])):
+        for name in ("a.pgm", "no extension"):
+            array, _ = prep(
+                write("a.zip", zip_of_packed(9, name, plain, stream)), "--size", "400x300"
+            )
+            assert array.tobytes() == plain[15:]
+
+
+def test_a_damaged_deflate64_member_fails_the_run():
+    data, packed = deflate64_sample()
+    for bad in (
+        packed[:-4],
+        packed[:99],
+        packed[-13:],
+        b"\7",
+        b"\5" + b"\xff" * 99,
+        b"\5" + bytes(99),
+    ):
+        write("a.zip", zip_of_packed(9, "a.pgm", data, bad))
+        assert "cannot be unpacked" in calotype("prep", "a.zip", "-o", "a.npy", status=1).stderr
+
+
+PROGRAM = b"MZ" + bytes(range(256)) * 300
+
+
+@pytest.mark.parametrize("zip64", [False, True])
+@pytest.mark.parametrize("adjusted", [False, True])
+def test_a_zip_may_follow_other_bytes(adjusted, zip64, monkeypatch):
+    if zip64:
+        monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    expected = contents(unpack("in", class_files()))
+    for name, start in (("a.zip", PROGRAM), ("a.exe", PROGRAM), ("cover.zip", photo(0))):
+        whole = io.BytesIO(start if adjusted else b"")
+        with zipfile.ZipFile(whole, "a", zipfile.ZIP_DEFLATED) as archive:
+            for member, data in class_files().items():
+                archive.writestr(member, data)
+        assert (b"PK\6\6" in whole.getvalue()) == zip64
+        assert contents(write(name, (b"" if adjusted else start) + whole.getvalue())) == expected
+
+
+@pytest.mark.parametrize("start", [b"", PROGRAM], ids=["plain", "program"])
+def test_a_file_cut_off_inside_a_stored_zip_is_not_taken_for_that_zip(start):
+    inner = zip_bytes(class_files())
+    outer = zip_bytes(
+        {"a.jpg": photo(0), "inner.zip": inner, "b.jpg": photo(1)}, zipfile.ZIP_STORED
+    )
+    write("a.zip", start + outer[: outer.index(inner) + len(inner) + 50])
+    assert "cut off" in calotype("prep", "a.zip", "-o", "a.npy", status=1).stderr
+
+
+def xz_bytes(data, dictionary_code):
+    """32 asks for 256 MiB, and 40 for 4 GiB."""
+    packed = bytearray(lzma.compress(data, preset=0))
+    packed[16] = dictionary_code
+    struct.pack_into("<I", packed, 20, zlib.crc32(packed[12:20]))
+    return bytes(packed)
+
+
+@pytest.mark.parametrize("code", [32, 33, 40])
+def test_an_xz_dictionary_has_a_limit(code):
+    tar = tar_bytes({"a.jpg": photo(0)})
+    for name, data in {
+        "a.tar.xz": xz_bytes(tar, code),
+        "later.tar.xz": lzma.compress(tar[:600]) + xz_bytes(tar[600:], code),
+        "a.zip": zip_of_packed(95, "a.jpg", photo(0), xz_bytes(photo(0), code)),
+    }.items():
+        if code == 32:
+            assert contents(write(name, data))[0] == load(photo(0), 8, "--color", "rgb").tobytes()
+        else:
+            result = calotype("prep", write(name, data), "-o", "a.npy", status=1)
+            assert name in result.stderr
+            assert "xz dictionary is over the limit of 256 MiB" in result.stderr
+
+
+def test_a_cut_off_or_changed_xz_fails_the_run():
+    data = tar_bytes(class_files(), "xz")
+    for bad, cause in (
+        (data[:900], "cut off"),
+        (data[:-9], "cut off"),
+        (data[:900] + data[901:], "damaged"),
+    ):
+        assert cause in calotype("prep", write("a.txz", bad), "-o", "a.npy", status=1).stderr

@@ -77,21 +77,27 @@ class MemberInMemory final : public ByteSource {
 std::optional<Archive::Kind> Archive::kind_of(const fs::path& path) {
   std::array<uint8_t, 512> buffer{};
   std::span<const uint8_t> head;
+  const auto is_named = [&](std::string_view extension) {
+    return has_extension(path.native(), {&extension, 1});
+  };
+  const auto is_image = [&] {
+    return format_of(head) != Format::unknown || has_image_extension(path.native());
+  };
+  bool has_zip_at_end = false;
   try {
-    head = std::span(buffer).first(FileSource(path).read_at(0, buffer));
+    FileSource file(path);
+    head = std::span(buffer).first(file.read_at(0, buffer));
+    has_zip_at_end = (is_named("zip") || !is_image()) && ends_as_zip(file);
   } catch (const Error& error) {
     if (!is_fault_of_image(error)) {
       throw error.about(path.native());
     }
   }
-  const auto is_named = [&](std::string_view extension) {
-    return has_extension(path.native(), {&extension, 1});
-  };
   // A tar starts with its first member's name, which may look like anything.
   if (is_tar(head)) {
     return Kind::tar;
   }
-  if (format_of(head) != Format::unknown || has_image_extension(path.native())) {
+  if (is_image() && !has_zip_at_end) {
     return std::nullopt;
   }
   if (text_of(head).starts_with("PAR1") || is_named("parquet")) {
@@ -103,7 +109,7 @@ std::optional<Archive::Kind> Archive::kind_of(const fs::path& path) {
   if (is_compressed(head) || is_named("tgz") || is_named("gz")) {
     return Kind::compressed_tar;
   }
-  if (is_zip(head) || is_named("zip")) {
+  if (is_zip(head) || is_named("zip") || (has_zip_at_end && !is_named("tar"))) {
     return Kind::zip;
   }
   return is_named("tar") ? std::optional(Kind::tar) : std::nullopt;

@@ -23,6 +23,7 @@ struct Member {
     /// For a zip, `offset` is that of the member's header.
     zip_stored,
     zip_deflated,
+    zip_deflated64,
     zip_other,
   };
 

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <isa-l/igzip_lib.h>
+#include <lzma.h>
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <optional>
 
 #include "runtime/core/interruption.h"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr size_t stream_block = 256 << 10;
 constexpr std::string_view gzip_magic = "\x1f\x8b\x08";
+constexpr std::string_view xz_magic = "\xfd\x37zXZ";
 
 Error broken_stream(bool is_cut_off, uint64_t place, std::string_view cause) {
   const std::string byte = readable_number(static_cast<int64_t>(place));
@@ -88,6 +91,50 @@ class GzipUnpacker final : public Unpacker {
   inflate_state state_{};
 };
 
+/// libarchive sets no limit on the dictionary, which each block chooses anew.
+class XzUnpacker final : public Unpacker {
+ public:
+  explicit XzUnpacker(ByteSource& packed) : packed_(packed), input_(stream_block) {
+    constexpr uint64_t other_memory = 1 << 20;
+    if (lzma_stream_decoder(&state_, largest_dictionary + other_memory, LZMA_CONCATENATED) !=
+        LZMA_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  ~XzUnpacker() override { lzma_end(&state_); }
+
+  size_t read(std::span<uint8_t> bytes) override {
+    state_.next_out = bytes.data();
+    state_.avail_out = bytes.size();
+    while (state_.avail_out > 0 && status_ == LZMA_OK) {
+      if (state_.avail_in == 0) {
+        state_.next_in = input_.data();
+        state_.avail_in = packed_.read_at(state_.total_in, input_);
+      }
+      status_ = lzma_code(&state_, state_.avail_in == 0 ? LZMA_FINISH : LZMA_RUN);
+    }
+    if (status_ == LZMA_MEM_ERROR) {
+      throw std::bad_alloc();
+    }
+    if (status_ == LZMA_MEMLIMIT_ERROR) {
+      throw Error(
+          ErrorCode::bad_data,
+          fmt::format("must be unpacked first: its xz dictionary is over the limit of {} MiB",
+                      largest_dictionary >> 20));
+    }
+    if (status_ != LZMA_OK && status_ != LZMA_STREAM_END) {
+      throw broken_stream(status_ == LZMA_BUF_ERROR, state_.total_in, "bad xz data");
+    }
+    return bytes.size() - state_.avail_out;
+  }
+
+ private:
+  ByteSource& packed_;
+  std::vector<uint8_t> input_;
+  lzma_stream state_{};
+  lzma_ret status_ = LZMA_OK;
+};
+
 class LibraryUnpacker final : public Unpacker {
  public:
   explicit LibraryUnpacker(ByteSource& packed)
@@ -96,9 +143,8 @@ class LibraryUnpacker final : public Unpacker {
     // Without one of these libraries libarchive would run a program instead, and says so.
     const bool is_open =
         std::ranges::all_of(
-            std::array{archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-                       archive_read_support_filter_zstd, archive_read_support_filter_lz4,
-                       archive_read_support_format_raw},
+            std::array{archive_read_support_filter_bzip2, archive_read_support_filter_zstd,
+                       archive_read_support_filter_lz4, archive_read_support_format_raw},
             [&](auto support) { return support(reader_.get()) == ARCHIVE_OK; }) &&
         reader_.open() == ARCHIVE_OK &&
         archive_read_next_header(reader_.get(), &entry) == ARCHIVE_OK;
@@ -156,11 +202,15 @@ class UnpackedStream final : public ByteSource {
 
  private:
   void restart() {
-    std::array<uint8_t, gzip_magic.size()> head{};
+    std::array<uint8_t, xz_magic.size()> head{};
     packed_->read_at(0, head);
-    unpacker_ = text_of(head) == gzip_magic
-                    ? std::unique_ptr<Unpacker>(std::make_unique<GzipUnpacker>(*packed_))
-                    : std::make_unique<LibraryUnpacker>(*packed_);
+    if (text_of(head).starts_with(gzip_magic)) {
+      unpacker_ = std::make_unique<GzipUnpacker>(*packed_);
+    } else if (text_of(head) == xz_magic) {
+      unpacker_ = std::make_unique<XzUnpacker>(*packed_);
+    } else {
+      unpacker_ = std::make_unique<LibraryUnpacker>(*packed_);
+    }
     start_ = 0;
     previous_.clear();
     current_.clear();
@@ -197,9 +247,8 @@ class UnpackedStream final : public ByteSource {
 }  // namespace
 
 bool is_compressed(std::span<const uint8_t> head) {
-  constexpr auto magics =
-      std::to_array<std::string_view>({gzip_magic, "BZh", "\xfd\x37zXZ", "\x28\xb5\x2f\xfd",
-                                       "\x50\x2a\x4d\x18", "\x04\x22\x4d\x18"});
+  constexpr auto magics = std::to_array<std::string_view>(
+      {gzip_magic, "BZh", xz_magic, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18", "\x04\x22\x4d\x18"});
   return std::ranges::any_of(magics, [&](auto magic) { return text_of(head).starts_with(magic); });
 }
 

@@ -7,6 +7,9 @@
 // Reads a file that is compressed as a whole.
 namespace calotype {
 
+/// Of xz and LZMA, which reserve whatever a header asks for. `xz -9` takes 64 MiB.
+inline constexpr uint64_t largest_dictionary = 256 << 20;
+
 /// Whether a file that starts so is of gzip, bzip2, xz, Zstandard or LZ4.
 bool is_compressed(std::span<const uint8_t> head);
 

@@ -13,7 +13,9 @@
 #include "runtime/core/text.h"
 #include "runtime/io/byte_reader.h"
 #include "runtime/io/user_text.h"
+#include "runtime/sources/archives/deflate64.h"
 #include "runtime/sources/archives/libarchive_reader.h"
+#include "runtime/sources/archives/unpacked_stream.h"
 
 namespace calotype {
 namespace {
@@ -66,7 +68,21 @@ struct Directory {
   uint64_t count = 0;
   /// Some writers let a 16-bit count wrap round.
   uint64_t count_mask = UINT16_MAX;
+  /// Bytes before the zip that its own offsets leave out.
+  uint64_t shift = 0;
 };
+
+/// Whether the bytes before `start` belong to another zip, of which the rest is then a member.
+bool is_inside_zip(ByteSource& source, uint64_t start) {
+  const uint64_t reach = std::min<uint64_t>(start, local_size + size_t{2} * UINT16_MAX);
+  const std::string before = text_at(source, start - reach, reach);
+  for (size_t at = 0; (at = before.find(local_mark, at)) != std::string::npos; ++at) {
+    if (at + local_size + field_at(before, at + 26, 2) + field_at(before, at + 28, 2) == reach) {
+      return true;
+    }
+  }
+  return text_at(source, 0, local_mark.size()) == local_mark;
+}
 
 Directory find_directory(ByteSource& source) {
   const uint64_t tail_at = source.size() - std::min<uint64_t>(source.size(), end_size + UINT16_MAX);
@@ -84,7 +100,11 @@ Directory find_directory(ByteSource& source) {
   Directory directory{field_at(end, 16, 4), field_at(end, 12, 4), field_at(end, 10, 2)};
   if (const std::string locator = text_at(source, end_at - locator_size, locator_size);
       locator.starts_with(locator_mark)) {
-    end_at = field_at(locator, 8, 8);
+    // The locator's offset may leave out bytes before the zip.
+    end_at -= locator_size + long_end_size;
+    if (text_at(source, end_at, long_end_mark.size()) != long_end_mark) {
+      end_at = field_at(locator, 8, 8);
+    }
     const std::string long_end = text_at(source, end_at, long_end_size);
     if (!long_end.starts_with(long_end_mark)) {
       throw damaged_zip(tail_at + at, "its Zip64 record is missing");
@@ -96,8 +116,11 @@ Directory find_directory(ByteSource& source) {
   if (disk != 0) {
     throw Error(ErrorCode::bad_data, "is one part of a split zip; join the parts with `zip -s 0`");
   }
+  const bool fits = directory.offset <= end_at && directory.size <= end_at - directory.offset;
+  directory.shift = fits ? end_at - directory.offset - directory.size : 0;
+  directory.offset += directory.shift;
   // A file that is cut off inside a stored zip would otherwise pass for that zip.
-  if (directory.offset > end_at || directory.size != end_at - directory.offset) {
+  if (!fits || (directory.shift > 0 && is_inside_zip(source, directory.shift))) {
     throw damaged_zip(end_at,
                       "the zip's directory is not where its last record says; the file may "
                       "be cut off, or over 4 GiB without Zip64");
@@ -133,7 +156,7 @@ std::string name_in(std::string_view stored, std::string_view extras, bool is_fr
 }
 
 void visit_entry(std::string_view entry, std::string_view stored_name, std::string_view extras,
-                 uint64_t directory_offset, MemberVisitor visit) {
+                 const Directory& directory, MemberVisitor visit) {
   std::string_view long_fields = extra_field(extras, 1);
   const auto maybe_long = [&](size_t offset) {
     const uint64_t value = field_at(entry, offset, 4);
@@ -147,26 +170,23 @@ void visit_entry(std::string_view entry, std::string_view stored_name, std::stri
   const uint64_t offset = maybe_long(42);
   const bool is_from_unix = field_at(entry, 5, 1) == 3;
   const std::string name = name_in(stored_name, extras, is_from_unix);
-  if (offset > directory_offset || packed_size > directory_offset - offset) {
-    throw damaged_zip(directory_offset,
+  if (const uint64_t end = directory.offset - directory.shift;
+      offset > end || packed_size > end - offset) {
+    throw damaged_zip(directory.offset,
                       fmt::format("the member {} lies outside the zip", printable(name)));
   }
   if ((field_at(entry, 8, 2) & 1) != 0) {
     throw Error(ErrorCode::bad_data, "needs a password; unpack it first");
   }
   const uint64_t method = field_at(entry, 10, 2);
-  if (method == 9) {
-    throw Error(ErrorCode::bad_data,
-                fmt::format("the member {} is packed with Deflate64, which is not supported; "
-                            "unpack the zip first",
-                            printable(name)));
-  }
   ListedMember member{.name = name, .size = size};
-  member.place = {offset, static_cast<uint32_t>(size),
+  member.place = {directory.shift + offset, static_cast<uint32_t>(size),
                   static_cast<uint32_t>(std::min<uint64_t>(packed_size, UINT32_MAX)),
                   static_cast<uint32_t>(field_at(entry, 16, 4)), Packing::zip_other};
   if (method == 0 || method == 8) {
     member.place.packing = method == 0 ? Packing::zip_stored : Packing::zip_deflated;
+  } else if (method == 9) {
+    member.place.packing = Packing::zip_deflated64;
   }
   if (name.ends_with('/')) {
     member.kind = ListedMember::Kind::folder;
@@ -177,18 +197,31 @@ void visit_entry(std::string_view entry, std::string_view stored_name, std::stri
 }
 
 /// liblzma reserves whatever dictionary a member asks for, up to 4 GiB.
-void check_lzma_dictionary(ByteSource& source, const Member& member) {
-  constexpr uint64_t lzma = 14;
-  const std::string start = text_at(source, zip_data_offset(source, member), 9);
-  if (field_at(text_at(source, member.offset, local_size), 8, 2) == lzma && start.size() == 9 &&
-      field_at(start, 5, 4) > std::max(uint64_t{256} << 20, uint64_t{2} * member.size)) {
+void check_lzma_dictionary(ByteSource& packed, const Member& member) {
+  if (field_at(text_at(packed, 0, 9), 5, 4) >
+      std::max(largest_dictionary, uint64_t{2} * member.size)) {
     throw damaged_zip(member.offset, "its LZMA dictionary is far larger than the member");
   }
 }
 
 /// Returns how many bytes it filled.
-int64_t unpack_with_libarchive(ByteSource& source, const Member& member, std::span<uint8_t> bytes) {
-  check_lzma_dictionary(source, member);
+size_t unpack_rare_method(ByteSource& source, const Member& member, std::span<uint8_t> bytes) {
+  constexpr uint64_t lzma = 14;
+  constexpr uint64_t xz = 95;
+  const uint64_t offset = zip_data_offset(source, member);
+  auto packed = std::make_unique<RangeSource>(source, offset, member.packed_size);
+  if (member.packing == Packing::zip_deflated64) {
+    return inflate64(*packed, bytes);
+  }
+  // libarchive goes by the member's own header, whatever the directory says.
+  const uint64_t method = field_at(text_at(source, member.offset, local_size), 8, 2);
+  if (method == xz) {
+    return unpacked_stream(std::move(packed))->read_at(0, bytes);
+  }
+  if (method == lzma) {
+    RangeSource rest(source, offset, source.size() - offset);
+    check_lzma_dictionary(rest, member);
+  }
   LibarchiveReader reader(source, member.offset, source.size(), 64 << 10);
   archive_read_support_format_zip_streamable(reader.get());
   archive_entry* entry = nullptr;
@@ -220,6 +253,17 @@ bool is_zip(std::span<const uint8_t> head) {
   return text_of(head).starts_with(local_mark) || text_of(head).starts_with(end_mark);
 }
 
+bool ends_as_zip(ByteSource& source) {
+  try {
+    return text_at(source, find_directory(source).offset, entry_mark.size()) == entry_mark;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::bad_data) {
+      throw;
+    }
+    return false;
+  }
+}
+
 void list_zip(ByteSource& source, MemberVisitor visit) {
   const Directory directory = find_directory(source);
   RangeSource range(source, directory.offset, directory.size);
@@ -239,8 +283,8 @@ void list_zip(ByteSource& source, MemberVisitor visit) {
       throw damaged_zip(directory.offset + at, "in the zip's directory");
     }
     const std::string_view parts = rest;
-    visit_entry(entry, parts.substr(0, name_size), parts.substr(name_size, extras_size),
-                directory.offset, visit);
+    visit_entry(entry, parts.substr(0, name_size), parts.substr(name_size, extras_size), directory,
+                visit);
   }
   if ((count & directory.count_mask) != directory.count && directory.count != UINT16_MAX) {
     throw damaged_zip(directory.offset, fmt::format("the zip's directory lists {} of {} members",
@@ -263,7 +307,7 @@ void read_zip_member(ByteSource& source, const Member& member, std::span<uint8_t
   } else if (member.packing == Packing::zip_deflated) {
     is_whole = bytes.empty() || inflate_whole(source, member, bytes);
   } else {
-    is_whole = unpack_with_libarchive(source, member, bytes) == std::ssize(bytes);
+    is_whole = unpack_rare_method(source, member, bytes) == bytes.size();
   }
   if (!is_whole || crc_of(bytes) != member.crc) {
     throw damaged_zip(member.offset, is_whole ? "wrong checksum" : "cannot be unpacked");
@@ -272,8 +316,8 @@ void read_zip_member(ByteSource& source, const Member& member, std::span<uint8_t
 
 size_t read_zip_head(ByteSource& source, const Member& member, std::span<uint8_t> bytes) {
   bytes = bytes.first(std::min<size_t>(bytes.size(), member.size));
-  if (member.packing == Packing::zip_other) {
-    return unpack_with_libarchive(source, member, bytes);
+  if (member.packing == Packing::zip_other || member.packing == Packing::zip_deflated64) {
+    return unpack_rare_method(source, member, bytes);
   }
   const uint64_t offset = zip_data_offset(source, member);
   if (member.packing == Packing::zip_stored) {

@@ -9,6 +9,9 @@ namespace calotype {
 
 bool is_zip(std::span<const uint8_t> head);
 
+/// Whether it ends in a zip's directory, as a self-extracting program does.
+bool ends_as_zip(ByteSource& source);
+
 /// Visits each member, in the directory's order. Throws ErrorCode::bad_data, with the place, unless
 /// the directory is whole.
 void list_zip(ByteSource& source, MemberVisitor visit);
