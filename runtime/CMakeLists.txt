@@ -51,7 +51,7 @@ add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operan
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp failures.cpp file.cpp file_lock.cpp
-  fingerprint.cpp format.cpp hash.cpp json.cpp mapped_file.cpp staged_folder.cpp
+  fingerprint.cpp format.cpp hash.cpp json.cpp lost_pages.cpp mapped_file.cpp staged_folder.cpp
   user_text.cpp)
 target_include_directories(calotype_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_link_libraries(calotype_io
@@ -96,7 +96,7 @@ target_link_libraries(calotype_options PUBLIC calotype_images)
 
 add_layer(dataset
   store/array_swap.cpp store/index.cpp store/index_cache.cpp store/journal.cpp store/reader.cpp store/record.cpp
-  store/record_list.cpp store/store.cpp store/stored_array.cpp
+  store/array_watch.cpp store/record_list.cpp store/store.cpp store/stored_array.cpp
   prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/options_like.cpp prep/ordered_rows.cpp
   prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
   prep/staging.cpp prep/work_folder.cpp
@@ -109,7 +109,7 @@ add_layer(augment auto_augment.cpp canvas.cpp colors.cpp drawing.cpp emit.cpp ge
 target_link_libraries(calotype_augment PUBLIC calotype_images)
 
 add_layer(loader batch_maker.cpp buffer_pool.cpp catalog.cpp dealer.cpp feed.cpp images.cpp loader.cpp
-  masks.cpp prefetcher.cpp prepared_source.cpp sample_maker.cpp skips.cpp split.cpp)
+  mask_names.cpp masks.cpp prefetcher.cpp prepared_source.cpp sample_maker.cpp skips.cpp split.cpp)
 target_link_libraries(calotype_loader PUBLIC calotype_augment calotype_dataset)
 
 add_layer(pipelines applied_output.cpp apply.cpp given_inputs.cpp image_pipeline.cpp python.cpp

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/call.h"
 #include "runtime/core/text.h"
@@ -110,11 +112,7 @@ std::string prep_watched(const Paths& sources, const std::optional<fs::path>& li
 Tensor labels_of(const DatasetReader& reader) {
   const Tensor labels = empty({reader.size()}, DType::i64);
   for (const DatasetReader::Part& part : reader.parts()) {
-    const RecordList& rows = part.stored.store.index.rows;
-    int64_t* const first = labels.data<int64_t>() + part.first;
-    for (size_t row = 0; row < rows.size(); ++row) {
-      first[row] = rows.label(row).value_or(-1);
-    }
+    std::ranges::copy(part.labels, labels.data<int64_t>() + part.first);
   }
   return labels;
 }

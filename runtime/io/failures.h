@@ -8,7 +8,8 @@
 // Tells a bad image, which is skipped, from a failure that must stop the work.
 namespace calotype {
 
-/// Damage to an archive, which may have cost any number of images. The message names the archive.
+/// Damage to an archive or a prepared array, which may have cost any number of images. The message
+/// names that file.
 class ArchiveError : public Error {
  public:
   ArchiveError(std::string_view archive, const Error& cause) : Error(cause.about(archive)) {}

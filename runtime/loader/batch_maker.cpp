@@ -77,14 +77,12 @@ BatchMaker::BatchMaker(std::shared_ptr<const DatasetReader> reader, const Recipe
 
 Tensor BatchMaker::make(std::span<const int64_t> rows) const {
   const int64_t rows_per_task = std::max<int64_t>((256 << 10) / wanted_.row_bytes(), 1);
+  std::vector<DatasetReader::Place> places;
   std::vector<int32_t> order;
   std::vector<Stretch> stretches;
   for (const int64_t row : rows) {
-    const auto [part, within] = reader_->locate(row);
+    const auto [part, within] = places.emplace_back(reader_->locate(row));
     const bool is_new_part = stretches.empty() || stretches.back().part != part;
-    if (is_new_part) {
-      DatasetReader::check_whole(*part);
-    }
     if (is_new_part || stretches.back().end - stretches.back().first == rows_per_task) {
       stretches.push_back({part, std::ssize(order), std::ssize(order)});
     }
@@ -95,12 +93,16 @@ Tensor BatchMaker::make(std::span<const int64_t> rows) const {
   const bool spreads = pick_by_rule(2 * out.nbytes(), schedule_).kind == ScheduleKind::parallel;
   // A smaller batch is still in the cache when its user reads it.
   const bool streams = out.nbytes() >= 8 << 20 && wanted_.row_bytes() >= 4096;
-  parallel_for(stretches.size(), spreads ? threads_of_rank(ranks_here_) : 1,
-               [&](size_t k, int /*slot*/) {
-                 const auto [part, first, end] = stretches[k];
-                 fill(out.slice(0, first, end), part->rows,
-                      std::span(order).subspan(first, end - first), streams);
-               });
+  const auto fill_stretch = [&](size_t k, int /*slot*/) {
+    const Stretch& each = stretches[k];
+    each.part->watch->guard([&] {
+      fill(out.slice(0, each.first, each.end), each.part->rows,
+           std::span(order).subspan(each.first, each.end - each.first), streams);
+    });
+  };
+  reader_->read(places, [&] {
+    parallel_for(stretches.size(), spreads ? threads_of_rank(ranks_here_) : 1, fill_stretch);
+  });
   return out;
 }
 

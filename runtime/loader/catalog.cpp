@@ -79,6 +79,10 @@ void Catalog::read(int64_t position, const Request& request) const {
   retry_while_scarce([&] { file = open(position); });
   request.worker.decode_crop(*file, request.choose, request.is_known_whole, request.use);
   request.remarks = request.worker.remarks();
+  if (const ImageFacts& facts = request.worker.reader().facts(); request.origin != nullptr) {
+    *request.origin = {facts.size, facts.orientation != 1, facts.orientation >= 5,
+                       facts.orientation, facts.header.format == Format::jpeg};
+  }
 }
 
 std::shared_ptr<Catalog> catalog_of(const Listing& listing,

@@ -10,6 +10,7 @@
 #include "runtime/core/text.h"
 #include "runtime/io/hash.h"
 #include "runtime/io/user_text.h"
+#include "runtime/loader/mask_names.h"
 #include "runtime/loader/sample_source.h"
 
 namespace calotype {
@@ -26,15 +27,27 @@ struct Parts {
   size_t own = 0;
 };
 
-Parts parts_of(const Images& images, int64_t position) {
-  std::filesystem::path path = images.path(position).lexically_normal();
-  if (has_image_extension(path.native())) {
-    path.replace_extension();
+/// Images or masks, with what is to be left off their names.
+struct Named {
+  const Images& files;
+  bool drops_image_word = false;
+  std::string_view suffix = {};
+};
+
+/// Empty for a name without the suffix.
+Parts parts_of(const Named& named, int64_t position) {
+  const std::string stem = stem_of(named.files, position);
+  if (!stem.ends_with(named.suffix)) {
+    return {};
   }
-  Parts parts{{}, static_cast<size_t>(std::ranges::count(images.source().name(position), '/')) + 1};
-  for (const std::filesystem::path& part : path) {
-    parts.all.push_back(composed(part.native()));
+  const std::string name = named.files.source().name(position);
+  Parts parts{{}, static_cast<size_t>(std::ranges::count(name, '/')) + 1};
+  for (const auto& folder : named.files.path(position).lexically_normal().parent_path()) {
+    parts.all.push_back(composed(folder.native()));
   }
+  const std::string_view kept =
+      named.drops_image_word ? without_image_word(stem) : std::string_view(stem);
+  parts.all.emplace_back(kept.substr(0, kept.size() - named.suffix.size()));
   std::ranges::reverse(parts.all);
   parts.own = std::min(parts.own, parts.all.size());
   return parts;
@@ -71,8 +84,8 @@ struct Choice {
 
 class MaskFinder {
  public:
-  explicit MaskFinder(const Images& masks) : masks_(masks) {
-    for (int64_t mask = 0; mask < masks.size(); ++mask) {
+  explicit MaskFinder(const Named& masks) : masks_(masks) {
+    for (int64_t mask = 0; mask < masks.files.size(); ++mask) {
       const Parts parts = parts_of(masks, mask);
       for (size_t count = 1; count <= parts.all.size(); ++count) {
         by_ending_.emplace_back(hash_of_ending(parts, count), mask);
@@ -100,18 +113,18 @@ class MaskFinder {
     return hash_of(bytes_of(fmt::format("{}", fmt::join(std::span(parts.all).first(count), "/"))));
   }
 
-  const Images& masks_;
+  Named masks_;
   std::vector<std::pair<uint64_t, int64_t>> by_ending_;
 };
 
-}  // namespace
-
-std::vector<int64_t> pair_masks(const Images& images, const Images& masks) {
-  const MaskFinder finder(masks);
+std::vector<int64_t> pair_by_name(const Named& image_names, const Named& mask_names) {
+  const Images& images = image_names.files;
+  const Images& masks = mask_names.files;
+  const MaskFinder finder(mask_names);
   std::vector<int64_t> pairs(images.size(), -1);
   std::vector<Choice> owners(masks.size());
   for (int64_t image = 0; image < images.size(); ++image) {
-    const Choice mask = finder.find(parts_of(images, image));
+    const Choice mask = finder.find(parts_of(image_names, image));
     if (mask.rival >= 0 && masks.path(mask.rival) != masks.path(mask.best)) {
       detail::refuse(fmt::format("both {} and {} could be the mask of {}",
                                  shown_path(masks, mask.best), shown_path(masks, mask.rival),
@@ -128,19 +141,49 @@ std::vector<int64_t> pair_masks(const Images& images, const Images& masks) {
       continue;
     }
     const Choice& owner = owners[pairs[image]];
-    if (likeness(parts_of(images, image), parts_of(masks, pairs[image])) == owner.likeness) {
+    if (likeness(parts_of(image_names, image), parts_of(mask_names, pairs[image])) ==
+        owner.likeness) {
       detail::refuse(fmt::format("{} could be the mask of both {} and {}",
                                  shown_path(masks, pairs[image]), shown_path(images, owner.best),
                                  shown_path(images, image)));
     }
     pairs[image] = -1;
   }
+  return pairs;
+}
+
+}  // namespace
+
+std::vector<int64_t> pair_masks(const Images& images, const Images& masks) {
+  // In a folder that holds both, each file is its own mask by name.
+  const auto pairs_two_files = [&](std::span<const int64_t> pairs) {
+    for (int64_t image = 0; image < images.size(); ++image) {
+      if (pairs[image] >= 0 &&
+          masks.path(pairs[image]).lexically_normal() != images.path(image).lexically_normal()) {
+        return true;
+      }
+    }
+    return false;
+  };
+  for (const bool drops_image_word : {false, true}) {
+    std::vector<int64_t> pairs = pair_by_name({images, drops_image_word}, {masks});
+    if (pairs_two_files(pairs)) {
+      return pairs;
+    }
+    const std::string suffix = mask_suffix(images, masks, drops_image_word);
+    pairs = pair_by_name({images, drops_image_word}, {masks, false, suffix});
+    if (pairs_two_files(pairs)) {
+      return pairs;
+    }
+  }
+  std::vector<int64_t> pairs = pair_by_name({images}, {masks});
   if (images.size() > 0 && std::ranges::max(pairs) < 0) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        fmt::format(
-            "no image has a mask of the same name: the first image is {}, and the first mask {}",
-            shown_path(images, 0), masks.size() == 0 ? "is missing" : shown_path(masks, 0)));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("no image has a mask of the same name, with or without a suffix: the "
+                            "first image is {}, "
+                            "and the first mask {}",
+                            shown_path(images, 0),
+                            masks.size() == 0 ? "is missing" : shown_path(masks, 0)));
   }
   return pairs;
 }

@@ -10,7 +10,8 @@
 namespace calotype {
 
 /// For each image its mask's position, or -1. The extensions may differ, and the image may lie in
-/// more folders than the mask. Throws if a pair is in doubt, or if there is none.
+/// more folders than the mask. If no names are equal, they may differ by suffixes. Throws if a pair
+/// is in doubt, or if there is none.
 std::vector<int64_t> pair_masks(const Images& images, const Images& masks);
 
 /// Of the images that have a mask in pair_masks()'s result. It warns of the others.

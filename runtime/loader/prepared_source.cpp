@@ -19,7 +19,7 @@ class PreparedSource final : public SampleSource {
 
   [[nodiscard]] int64_t label(int64_t position) const override {
     const auto [part, row] = dataset_->locate(position);
-    return part->stored.store.index.rows.label(row).value_or(-1);
+    return part->labels[row];
   }
 
   [[nodiscard]] std::filesystem::path path(int64_t position) const override {
@@ -37,15 +37,30 @@ class PreparedSource final : public SampleSource {
 
   void read(int64_t position, const Request& request) const override {
     const Recipe& recipe = dataset_->recipe();
-    const auto [part, row] = dataset_->locate(position);
-    DatasetReader::check_whole(*part);
+    const DatasetReader::Place place = dataset_->locate(position);
     // One request for a large row spares a cold disk many small ones.
     if (recipe.row_bytes() >= 16 << 10) {
       dataset_->prefetch({&position, 1});
     }
+    dataset_->read({&place, 1}, [&] {
+      place.part->watch->guard([&] { hand_over(place.part->rows[place.row], request); });
+    });
+    if (request.origin == nullptr) {
+      return;
+    }
+    const Outcome file = place.part->stored.store.index.rows.outcome(place.row);
+    const bool is_turned = file.rotated && recipe.apply_exif;
+    *request.origin = {.size = {file.width, file.height},
+                       .is_turned = is_turned,
+                       .is_sideways = is_turned && file.sideways,
+                       .is_jpeg = file.format == Format::jpeg};
+  }
+
+ private:
+  void hand_over(Tensor pixels, const Request& request) const {
+    const Recipe& recipe = dataset_->recipe();
     const Region crop = request.choose({recipe.width, recipe.height})
                             .crop.value_or(Region{0, 0, recipe.width, recipe.height});
-    Tensor pixels = part->rows[row];
     if (recipe.channels() == 3) {
       pixels = recipe.layout == Layout::chw ? pixels.permute({1, 2, 0}) : pixels;
       pixels = (recipe.color == Color::bgr ? pixels.flip(2) : pixels).contiguous();
@@ -54,7 +69,6 @@ class PreparedSource final : public SampleSource {
         {pixels.data<const uint8_t>(), recipe.width, recipe.height, recipe.channels()}, crop));
   }
 
- private:
   std::shared_ptr<const DatasetReader> dataset_;
 };
 

@@ -8,6 +8,7 @@
 #include "runtime/augment/colors.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/images/samples.h"
 #include "runtime/io/failures.h"
 
 namespace calotype {
@@ -34,6 +35,16 @@ Isa isa_for(const Schedule& schedule) {
     detail::refuse(fmt::format("a loader's schedule is auto or simd, not {}", name(schedule)));
   }
   return choose_variant(variants_of("emit", "u8", ""), {ScheduleKind::simd, schedule.isa}).isa;
+}
+
+/// A mask without an orientation may have been drawn on the stored pixels, or on the upright
+/// picture. Only sides that are swapped and unequal tell which.
+bool are_turned_alike(const SampleSource::Origin& a, const SampleSource::Origin& b) {
+  if (a.is_turned == b.is_turned) {
+    return a.orientation == b.orientation || a.orientation == 0 || b.orientation == 0;
+  }
+  return (a.is_sideways || b.is_sideways) &&
+         (a.size.width - a.size.height) * (b.size.width - b.size.height) > 0;
 }
 
 }  // namespace
@@ -125,14 +136,19 @@ void SampleMaker::make(const SampleId& id, FunctionRef<Tensor(const Dims&)> plac
   std::atomic<bool>& is_known_whole = setup_.is_known_whole[id.position];
   times_ = {};
   Remarks remarks = 0;
+  SampleSource::Origin origin;
   try {
-    setup_.images.source().read(id.position, {worker_, choose, is_known_whole, use, remarks});
+    setup_.images.source().read(id.position, {worker_, choose, is_known_whole, use, remarks,
+                                              setup_.masks ? &origin : nullptr});
+  } catch (const ArchiveError&) {
+    // The path may be lost too, with a prepared array's index.
+    throw;
   } catch (const Error& error) {
     rethrow_about(error, setup_.images.path(id.position).native());
   }
   warn_once(remarks, setup_.images, id.position);
   if (setup_.masks) {
-    make_mask(*setup_.masks, id.position, plan, planned_for, is_known_whole);
+    make_mask(*setup_.masks, id.position, plan, planned_for, origin, is_known_whole);
   }
   is_known_whole = true;
   times_.decoding = decoding() - decoded_before;
@@ -146,7 +162,7 @@ Tensor SampleMaker::make(const SampleId& id, Json* draws) {
 }
 
 void SampleMaker::make_mask(const Images& masks, int64_t position, const augment::Plan& plan,
-                            Size picture, bool is_known_whole) {
+                            Size picture, const SampleSource::Origin& image, bool is_known_whole) {
   Size size;
   const auto choose = [&](Size found) {
     // An orientation after a PNG's pixels may yet swap the sides, so the check comes later.
@@ -154,16 +170,32 @@ void SampleMaker::make_mask(const Images& masks, int64_t position, const augment
     return size == picture ? SampleTransform{plan.source()} : SampleTransform();
   };
   const auto use = [&](const ImageView& crop) {
+    if (size == picture) {
+      mask_ = augment::Pipeline::run_on_mask(plan, crop, canvas_);
+    }
+  };
+  Remarks remarks = 0;
+  SampleSource::Origin origin;
+  try {
+    masks.source().read(position, {mask_worker_, choose, is_known_whole, use, remarks, &origin});
+    // An earlier release may have prepared it.
+    if (origin.is_jpeg) {
+      throw lossy_mask(Format::jpeg);
+    }
+    if (!are_turned_alike(image, origin)) {
+      // Skipping would lose every photo that was taken that way.
+      throw Error(
+          setup_.options.skips_any_number ? ErrorCode::bad_data : ErrorCode::invalid_argument,
+          fmt::format(
+              "its EXIF orientation is not that of {}. If the masks fit the pixels as stored, "
+              "read or prepare both with no_exif=True; if not, save the images upright",
+              printable(setup_.images.path(position).native())));
+    }
     if (size != picture) {
       throw Error(ErrorCode::bad_data,
                   fmt::format("the mask is {}x{}, but its upright image is {}x{}", size.width,
                               size.height, picture.width, picture.height));
     }
-    mask_ = augment::Pipeline::run_on_mask(plan, crop, canvas_);
-  };
-  Remarks remarks = 0;
-  try {
-    masks.source().read(position, {mask_worker_, choose, is_known_whole, use, remarks});
   } catch (const Error& error) {
     rethrow_about(error, masks.path(position).native());
   }

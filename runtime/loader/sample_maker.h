@@ -65,7 +65,7 @@ class SampleMaker {
 
  private:
   void make_mask(const Images& masks, int64_t position, const augment::Plan& plan, Size picture,
-                 bool is_known_whole);
+                 const SampleSource::Origin& image, bool is_known_whole);
   void warn_once(Remarks remarks, const Images& images, int64_t position);
 
   LoaderSetup& setup_;

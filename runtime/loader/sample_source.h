@@ -16,6 +16,17 @@ class DatasetReader;
 /// Any thread may use it. Positions are not checked.
 class SampleSource {
  public:
+  /// What is known of a picture's file, also for a prepared row.
+  struct Origin {
+    /// Upright.
+    Size size = {};
+    /// By its EXIF orientation, which is 0 where only these two are known.
+    bool is_turned = false;
+    bool is_sideways = false;
+    int orientation = 0;
+    bool is_jpeg = false;
+  };
+
   struct Request {
     ImageWorker& worker;
     ChooseTransform choose;
@@ -25,6 +36,8 @@ class SampleSource {
     FunctionRef<void(const ImageView&)> use;
     /// Gets what is unusual about the file.
     Remarks& remarks;
+    /// Null if it is not needed.
+    Origin* origin;
   };
 
   SampleSource() = default;

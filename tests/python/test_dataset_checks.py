@@ -110,3 +110,92 @@ def test_ctrl_c_stops_work_that_would_take_minutes(call):
         status=-signal.SIGINT,
         timeout=60,
     )
+
+
+def loader_of(dataset):
+    loader = ct.Loader(dataset, None, 4, color="gray", on_error="skip")
+    return lambda: np.concatenate([x[..., 0] for x, _ in loader])
+
+
+READERS = {
+    "index": lambda dataset: lambda: np.stack([image for image, _ in dataset]),
+    "batches": lambda dataset: lambda: np.concatenate([x for x, _ in dataset.batches(4)]),
+    "loader": loader_of,
+}
+
+
+def overwrite_and_keep_the_time():
+    before = os.stat("t.npy")
+    for suffix in ("npy", "index.json", "index.cache"):
+        shutil.copyfile(f"other.{suffix}", f"t.{suffix}")
+    os.utime("t.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def change_the_last_byte():
+    with open("t.npy", "r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(bytes([Path("t.npy").read_bytes()[-1] ^ 1]))
+
+
+def cut_all_three_files():
+    for file in Path().glob("t.*"):
+        os.truncate(file, 0)
+
+
+def rename_and_cut():
+    os.rename("t.npy", "u.npy")
+    os.truncate("u.npy", 0)
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: os.truncate("t.npy", 200),
+        lambda: np.save("t.npy", np.load("other.npy")),
+        overwrite_and_keep_the_time,
+        change_the_last_byte,
+        cut_all_three_files,
+        rename_and_cut,
+    ],
+)
+def test_an_array_that_changes_while_it_is_open_raises(reader, change):
+    read = READERS[reader](prepared("t.npy", 1100))
+    prepared("other.npy", 1100, seed=9000)
+    change()
+    with pytest.raises(ct.BadDataError, match=r"t\.npy: has been (cut off|written to)"):
+        read()
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("parts", [1, 20])
+def test_an_open_array_may_be_touched_linked_and_prepared_anew(reader, parts):
+    rows = np.concatenate([prepared("t.npy", 9).images] * parts)
+    read = READERS[reader](ct.Dataset(["t.npy"] * parts))
+    for change in (
+        Path("t.npy").touch,
+        lambda: os.chmod("t.npy", 0o600),
+        lambda: os.link("t.npy", "link.npy"),
+        lambda: prepared("t.npy", 9, seed=9000),
+    ):
+        change()
+        np.testing.assert_array_equal(read(), rows)
+
+
+def test_an_array_that_is_cut_in_the_middle_of_a_batch_ends_no_process():
+    ct.prep([write(f"{k}.png", encode(noise(8, 8))) for k in range(8)], "whole.npy", size=1024)
+    script = """
+        import os, shutil, threading
+        import calotype as ct
+        for _ in range(5):
+            for suffix in ("npy", "index.json"):
+                shutil.copy2(f"whole.{suffix}", f"t.{suffix}")
+            dataset = ct.Dataset("t.npy")
+            threading.Timer(0.02, os.truncate, ("t.npy", 0)).start()
+            try:
+                while True:
+                    dataset[list(range(8)) * 4]
+            except ct.BadDataError as error:
+                print(error)
+        """
+    assert python(script).stdout.count("has been cut off") == 5

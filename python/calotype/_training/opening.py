@@ -3,20 +3,28 @@
 import os
 from typing import Any
 
-from calotype import _core
 from calotype._options import is_path, path_text
 from calotype._training import frameworks
+from calotype._training.pairing import Listed, pairs_of
 from calotype._training.steps import Steps
 from calotype.dataset import Dataset
 from calotype.errors import printable, warn
 from calotype.sources import Images
 
 
+def _lists_files(source: Any) -> bool:
+    """The files of a folder or a pattern are in no order of the user's."""
+    is_list = isinstance(source, list | tuple) or hasattr(source, "tolist")
+    return is_list and all(is_path(each) and os.path.isfile(each) for each in source)
+
+
 def open_source(source: Any, keeps_strays: bool) -> Images | Dataset:
     if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
         return Dataset(source)
     if not isinstance(source, Images | Dataset):
-        return Images._with_strays(source) if keeps_strays else Images(source)
+        if keeps_strays:
+            return (Listed if _lists_files(source) else Images)._with_strays(source)
+        return Images(source)
     source = source._source if isinstance(source, frameworks.Source) else source
     plain = Images if isinstance(source, Images) else Dataset
     for name in ("__getitem__", "__len__"):
@@ -77,9 +85,7 @@ def paired_with_masks(
         raise ValueError(f"{masks.arrays[0]} holds no masks; prepare it with color='index'")
     if getattr(source, "_own_targets", None) is not None:
         raise ValueError("the masks would take the place of the source's targets; give only one")
-    positions, pairs = (
-        each.numpy() for each in _core.paired_with_masks(source._images, masks._images)
-    )
+    positions, pairs = pairs_of(source, masks)
     if len(positions) < len(source) and keeps_positions:
         raise ValueError(
             "some images have no mask, and leaving them out would change the positions of a "

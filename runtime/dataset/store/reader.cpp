@@ -14,31 +14,24 @@ namespace {
 namespace fs = std::filesystem;
 using Part = DatasetReader::Part;
 
-uint64_t end_of_rows(const StoredDataset& stored) {
-  return stored.store.data_offset + stored.store.index.rows.size() * stored.recipe.row_bytes();
-}
+/// A thousand shards would use up the descriptors.
+constexpr size_t most_open_parts = 16;
 
-Error cut_off_array(const fs::path& array) {
-  return Error(ErrorCode::bad_data, "has been cut off; run `calotype prep` again")
-      .about(array.native());
-}
-
-Part open_part(const fs::path& array) {
+Part open_part(const fs::path& array, bool keeps_descriptor) {
   std::optional<StoredDataset> stored = open_dataset(array);
   if (!stored) {
     throw file_failure("open", id_of(array) ? index_path(array) : array, ENOENT);
   }
-  const std::optional<FileId> id = id_of(stored->store.file);
   const MappedFile file(array, stored->store.file);
-  if (file.bytes().size() < end_of_rows(*stored)) {
-    throw cut_off_array(array);
-  }
+  auto watch = std::make_unique<const ArrayWatch>(*stored, file, keeps_descriptor);
   const Recipe& recipe = stored->recipe;
   const Tensor rows = file.tensor(stored->store.data_offset,
                                   recipe.shape(std::ssize(stored->store.index.rows)), recipe.dtype);
-  // A thousand shards would use up the descriptors.
-  stored->store.file = Descriptor();
-  return {std::move(*stored), file, id, rows};
+  std::vector<int32_t> labels(rows.size(0));
+  for (size_t row = 0; row < labels.size(); ++row) {
+    labels[row] = stored->store.index.rows.label(row).value_or(-1);
+  }
+  return {std::move(*stored), file, std::move(watch), rows, std::move(labels)};
 }
 
 /// Part 0 of 1 for a whole dataset.
@@ -99,7 +92,7 @@ DatasetReader::DatasetReader(std::span<const fs::path> arrays, bool partial) {
     detail::refuse("a dataset needs at least one array");
   }
   for (const fs::path& array : arrays) {
-    parts_.push_back(open_part(array));
+    parts_.push_back(open_part(array, arrays.size() <= most_open_parts));
     check_same_kind(parts_.front(), parts_.back());
   }
   if (std::ranges::any_of(parts_, [](const Part& part) { return shard_of(part).parts > 1; })) {
@@ -120,11 +113,23 @@ DatasetReader::Place DatasetReader::locate(int64_t row) const {
   return {&part, row - part.first};
 }
 
-void DatasetReader::check_whole(const Part& part) {
-  const std::optional<struct stat> status = status_of(part.stored.path);
-  if (status && id_of(*status) == part.id &&
-      std::cmp_less(status->st_size, end_of_rows(part.stored))) {
-    throw cut_off_array(part.stored.path);
+void DatasetReader::read(std::span<const Place> rows, FunctionRef<void()> work) const {
+  enum class Seen : uint8_t { no, whole, untouched, touched };
+  std::vector<Seen> seen(parts_.size());
+  for (const auto& [part, row] : rows) {
+    if (std::exchange(seen[part - parts_.data()], Seen::whole) == Seen::no) {
+      part->watch->check_whole();
+    }
+  }
+  work();
+  for (const auto& [part, row] : rows) {
+    Seen& state = seen[part - parts_.data()];
+    if (state == Seen::whole) {
+      state = part->watch->check_whole() ? Seen::touched : Seen::untouched;
+    }
+    if (state == Seen::touched) {
+      part->watch->check_row(row);
+    }
   }
 }
 

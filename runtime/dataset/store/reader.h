@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "calotype/dataset/prep.h"
+#include "runtime/dataset/store/array_watch.h"
 #include "runtime/dataset/store/stored_array.h"
 #include "runtime/io/mapped_file.h"
 
@@ -17,9 +19,11 @@ class DatasetReader {
   struct Part {
     StoredDataset stored;
     MappedFile file;
-    std::optional<FileId> id;
+    std::unique_ptr<const ArrayWatch> watch;
     /// Read-only, with the recipe's shape.
     Tensor rows;
+    /// -1 for none. A copy, since the index's mapped cache may be overwritten along with the array.
+    std::vector<int32_t> labels;
     int64_t first = 0;
   };
 
@@ -40,8 +44,9 @@ class DatasetReader {
 
   /// A negative row counts from the end. Throws ErrorCode::out_of_range.
   [[nodiscard]] Place locate(int64_t row) const;
-  /// Throws if the file has become shorter, where reading it would end the process.
-  static void check_whole(const Part& part);
+  /// Runs `work`, which reads these rows under their parts' ArrayWatch::guard(). Throws if they
+  /// were cut off or overwritten, before or meanwhile.
+  void read(std::span<const Place> rows, FunctionRef<void()> work) const;
   /// Asks the disk for these rows, without waiting.
   void prefetch(std::span<const int64_t> rows) const;
 

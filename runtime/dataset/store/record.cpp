@@ -6,9 +6,9 @@
 namespace calotype {
 namespace {
 
-constexpr std::array flags = {std::pair("rotated", &Outcome::rotated),
-                              std::pair("sixteen_bit", &Outcome::sixteen_bit),
-                              std::pair("cmyk", &Outcome::cmyk)};
+constexpr std::array flags = {
+    std::pair("rotated", &Outcome::rotated), std::pair("sixteen_bit", &Outcome::sixteen_bit),
+    std::pair("cmyk", &Outcome::cmyk), std::pair("sideways", &Outcome::sideways)};
 
 Format format_named(const std::string& text) {
   for (const Format format : {Format::jpeg, Format::png, Format::gif, Format::webp, Format::tiff,
@@ -37,6 +37,7 @@ Fingerprint fingerprint_from_json(const Json& item) {
 void note_header(Outcome& outcome, const ImageHeader& header) {
   outcome.format = header.format;
   outcome.rotated = header.orientation != 1;
+  outcome.sideways = header.orientation >= 5;
   outcome.sixteen_bit = header.bit_depth == 16;
   outcome.cmyk = header.color == "CMYK" || header.color == "YCCK";
 }

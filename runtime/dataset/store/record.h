@@ -27,6 +27,8 @@ struct Outcome {
   bool rotated = false;
   bool sixteen_bit = false;
   bool cmyk = false;
+  /// Its orientation swaps the sides. Older indexes do not say.
+  bool sideways = false;
   Remarks remarks = 0;
   /// Of its row in an array.
   std::optional<uint64_t> row_hash = std::nullopt;

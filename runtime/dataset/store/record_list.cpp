@@ -14,7 +14,8 @@ enum PackedFlag : uint16_t {
   has_row_hash = 4,
   is_rotated = 8,
   is_sixteen_bit = 16,
-  is_cmyk = 32
+  is_cmyk = 32,
+  is_sideways = 64
 };
 
 template <typename Value>
@@ -39,11 +40,12 @@ PackedRecord pack_record(const Record& record, std::string& text, uint64_t text_
       outcome.height,
       static_cast<uint8_t>(outcome.format),
       outcome.remarks,
-      static_cast<uint16_t>(
-          flag(record.label.has_value(), has_label) |
-          flag(outcome.fingerprint.has_value(), has_fingerprint) |
-          flag(outcome.row_hash.has_value(), has_row_hash) | flag(outcome.rotated, is_rotated) |
-          flag(outcome.sixteen_bit, is_sixteen_bit) | flag(outcome.cmyk, is_cmyk))};
+      static_cast<uint16_t>(flag(record.label.has_value(), has_label) |
+                            flag(outcome.fingerprint.has_value(), has_fingerprint) |
+                            flag(outcome.row_hash.has_value(), has_row_hash) |
+                            flag(outcome.rotated, is_rotated) |
+                            flag(outcome.sixteen_bit, is_sixteen_bit) |
+                            flag(outcome.cmyk, is_cmyk) | flag(outcome.sideways, is_sideways))};
   text.append(record.path).append(outcome.problem.view());
   return packed;
 }
@@ -79,6 +81,7 @@ Outcome RecordList::outcome(size_t place) const {
           (record.flags & is_rotated) != 0,
           (record.flags & is_sixteen_bit) != 0,
           (record.flags & is_cmyk) != 0,
+          (record.flags & is_sideways) != 0,
           record.remarks,
           if_flagged(record, has_row_hash, record.row_hash)};
 }
