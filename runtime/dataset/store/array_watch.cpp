@@ -49,8 +49,10 @@ bool ArrayWatch::check_whole() const {
   if (may_be_written && hashes_.empty()) {
     fail("has been written to since it was opened");
   }
-  // A copy may restore the first time, but not this one.
-  return may_be_written || (changed_ns(now) != changed_ns(opened_) && !hashes_.empty());
+  // A writer may restore that time, but not this one, which links and modes change too.
+  const bool is_unexplained = changed_ns(now) != changed_ns(opened_) &&
+                              now.st_nlink == opened_.st_nlink && now.st_mode == opened_.st_mode;
+  return may_be_written || (is_unexplained && !hashes_.empty());
 }
 
 void ArrayWatch::guard(FunctionRef<void()> work) const {
