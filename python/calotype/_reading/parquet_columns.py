@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from calotype.errors import BadDataError, warn
+from calotype.errors import BadDataError
 
 _LABEL_NAMES = ("label", "labels", "cls", "class", "target", "category")
 _NOT_LABELS = ("id", "idx", "index", "width", "height", "size", "__")
@@ -47,6 +47,10 @@ def _holds_labels(kind: Any) -> bool:
     )
 
 
+def _may_be_labels(name: str) -> bool:
+    return name.lower().startswith(_LABEL_NAMES) or not name.lower().endswith(_NOT_LABELS)
+
+
 def column_named(path: str, schema: Any, given: Any, option: str, fitting: list[str]) -> str:
     names: list[str] = schema.names
     by_position = {str(k + 1): name for k, name in enumerate(names)}
@@ -77,6 +81,8 @@ def image_column(path: str, schema: Any, given: Any) -> str:
 
 def label_column(path: str, schema: Any, given: Any) -> str | None:
     fitting = [each.name for each in schema if _holds_labels(each.type)]
+    if given == "":
+        return None
     if given is not None:
         return column_named(path, schema, given, "label_column", fitting)
     features = features_of(schema)
@@ -89,14 +95,15 @@ def label_column(path: str, schema: Any, given: Any) -> str | None:
         for name in schema.names
         if name.lower() in _LABEL_NAMES and not _holds_images(schema.field(name).type)
     ]:
-        warn(
-            f"{path}: no image has a label, because the column {unfit[0]!r} does not hold one "
-            "number or text for each"
+        raise BadDataError(
+            f"{path}: the column {unfit[0]!r} does not hold one number or text for each image; "
+            f'ct.Images reads it with columns={unfit[0]!r}, and label_column="" takes no labels'
         )
-    elif numbers := [
-        each.name
-        for each in schema
-        if pa.types.is_integer(each.type) and not each.name.lower().endswith(_NOT_LABELS)
+    if numbers := [
+        each.name for each in schema if pa.types.is_integer(each.type) and _may_be_labels(each.name)
     ]:
-        warn(f"{path}: no image has a label; if one of {numbers} holds them, give label_column=")
+        raise BadDataError(
+            f"{path}: no column has a usual name for labels, but {numbers} could hold them; "
+            'choose with label_column=, or take no labels with label_column=""'
+        )
     return None
