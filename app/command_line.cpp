@@ -339,6 +339,9 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_generator_options(command, generator, "NAME=VALUE",
                         "A GeneratorParam of FILE, and its value");
   add_source_options(command, apply.choices);
+  for (const char* name : {"alpha", "depth", "overwrite"}) {
+    add_table_option(command, option_named(name), apply.choices);
+  }
   add_threads(command);
   command.add_flag("--allow-skips", apply.allow_skips, "Exit with 0 even if images were skipped");
   command.add_flag("--quiet", apply.quiet, "Print no progress and no summary");

@@ -10,6 +10,7 @@
 #include "runtime/array_files/kernels.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
+#include "runtime/dataset/store/array_swap.h"
 #include "runtime/io/json.h"
 
 namespace calotype::app {
@@ -24,6 +25,12 @@ extern "C" void report_lost_input(int /*signal*/) {
 
 WrittenFile compute(const KernelCommand& command) {
   const std::span inputs = command.inputs;
+  const std::filesystem::path output = follow_links(command.in_place ? inputs[0] : command.output);
+  if (id_of(output) && (output.native().ends_with(".index.json") ||
+                        (is_array_path(output) && id_of(index_path(output))))) {
+    throw Error(ErrorCode::conflict, "belongs to a prepared dataset; choose another output")
+        .about(output.native());
+  }
   if (command.kernel == measure::Kernel::gather) {
     return gather_files(inputs[0], inputs.subspan(1), command.output, command.schedule);
   }

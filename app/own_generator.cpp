@@ -15,6 +15,7 @@ Exit run(const ApplyCommand& command) {
   const ApplySummary summary = [&] {
     ProgressBar bar(!command.quiet, "images");
     ApplyOptions options = command.options;
+    options.reading = command.choices.applied_to({}).prep;
     options.on_progress = [&](size_t done, size_t total) { bar.update(done, total); };
     options.on_warning = [&](const std::string& warning) {
       bar.erase();

@@ -39,6 +39,7 @@ PrepOptions options_of(const PrepCommand& command) {
   if (!command.other_dataset.empty()) {
     PrepOptions other = options_like(command.other_dataset, complain);
     options.recipe = other.recipe;
+    options.chosen = other.chosen;
     options.classes = std::move(other.classes);
   }
   return command.choices.applied_to({options}).prep;

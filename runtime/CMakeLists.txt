@@ -79,7 +79,8 @@ add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp sc
   sidecars.cpp
   archives/archive.cpp archives/deflate64.cpp archives/libarchive_reader.cpp archives/tar.cpp
   archives/unpacked_stream.cpp archives/zip.cpp
-  labels/classes.cpp labels/json_lines.cpp labels/label_table.cpp labels/name_index.cpp
+  labels/class_folders.cpp labels/classes.cpp labels/json_lines.cpp labels/label_table.cpp
+  labels/label_texts.cpp labels/name_index.cpp labels/split_names.cpp
   labels/table_columns.cpp labels/table_layout.cpp labels/table_lines.cpp labels/table_rows.cpp)
 target_include_directories(calotype_sources SYSTEM PRIVATE
   ${ARCHIVE_INCLUDE_DIR} ${DEFLATE_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${LZMA_INCLUDE_DIR})
@@ -88,7 +89,7 @@ target_link_libraries(calotype_sources PUBLIC calotype_io
 
 add_layer(images blob.cpp framing.cpp gpu_batches.cpp image_worker.cpp load.cpp needed_pixels.cpp
   normaliser.cpp picture_reader.cpp recipe.cpp recipe_rules.cpp remarks.cpp row_maker.cpp
-  samples.cpp wide_rows.cpp worker_team.cpp)
+  samples.cpp survey.cpp wide_rows.cpp worker_team.cpp)
 target_link_libraries(calotype_images PUBLIC calotype_codecs calotype_ops calotype_sources)
 
 add_layer(options model_config.cpp option_table.cpp recipe_json.cpp values.cpp)
@@ -98,14 +99,14 @@ add_layer(dataset
   store/array_swap.cpp store/index.cpp store/index_cache.cpp store/journal.cpp store/reader.cpp store/record.cpp
   store/array_watch.cpp store/record_list.cpp store/store.cpp store/stored_array.cpp
   prep/array_plan.cpp prep/array_writer.cpp prep/folder_writer.cpp prep/options_like.cpp prep/ordered_rows.cpp
-  prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
+  prep/earlier_output.cpp prep/prep.cpp prep/prep_job.cpp prep/prep_summary.cpp prep/row_cache.cpp prep/run.cpp
   prep/staging.cpp prep/work_folder.cpp
   inspect/bitmap_font.cpp inspect/channel_stats.cpp inspect/contact_sheet.cpp inspect/describe.cpp
   inspect/sheet.cpp)
 target_link_libraries(calotype_dataset PUBLIC calotype_array_files calotype_sources calotype_options)
 
 add_layer(augment auto_augment.cpp canvas.cpp colors.cpp drawing.cpp emit.cpp geometry.cpp
-  pipeline.cpp plan.cpp rules.cpp values.cpp)
+  pipeline.cpp plan.cpp rules.cpp values.cpp wide.cpp)
 target_link_libraries(calotype_augment PUBLIC calotype_images)
 
 add_layer(loader batch_maker.cpp buffer_pool.cpp catalog.cpp dealer.cpp feed.cpp images.cpp loader.cpp

@@ -13,10 +13,12 @@
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/prep_summary.h"
 #include "runtime/images/load_inputs.h"
+#include "runtime/images/recipe_rules.h"
 #include "runtime/loader/batch_maker.h"
 #include "runtime/options/model_config.h"
 #include "runtime/options/option_table.h"
 #include "runtime/options/recipe_json.h"
+#include "runtime/sources/labels/split_names.h"
 #include "runtime/sources/shards.h"
 
 namespace calotype::python {
@@ -152,12 +154,15 @@ void add_reading(nb::module_& module) {
     return made_without_gil([&] { return std::make_shared<DatasetReader>(arrays, partial); });
   });
   nb::class_<BatchMaker>(module, "BatchMaker")
-      .def("__init__",
-           [](BatchMaker* self, const std::shared_ptr<DatasetReader>& reader,
-              const nb::dict& given) {
-             const PrepOptions options = with_choices({{.recipe = reader->recipe()}}, given).prep;
-             new (self) BatchMaker(reader, options.recipe, options.schedule);
-           })
+      .def(
+          "__init__",
+          [](BatchMaker* self, const std::shared_ptr<DatasetReader>& reader,
+             const nb::dict& given) {
+            const PrepOptions options =
+                with_choices({{.recipe = reader->recipe(), .chosen = {.scale = true}}}, given).prep;
+            check_scale(options.recipe, options.chosen);
+            new (self) BatchMaker(reader, options.recipe, options.schedule);
+          })
       .def("make", [](const BatchMaker& maker, nb::handle rows) {
         return made_without_gil([&, wanted = numbers_from(rows)] { return maker.make(wanted); });
       });
@@ -174,8 +179,10 @@ void add_datasets(nb::module_& module) {
     }
     return names;
   });
+  module.def("train_paths_beside", train_paths_beside);
   module.def("parse_config", [](const nb::dict& given, const std::string& config) {
-    return with_choices({{.recipe = recipe_from_config(parse_json(config))}}, given);
+    return with_choices(
+        {{.recipe = recipe_from_config(parse_json(config)), .chosen = chosen_by_config}}, given);
   });
   module.def("option_table", describe_options);
   module.def(
@@ -187,8 +194,11 @@ void add_datasets(nb::module_& module) {
       "given"_a, "like"_a.none(), "watch"_a);
   module.def("parse_options",
              [](const nb::dict& given, const DatasetReader& like, Watch& /*watch*/) {
-               return with_choices(
-                   {{.recipe = like.recipe(), .classes = like.parts()[0].stored.classes}}, given);
+               const StoredDataset& stored = like.parts()[0].stored;
+               return with_choices({{.recipe = stored.recipe,
+                                     .classes = stored.classes,
+                                     .chosen = chosen_in(stored.store.index)}},
+                                   given);
              });
   module.def("load", load_rows);
   module.def("decode", [](nb::handle image, const Settings& options) {

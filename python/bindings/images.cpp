@@ -1,4 +1,5 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
@@ -26,8 +27,9 @@ nb::tuple scan_images(const FilePaths& sources, const Settings& options,
   const SourceOptions& given = options.prep.sources;
   Listing listing;
   const std::shared_ptr<const SampleSource> catalog = made_without_gil([&] {
-    listing = scan(sources, {.sources = given, .columns = columns});
-    return catalog_of(listing, sources, keeps_strays || !given.labels.empty() || !columns.empty());
+    listing = scan(sources, {.sources = given, .columns = columns, .needs_labels = !keeps_strays});
+    return catalog_of(listing, sources, keeps_strays || !given.labels.empty() || !columns.empty(),
+                      given);
   });
   const auto bytes_of = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
   nb::list texts;
@@ -37,6 +39,29 @@ nb::tuple scan_images(const FilePaths& sources, const Settings& options,
   return nb::make_tuple(Images(catalog), texts, tensor_of_numbers(listing.columns.lines),
                         tensor_of_numbers(listing.columns.files),
                         bytes_of(listing.columns.json_lines), listing.columns.has_semicolons);
+}
+
+/// Each code is a position in `names`, or without those a number. -2 is no label. Returns the
+/// labels and the classes.
+nb::tuple number_labels(nb::handle codes, const std::optional<FilePaths>& names,
+                        const Settings& options) {
+  Listing listing{std::vector<Source>(1)};
+  for (const int64_t code : numbers_from(codes)) {
+    listing.entries.push_back(
+        {.path = "", .label = code < -1 ? std::nullopt : std::optional<int>(code)});
+  }
+  const LabelSet set =
+      names ? LabelSet{LabelSet::Kind::texts, {names->begin(), names->end()}} : LabelSet();
+  run_without_gil([&] { number_classes(listing, std::array{&set}, options.prep.sources); });
+  std::vector<int64_t> labels;
+  for (const Entry& entry : listing.entries) {
+    labels.push_back(entry.label.value_or(-1));
+  }
+  nb::list classes;
+  for (const std::string& name : listing.classes) {
+    classes.append(decoded_name(name));
+  }
+  return nb::make_tuple(tensor_of_numbers(labels), classes);
 }
 
 /// The positions of the images that have a mask, and those of their masks.
@@ -90,11 +115,26 @@ void add_images(nb::module_& module) {
              [](const FilePaths& files, nb::handle labels, const FilePaths& classes) {
                return Images(files, numbers_from(labels), {classes.begin(), classes.end()});
              });
-  module.def("prepared_images", [](const std::shared_ptr<DatasetReader>& reader) {
-    return Images(source_of(reader));
+  module.def("prepared_images",
+             [](const std::shared_ptr<DatasetReader>& reader, bool reads_pixels) {
+               return Images(reads_pixels ? source_of(reader) : names_of(reader));
+             });
+  module.def("number_labels", number_labels, nb::arg("codes"), nb::arg("names").none(),
+             nb::arg("options"));
+  module.def("has_file", [](const Images& images, const std::filesystem::path& file) {
+    return made_without_gil([&] {
+      const std::optional<FileId> id = id_of(file);
+      for (int64_t position = 0; id && position < images.size(); ++position) {
+        if (id_of(images.path(position)) == id) {
+          return true;
+        }
+      }
+      return false;
+    });
   });
-  module.def("split_positions", [](nb::handle labels, double share, uint64_t seed) {
-    const auto [rest, part] = split_positions(numbers_from(labels), share, seed);
+  module.def("split_positions", [](const Images& images, double share, uint64_t seed) {
+    const auto [rest, part] =
+        made_without_gil([&] { return split_positions(images.source(), share, seed); });
     return std::pair(tensor_of_numbers(rest), tensor_of_numbers(part));
   });
 }

@@ -40,6 +40,12 @@ LoaderOptions loader_options_from(const nb::dict& given) {
   read("skips_any_number", options.skips_any_number);
   read("one_by_one", options.one_by_one);
   read("masks", options.masks);
+  read("color_is_chosen", options.color_is_chosen);
+  read("depth", options.depth);
+  if (given.contains("alpha") && !given["alpha"].is_none()) {
+    options.alpha = static_cast<Alpha>(
+        position_of(nb::cast<std::string>(given["alpha"]), alpha_names, "alpha"));
+  }
   if (given.contains("color")) {
     options.color = static_cast<Color>(
         position_of(nb::cast<std::string>(given["color"]), color_names, "color"));
@@ -200,6 +206,9 @@ void add_loading(nb::module_& module) {
       .def("has_room", &Feed::has_room)
       .def("add", &Feed::add)
       .def("take", take_samples);
+  module.def("check_defaults", [](const Images& images, const nb::dict& given) {
+    run_without_gil([&, options = loader_options_from(given)] { check_defaults(images, options); });
+  });
   module.def("draw_sheet", sheet_of);
   module.def("gpu", gpu);
 }

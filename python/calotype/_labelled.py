@@ -38,6 +38,11 @@ class Labelled(ABC):
     @abstractmethod
     def labels(self) -> Array: ...
 
+    @property
+    @abstractmethod
+    def _named(self) -> _core.Images:
+        """The names and labels, whatever the pixels are."""
+
     @abstractmethod
     def _at(self: Self, positions: Array) -> Self: ...
 
@@ -67,5 +72,5 @@ class Labelled(ABC):
 
     def split(self: Self, fraction: float, seed: int = 0) -> tuple[Self, Self]:
         """The rest, and then `fraction` of each class: `train, val = images.split(0.1)`."""
-        rest, part = _core.split_positions(self.labels, fraction, as_seed(seed))
+        rest, part = _core.split_positions(self._named, fraction, as_seed(seed))
         return self.subset(rest.numpy()), self.subset(part.numpy())

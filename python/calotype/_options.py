@@ -1,10 +1,12 @@
 """Keyword options, turned into text so that the library parses them as it does the command's."""
 
+import codecs
+import contextlib
 import json
 import operator
 import os
 import textwrap
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -64,6 +66,13 @@ def _reals(value: Any) -> str:
     return ",".join(repr(float(each)) for each in np.ravel(value))
 
 
+def _names(values: Any) -> str:
+    if isinstance(values, Set | Mapping):
+        raise TypeError("expected a list of names, in the order of their numbers")
+    names = [str(each) for each in values]
+    return json.dumps(names) if names else ""
+
+
 # How each type of option becomes text. A flag is on or off, and has no text.
 _SPELLINGS: dict[str, Callable[[Any], str]] = {
     "flag": lambda _: "",
@@ -75,6 +84,7 @@ _SPELLINGS: dict[str, Callable[[Any], str]] = {
     "dtype": dtype_name,
     "path": path_text,
     "column": _whole,
+    "names": _names,
 }
 _TABLE = _core.option_table()
 _TYPES = {name: kind for name, kind, _, _ in _TABLE}
@@ -105,6 +115,10 @@ def as_texts(options: Mapping[str, Any], allowed: Collection[str] = PREP_OPTIONS
             text = value if is_text else _SPELLINGS[_TYPES[key]](value)
         except TypeError as error:
             raise TypeError(f"{key}: {error}") from None
+        if key == "encoding":
+            # Python has names of its own, such as "latin-1" and "euc_kr".
+            with contextlib.suppress(LookupError):
+                text = codecs.lookup(text).name.replace("_", "-").removesuffix("-sig")
         texts[key] = text.encode(errors="backslashreplace").decode()
     return texts
 

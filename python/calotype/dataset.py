@@ -27,10 +27,6 @@ def _arrays_at(where: str | list[str]) -> list[str]:
     return sorted(name for name in glob.glob(where) if name.endswith(".npy")) or [where]
 
 
-def _are_shares(values: Any) -> bool:
-    return not isinstance(values, str | None) and all(0 < each < 1 for each in np.ravel(values))
-
-
 class Dataset(Labelled):
     """A prepared array, mapped. It works in PyTorch's DataLoader, and pickles as its path.
 
@@ -93,10 +89,21 @@ class Dataset(Labelled):
         part._keep(positions)
         return part
 
+    def _core_images(self, reads_pixels: bool) -> _core.Images:
+        whole = _core.prepared_images(self._reader, reads_pixels)
+        return whole if self._rows is None else whole.subset(self._rows)
+
     @property
     def _images(self) -> _core.Images:
-        whole = _core.prepared_images(self._reader)
-        return whole if self._rows is None else whole.subset(self._rows)
+        return self._core_images(True)
+
+    @property
+    def _named(self) -> _core.Images:
+        return self._core_images(False)
+
+    @property
+    def _whole(self) -> _core.Images:
+        return _core.prepared_images(self._reader, False)
 
     def __getstate__(self) -> dict[str, Any]:
         left_out = (
@@ -223,8 +230,7 @@ class Dataset(Labelled):
         "hwc" or "chw". The order depends on `seed` and `epoch` alone. Without `epoch`, each call
         that shuffles takes the next. `rank` and `world_size` follow torch.distributed unless given.
         Every rank gets as many rows, as with DistributedSampler: the first ones are repeated to
-        fill up, or with `drop_last` the rest is left out, as is a short last batch. `transform` is
-        not applied.
+        fill up, or with `drop_last` the rest is left out, as is a short last batch.
         """
         if (
             dtype is None
@@ -233,12 +239,10 @@ class Dataset(Labelled):
         ):
             dtype = "f32"
         if self.transform is not None:
-            warn(
-                "batches() does not apply the dataset's transform; ct.Loader(dataset, transform) "
-                "does"
+            raise ValueError(
+                "batches() would pass over the dataset's transform; use ct.Loader(dataset, "
+                "transform), or open the dataset without one"
             )
-        if scale is None and self.dtype == np.uint8 and _are_shares(mean) and _are_shares(std):
-            warn("mean and std look like shares of 1, but the pixels run to 255; add scale=1/255")
         options = {"scale": scale, "mean": mean, "std": std, "dtype": dtype, "layout": layout}
         options["schedule"] = schedule
         number = self._next_epoch if epoch is None else operator.index(epoch)

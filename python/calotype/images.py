@@ -72,8 +72,9 @@ _DECODE_OPTIONS = frozenset(
 def decode(path_or_bytes: Any, color: str = "rgb", **options: Any) -> Array:
     """The upright picture at its own size: (H, W, 3), or (H, W) for gray and index.
 
-    With color="bgr" it takes the place of cv2.imread.
+    With color="bgr" it takes the place of cv2.imread. It drops transparency, unless alpha="white".
     """
+    options["alpha"] = options.get("alpha") or "drop"
     parsed = parse({"color": color, **options}, _DECODE_OPTIONS, None)
     return np.asarray(_core.decode(image_input(path_or_bytes, color == "index"), parsed))
 

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import operator
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from calotype import _core
@@ -40,6 +40,9 @@ class Loader:
     named once and left out, until there are many. `seed` follows torch's, and `rank` and
     `world_size` follow torch.distributed, unless given. `sampler`, `batch_sampler` and `collate_fn`
     are as in torch. `with_indices` adds the positions to each batch.
+
+    `alpha`, `depth`, `classes`, `class_order`, `encoding`, `labels`, `columns`, `name_column` and
+    `label_column` are as for Images.
     """
 
     # What frameworks copy from a DataLoader. Its workers would only get in the threads' way.
@@ -62,16 +65,25 @@ class Loader:
         rank: int | None = None,
         world_size: int | None = None,
         pad: bool | None = None,
-        color: str = "rgb",
+        color: str | None = None,
         no_exif: bool = False,
+        alpha: str | None = None,
+        depth: int | None = None,
         masks: Images | Dataset | Path | Iterable[Path] | None = None,
         with_indices: bool = False,
         on_error: str | None = None,
         device: Any = None,
+        classes: Sequence[str] | None = None,
+        class_order: str | None = None,
+        encoding: str | None = None,
+        labels: Path | Sequence[int] | Sequence[str] | None = None,
+        columns: str | int | Sequence[str | int] | None = None,
+        name_column: str | int | None = None,
+        label_column: str | int | None = None,
     ) -> None:
         if on_error not in (None, "skip", "raise"):
             raise ValueError(f"on_error is None, 'skip' or 'raise', not {on_error!r}")
-        if color not in ("rgb", "gray"):
+        if color not in (None, "rgb", "gray"):
             raise ValueError(f"color is rgb or gray, not {color!r}")
         if shuffle and sampler is not None:
             raise ValueError("give shuffle or a sampler, not both")
@@ -84,25 +96,32 @@ class Loader:
             sampling = Sampling(batch_sampler, True)
             batch_size, drop_last = 1, getattr(batch_sampler, "drop_last", False)
 
-        opened = opening.open_source(source, masks is not None)
+        listing: dict[str, Any] = {"classes": classes, "class_order": class_order, "alpha": alpha}
+        listing |= {"encoding": encoding, "labels": labels, "columns": columns}
+        listing |= {"name_column": name_column, "label_column": label_column}
+        opened = opening.open_source(source, masks is not None, listing)
         steps = Steps(opening.transform_for(opened, transform))
         opening.check_targets_need_not_move(opened, steps)
         if masks is None:
             opened = opening.without_unlabelled(opened, is_path(source) and sampling is None)
         else:
             opened, masks = opening.paired_with_masks(
-                opened, masks, sampling is not None or with_indices
+                opened, masks, sampling is not None or with_indices, encoding
             )
             steps.check_tail_moves_no_pixel()
         reading = getattr(opened, "_options", {})
         options = {
             "batch_size": operator.index(batch_size),
-            "color": reading.get("color", color) if color == "rgb" else color,
+            "color": color or reading.get("color", "rgb"),
+            "color_is_chosen": color is not None,
+            "alpha": alpha or reading.get("alpha"),
+            "depth": depth or reading.get("depth"),
             "apply_exif": reading.get("apply_exif", True) and not no_exif,
             "strict": on_error == "raise",
             "skips_any_number": on_error == "skip",
         }
         self._maker = Maker(opened, masks, steps, options, bool(with_indices))
+        _core.check_defaults(opened._whole, options)
         order: dict[str, Any] = {
             "batch_size": options["batch_size"],
             "shuffle": bool(shuffle),
@@ -277,7 +296,8 @@ class Loader:
             captions.append([line.encode(errors="replace").decode() for line in lines])
         if not pictures:
             raise ValueError("there is no image to show")
-        sheet = Preview(_core.draw_sheet(pictures, captions))
+        sources = [each._whole for each in (maker.source, maker.masks) if each is not None]
+        sheet = Preview(_core.draw_sheet(pictures, captions), sources)
         if path is not None:
             sheet.save(path)
         return sheet

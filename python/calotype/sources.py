@@ -24,25 +24,36 @@ from calotype.errors import BadDataError, CalotypeWarning
 _MOST_CLASSES = 10_000_000
 
 
-def _numbered(labels: Sequence[Any] | None, count: int) -> tuple[Array, list[str]]:
-    """Whole numbers are the labels themselves. Texts are numbered in sorted order."""
-    if labels is None:
-        return np.full(count, -1), []
-    given = np.asarray(labels)
+def _numbered(labels: Any, count: int, options: dict[str, Any]) -> tuple[Array, list[str]]:
+    """The library numbers them, as it does a table's."""
+    given = np.full(count, np.nan) if labels is None else np.asarray(labels)
     # A column of pandas holds objects, whatever they are.
-    given = np.asarray(given.tolist()) if given.dtype == object else given
+    if given.dtype == object:
+        given = np.asarray([np.nan if _is_missing(each) else each for each in given.tolist()])
+    names = None
     if given.ndim == 1 and given.dtype.kind == "U":
-        classes, numbers = np.unique(given, return_inverse=True)
-        return numbers, classes.tolist()
+        texts, given = np.unique(given, return_inverse=True)
+        names = texts.tolist()
+    has_label = ~np.isnan(given) if given.dtype.kind == "f" else np.full(given.shape, True)
+    # Floats are whole numbers only where a gap has made pandas or NumPy use them.
+    if given.dtype.kind == "f" and not has_label.all() and not np.any(given[has_label] % 1):
+        given = np.where(has_label, given, 0).astype(np.int64)
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iub"):
         raise TypeError(
             f"labels are whole numbers or texts, not {given.dtype} {given.shape}; targets= "
             "takes anything"
         )
-    classes_needed = int(given.max(initial=0)) + 1
-    if classes_needed > _MOST_CLASSES:
-        raise ValueError(f"a label must be under {_MOST_CLASSES:,}; give such codes as texts")
-    return given.astype(np.int64), [str(label) for label in range(classes_needed)]
+    if not -1 <= given.min(initial=0) <= given.max(initial=0) < _MOST_CLASSES:
+        raise ValueError(
+            f"a label must be from -1 to {_MOST_CLASSES - 1:,}; give such codes as texts"
+        )
+    codes = np.where(has_label, given.astype(np.int64), -2)
+    numbers, classes = _core.number_labels(codes, names, parse(options, PREP_OPTIONS, None))
+    return numbers.numpy(), classes
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType"
 
 
 def identity_of(images: _core.Images) -> int:
@@ -79,7 +90,8 @@ class Images(Labelled):
 
     `source` is a folder with a subfolder for each class, a tar, a zip, a Parquet file, an image, a
     pattern such as "train-{000..127}.tar", or a list of these. `labels` is the path of a table of
-    names and labels; `name_column`, `label_column` and `class_order` are as for prep().
+    names and labels. `name_column`, `label_column`, `class_order`, `classes`, `encoding` and
+    `depth` are as for prep(). As in Pillow, transparency is dropped, unless `alpha` is "white".
 
     `source` may also be a list of images, as paths or encoded bytes, and `labels` a whole number or
     a text for each. `targets` then takes anything for each, which comes in the label's place.
@@ -98,6 +110,7 @@ class Images(Labelled):
     """For a subset, its positions in the origin."""
     _own_targets: Targets | None = None
     _leaves_out_strays = True
+    _has_checked_depth = False
 
     def __init__(
         self,
@@ -109,9 +122,13 @@ class Images(Labelled):
         columns: str | int | Sequence[str | int] | None = None,
         name_column: str | int | None = None,
         label_column: str | int | None = None,
+        classes: Sequence[str] | None = None,
         class_order: str | None = None,
+        encoding: str | None = None,
         color: str = "rgb",
         no_exif: bool = False,
+        alpha: str | None = None,
+        depth: int | None = None,
     ) -> None:
         given: Any = source
         if hasattr(given, "indices") or hasattr(given, "class_to_idx"):
@@ -125,6 +142,8 @@ class Images(Labelled):
         ]
         self.transform = transform
         self._options = {"color": str(color), "apply_exif": not no_exif}
+        self._options |= {"alpha": alpha, "depth": depth}
+        numbering: dict[str, Any] = {"classes": classes, "class_order": class_order}
         self._folder = absolute("")
         paths = [each for each in items if isinstance(each, str)]
         listed: Any = None if is_path(labels) else labels
@@ -141,9 +160,9 @@ class Images(Labelled):
                 )
             self._own_targets = Targets.given(targets, len(items))
         if len(paths) < len(items):
-            self._hold(items, labels)
+            self._hold(items, labels, numbering)
         elif listed is None and targets is None:
-            options: dict[str, Any] = {"labels": labels, "class_order": class_order}
+            options = numbering | {"labels": labels, "encoding": encoding}
             options |= {"name_column": name_column, "label_column": label_column}
             self._list(source_paths(paths), options, columns)
         else:
@@ -152,22 +171,26 @@ class Images(Labelled):
                     f"{paths[0]} lies in an archive; name the archive, and pick its images with "
                     "subset() or split()"
                 )
-            self._adopt(_core.list_images(paths, *_numbered(listed, len(paths))))
+            self._adopt(_core.list_images(paths, *_numbered(listed, len(paths), numbering)))
+        self._whole = self._images
+        # These may be 16-bit masks, so the depth waits until a picture is asked for.
+        if self._leaves_out_strays:
+            _core.check_defaults(self._images, self._options | {"depth": 8})
 
     @classmethod
-    def _with_strays(cls, source: Any) -> "Images":
+    def _with_strays(cls, source: Any, **options: Any) -> "Images":
         """For masks and their images, whose folders are no classes."""
         images = cls.__new__(cls)
         images._leaves_out_strays = False
-        cls.__init__(images, source)
+        cls.__init__(images, source, **options)
         return images
 
-    def _hold(self, items: list[Any], labels: Any) -> None:
+    def _hold(self, items: list[Any], labels: Any, numbering: dict[str, Any]) -> None:
         if not all(isinstance(each, bytes) for each in items) or is_path(labels):
             raise TypeError(
                 "the images must be all paths, or all encoded bytes with a list of labels"
             )
-        numbered = _numbered(labels, len(items))
+        numbered = _numbered(labels, len(items), numbering)
         self._origin = ("encoded", tuple(items), *numbered)
         self._adopt(_core.encoded_images(tuple(items), *numbered))
 
@@ -215,7 +238,7 @@ class Images(Labelled):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = ("_images", "_labels", "_paths", "_decoder", "_targets")
+        left_out = ("_images", "_labels", "_paths", "_decoder", "_targets", "_whole")
         state = {key: value for key, value in vars(self).items() if key not in left_out}
         if self._origin is not None:
             return state | {"version": 2}
@@ -232,6 +255,7 @@ class Images(Labelled):
         whole = (
             _core.list_images(*files) if self._origin is None else self._listed_again(*self._origin)
         )
+        self._whole = whole
         self._adopt(whole if self._positions is None else whole.subset(self._positions))
 
     @staticmethod
@@ -248,6 +272,10 @@ class Images(Labelled):
                 f"the images or labels of {paths[0]} have changed since they were listed"
             )
         return images
+
+    @property
+    def _named(self) -> _core.Images:
+        return self._images
 
     @property
     def classes(self) -> list[str]:
@@ -271,7 +299,7 @@ class Images(Labelled):
             return super().split(fraction, seed)
         # An image with several captions goes to one side with them all.
         _, firsts, file_of = np.unique(files, return_index=True, return_inverse=True)
-        part = _core.split_positions(self._labels[firsts], fraction, as_seed(seed))[1]
+        part = _core.split_positions(self._images.subset(firsts), fraction, as_seed(seed))[1]
         is_in_part = np.isin(file_of, part.numpy())
         return self.subset(~is_in_part), self.subset(is_in_part)
 
@@ -288,6 +316,9 @@ class Images(Labelled):
         return f"<calotype.Images: {len(self)} images, {len(self.classes)} classes>"
 
     def __getitem__(self, index: int) -> tuple[Any, Any]:
+        if not self._has_checked_depth:
+            _core.check_defaults(self._whole, self._options | {"alpha": "drop"})
+            self._has_checked_depth = True
         pixels = self._decoder.sample(operator.index(index), 0, {})[0].numpy()
         own = self._own_targets
         label = int(self._labels[index]) if own is None else own[operator.index(index)]

@@ -22,23 +22,6 @@ void make_room_for(const Fill& fill, Canvas& canvas) {
   }
 }
 
-/// The row or column that a padded picture shows at `at`, as NumPy's pad has it; -1 for the fill.
-int padded_index(int at, int size, PaddingMode mode) {
-  if (at >= 0 && at < size) {
-    return at;
-  }
-  if (mode == PaddingMode::constant) {
-    return -1;
-  }
-  if (mode == PaddingMode::edge || size == 1) {
-    return std::clamp(at, 0, size - 1);
-  }
-  const int repeats_edge = mode == PaddingMode::symmetric ? 1 : 0;
-  const int period = 2 * (size - 1 + repeats_edge);
-  const int phase = (at % period + period) % period;
-  return phase < size ? phase : period - repeats_edge - phase;
-}
-
 /// Pillow leaves fixed point when a corner's place in the source does not fit it.
 bool fits_fixed_point(const std::array<double, 6>& matrix, const ImageView& picture) {
   for (const int x : {0, picture.width}) {
@@ -71,6 +54,22 @@ void warp_in_doubles(const Warp& warp, const ImageView& from, const MutableImage
 }
 
 }  // namespace
+
+int padded_index(int at, int size, PaddingMode mode) {
+  if (at >= 0 && at < size) {
+    return at;
+  }
+  if (mode == PaddingMode::constant) {
+    return -1;
+  }
+  if (mode == PaddingMode::edge || size == 1) {
+    return std::clamp(at, 0, size - 1);
+  }
+  const int repeats_edge = mode == PaddingMode::symmetric ? 1 : 0;
+  const int period = 2 * (size - 1 + repeats_edge);
+  const int phase = (at % period + period) % period;
+  return phase < size ? phase : period - repeats_edge - phase;
+}
 
 void perform(const Window& window, Canvas& canvas) {
   const Region& region = window.region;

@@ -13,6 +13,7 @@
 #include "runtime/augment/emit.h"
 #include "runtime/augment/geometry.h"
 #include "runtime/augment/rules.h"
+#include "runtime/augment/wide.h"
 #include "runtime/ops/resize/run.h"
 
 namespace calotype::augment {
@@ -30,8 +31,10 @@ void fill_plane(const Tensor& plane, const auto& values) {
 
 }  // namespace
 
-Pipeline::Pipeline(transforms::Compose transforms, size_t first_step)
-    : transforms_(std::move(transforms)), first_step_(first_step) {
+Pipeline::Pipeline(transforms::Compose transforms, size_t first_step, int depth)
+    : transforms_(std::move(transforms)),
+      first_step_(first_step),
+      values_(depth == 16 ? DType::u16 : DType::u8) {
   Stage stage;
   for (const transforms::Transform& transform : transforms_) {
     check_numbers(transform);
@@ -48,7 +51,9 @@ Pipeline::Pipeline(transforms::Compose transforms, size_t first_step)
         },
         transform.step);
   }
-  tables_ = {values_.table(1), values_.table(3)};
+  if (!values_.are_wide() || is_float(dtype())) {
+    tables_ = {values_.table(1), values_.table(3)};
+  }
 }
 
 Plan Pipeline::plan(Size picture, int channels, uint64_t seed, Json* draws) const {
@@ -83,6 +88,21 @@ void Pipeline::run(const Plan& plan, Canvas& canvas, const Tensor& out) const {
   const Tensor planes = values_.size() > 0 ? out : out.permute({2, 0, 1});
   emit(canvas.picture(), plan.flips(), tables_.at(plan.channels() / 3), planes, canvas);
   canvas.finish();
+  for (const Erasure& erasure : plan.erasures()) {
+    erase(erasure, planes);
+  }
+}
+
+void Pipeline::run_wide(const Plan& plan, const Tensor& picture, const Schedule& schedule,
+                        const Tensor& out) const {
+  const Tensor samples = run_on_wide(plan, picture, schedule);
+  const Tensor planes = values_.size() > 0 ? out : out.permute({2, 0, 1});
+  if (is_float(dtype())) {
+    look_up_wide(planes.view({plan.channels(), -1}),
+                 samples.contiguous().view({plan.channels(), -1}), tables_.at(plan.channels() / 3));
+  } else {
+    planes.copy_(samples);
+  }
   for (const Erasure& erasure : plan.erasures()) {
     erase(erasure, planes);
   }

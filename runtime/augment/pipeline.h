@@ -15,7 +15,7 @@ class Pipeline {
  public:
   /// For a part of a longer list, `first_step` is the part's place there, which its draws depend
   /// on. Throws ErrorCode::invalid_argument for transforms that cannot run in this order.
-  explicit Pipeline(transforms::Compose transforms, size_t first_step = 0);
+  explicit Pipeline(transforms::Compose transforms, size_t first_step = 0, int depth = 8);
 
   /// Makes the random choices for a picture of this size. `draws`, if given, gets an object for
   /// each transform.
@@ -27,6 +27,10 @@ class Pipeline {
 
   /// The canvas shows the plan's source. `out` is dense, with the plan's shape.
   void run(const Plan& plan, Canvas& canvas, const Tensor& out) const;
+
+  /// The same for a depth of 16. `picture` is (H, W, C).
+  void run_wide(const Plan& plan, const Tensor& picture, const Schedule& schedule,
+                const Tensor& out) const;
 
   /// Moves a mask's pixels as run() moves the image's. The result is (H, W), of uint8 or uint16.
   /// The two bytes of a 16-bit sample are `crop`'s two channels.

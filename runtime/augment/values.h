@@ -22,9 +22,13 @@ class Values {
   using Step = std::variant<transforms::ToImage, transforms::ToTensor, transforms::ToDtype,
                             transforms::Normalize>;
 
+  /// `samples` is u8 or u16.
+  explicit Values(DType samples = DType::u8) : dtypes_{samples} {}
+
   void add(const Step& step);
 
   [[nodiscard]] size_t size() const { return steps_.size(); }
+  [[nodiscard]] bool are_wide() const { return dtypes_[0] == DType::u16; }
   /// Of the result.
   [[nodiscard]] DType dtype() const { return dtypes_.back(); }
 
@@ -32,7 +36,7 @@ class Values {
   [[nodiscard]] bool suit(int channels) const;
   /// What a value that was written after the first `done` steps ends up as.
   [[nodiscard]] float finish(float value, int channel, size_t done) const;
-  /// terms_or_table() of each channel's 256 results.
+  /// terms_or_table() of each channel's 256 results. For 16-bit samples, all their 65,536.
   [[nodiscard]] Tensor table(int channels) const;
 
  private:
@@ -40,7 +44,7 @@ class Values {
 
   std::vector<Step> steps_;
   /// Before each step, and after the last.
-  std::vector<DType> dtypes_ = {DType::u8};
+  std::vector<DType> dtypes_;
 };
 
 }  // namespace calotype::augment

@@ -28,6 +28,7 @@ class BmpDecoder final : public Decoder {
 
   void keep(const Extras& extras) override {
     header_.decoded_channels = extras.indices && bits_ <= 8 ? 1 : 3;
+    header_.decoded_channels += extras.alpha && alpha_mask_ != 0 ? 1 : 0;
   }
 
   void decode(const MutableImageView& pixels) override {
@@ -47,6 +48,11 @@ class BmpDecoder final : public Decoder {
       }
       bits_ <= 8 ? paint(entries, palette_, stored.channels, stored.row(y))
                  : unpack(row, stored.row(y));
+    }
+    // Some programs declare an alpha, and never fill it in.
+    const std::span<uint8_t> bytes(pixels.data, pixels.row_bytes() * pixels.height);
+    for (size_t at = 3; pixels.channels == 4 && !has_seen_alpha_ && at < bytes.size(); at += 4) {
+      bytes[at] = 255;
     }
   }
 
@@ -103,7 +109,7 @@ class BmpDecoder final : public Decoder {
     header_.height = std::abs(height);
     top_down_ = height < 0;
     check_coding();
-    read_masks();
+    read_masks(size);
     skip_to(file_head + size);
     if (bits_ <= 8) {
       read_palette(colors, size == 12 ? 3 : 4, pixels_at);
@@ -127,9 +133,10 @@ class BmpDecoder final : public Decoder {
     }
   }
 
-  void read_masks() {
+  void read_masks(uint32_t header_size) {
     if (coding_ == Coding::masks || coding_ == Coding::alpha_masks) {
       masks_ = {take_number(4), take_number(4), take_number(4)};
+      alpha_mask_ = header_size >= 56 ? take_number(4) : 0;
     }
     if (masks_ == Masks{}) {
       masks_ = bits_ == 16 ? Masks{0x7c00, 0x03e0, 0x001f} : usual_masks;
@@ -150,9 +157,9 @@ class BmpDecoder final : public Decoder {
     }
   }
 
-  void unpack(std::span<const uint8_t> row, uint8_t* rgb) const {
+  void unpack(std::span<const uint8_t> row, uint8_t* rgb) {
     const size_t size = bits_ / 8;
-    if (size >= 3 && masks_ == usual_masks) {
+    if (size >= 3 && masks_ == usual_masks && header_.decoded_channels == 3) {
       for (size_t at = 0; at < row.size(); at += size) {
         rgb = std::reverse_copy(row.data() + at, row.data() + at + 3, rgb);
       }
@@ -162,6 +169,10 @@ class BmpDecoder final : public Decoder {
       const uint32_t word = little_endian(row.subspan(at, size));
       for (const uint32_t mask : masks_) {
         *rgb++ = mask == 0 ? 0 : uint64_t{word & mask} * 255 / mask;
+      }
+      if (header_.decoded_channels == 4) {
+        *rgb++ = uint64_t{word & alpha_mask_} * 255 / alpha_mask_;
+        has_seen_alpha_ |= (word & alpha_mask_) != 0;
       }
     }
   }
@@ -222,6 +233,8 @@ class BmpDecoder final : public Decoder {
   Coding coding_ = Coding::plain;
   bool top_down_ = false;
   Masks masks_{};
+  uint32_t alpha_mask_ = 0;
+  bool has_seen_alpha_ = false;
   Palette palette_{};
 };
 

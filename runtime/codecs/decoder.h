@@ -43,7 +43,7 @@ struct ImageHeader {
   bool has_gray_ramp = false;
   /// These two are known after decoding. Varied bytes that belong to no pixel follow the last one.
   bool has_spare_bytes = false;
-  /// The samples have 16 bits, but are all under 4096, and only their high bytes were taken.
+  /// The samples have 16 bits, but are all under 16,384, and only their high bytes were taken.
   bool is_dim = false;
 
   [[nodiscard]] int pixel_bytes() const { return decoded_channels * sample_bytes; }
@@ -57,6 +57,12 @@ struct Extras {
   /// A second or a fourth channel.
   bool alpha = false;
 };
+
+/// With the rounding of Pillow's alpha_composite.
+constexpr uint32_t over_white(uint32_t sample, uint32_t alpha) {
+  const uint32_t sum = sample * alpha + 255 * (255 - alpha) + 128;
+  return ((sum >> 8) + sum) >> 8;
+}
 
 /// Decodes one image. Its errors give the cause and leave the file's name to the caller.
 class Decoder {
@@ -81,6 +87,7 @@ class Decoder {
   [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }
 
   /// In place of decode(). If it gives up, it returns `library`, and decode() can still follow.
+  /// It may lay an alpha over white itself, and then takes that channel from the header.
   virtual DecodePath decode_fast(const FastPath& /*fast*/) { return DecodePath::library; }
 
  protected:

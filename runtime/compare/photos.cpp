@@ -45,7 +45,7 @@ std::string try_decoding(ImageWorker& worker, const Listing& listing, const Entr
 Photos load_photos(const std::filesystem::path& folder, Color color) {
   constexpr size_t most_pictures = 16;
   constexpr int64_t most_bytes = 64'000'000;
-  const Listing listing = scan(std::array{folder});
+  const Listing listing = scan(std::array{folder}, {.needs_labels = false});
   if (listing.entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   printable(folder.native()), listing.ignored));

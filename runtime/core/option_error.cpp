@@ -21,7 +21,7 @@ std::string option_words(std::string_view name, std::string_view value) {
   if (spelling_in_messages == Spelling::flag) {
     return value.empty() ? option : option + " " + std::string(value);
   }
-  const std::string quote = value.empty() || to_number<int>(value) ? "" : "'";
+  const std::string quote = value.empty() || to_number<int>(value.substr(0, 1)) ? "" : "'";
   return option + "=" + quote + std::string(value) + quote;
 }
 namespace {

@@ -12,6 +12,7 @@
 #include "runtime/images/load_inputs.h"
 #include "runtime/images/recipe_rules.h"
 #include "runtime/images/remarks.h"
+#include "runtime/images/survey.h"
 #include "runtime/images/worker_team.h"
 #include "runtime/io/failures.h"
 #include "runtime/ops/resize/run.h"
@@ -56,17 +57,25 @@ void read_input(const ImageInput& input, FunctionRef<void(ByteSource&)> work) {
   }
 }
 
-void warn_of_remarks(std::span<const ImageInput> inputs, std::span<const Remarks> remarks,
-                     const PrepOptions& options) {
+/// The inputs are the whole source, so it refuses what survey() would.
+void heed_remarks(std::span<const ImageInput> inputs, std::span<const Remarks> remarks,
+                  const PrepOptions& options) {
+  const auto holds_for_all = [&](Remark remark) {
+    return !remarks.empty() &&
+           std::ranges::all_of(remarks, [&](Remarks each) { return (each & bit_of(remark)) != 0; });
+  };
+  if (!options.chosen.depth && holds_for_all(Remark::dim)) {
+    throw dim_samples(name_of_input(inputs, 0));
+  }
+  if (!options.chosen.color && options.recipe.color == Color::gray &&
+      holds_for_all(Remark::palette)) {
+    throw palette_masks(name_of_input(inputs, 0));
+  }
   RemarkTally tally;
   for (size_t k = 0; k < inputs.size(); ++k) {
     tally.add(remarks[k], [&] { return name_of_input(inputs, k); });
   }
-  std::vector<std::string> warnings = tally.warnings();
-  if (std::string mistake = likely_mistake_in(options.recipe); !mistake.empty()) {
-    warnings.push_back(std::move(mistake));
-  }
-  for (const std::string& warning : warnings) {
+  for (const std::string& warning : tally.warnings()) {
     options.on_warning ? options.on_warning(warning) : warn(warning);
   }
 }
@@ -117,6 +126,7 @@ Tensor as_one_row(const ImageView& pixels, const ImageHeader& header, Recipe rec
 Tensor load_inputs(std::span<const ImageInput> inputs, const PrepOptions& options) {
   const Interruption interruption(options.interrupt);
   check_recipe(options.recipe);
+  check_scale(options.recipe, options.chosen);
   check_resize_schedule(options.schedule);
   const Tensor rows = empty(options.recipe.shape(std::ssize(inputs)), options.recipe.dtype);
   std::vector<std::exception_ptr> failures(inputs.size());
@@ -149,7 +159,7 @@ Tensor load_inputs(std::span<const ImageInput> inputs, const PrepOptions& option
     }
     throw;
   }
-  warn_of_remarks(inputs, remarks, options);
+  heed_remarks(inputs, remarks, options);
   return rows;
 }
 
@@ -158,6 +168,7 @@ Tensor decode_input(const ImageInput& input, const PrepOptions& options) {
   ImageSettings settings = image_settings_of(options);
   settings.recipe = without_framing(options.recipe);
   check_recipe(settings.recipe);
+  check_scale(settings.recipe, options.chosen);
   MemoryBudget budget(decoding_budget);
   PictureReader reader(settings, budget);
   Tensor picture;
@@ -172,7 +183,7 @@ Tensor decode_input(const ImageInput& input, const PrepOptions& options) {
   }
   const Remarks remarks =
       remarks_on(reader.facts().header, settings.recipe) & ~bit_of(Remark::palette);
-  warn_of_remarks({&input, 1}, {&remarks, 1}, options);
+  heed_remarks({&input, 1}, {&remarks, 1}, options);
   return picture;
 }
 

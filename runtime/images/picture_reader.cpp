@@ -109,8 +109,7 @@ void PictureReader::note(const ImageHeader& header) {
 std::unique_ptr<Decoder> PictureReader::open(const ByteSource& source) {
   const Recipe& recipe = settings_.recipe;
   const auto* decoded = dynamic_cast<const PixelSource*>(&source);
-  // White goes under the colours, before they become gray.
-  const bool is_gray = recipe.color == Color::gray && recipe.alpha == Alpha::drop;
+  const bool is_gray = recipe.color == Color::gray;
   std::unique_ptr<Decoder> decoder =
       decoded != nullptr ? decoded->decoder(recipe.luma)
                          : open_image(reader_, recipe.luma, is_gray ? Wanted::gray : Wanted::color);

@@ -22,7 +22,8 @@ Recipe recipe_of(Preset preset) {
                 .dtype = DType::f32,
                 .layout = Layout::chw,
                 .scale = 1.0 / 255,
-                .preset = preset};
+                .preset = preset,
+                .alpha = Alpha::drop};
   if (preset == Preset::torchvision || preset == Preset::timm) {
     recipe.filter = preset == Preset::timm ? Filter::pil_bicubic : Filter::pil_bilinear;
     recipe.luma = Luma::pillow;

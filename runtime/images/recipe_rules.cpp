@@ -48,9 +48,6 @@ void check_samples(const Recipe& recipe) {
   if (recipe.dtype == (recipe.depth == 16 ? DType::u8 : DType::u16)) {
     throw OptionError("<dtype> u8 goes with <depth> 8, and u16 with <depth> 16");
   }
-  if (recipe.alpha == Alpha::white && (recipe.depth == 16 || recipe.color == Color::index)) {
-    throw OptionError("<alpha> white needs <depth> 8, and a <color> other than index");
-  }
   if (recipe.color == Color::index && recipe.filter != Filter::nearest &&
       recipe.filter != Filter::pil_nearest) {
     throw OptionError(fmt::format(
@@ -84,6 +81,28 @@ void check_framing(const Recipe& recipe) {
 }
 
 }  // namespace
+
+void check_scale(const Recipe& recipe, const Chosen& chosen) {
+  if (chosen.scale || recipe.scale != recipe_of(recipe.preset).scale) {
+    return;
+  }
+  const auto is_share = [](double value) { return value > 0 && value < 1; };
+  const double mean = std::ranges::max(recipe.mean);
+  const double deviation = std::ranges::max(recipe.std);
+  const auto refuse = [](const std::string& range, const std::string& fitting,
+                         const char* as_it_is) {
+    detail::refuse(
+        fmt::format("the mean and the std are for pixels from {}; give {}, or {} to go on", range,
+                    option_words("scale", fitting), option_words("scale", as_it_is)));
+  };
+  const std::string full = recipe.depth == 16 ? "65535" : "255";
+  if (recipe.scale == 1 && mean < 1 && deviation <= 1 && (is_share(mean) || is_share(deviation))) {
+    refuse("0 to 1, but these run to " + full, "1/" + full, "1");
+  }
+  if (recipe.scale < 1 && recipe.depth == 8 && (mean > 2 || deviation > 5)) {
+    refuse("0 to 255, but the preset scales them to 1", "1", "1/255");
+  }
+}
 
 void check_recipe(const Recipe& recipe) {
   const int width = recipe.width;

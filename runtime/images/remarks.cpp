@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include "runtime/core/option_error.h"
-
 namespace calotype {
 
 Remarks remarks_on(const ImageHeader& header, const Recipe& recipe) {
@@ -25,28 +22,9 @@ std::string explain(Remark remark) {
     case Remark::dropped_bands:
       // Only of rows that an earlier release stored.
       return "the bands after the first three, or after a gray one, are dropped";
-    case Remark::dim:
-      return fmt::format(
-          "the 16-bit samples are all under 4096, so they come out nearly black; {} keeps them",
-          option_words("depth", "16"));
-    case Remark::palette:
-      return fmt::format("a palette's colours are read, and not its indices; for a mask, use {}",
-                         option_words("color", "index"));
     default:
       return "8-bit samples stay at 0 to 255 among 16-bit ones; convert the files to one depth";
   }
-}
-
-std::string likely_mistake_in(const Recipe& recipe) {
-  const auto is_share = [](double value) { return value > 0 && value < 1; };
-  const bool lacks_scale = recipe.scale == 1 && recipe.preset != Preset::transformers &&
-                           std::ranges::all_of(recipe.mean, is_share) &&
-                           std::ranges::all_of(recipe.std, is_share);
-  return lacks_scale ? fmt::format(
-                           "the mean and the std look like shares of 1, but the pixels are not "
-                           "scaled; add {}",
-                           option_words("scale", recipe.depth == 16 ? "1/65535" : "1/255"))
-                     : "";
 }
 
 void RemarkTally::add(Remarks remarks, FunctionRef<std::string()> name) {
@@ -63,7 +41,8 @@ std::vector<std::string> RemarkTally::warnings() const {
   for (size_t k = 0; k < tallies_.size(); ++k) {
     const auto remark = static_cast<Remark>(k);
     const size_t count = tallies_[k].count();
-    if (count > 0 && (remark != Remark::eight_bit || count < images_)) {
+    if (count > 0 && (bit_of(remark) & worth_a_warning) != 0 &&
+        (remark != Remark::eight_bit || count < images_)) {
       warnings.push_back(fmt::format("{}. Images: {}", explain(remark), tallies_[k].words()));
     }
   }

@@ -25,14 +25,15 @@ constexpr Remarks bit_of(Remark remark) {
   return 1U << static_cast<unsigned>(remark);
 }
 
+/// The others matter only for a whole source, which is then refused.
+inline constexpr Remarks worth_a_warning =
+    bit_of(Remark::spare_bytes) | bit_of(Remark::dropped_bands) | bit_of(Remark::eight_bit);
+
 /// For the header after decoding.
 Remarks remarks_on(const ImageHeader& header, const Recipe& recipe);
 
-/// The cause and the remedy.
+/// The words of its warning.
 std::string explain(Remark remark);
-
-/// A warning; empty for a recipe that looks as it was meant.
-std::string likely_mistake_in(const Recipe& recipe);
 
 /// Makes one warning of each kind for all the images of a job.
 class RemarkTally {

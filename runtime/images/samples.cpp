@@ -10,13 +10,21 @@
 namespace calotype {
 namespace {
 
-/// With the rounding of Pillow's alpha_composite.
 void lay_over_white(uint8_t* samples, size_t pixels, size_t colors) {
   for (size_t k = 0; k < pixels; ++k) {
     const uint32_t alpha = samples[k * (colors + 1) + colors];
     for (size_t c = 0; c < colors; ++c) {
-      const uint32_t sum = (samples[k * (colors + 1) + c] * alpha + 255 * (255 - alpha) + 128) << 7;
-      samples[k * colors + c] = ((sum >> 8) + sum) >> 15;
+      samples[k * colors + c] = over_white(samples[k * (colors + 1) + c], alpha);
+    }
+  }
+}
+
+void lay_wide_over_white(uint16_t* samples, size_t pixels, size_t colors) {
+  for (size_t k = 0; k < pixels; ++k) {
+    const uint32_t alpha = samples[k * (colors + 1) + colors];
+    for (size_t c = 0; c < colors; ++c) {
+      samples[k * colors + c] =
+          (samples[k * (colors + 1) + c] * alpha + 65535 * (65535 - alpha) + 32767) / 65535;
     }
   }
 }
@@ -50,7 +58,11 @@ void narrow_indices(uint8_t* samples, size_t pixels) {
 
 Extras extras_for(const Recipe& recipe) {
   const bool indices = recipe.color == Color::index;
-  return {indices, indices || recipe.depth == 16, recipe.alpha == Alpha::white};
+  return {indices, indices || recipe.depth == 16, !indices && recipe.alpha == Alpha::white};
+}
+
+bool are_dim(std::span<const uint8_t> high_bytes) {
+  return std::ranges::all_of(high_bytes, [](uint8_t high) { return high < 64; });
 }
 
 Error lossy_mask(Format format) {
@@ -66,12 +78,14 @@ MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& r
     throw lossy_mask(header.format);
   }
   const size_t pixels = size_t{1} * decoded.width * decoded.height;
-  header.is_dim = header.bit_depth == 16 && header.sample_bytes == 1 &&
-                  std::all_of(decoded.data, decoded.data + pixels * header.decoded_channels,
-                              [](uint8_t high) { return high < 16; });
   if (header.decoded_channels % 2 == 0) {
-    lay_over_white(decoded.data, pixels, --header.decoded_channels);
+    const size_t colors = --header.decoded_channels;
+    header.sample_bytes == 1
+        ? lay_over_white(decoded.data, pixels, colors)
+        : lay_wide_over_white(reinterpret_cast<uint16_t*>(decoded.data), pixels, colors);
   }
+  header.is_dim = header.bit_depth == 16 && header.sample_bytes == 1 &&
+                  are_dim({decoded.data, pixels * header.decoded_channels});
   if (recipe.color == Color::index && header.decoded_channels == 3) {
     keep_one_of_equal_channels(decoded.data, pixels, header.sample_bytes);
     header.decoded_channels = 1;

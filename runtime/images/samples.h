@@ -8,6 +8,9 @@ namespace calotype {
 
 Extras extras_for(const Recipe& recipe);
 
+/// Whether no 16-bit sample reaches 16,384, as in a file of 12 or 14 bits.
+bool are_dim(std::span<const uint8_t> high_bytes);
+
 /// The refusal of a mask whose compression is lossy.
 Error lossy_mask(Format format);
 

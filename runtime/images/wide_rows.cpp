@@ -7,9 +7,12 @@
 #include "runtime/ops/resize/run.h"
 
 namespace calotype {
-namespace {
 
-Tensor wide_gray_of(const Tensor& color, LumaWeights luma) {
+Tensor wide_gray_of(const Tensor& picture, LumaWeights luma) {
+  if (picture.size(2) == 1) {
+    return picture;
+  }
+  const Tensor color = picture.contiguous();
   const Tensor gray = empty({color.size(0), color.size(1), 1}, DType::u16);
   const uint32_t red = luma.red;
   const uint32_t blue = luma.blue;
@@ -22,8 +25,6 @@ Tensor wide_gray_of(const Tensor& color, LumaWeights luma) {
   }
   return gray;
 }
-
-}  // namespace
 
 WideRows::WideRows(const Recipe& recipe)
     : recipe_(recipe),

@@ -7,6 +7,9 @@
 // From a decoded picture to its row, for recipes with a depth of 16.
 namespace calotype {
 
+/// From (H, W, C) uint16 to (H, W, 1).
+Tensor wide_gray_of(const Tensor& picture, LumaWeights luma);
+
 /// Works on the CPU. One per thread.
 class WideRows {
  public:

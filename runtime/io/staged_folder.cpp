@@ -25,6 +25,22 @@ fs::path output_folder(const fs::path& folder) {
   return target;
 }
 
+void remove_from_folder(const fs::path& folder, std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    fs::path inner = fs::path(name).lexically_normal();
+    // The names come from an index, which anyone may have edited.
+    if (inner.is_absolute() || inner.native().starts_with("../")) {
+      continue;
+    }
+    if (unlink((folder / inner).c_str()) != 0 && errno != ENOENT) {
+      throw file_failure("remove", folder / inner, errno);
+    }
+    for (inner = inner.parent_path(); !inner.empty() && rmdir((folder / inner).c_str()) == 0;) {
+      inner = inner.parent_path();
+    }
+  }
+}
+
 StagedFolder::StagedFolder(const fs::path& folder)
     : folder_(folder),
       folder_exists_(id_of(folder).has_value()),

@@ -12,6 +12,9 @@ namespace calotype {
 /// Without a slash or a dot at its end, and past any link. Throws if a file has the name.
 std::filesystem::path output_folder(const std::filesystem::path& folder);
 
+/// Removes these files, and the folders inside `folder` that this empties.
+void remove_from_folder(const std::filesystem::path& folder, std::span<const std::string> names);
+
 /// A hidden place for files that are to go into a folder together. One run holds it at a time, and
 /// what was not published is removed with it.
 class StagedFolder {

@@ -1,5 +1,6 @@
 #include "runtime/io/user_text.h"
 
+#include <fmt/core.h>
 #include <iconv.h>
 #include <utf8proc.h>
 
@@ -9,26 +10,32 @@
 #include <fstream>
 #include <memory>
 
+#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/file.h"
 
 namespace calotype {
 namespace {
 
-std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
-  std::string text(3 * bytes.size(), '\0');
+std::string to_utf8(std::string_view bytes, const std::string& encoding) {
+  std::string text(4 * bytes.size(), '\0');
   char* from = const_cast<char*>(bytes.data());
   char* to = text.data();
   size_t unread = bytes.size();
   size_t room = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv_t converter = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) {
-    throw system_failure(std::string("cannot convert from ") + encoding, errno);
+    detail::refuse(
+        fmt::format("there is no encoding '{}'; `iconv -l` lists the names", printable(encoding)));
   }
   iconv(converter, &from, &unread, &to, &room);
   iconv_close(converter);
+  if (unread > 0) {
+    throw Error(ErrorCode::bad_data, fmt::format("is cut off, or is no {} text at byte {}",
+                                                 printable(encoding), bytes.size() - unread));
+  }
   text.resize(text.size() - room);
-  return unread == 0 ? std::optional(text) : std::nullopt;
+  return text;
 }
 
 std::string normalised(std::string_view text, int options) {
@@ -62,8 +69,7 @@ std::string composed(std::string_view text) {
 
 std::string folded(std::string_view text) {
   if (!is_ascii(text)) {
-    const std::string converted = is_utf8(text) ? "" : from_windows_1252(text);
-    return normalised(converted.empty() ? text : converted, UTF8PROC_CASEFOLD);
+    return normalised(text, UTF8PROC_CASEFOLD);
   }
   std::string lower(text);
   for (char& letter : lower) {
@@ -72,25 +78,24 @@ std::string folded(std::string_view text) {
   return lower;
 }
 
-std::string decode_user_text(std::string_view bytes) {
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) {
-    return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
+std::string decode_user_text(std::string_view bytes, std::string_view encoding) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    return to_utf8(bytes, "UTF-16");
   }
-  if (std::optional<std::string> text = to_utf8(bytes, "UTF-16")) {
-    return *text;
+  // Latin letters in UTF-16 are valid UTF-8 too.
+  if (!encoding.empty() && (!is_utf8(bytes) || folded(encoding).starts_with("utf-16"))) {
+    return to_utf8(bytes, std::string(encoding));
   }
-  throw Error(ErrorCode::bad_data, "starts as UTF-16 text, but is cut off or damaged");
+  return std::string(bytes.substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
 }
 
-std::string from_windows_1252(std::string_view bytes) {
-  return to_utf8(bytes, "WINDOWS-1252").value_or("");
+std::string not_unicode(std::string_view what) {
+  return fmt::format("{} is not in UTF-8; name its code page, as in {}", what,
+                     option_words("encoding", "cp1252"));
 }
 
-std::string from_code_page_437(std::string_view bytes) {
-  return to_utf8(bytes, "CP437").value_or("");
-}
-
-std::string read_user_text(const std::filesystem::path& path, size_t most_mebibytes) {
+std::string read_user_text(const std::filesystem::path& path, size_t most_mebibytes,
+                           std::string_view encoding) {
   const size_t largest = most_mebibytes << 20;
   const std::optional<struct stat> status = status_of(path);
   const size_t known_size = status ? status->st_size : 0;
@@ -111,7 +116,7 @@ std::string read_user_text(const std::filesystem::path& path, size_t most_mebiby
     throw file_failure("read", path, errno);
   }
   try {
-    return decode_user_text(bytes);
+    return decode_user_text(bytes, encoding);
   } catch (const Error& error) {
     throw error.about(path.native());
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "calotype/core/warnings.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
 
@@ -46,7 +47,8 @@ std::string Catalog::name(int64_t position) const {
   }
   // An archive's only folder is its one class, and may as well be a wrapper.
   const bool has_one_class = source.archive && classes_.size() == 1 && label(position) == 0;
-  return stored.substr(has_one_class ? stored.find('/', source.wrapper) + 1 : source.wrapper);
+  const std::string_view name = source.without_wrapper(stored);
+  return std::string(name.substr(has_one_class ? name.find('/') + 1 : 0));
 }
 
 std::string Catalog::stored_path(int64_t position) const {
@@ -87,7 +89,7 @@ void Catalog::read(int64_t position, const Request& request) const {
 
 std::shared_ptr<Catalog> catalog_of(const Listing& listing,
                                     std::span<const std::filesystem::path> sources,
-                                    bool keeps_strays) {
+                                    bool keeps_strays, const SourceOptions& options) {
   std::ranges::for_each(listing.warnings, warn);
   const auto has_class = [](const Entry& entry) { return entry.label.has_value(); };
   const bool drops_strays = !keeps_strays && std::ranges::any_of(listing.entries, has_class);
@@ -102,6 +104,13 @@ std::shared_ptr<Catalog> catalog_of(const Listing& listing,
     } else {
       files->add(entry);
     }
+  }
+  if (std::cmp_greater(strays.count(), std::max<int64_t>(files->size(), 9)) && !options.classes) {
+    detail::refuse(
+        fmt::format("most images lie beside the class folders, and would be left out: {}; an empty "
+                    "{} takes all "
+                    "without labels, and one with the folders' names goes on",
+                    strays.words(), option_words("classes")));
   }
   if (strays.count() > 0) {
     warn("images outside every class are left out: " + strays.words());

@@ -30,6 +30,7 @@ class Catalog final : public SampleSource {
   [[nodiscard]] std::filesystem::path path(int64_t position) const override;
   [[nodiscard]] std::string name(int64_t position) const override;
   void check_source_of(int64_t position) const override;
+  [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const override;
   void read(int64_t position, const Request& request) const override;
 
  private:
@@ -40,7 +41,6 @@ class Catalog final : public SampleSource {
   };
 
   [[nodiscard]] std::string stored_path(int64_t position) const;
-  [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const;
 
   /// The paths stay good if the program changes its folder.
   std::filesystem::path working_folder_ = std::filesystem::current_path();
@@ -61,6 +61,6 @@ class Catalog final : public SampleSource {
 /// beside the class folders.
 std::shared_ptr<Catalog> catalog_of(const Listing& listing,
                                     std::span<const std::filesystem::path> sources,
-                                    bool keeps_strays);
+                                    bool keeps_strays, const SourceOptions& options);
 
 }  // namespace calotype

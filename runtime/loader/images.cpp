@@ -60,6 +60,10 @@ class Subset final : public SampleSource {
   void check_source_of(int64_t position) const override {
     whole_->check_source_of(positions_[position]);
   }
+  void check_keeps_color() const override { whole_->check_keeps_color(); }
+  [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const override {
+    return whole_->open(positions_[position]);
+  }
   void read(int64_t position, const Request& request) const override {
     whole_->read(positions_[position], request);
   }
@@ -82,7 +86,7 @@ int64_t checked_position(int64_t position, int64_t size) {
 Images::Images(std::span<const fs::path> sources) : Images(sources, SourceOptions()) {}
 
 Images::Images(std::span<const fs::path> sources, const SourceOptions& options)
-    : source_(catalog_of(scan(sources, {options}), sources, !options.labels.empty())) {}
+    : source_(catalog_of(scan(sources, {options}), sources, !options.labels.empty(), options)) {}
 
 Images::Images(std::span<const fs::path> files, std::span<const int64_t> labels,
                std::vector<std::string> classes) {
@@ -133,11 +137,7 @@ Images Images::subset(std::span<const int64_t> positions) const {
 }
 
 std::pair<Images, Images> Images::split(double share, uint64_t seed) const {
-  std::vector<int64_t> labels(size());
-  for (int64_t position = 0; position < size(); ++position) {
-    labels[position] = source_->label(position);
-  }
-  const auto [rest, part] = split_positions(labels, share, seed);
+  const auto [rest, part] = split_positions(*source_, share, seed);
   return {subset(rest), subset(part)};
 }
 

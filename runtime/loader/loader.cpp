@@ -197,6 +197,7 @@ bool Loader::Pass::wait(double seconds) {
 
 Loader::Loader(const Images& images, const transforms::Compose& transforms,
                const LoaderOptions& options) {
+  check_defaults(images, options);
   LoaderOptions paired = options;
   if (options.masks) {
     paired.masks = masks_in_order(images, *options.masks);

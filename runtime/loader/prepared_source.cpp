@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "runtime/core/option_error.h"
 #include "runtime/dataset/store/reader.h"
 #include "runtime/loader/sample_source.h"
@@ -33,6 +35,19 @@ class PreparedSource final : public SampleSource {
   [[nodiscard]] std::string name(int64_t position) const override {
     const auto [part, row] = dataset_->locate(position);
     return part->stored.store.index.rows[row].path;
+  }
+
+  void check_keeps_color() const override {
+    if (const StoredDataset& stored = dataset_->parts()[0].stored;
+        is_gray_by_default(stored.store.index)) {
+      throw Error(
+          ErrorCode::invalid_argument,
+          fmt::format(
+              "is gray by prep's default, though its files have colour; prepare it with {0}, "
+              "or give the loader {1} or {0} to go on",
+              option_words("color", "rgb"), option_words("color", "gray")))
+          .about(stored.path.native());
+    }
   }
 
   void read(int64_t position, const Request& request) const override {
@@ -82,6 +97,10 @@ std::shared_ptr<const SampleSource> source_of(std::shared_ptr<const DatasetReade
                           : "holds floats, but transforms need bytes; prepare it with <dtype> u8",
                       ErrorCode::invalid_argument, dataset->parts()[0].stored.path.native());
   }
+  return names_of(std::move(dataset));
+}
+
+std::shared_ptr<const SampleSource> names_of(std::shared_ptr<const DatasetReader> dataset) {
   return std::make_shared<PreparedSource>(std::move(dataset));
 }
 

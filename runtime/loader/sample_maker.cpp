@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <utility>
 
 #include "calotype/core/warnings.h"
 #include "runtime/augment/colors.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/images/samples.h"
+#include "runtime/images/survey.h"
+#include "runtime/images/wide_rows.h"
 #include "runtime/io/failures.h"
 
 namespace calotype {
@@ -19,6 +23,9 @@ LoaderOptions checked(const LoaderOptions& options, int64_t images) {
   if (options.color != Color::rgb && options.color != Color::gray) {
     detail::refuse(fmt::format("the transforms take the color rgb or gray, not {}",
                                color_names[static_cast<size_t>(options.color)]));
+  }
+  if (options.depth.value_or(8) != 8 && options.depth != 16) {
+    detail::refuse("depth must be 8 or 16");
   }
   if (std::cmp_greater(images, UINT32_MAX)) {
     throw Error(ErrorCode::too_large, "a loader takes at most 4,294,967,295 images");
@@ -35,6 +42,20 @@ Isa isa_for(const Schedule& schedule) {
     detail::refuse(fmt::format("a loader's schedule is auto or simd, not {}", name(schedule)));
   }
   return choose_variant(variants_of("emit", "u8", ""), {ScheduleKind::simd, schedule.isa}).isa;
+}
+
+/// The two bytes of a sample are two channels of `crop`.
+Tensor wide_samples_of(const ImageView& crop) {
+  if (crop.channels % 2 != 0) {
+    throw Error(ErrorCode::bad_data,
+                fmt::format("has 8-bit samples, which {} would leave nearly black",
+                            option_words("depth", "16")));
+  }
+  const Tensor samples = empty({crop.height, crop.width, crop.channels / 2}, DType::u16);
+  for (int y = 0; y < crop.height; ++y) {
+    std::memcpy(samples[y].data_ptr(), crop.row(y), crop.row_bytes());
+  }
+  return samples;
 }
 
 /// A mask without an orientation may have been drawn on the stored pixels, or on the upright
@@ -59,11 +80,22 @@ void check_sharing(const LoaderOptions& options) {
   }
 }
 
+void check_defaults(const Images& images, const LoaderOptions& options) {
+  const SampleSource& source = images.source();
+  if (options.color == Color::rgb && !options.color_is_chosen) {
+    source.check_keeps_color();
+  }
+  survey(
+      images.size(), {.depth = !options.depth, .alpha = !options.alpha},
+      [&](size_t position) { return source.open(static_cast<int64_t>(position)); },
+      [&](size_t position) { return source.path(static_cast<int64_t>(position)).native(); });
+}
+
 LoaderSetup::LoaderSetup(const Images& source, const transforms::Compose& transforms,
                          const LoaderOptions& given, bool gives_labels)
     : images(source),
       masks(given.masks),
-      pipeline(transforms),
+      pipeline(transforms, 0, given.depth.value_or(8)),
       options(checked(given, source.size())),
       isa(isa_for(given.schedule)),
       skips(source, given),
@@ -100,7 +132,9 @@ SampleMaker::SampleMaker(LoaderSetup& setup, MemoryBudget& budget)
     : setup_(setup),
       worker_({{.luma = Luma::pillow,
                 .apply_exif = setup.options.apply_exif,
-                .color = setup.options.color}},
+                .color = setup.options.color,
+                .depth = setup.options.depth.value_or(8),
+                .alpha = setup.options.alpha.value_or(Alpha::drop)}},
               budget),
       mask_worker_({{.apply_exif = setup.options.apply_exif, .color = Color::index, .depth = 16}},
                    budget),
@@ -120,11 +154,17 @@ void SampleMaker::make(const SampleId& id, FunctionRef<Tensor(const Dims&)> plac
   };
   const auto use = [&](const ImageView& crop) {
     const Stopwatch transforming;
-    canvas_.start(crop);
-    if (channels == 1) {
-      perform(augment::Tint{augment::Tint::Kind::gray}, canvas_);
+    if (setup_.options.depth == 16) {
+      const Tensor samples = wide_samples_of(crop);
+      pipeline.run_wide(plan, channels == 1 ? wide_gray_of(samples, pillow_weights) : samples,
+                        canvas_.schedule(), place(pipeline.shape_of(plan)));
+    } else {
+      canvas_.start(crop);
+      if (channels == 1) {
+        perform(augment::Tint{augment::Tint::Kind::gray}, canvas_);
+      }
+      pipeline.run(plan, canvas_, place(pipeline.shape_of(plan)));
     }
-    pipeline.run(plan, canvas_, place(pipeline.shape_of(plan)));
     times_.resizing = transforming.seconds();
   };
 
@@ -203,11 +243,11 @@ void SampleMaker::make_mask(const Images& masks, int64_t position, const augment
 }
 
 void SampleMaker::warn_once(Remarks remarks, const Images& images, int64_t position) {
+  remarks &= worth_a_warning;
   const Remarks fresh = remarks == 0 ? 0 : remarks & ~setup_.remarked.fetch_or(remarks);
   for (size_t k = 0; k < remark_names.size(); ++k) {
     if (const auto remark = static_cast<Remark>(k); (fresh & bit_of(remark)) != 0) {
-      warn(fmt::format("{}: {}{}", printable(images.path(position).native()), explain(remark),
-                       remark == Remark::dim ? " in prep() and load()" : ""));
+      warn(fmt::format("{}: {}", printable(images.path(position).native()), explain(remark)));
     }
   }
 }

@@ -80,6 +80,9 @@ class SampleMaker {
 Sample make_sample(LoaderSetup& setup, const LoaderOptions& options, int64_t epoch,
                    int64_t position);
 
+/// Throws where the default alpha, depth or colour would spoil these images.
+void check_defaults(const Images& images, const LoaderOptions& options);
+
 /// Throws for a batch size or a rank that cannot be.
 void check_sharing(const LoaderOptions& options);
 

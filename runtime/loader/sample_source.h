@@ -55,12 +55,22 @@ class SampleSource {
   /// Throws if the folder in which this image was found has gone as a whole.
   virtual void check_source_of(int64_t /*position*/) const {}
 
+  /// Throws if the pictures had colour, and have lost it though nobody asked for gray.
+  virtual void check_keeps_color() const {}
+
+  /// The encoded image. Null for a prepared row.
+  [[nodiscard]] virtual std::unique_ptr<ByteSource> open(int64_t /*position*/) const {
+    return nullptr;
+  }
+
   /// Errors give the cause, and leave the image's name to the caller.
   virtual void read(int64_t position, const Request& request) const = 0;
 };
 
 /// Throws unless the dataset holds bytes.
 std::shared_ptr<const SampleSource> source_of(std::shared_ptr<const DatasetReader> dataset);
+/// Of any dataset, but not for reading.
+std::shared_ptr<const SampleSource> names_of(std::shared_ptr<const DatasetReader> dataset);
 
 /// Throws ErrorCode::out_of_range. A negative position counts from the end.
 int64_t checked_position(int64_t position, int64_t size);

@@ -8,11 +8,46 @@
 
 #include "calotype/core/error.h"
 #include "runtime/augment/chance.h"
+#include "runtime/io/hash.h"
+#include "runtime/io/user_text.h"
 
 namespace calotype {
+namespace {
 
-std::pair<std::vector<int64_t>, std::vector<int64_t>> split_positions(
-    std::span<const int64_t> labels, double share, uint64_t seed) {
+uint64_t rank_of(std::string_view name, uint64_t seed) {
+  return augment::branch(seed, hash_of(bytes_of(composed(name))));
+}
+
+/// Sorts a class's images by a hash of their paths inside the class's folder, which a folder, its
+/// archive and its prepared dataset have alike.
+void sort_by_rank(std::vector<int64_t>& members, const SampleSource& source,
+                  const std::string& class_name, uint64_t seed) {
+  const std::string folder = '/' + composed(class_name) + '/';
+  std::vector<std::pair<uint64_t, int64_t>> ranks;
+  std::map<uint64_t, int> uses;
+  for (const int64_t position : members) {
+    const std::string name = '/' + composed(source.name(position));
+    const size_t start = name.rfind(folder);
+    const uint64_t rank =
+        rank_of(name.substr(start == std::string::npos ? 1 : start + folder.size()), seed);
+    ranks.emplace_back(rank, position);
+    ++uses[rank];
+  }
+  // Files of one name, in a list or in several sources, are told apart by their folders.
+  for (auto& [rank, position] : ranks) {
+    if (uses[rank] > 1) {
+      const std::filesystem::path parent = source.path(position).parent_path();
+      rank = rank_of((parent.parent_path().filename() / parent.filename()).native(), rank);
+    }
+  }
+  std::ranges::sort(ranks);
+  std::ranges::transform(ranks, members.begin(), [](const auto& each) { return each.second; });
+}
+
+}  // namespace
+
+std::pair<std::vector<int64_t>, std::vector<int64_t>> split_positions(const SampleSource& source,
+                                                                      double share, uint64_t seed) {
   if (std::isnan(share) || share <= 0 || share >= 1) {
     detail::refuse(fmt::format("the share to split off must be between 0 and 1, not {}", share));
   }
@@ -22,23 +57,23 @@ std::pair<std::vector<int64_t>, std::vector<int64_t>> split_positions(
     double owed = 0;
   };
   std::map<int64_t, Class> classes;
-  for (int64_t position = 0; position < std::ssize(labels); ++position) {
-    classes[labels[position]].members.push_back(position);
+  for (int64_t position = 0; position < source.size(); ++position) {
+    classes[source.label(position)].members.push_back(position);
   }
-  int64_t left = std::llround(share * static_cast<double>(labels.size()));
-  std::vector<Class*> in_any_order;
+  int64_t left = std::llround(share * static_cast<double>(source.size()));
+  std::multimap<uint64_t, Class*> in_any_order;
   for (auto& [label, each] : classes) {
-    augment::Chance(augment::branch(seed, label)).shuffle(each.members);
+    const std::string name = label < 0 ? "" : source.classes()[label];
+    sort_by_rank(each.members, source, name, rank_of(name, seed));
     const double exact = share * static_cast<double>(each.members.size());
     each.taken = static_cast<int64_t>(exact);
     each.owed = exact - std::floor(exact);
     left -= each.taken;
-    in_any_order.push_back(&each);
+    in_any_order.emplace(rank_of(name, seed), &each);
   }
   // Rounding down leaves some images over. They go to the classes that lost most by it.
-  augment::Chance(seed).shuffle(in_any_order);
   std::multimap<double, Class*, std::greater<>> by_loss;
-  for (Class* each : in_any_order) {
+  for (const auto& [rank, each] : in_any_order) {
     by_loss.emplace(each->owed, each);
   }
   std::vector<int64_t> rest;

@@ -11,4 +11,6 @@ namespace calotype {
 /// name of any class or step that Calotype does not reproduce.
 Recipe recipe_from_config(const Json& config);
 
+inline constexpr Chosen chosen_by_config = {.color = true, .alpha = true, .scale = true};
+
 }  // namespace calotype

@@ -8,6 +8,7 @@
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/text.h"
 #include "runtime/options/values.h"
+#include "runtime/sources/labels/table_rows.h"
 
 namespace calotype {
 namespace {
@@ -119,6 +120,7 @@ void set_depth(Settings& to, Text text) {
   }
   Recipe& recipe = to.prep.recipe;
   recipe.depth = text == "8" ? 8 : 16;
+  to.prep.chosen.depth = true;
   if (!is_float(recipe.dtype)) {
     recipe.dtype = recipe.depth == 8 ? DType::u8 : DType::u16;
   }
@@ -135,12 +137,30 @@ void set_pad_color(Settings& to, Text text) {
                          [](double value) { return static_cast<int>(value); });
 }
 
-/// The preset goes first, and the filter after the colour, whose `index` brings a filter along.
+/// The preset goes first, and the filter after the colour, whose `index` brings a filter along. A
+/// scale is chosen only if it comes after the mean and the deviation.
 int turn_of(const Option& option) {
   if (option.name == "preset") {
     return 0;
   }
-  return option.name == "filter" ? 2 : 1;
+  return option.name == "filter" || option.name == "scale" ? 2 : 1;
+}
+
+/// One line of CSV, so that a name in quotes may hold a comma. Python sends a list in JSON.
+std::vector<std::string> parse_names(Text text) {
+  std::vector<std::string> names;
+  if (text.starts_with("[\"") && text.ends_with("\"]")) {
+    std::ranges::transform(parse_json(text), std::back_inserter(names), name_from_json);
+    return names;
+  }
+  for_each_table_row(text, ',', [&](Cells cells, size_t /*line*/) {
+    names.insert(names.end(), cells.begin(), cells.end());
+    return true;
+  });
+  if (std::ranges::count(names, "") > 0) {
+    refuse_value("names with commas between", text);
+  }
+  return names;
 }
 
 Preset parse_preset(Text text) {
@@ -180,6 +200,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"color", Type::name, "NAME", "gray, rgb or bgr; index keeps a mask's labels", "gray",
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
+       to.prep.chosen.color = true;
      },
      stored_by_name<&Recipe::color, &color_names>("color")},
     {"fit", Type::name, "NAME",
@@ -216,10 +237,11 @@ constexpr auto all_options = std::to_array<Option>({
      stored_plainly<&Recipe::pad_value>("pad_value")},
     {"pad_color", Type::reals, "R,G,B", "A fill for each channel, in place of <pad_value>", "",
      set_pad_color, unless_default(stored_pad_color)},
-    {"alpha", Type::name, "NAME", "drop ignores transparency; white lays the image\nover white",
-     "drop",
+    {"alpha", Type::name, "NAME",
+     "white lays the image over white; drop ignores\ntransparency, as presets do", "white",
      [](Settings& to, Text text) {
        to.prep.recipe.alpha = parse_choice<Alpha>(text, alpha_names, "rule");
+       to.prep.chosen.alpha = true;
      },
      unless_default(stored_by_name<&Recipe::alpha, &alpha_names>("alpha"))},
     {"depth", Type::whole, "BITS", "8, or 16 to keep 16-bit samples as u16", "8", set_depth,
@@ -236,13 +258,22 @@ constexpr auto all_options = std::to_array<Option>({
      stored_by_name<&Recipe::layout, &layout_names>("layout")},
     {"scale", Type::reals, "X",
      "Each float is (pixel * scale - mean) / std. A\nfraction such as 1/255 works too", "1",
-     [](Settings& to, Text text) { to.prep.recipe.scale = parse_real(text); },
+     [](Settings& to, Text text) {
+       to.prep.recipe.scale = parse_real(text);
+       to.prep.chosen.scale = true;
+     },
      stored_plainly<&Recipe::scale>("scale")},
     {"mean", Type::reals, "X[,Y,Z]", "One number, or one for each output channel", "0",
-     [](Settings& to, Text text) { to.prep.recipe.mean = parse_per_channel(text); },
+     [](Settings& to, Text text) {
+       to.prep.recipe.mean = parse_per_channel(text);
+       to.prep.chosen.scale = false;
+     },
      stored_per_channel<&Recipe::mean>("mean")},
     {"std", Type::reals, "X[,Y,Z]", "One number, or one for each output channel", "1",
-     [](Settings& to, Text text) { to.prep.recipe.std = parse_per_channel(text); },
+     [](Settings& to, Text text) {
+       to.prep.recipe.std = parse_per_channel(text);
+       to.prep.chosen.scale = false;
+     },
      stored_per_channel<&Recipe::std>("std")},
     {"fast_decode", Type::flag, "", "Shrink large JPEGs while decoding; changes\npixels slightly",
      "", [](Settings& to, Text /*text*/) { to.prep.recipe.fast_decode = true; },
@@ -297,11 +328,35 @@ constexpr auto all_options = std::to_array<Option>({
      Type::name,
      "NAME",
      "name sorts the class folders as text; number\ngives folder 10 the label 10",
-     "name",
+     "",
      [](Settings& to, Text text) {
        constexpr std::array<Text, 2> names = {"name", "number"};
        to.prep.sources.class_order = parse_choice<ClassOrder>(text, names, "order");
      },
+     {},
+     prep_only},
+    {"classes",
+     Type::names,
+     "A,B,...",
+     "All the classes, in the order of their numbers;\nan empty list gives no labels",
+     "",
+     [](Settings& to, Text text) { to.prep.sources.classes = parse_names(text); },
+     {},
+     prep_only},
+    {"encoding",
+     Type::name,
+     "NAME",
+     "The code page of a table, a list or a zip's names\nthat are not Unicode, such as cp1252",
+     "",
+     [](Settings& to, Text text) { to.prep.sources.encoding = text; },
+     {},
+     prep_only},
+    {"overwrite",
+     Type::flag,
+     "",
+     "Replace an output that holds something else, and\nnumber the classes afresh",
+     "",
+     [](Settings& to, Text /*text*/) { to.prep.overwrite = true; },
      {},
      prep_only},
     {"shard",

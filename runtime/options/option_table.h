@@ -22,9 +22,9 @@ struct Settings {
 };
 
 /// What kind of value an option takes, so that a front end can turn its own values into text.
-enum class OptionType { flag, name, whole, reals, size, shard, dtype, path, column };
-inline constexpr std::array<std::string_view, 9> option_type_names = {
-    "flag", "name", "whole", "reals", "size", "shard", "dtype", "path", "column"};
+enum class OptionType { flag, name, whole, reals, size, shard, dtype, path, column, names };
+inline constexpr std::array<std::string_view, 10> option_type_names = {
+    "flag", "name", "whole", "reals", "size", "shard", "dtype", "path", "column", "names"};
 
 /// How a recipe's option stands in an index.
 struct StoredOption {
@@ -32,7 +32,8 @@ struct StoredOption {
   std::string_view key = {};
   Json (*write)(const Recipe& recipe) = nullptr;
   void (*read)(Recipe& recipe, const Json& value) = nullptr;
-  /// Left out while it has its default, so that the recipes of earlier releases stay as they are.
+  /// Left out while it has the first releases' default, so that the recipes of earlier releases
+  /// stay as they are.
   bool is_optional = false;
 };
 
@@ -55,8 +56,8 @@ struct Option {
 
 std::span<const Option> option_table();
 /// The options that fill SourceOptions. Whatever reads sources takes them.
-inline constexpr std::array<std::string_view, 4> source_option_names = {
-    "labels", "name_column", "label_column", "class_order"};
+inline constexpr std::array<std::string_view, 6> source_option_names = {
+    "labels", "name_column", "label_column", "class_order", "classes", "encoding"};
 
 /// Throws ErrorCode::invalid_argument if there is none.
 const Option& option_named(std::string_view name);

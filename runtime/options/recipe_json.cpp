@@ -11,12 +11,15 @@ namespace calotype {
 
 namespace {
 
+/// What an index means by leaving an option out.
+const Recipe unstated = {.alpha = Alpha::drop};
+
 Json options_of(const Recipe& recipe, bool with_every_default) {
   Json all = Json::object();
   for (const Option& option : option_table()) {
     const StoredOption& stored = option.stored;
-    if (!stored.key.empty() &&
-        (with_every_default || !stored.is_optional || stored.write(recipe) != stored.write({}))) {
+    if (!stored.key.empty() && (with_every_default || !stored.is_optional ||
+                                stored.write(recipe) != stored.write(unstated))) {
       all[std::string(stored.key)] = stored.write(recipe);
     }
   }
@@ -30,7 +33,7 @@ Json recipe_to_json(const Recipe& recipe) {
 }
 
 Recipe recipe_from_json(const Json& stored) {
-  Recipe recipe;
+  Recipe recipe = unstated;
   // Every release has stored these two.
   if (!stored.contains("size") || !stored.contains("exif")) {
     throw Error(ErrorCode::bad_data, "damaged recipe");

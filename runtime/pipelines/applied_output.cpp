@@ -8,13 +8,17 @@
 #include <cerrno>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "calotype/dataset/prep.h"
 #include "calotype/tensor/factories.h"
 #include "runtime/array_files/npy_file.h"
 #include "runtime/codecs/png/png.h"
 #include "runtime/core/text.h"
+#include "runtime/dataset/prep/earlier_output.h"
+#include "runtime/dataset/prep/writer.h"
 #include "runtime/dataset/store/array_swap.h"
+#include "runtime/dataset/store/index_cache.h"
 #include "runtime/io/atomic_file.h"
 #include "runtime/io/hash.h"
 #include "runtime/io/staged_folder.h"
@@ -24,25 +28,35 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Error in_the_way(const fs::path& path) {
-  return Error(ErrorCode::conflict,
-               "would be overwritten, and `apply` did not write it; move it, or choose another "
-               "output")
-      .about(path.native());
+Error not_applied(const fs::path& path) {
+  return in_the_way(path, "would be overwritten, and `apply` did not write it");
 }
 
-/// Of an earlier run; null if there is none.
-Json earlier_list(const fs::path& path) {
-  try {
-    const Json list = id_of(path) ? parse_json(read_text(path)) : Json();
-    if (list.is_null() ||
-        (list.at("version") == applied_list_version && list.at("rows").is_array())) {
-      return list;
+/// By a source's place, or after a move by its name.
+bool shares_a_source(const Json& earlier, const Listing& listing) {
+  const auto last_part = [](const fs::path& path) {
+    return (fs::absolute(path).lexically_normal() / "").parent_path().filename();
+  };
+  for (const Json& name : earlier.value("sources", Json::array())) {
+    const fs::path before = name_from_json(name);
+    if (std::ranges::any_of(listing.sources, [&](const Source& source) {
+          return id_of(before) ? id_of(before) == id_of(source.path)
+                               : last_part(before) == last_part(source.path);
+        })) {
+      return true;
     }
-  } catch (const Json::exception&) {
-    throw in_the_way(path);
   }
-  throw in_the_way(path);
+  return false;
+}
+
+bool shares_a_name(const Json& earlier, const Listing& listing) {
+  std::set<std::string> names;
+  for (const Json& row : earlier.at("rows")) {
+    names.insert(fs::path(name_from_json(row.value("path", ""))).filename());
+  }
+  return std::ranges::any_of(listing.entries, [&](const Entry& entry) {
+    return names.contains(fs::path(entry.path).filename());
+  });
 }
 
 void write_whole(AtomicFile& file, const Json& list) {
@@ -84,12 +98,7 @@ Tensor dense(const Tensor& result) {
 class ArrayOutput final : public AppliedOutput {
  public:
   explicit ArrayOutput(const fs::path& path)
-      : path_(path), array_(path), list_(fs::path(path).replace_extension(".applied.json")) {
-    earlier_list(fs::path(path).replace_extension(".applied.json"));
-    if (id_of(index_path(path))) {
-      throw in_the_way(path);
-    }
-  }
+      : path_(path), array_(path), list_(applied_list_path(path)) {}
 
   void write(size_t number, const Entry& entry, const Tensor& result, Json& /*row*/) override {
     {
@@ -123,6 +132,12 @@ class ArrayOutput final : public AppliedOutput {
     write_whole(list_, list);
     array_.commit();
     list_.commit();
+    // Of a dataset that was overwritten.
+    if (std::error_code ignored;
+        id_of(index_path(path_)) && !is_foreign_json(index_path(path_), true)) {
+      fs::remove(index_path(path_), ignored);
+      fs::remove(cache_path(index_path(path_)), ignored);
+    }
   }
 
  private:
@@ -146,15 +161,27 @@ class ArrayOutput final : public AppliedOutput {
 
 class FolderOutput final : public AppliedOutput {
  public:
-  FolderOutput(const fs::path& folder, const Listing& listing) : folder_(folder) {
-    const Json earlier = earlier_list(folder / list_name);
+  FolderOutput(const fs::path& folder, const Listing& listing, const Json& earlier, bool overwrites)
+      : folder_(folder) {
     for (const char* member : {"rows", "earlier_files"}) {
       for (const Json& row : earlier.is_null() ? Json() : earlier.value(member, Json())) {
         hashes_[name_from_json(row.value("file", ""))] = row.value("hash", "");
+        if (overwrites || member == std::string_view("rows")) {
+          removable_.insert(name_from_json(row.value("file", "")));
+        }
+      }
+    }
+    std::set<FileId> sources;
+    for (const Entry& entry : listing.entries) {
+      sources.insert(entry.id);
+      if (entry.path.ends_with('/')) {
+        removable_.clear();
       }
     }
     std::map<std::string, const Entry*> owners;
     for (const Entry& entry : listing.entries) {
+      // Its earlier output may be the only copy, if it cannot be read now.
+      removable_.erase(name_of(entry));
       if (!entry.problem.empty()) {
         continue;
       }
@@ -167,11 +194,17 @@ class FolderOutput final : public AppliedOutput {
                         printable(listing.path_of(entry).native()), printable(owner->first)));
       }
       const fs::path path = folder / owner->first;
-      if (id_of(path) && (id_of(path) == entry.id ||
-                          hashes_[owner->first] != to_hex(hash_of(bytes_of(read_text(path)))))) {
-        throw in_the_way(path);
+      if (id_of(path) && sources.contains(id_of(path).value_or(FileId()))) {
+        throw would_overwrite_source(path);
+      }
+      if (id_of(path) && !overwrites && !is_unchanged(owner->first)) {
+        throw not_applied(path);
       }
     }
+    std::erase_if(removable_, [&](const std::string& name) {
+      const std::optional<FileId> id = id_of(folder / name);
+      return !id || sources.contains(*id) || !is_unchanged(name);
+    });
     staged_ = std::make_unique<StagedFolder>(folder);
   }
 
@@ -201,14 +234,15 @@ class FolderOutput final : public AppliedOutput {
     }
     Json& earlier = list["earlier_files"] = Json::array();
     for (const auto& [name, hash] : hashes_) {
-      if (id_of(folder_ / name)) {
+      if (id_of(folder_ / name) && !removable_.contains(name)) {
         earlier.push_back({{"file", name_to_json(name)}, {"hash", hash}});
       }
     }
-    AtomicFile file(staged_->path_of(names.emplace_back(list_name)));
+    AtomicFile file(staged_->path_of(names.emplace_back(folder_list_name)));
     write_whole(file, list);
     file.commit();
     staged_->publish(names);
+    remove_from_folder(folder_, std::vector(removable_.begin(), removable_.end()));
   }
 
   [[nodiscard]] std::string warning() const override {
@@ -220,7 +254,10 @@ class FolderOutput final : public AppliedOutput {
   }
 
  private:
-  static constexpr const char* list_name = ".calotype-applied.json";
+  [[nodiscard]] bool is_unchanged(const std::string& name) const {
+    return hashes_.contains(name) &&
+           hashes_.at(name) == to_hex(hash_of(bytes_of(read_text(folder_ / name))));
+  }
 
   static std::string name_of(const Entry& entry) {
     const std::string_view path = entry.path;
@@ -251,17 +288,49 @@ class FolderOutput final : public AppliedOutput {
   fs::path folder_;
   /// Of the files that earlier runs wrote.
   std::map<std::string, std::string> hashes_;
+  /// Those among them whose source has gone.
+  std::set<std::string> removable_;
   std::unique_ptr<StagedFolder> staged_;
   std::atomic<size_t> clipped_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<AppliedOutput> open_applied_output(const fs::path& output, const Listing& listing) {
-  if (is_array_path(output)) {
-    return std::make_unique<ArrayOutput>(output);
+Json earlier_applied_list(const fs::path& output, bool overwrites) {
+  const fs::path path =
+      is_array_path(output) ? applied_list_path(output) : output / folder_list_name;
+  Json list;
+  try {
+    list = id_of(path) ? parse_json(read_text(path)) : Json();
+    if (list.is_null() ||
+        (list.at("version") == applied_list_version && list.at("rows").is_array())) {
+      return id_of(output) ? list : Json();
+    }
+  } catch (const Json::exception&) {
+    list = nullptr;
   }
-  return std::make_unique<FolderOutput>(output_folder(output), listing);
+  if (!overwrites) {
+    throw not_applied(path);
+  }
+  return {};
+}
+
+std::unique_ptr<AppliedOutput> open_applied_output(const fs::path& output, const Listing& listing,
+                                                   const Json& earlier, bool overwrites) {
+  if (!overwrites && !earlier.is_null() &&
+      !(shares_a_source(earlier, listing) && shares_a_name(earlier, listing))) {
+    throw in_the_way(output, "was made of other images");
+  }
+  if (!is_array_path(output)) {
+    return std::make_unique<FolderOutput>(output_folder(output), listing, earlier, overwrites);
+  }
+  const std::optional<struct stat> status = status_of(output);
+  if (!overwrites && status && status->st_size > 0 &&
+      (earlier.is_null() || id_of(index_path(output)))) {
+    throw not_applied(output);
+  }
+  make_folders(folder_of(output));
+  return std::make_unique<ArrayOutput>(output);
 }
 
 }  // namespace calotype

@@ -29,8 +29,12 @@ class AppliedOutput {
   [[nodiscard]] virtual std::string warning() const { return {}; }
 };
 
-/// Throws if writing there would overwrite what `apply` did not make.
+/// The list of the run that wrote `output`; null if there is none.
+Json earlier_applied_list(const std::filesystem::path& output, bool overwrites);
+
+/// Unless it `overwrites`, it throws for what `apply` did not make, or made of other images.
 std::unique_ptr<AppliedOutput> open_applied_output(const std::filesystem::path& output,
-                                                   const Listing& listing);
+                                                   const Listing& listing, const Json& earlier,
+                                                   bool overwrites);
 
 }  // namespace calotype

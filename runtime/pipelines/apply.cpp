@@ -8,9 +8,11 @@
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/core/machine.h"
+#include "runtime/core/option_error.h"
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/dispatch/variants.h"
+#include "runtime/images/survey.h"
 #include "runtime/images/worker_team.h"
 #include "runtime/io/failures.h"
 #include "runtime/pipelines/applied_output.h"
@@ -25,8 +27,9 @@ constexpr size_t images_per_process = 4;
 
 class Run {
  public:
-  Run(const Listing& listing, AppliedOutput& output, const ApplyOptions& options)
+  Run(const Listing& listing, AppliedOutput& output, const ApplyOptions& options, Alpha alpha)
       : listing_(listing),
+        alpha_(alpha),
         output_(output),
         options_(options),
         inputs_(options.generator),
@@ -35,7 +38,8 @@ class Run {
   ApplySummary finish() {
     start_pipelines();
     const Stopwatch watch;
-    const Recipe recipe{.color = pipelines_[0].takes_gray() ? Color::gray : Color::rgb};
+    const Recipe recipe{.color = pipelines_[0].takes_gray() ? Color::gray : Color::rgb,
+                        .alpha = alpha_};
     WorkerTeam team({.recipe = recipe}, pipelines_.size());
     parallel_for(rows_.size(), team.size(), [&](size_t entry, int slot) {
       try {
@@ -55,13 +59,17 @@ class Run {
     }
     std::erase_if(rows_, [](const Json& row) { return row.is_null(); });
     summary_.generator = pipelines_[0].name();
-    output_.commit({{"version", applied_list_version},
-                    {"generator", summary_.generator},
-                    {"params", names_to_json(options_.generator.params)},
-                    {"sources", names_to_json(listing_.source_paths())},
-                    {"classes", names_to_json(listing_.classes)},
-                    {"rows", rows_},
-                    {"skipped", skipped_}});
+    Json list = {{"version", applied_list_version},
+                 {"generator", summary_.generator},
+                 {"params", names_to_json(options_.generator.params)},
+                 {"sources", names_to_json(listing_.source_paths())},
+                 {"classes", names_to_json(listing_.classes)},
+                 {"rows", rows_},
+                 {"skipped", skipped_}};
+    if (alpha_ == Alpha::white) {
+      list["alpha"] = "white";
+    }
+    output_.commit(std::move(list));
     summary_.seconds = watch.seconds();
     return summary_;
   }
@@ -142,6 +150,7 @@ class Run {
   }
 
   const Listing& listing_;
+  Alpha alpha_;
   AppliedOutput& output_;
   const ApplyOptions& options_;
   GivenInputs inputs_;
@@ -166,9 +175,21 @@ ApplySummary apply(std::span<const std::filesystem::path> sources,
           .about(output.native());
     }
   }
+  const PrepOptions& reading = options.reading;
+  if (reading.recipe.depth != 8) {
+    throw OptionError("apply reads 8 bits of each sample, so <depth> can only be 8");
+  }
+  const Json earlier = earlier_applied_list(output, reading.overwrite);
+  const bool goes_on = !earlier.is_null() && !reading.overwrite;
+  KnownClasses known;
+  for (const Json& name : goes_on ? earlier.value("classes", Json()) : Json()) {
+    known.earlier.push_back(name_from_json(name));
+  }
   const Listing listing =
-      scan(sources, {.sources = options.sources,
-                     .excluded = is_array_path(output) ? std::nullopt : id_of(output)});
+      scan(sources, {.sources = reading.sources,
+                     .excluded = is_array_path(output) ? std::nullopt : id_of(output),
+                     .known = known,
+                     .needs_labels = is_array_path(output)});
   if (listing.entries.empty()) {
     throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
                                                   printable(sources[0].native()), listing.ignored));
@@ -176,8 +197,12 @@ ApplySummary apply(std::span<const std::filesystem::path> sources,
   for (const std::string& warning : listing.warnings) {
     options.on_warning(warning);
   }
-  const std::unique_ptr<AppliedOutput> written = open_applied_output(output, listing);
-  ApplySummary summary = Run(listing, *written, options).finish();
+  survey(listing, {.depth = !reading.chosen.depth && !goes_on});
+  const std::unique_ptr<AppliedOutput> written =
+      open_applied_output(output, listing, earlier, reading.overwrite);
+  const bool keeps_drop = goes_on && !reading.chosen.alpha && !earlier.contains("alpha");
+  ApplySummary summary =
+      Run(listing, *written, options, keeps_drop ? Alpha::drop : reading.recipe.alpha).finish();
   if (const std::string warning = written->warning(); !warning.empty()) {
     options.on_warning(warning);
   }

@@ -16,7 +16,8 @@ struct ApplyOptions {
   GeneratorFile generator = {};
   /// The first extents of the output. Empty means each image's width and height.
   std::vector<int64_t> size = {};
-  SourceOptions sources = {};
+  /// Of these it heeds the sources, `overwrite`, and the recipe's alpha and depth.
+  PrepOptions reading = {};
   /// The callbacks must be set. They come from any thread, one at a time, in the order of the
   /// files.
   std::function<void(size_t done, size_t total)> on_progress = {};

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 
 #include "calotype/io/format.h"
 #include "runtime/core/text.h"
@@ -21,19 +20,9 @@ namespace {
 
 using MemberKind = ListedMember::Kind;
 
-bool has_part(std::string_view name, FunctionRef<bool(std::string_view)> is_wanted) {
-  for (size_t slash = 0; slash != std::string_view::npos; name.remove_prefix(slash + 1)) {
-    slash = name.find('/');
-    if (is_wanted(name.substr(0, slash))) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool leads_outside(std::string_view name) {
   return name.find('\0') != std::string_view::npos ||
-         has_part(name, [](std::string_view part) { return part == ".."; });
+         fmt::format("/{}/", name).find("/../") != std::string::npos;
 }
 
 bool is_named_as_archive(std::string_view name) {
@@ -55,36 +44,42 @@ Entry entry_in(Listing& listing, std::string_view name, const Member& place) {
 
 class ArchiveScanner {
  public:
-  ArchiveScanner(Listing& listing, std::string_view folder, std::span<const std::string> sidecars)
+  ArchiveScanner(Listing& listing, std::string_view folder, const ArchiveOptions& options)
       : listing_(listing),
         archive_(*listing.sources.back().archive),
         whole_(archive_.open_whole()),
         prefix_(folder.empty() ? "" : std::string(folder) + '/'),
         first_(listing.entries.size()),
-        suffixes_(sidecars) {}
+        options_(options),
+        suffixes_(options.sidecars) {}
 
-  std::vector<std::string> scan() {
+  ShardSigns scan() {
     const auto visit_outer = [this](const ListedMember& member) { visit(member, ""); };
-    is_zip() ? list_zip(*whole_, visit_outer) : list_tar(*whole_, 0, whole_->size(), visit_outer);
+    is_zip() ? list_zip(*whole_, visit_outer, options_.encoding)
+             : list_tar(*whole_, 0, whole_->size(), visit_outer);
     if (entries().empty()) {
       refuse_if_only_archives();
     }
     Source& source = listing_.sources.back();
-    source.has_own_labels = label_shard(listing_, first_, shard_labels_);
+    source.has_own_labels =
+        label_shard(listing_, first_, shard_labels_, !options_.needs_labels || !suffixes_.empty());
     if (!source.has_own_labels) {
+      if (!is_zip() && suffixes_.empty() && options_.needs_labels) {
+        leave_out_further_images(listing_, first_, signs_.has_sidecars);
+      }
       // A plain tar with sidecars is a shard, and keeps its order.
-      if (suffixes_.empty() || is_zip() || !links_.empty()) {
+      if (suffixes_.empty() || is_zip() || !links_.empty() || !outputs_.empty()) {
         sort_and_keep_the_last_of_each_name();
       }
       follow_links();
-      source.wrapper =
-          has_inner_images_ ? std::min(wrapper_size(), inner_tars_depth_) : wrapper_size();
+      leave_out_own_copies(listing_, first_, outputs_);
+      source.empty_folders = folders_.below(prefix_);
     }
     keep_only_the_folder();
     if (!suffixes_.empty()) {
       add_sidecars(listing_, first_, suffixes_, &sidecars_);
     }
-    return class_folders();
+    return signs_;
   }
 
  private:
@@ -110,12 +105,24 @@ class ArchiveScanner {
     }
     const std::string name = inner + clean_member_name(member.name);
     const bool counts = name.starts_with(prefix_);
-    if (member.kind == MemberKind::folder) {
-      note_folder(name);
-    } else if (member.kind == MemberKind::other ||
-               has_part(name, [](auto part) { return part != ".." && is_clutter(part); })) {
-      listing_.ignored += counts ? 1 : 0;
-    } else if (member.kind != MemberKind::file) {
+    const bool is_folder = member.kind == MemberKind::folder;
+    if (has_clutter(name) || member.kind == MemberKind::other) {
+      listing_.ignored += counts && !is_folder ? 1 : 0;
+      // A folder with only a .gitkeep may have no member of its own.
+      if (const std::string parent = name.substr(0, name.rfind('/') + 1); !has_clutter(parent)) {
+        folders_.add_folder(parent);
+        marks_an_output(name.substr(parent.size())) && parent != prefix_
+            ? outputs_.push_back(parent)
+            : void();
+      }
+      return;
+    }
+    if (is_folder) {
+      folders_.add_folder(name + '/');
+      return;
+    }
+    folders_.add_file(name);
+    if (member.kind != MemberKind::file) {
       note_link(member, name, inner);
     } else if (is_sidecar(name, suffixes_) && !has_image_extension(name)) {
       add_sidecar(member, name);
@@ -143,6 +150,9 @@ class ArchiveScanner {
   void visit_other_file(const ListedMember& member, const std::string& name,
                         const std::string& inner) {
     constexpr std::array<std::string_view, 1> tar = {"tar"};
+    if (!is_zip() && name.starts_with(prefix_)) {
+      note_sidecar(member, name);
+    }
     if (is_shard_label(name)) {
       shard_labels_.add(name, head_of(member, 32));
     } else if (has_extension(name, tar) && inner.empty() && !is_zip() && !has_loose_images_) {
@@ -155,9 +165,29 @@ class ArchiveScanner {
     }
   }
 
+  /// A shard's members come in runs, so it looks only beside the latest image and the latest file.
+  void note_sidecar(const ListedMember& member, const std::string& name) {
+    constexpr std::array<std::string_view, 1> json = {"json"};
+    if (signs_.has_json_sidecars || shard_key_of(name) == name) {
+      return;
+    }
+    latest_key_ = shard_key_of(name);
+    latest_json_ = has_extension(name, json) ? std::optional(head_of(member, 4096)) : std::nullopt;
+    if (!entries().empty()) {
+      note_sample(entries().back().path);
+    }
+  }
+
+  void note_sample(std::string_view image) {
+    if (!signs_.has_json_sidecars && shard_key_of(image) == latest_key_) {
+      signs_.has_sidecars = true;
+      signs_.has_json_sidecars = latest_json_.has_value();
+      signs_.has_labels_in_json = latest_json_ && holds_a_label(*latest_json_);
+    }
+  }
+
   /// As in ImageNet. Beside loose images a tar is ignored, as it would be in a folder.
   void list_inner_tar(const ListedMember& member, const std::string& name) {
-    inner_tars_depth_ = std::min(inner_tars_depth_, name.rfind('/') + 1);
     const std::string folder = name.substr(0, name.rfind('.')) + '/';
     try {
       list_tar(*whole_, member.place.offset, member.place.offset + member.size,
@@ -187,6 +217,7 @@ class ArchiveScanner {
       has_inner_images_ = false;
     }
     has_inner_images_ |= is_inner && counts;
+    note_sample(name);
     Entry entry = entry_in(listing_, name, member.place);
     const bool is_packed =
         is_stream() || (is_zip() && member.place.packing != Member::Packing::zip_stored);
@@ -226,12 +257,6 @@ class ArchiveScanner {
       done += room.size();
     }
     return hasher_.value();
-  }
-
-  void note_folder(const std::string& name) {
-    if (name.starts_with(prefix_) && std::ranges::count(name.substr(prefix_.size()), '/') < 3) {
-      folders_.insert(name.substr(prefix_.size()));
-    }
   }
 
   void note_link(const ListedMember& member, const std::string& name, const std::string& inner) {
@@ -292,44 +317,6 @@ class ArchiveScanner {
     }
   }
 
-  /// `zip -r pets.zip pets` puts the class folders inside "pets/". Whoever names a folder inside
-  /// the archive has chosen the level.
-  [[nodiscard]] size_t wrapper_size() const {
-    for (size_t size = 0; prefix_.empty();) {
-      std::string_view wrapper;
-      bool has_deeper = false;
-      for (const Entry& entry : entries()) {
-        if (entry.is_missing) {
-          continue;
-        }
-        const std::string_view folder = entry.path.substr(0, entry.path.find('/', size) + 1);
-        if (folder.empty() || (!wrapper.empty() && folder != wrapper)) {
-          return size;
-        }
-        wrapper = folder;
-        has_deeper |= entry.path.find('/', folder.size()) != std::string_view::npos;
-      }
-      if (!has_deeper) {
-        return size;
-      }
-      size = wrapper.size();
-    }
-    return 0;
-  }
-
-  [[nodiscard]] std::vector<std::string> class_folders() const {
-    const auto image = std::ranges::find(entries(), false, &Entry::is_missing);
-    std::vector<std::string> names;
-    for (const std::string& folder : folders_) {
-      const size_t start = folder.rfind('/') + 1;
-      if (image != entries().end() && start < folder.size() && !is_clutter(folder.substr(start)) &&
-          folder.substr(0, start) == image->path.substr(0, listing_.sources.back().wrapper)) {
-        names.push_back(folder.substr(start));
-      }
-    }
-    return names;
-  }
-
   void refuse_if_only_archives() const {
     if (unread_archives_.count() > 0) {
       throw Error(ErrorCode::too_large,
@@ -351,15 +338,18 @@ class ArchiveScanner {
   std::unique_ptr<ByteSource> whole_;
   std::string prefix_;
   size_t first_;
+  const ArchiveOptions& options_;
   std::span<const std::string> suffixes_;
   SidecarMembers sidecars_;
   size_t visited_ = 0;
   bool has_loose_images_ = false;
-  /// The length of the folders before an inner tar's name, which is the class.
-  size_t inner_tars_depth_ = SIZE_MAX;
   bool has_inner_images_ = false;
   Tally unread_archives_;
-  std::set<std::string> folders_;
+  EmptyFolders folders_;
+  std::vector<std::string> outputs_;
+  ShardSigns signs_;
+  std::string latest_key_;
+  std::optional<std::string> latest_json_;
   std::map<std::string, std::string, std::less<>> links_;
   ShardLabels shard_labels_;
   Hasher hasher_;
@@ -368,10 +358,9 @@ class ArchiveScanner {
 
 }  // namespace
 
-std::vector<std::string> scan_archive(Listing& listing, std::string_view folder,
-                                      std::span<const std::string> sidecars) {
+ShardSigns scan_archive(Listing& listing, std::string_view folder, const ArchiveOptions& options) {
   try {
-    return ArchiveScanner(listing, folder, sidecars).scan();
+    return ArchiveScanner(listing, folder, options).scan();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::interrupted) {
       throw;
@@ -404,8 +393,9 @@ void scan_indexed_file(Listing& listing, const IndexedFile& file) {
     Entry entry =
         entry_in(listing, name.empty() || name == ".." ? std::to_string(k) : name,
                  {static_cast<uint64_t>(file.offsets[k]), static_cast<uint32_t>(file.sizes[k])});
-    entry.label =
-        file.labels[k] < 0 ? std::nullopt : std::optional(static_cast<int>(file.labels[k]));
+    if (file.labels[k] >= 0 || file.classes.empty()) {
+      entry.label = static_cast<int>(file.labels[k]);
+    }
     listing.entries.push_back(std::move(entry));
   }
 }

@@ -3,6 +3,7 @@
 #include "calotype/io/format.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace calotype {
@@ -26,6 +27,13 @@ std::vector<std::filesystem::path> Listing::source_paths() const {
   return paths;
 }
 
+void Listing::forget_labels() {
+  classes.clear();
+  for (Entry& entry : entries) {
+    entry.label.reset();
+  }
+}
+
 std::vector<uint32_t> Listing::stream_order() const {
   if (std::ranges::none_of(entries, &Entry::is_streamed)) {
     return {};
@@ -44,7 +52,65 @@ std::string_view without_image_extension(std::string_view name) {
 }
 
 bool is_clutter(std::string_view name) {
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "lost+found";
+  constexpr auto names = std::to_array<std::string_view>(
+      {"__MACOSX", "@eaDir", "#recycle", "lost+found", "RECYCLER", "$RECYCLE.BIN", "$Recycle.Bin",
+       "System Volume Information", "Thumbs.db", "desktop.ini"});
+  return (name.starts_with('.') && name != "..") || std::ranges::count(names, name) > 0;
+}
+
+bool has_clutter(std::string_view path) {
+  for (size_t slash = 0; slash != std::string_view::npos; path.remove_prefix(slash + 1)) {
+    slash = path.find('/');
+    if (is_clutter(path.substr(0, slash))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool marks_an_output(std::string_view name) {
+  return name == folder_index_name || name == folder_list_name;
+}
+
+void leave_out_own_copies(Listing& listing, size_t first, std::span<const std::string> outputs) {
+  std::vector<Entry>& entries = listing.entries;
+  const auto starting_with = [&](const std::string& start) {
+    const auto begin = std::ranges::lower_bound(entries.begin() + static_cast<ptrdiff_t>(first),
+                                                entries.end(), start, {}, &Entry::path);
+    return std::ranges::subrange(begin, std::find_if(begin, entries.end(), [&](const Entry& entry) {
+                                   return !entry.path.starts_with(start);
+                                 }));
+  };
+  for (const std::string& output : outputs) {
+    const auto copies = starting_with(output);
+    const std::string parent = output.substr(0, output.rfind('/', output.size() - 2) + 1);
+    if (!output.empty() && std::ranges::any_of(copies, [&](const Entry& copy) {
+          const std::string_view stem = without_image_extension(copy.path).substr(output.size());
+          return !starting_with(parent + std::string(stem) + '.').empty();
+        })) {
+      listing.ignored += copies.size();
+      entries.erase(copies.begin(), copies.end());
+    }
+  }
+}
+
+void EmptyFolders::add_file(std::string_view path) {
+  if (const std::string_view folder = path.substr(0, path.rfind('/') + 1);
+      !with_files_.contains(folder)) {
+    with_files_.emplace(folder);
+  }
+}
+
+std::vector<std::string> EmptyFolders::below(std::string_view prefix) const {
+  std::vector<std::string> empty;
+  for (const std::string& folder : folders_) {
+    const auto inside = with_files_.lower_bound(folder);
+    if (folder.starts_with(prefix) &&
+        (inside == with_files_.end() || !inside->starts_with(folder))) {
+      empty.push_back(folder.substr(prefix.size()));
+    }
+  }
+  return empty;
 }
 
 }  // namespace calotype

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,8 @@ namespace calotype {
 
 /// The index inside a folder that prep wrote. Hidden, so that loaders see only the images.
 inline constexpr std::string_view folder_index_name = ".calotype-index.json";
+/// The same for `apply`.
+inline constexpr std::string_view folder_list_name = ".calotype-applied.json";
 
 /// A label that is given as a number must be below this.
 inline constexpr int most_numbered_classes = 1'000'000;
@@ -25,7 +29,7 @@ struct Entry {
   std::string_view path;
   int source = 0;
   std::optional<int> label = std::nullopt;
-  /// A line of a list that names no file. It makes no class.
+  /// A line of a list that names no image. It makes no class.
   bool is_missing = false;
   /// For a member, the archive's.
   FileId id = {};
@@ -45,10 +49,16 @@ struct Source {
   std::filesystem::path path;
   /// Null for a folder.
   std::shared_ptr<const Archive> archive = nullptr;
-  /// The length of the wrapping folders' part of each path, which the class folders follow.
-  size_t wrapper = 0;
+  /// The folders around the class folders, with a slash after them.
+  std::string wrapper = {};
   /// Whether the entries came with their labels, as a shard's do.
   bool has_own_labels = false;
+  /// Those without any file but hidden ones. Each ends in a slash.
+  std::vector<std::string> empty_folders = {};
+
+  [[nodiscard]] std::string_view without_wrapper(std::string_view name) const {
+    return name.substr(name.starts_with(wrapper) ? wrapper.size() : 0);
+  }
 
   /// Errors give the cause, and leave the file's name to the caller.
   [[nodiscard]] std::unique_ptr<ByteSource> open(std::string_view name, const Member& member,
@@ -111,6 +121,7 @@ struct Listing {
     return sources[entry.source].open(entry.path, entry.member, entry.stamp);
   }
   [[nodiscard]] std::vector<std::filesystem::path> source_paths() const;
+  void forget_labels();
 
   /// The entries' positions in the order in which compressed tars give them. Empty if there is no
   /// such tar, and any order is as quick.
@@ -119,7 +130,30 @@ struct Listing {
 
 std::string_view without_image_extension(std::string_view name);
 
-/// Hidden names, and the folders of macOS archives, Synology's thumbnails and fsck.
+/// Hidden names, and the folders that macOS, Windows, Synology and fsck leave.
 bool is_clutter(std::string_view name);
+/// Whether any of its parts is.
+bool has_clutter(std::string_view path);
+
+/// Whether this is the index or the list of a folder that `prep` or `apply` wrote.
+bool marks_an_output(std::string_view name);
+
+/// Removes the entries in each of `outputs` that holds copies of the other entries from `first` on,
+/// as after `prep photos -o photos/small`. They are sorted, and of the listing's last source.
+void leave_out_own_copies(Listing& listing, size_t first, std::span<const std::string> outputs);
+
+/// Finds the folders without files, among paths that come in any order.
+class EmptyFolders {
+ public:
+  /// With its slash.
+  void add_folder(std::string_view folder) { folders_.emplace(folder); }
+  void add_file(std::string_view path);
+  /// Those below `prefix`, without that.
+  [[nodiscard]] std::vector<std::string> below(std::string_view prefix) const;
+
+ private:
+  std::set<std::string, std::less<>> folders_;
+  std::set<std::string, std::less<>> with_files_;
+};
 
 }  // namespace calotype

@@ -1,13 +1,17 @@
 #include "runtime/sources/path_list.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "calotype/io/format.h"
 #include "runtime/core/interruption.h"
 #include "runtime/core/text.h"
 #include "runtime/io/file.h"
 #include "runtime/io/user_text.h"
+#include "runtime/sources/listing.h"
 
 namespace calotype {
 namespace {
@@ -40,6 +44,9 @@ class ListPlacer {
     } else if (const fs::path stored = in_stored_form(spellings.back()); !stored.empty()) {
       place(stored);
     } else if (const std::string bare(trimmed(line)); !bare.starts_with('#')) {
+      if (!is_utf8(bare)) {
+        detail::refuse(not_unicode(fmt::format("'{}' names no file, and", printable(bare))));
+      }
       list_.files.emplace_back(0, bare);
     }
   }
@@ -111,6 +118,42 @@ class ListPlacer {
 
 }  // namespace
 
+ListedTree::ListedTree(const PathList& list, size_t folder) {
+  EmptyFolders empty;
+  std::set<std::string, std::less<>> folders;
+  std::optional<std::string> common;
+  for (const auto& [place, path] : list.files) {
+    if (std::cmp_not_equal(place, folder)) {
+      continue;
+    }
+    std::string parent = path.substr(0, path.rfind('/') + 1);
+    if (std::error_code ignored;
+        !has_image_extension(path) && fs::is_directory(list.folders[folder] / path, ignored)) {
+      parent = path == "." ? "" : (fs::path(path) / "").native();
+      folders.insert(parent);
+      has_clutter(fs::path(parent).parent_path().filename().native()) ? void()
+                                                                      : empty.add_folder(parent);
+    } else if (!is_clutter(path.substr(parent.size()))) {
+      empty.add_file(path);
+    }
+    common = common.value_or(parent);
+    common->resize(std::ranges::mismatch(*common, parent).in1 - common->begin());
+    common->resize(common->rfind('/') + 1);
+  }
+  common_ = common.value_or("");
+  for (const auto& [place, path] :
+       std::span(list.files).first(folders.empty() ? 0 : list.files.size())) {
+    is_whole_tree_ |= std::cmp_equal(place, folder) && has_image_extension(path) &&
+                      folders.contains(std::string_view(path).substr(0, path.rfind('/') + 1));
+  }
+  empty_folders_ = is_whole_tree_ ? empty.below("") : std::vector<std::string>();
+}
+
+bool ListedTree::is_hidden(std::string_view path) const {
+  path.remove_prefix(std::min(common_.size(), path.size()));
+  return has_clutter(is_whole_tree_ ? path : path.substr(0, path.rfind('/') + 1));
+}
+
 std::vector<std::string> lines_of_list(std::string_view text) {
   // `find -print0` ends each path with one NUL; in other files they come in other places.
   const bool has_nuls = text.find('\0') != std::string_view::npos;
@@ -145,14 +188,11 @@ std::vector<std::string> spellings_of(const std::string& line) {
   }
   std::ranges::replace(path, '\\', '/');
   add(path);
-  if (!is_utf8(path)) {
-    add(from_windows_1252(path));
-  }
   return spellings;
 }
 
-PathList read_path_list(const fs::path& list) {
-  const std::string text = read_user_text(list == "-" ? "/dev/stdin" : list);
+PathList read_path_list(const fs::path& list, std::string_view encoding) {
+  const std::string text = read_user_text(list == "-" ? "/dev/stdin" : list, 1024, encoding);
   const bool is_piped = list == "-" || list == "/dev/stdin" || !fs::is_regular_file(list);
   try {
     ListPlacer placer(is_piped ? "." : folder_of(list));

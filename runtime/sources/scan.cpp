@@ -13,8 +13,11 @@
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
+#include "runtime/io/user_text.h"
 #include "runtime/sources/archive_scan.h"
+#include "runtime/sources/labels/class_folders.h"
 #include "runtime/sources/labels/label_table.h"
+#include "runtime/sources/labels/split_names.h"
 #include "runtime/sources/labels/table_columns.h"
 #include "runtime/sources/labels/table_lines.h"
 #include "runtime/sources/path_list.h"
@@ -39,6 +42,24 @@ bool has_image_content(const fs::path& path) {
   }
 }
 
+bool holds_an_image(const fs::path& folder) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator item(folder, error);
+       !error && item != fs::recursive_directory_iterator(); item.increment(error)) {
+    if (is_clutter(item->path().filename().native())) {
+      item.disable_recursion_pending();
+    } else if (has_image_extension(item->path().native())) {
+      return true;
+    }
+  }
+  return false;
+}
+
+std::string text_of_label(const fs::path& path) {
+  std::array<uint8_t, 32> head{};
+  return std::string(text_of(std::span(head).first(FileSource(path).read_at(0, head))));
+}
+
 /// Two hard links are two files to their owner, so this goes by names.
 fs::path real_path(const fs::path& path) {
   std::error_code error;
@@ -48,12 +69,26 @@ fs::path real_path(const fs::path& path) {
 
 class Scanner {
  public:
-  Scanner(Listing& listing, const ScanOptions& options) : listing_(listing), options_(options) {
+  /// With `takes_only_names`, the listing is good only for its classes.
+  Scanner(Listing& listing, const ScanOptions& options, bool takes_only_names = false)
+      : listing_(listing), options_(options), takes_only_names_(takes_only_names) {
     for (const std::shared_ptr<const IndexedFile>& file : options.sources.indexed) {
       indexed_.emplace(file->source, file);
     }
   }
 
+  void scan(std::span<const fs::path> sources) {
+    for (const fs::path& source : sources) {
+      add_source(source);
+    }
+    if (!options_.list.empty()) {
+      add_list(options_.list);
+    }
+    explain_if_empty();
+    assign_labels(sources);
+  }
+
+ private:
   void add_source(const fs::path& source) {
     const std::optional<struct stat> status = status_of(source);
     if (!status) {
@@ -77,17 +112,31 @@ class Scanner {
   }
 
   void add_list(const fs::path& file) {
-    const PathList list = read_path_list(file);
+    const PathList list = read_path_list(file, options_.sources.encoding);
     const int first_source = static_cast<int>(listing_.sources.size());
+    std::vector<ListedTree> trees;
     for (const fs::path& folder : list.folders) {
-      listing_.sources.push_back({folder});
+      trees.emplace_back(list, trees.size());
+      listing_.sources.push_back({folder, nullptr, trees.back().root()});
     }
     for (const auto& [folder, path] : list.files) {
       stop_if_interrupted();
-      const std::optional<struct stat> status = status_of(list.folders[folder] / path);
-      status ? add(path, *status) : add_unreadable(path, system_failure("cannot open", errno));
+      const fs::path full = list.folders[folder] / path;
+      const std::optional<struct stat> status = status_of(full);
+      const int cause = errno;
+      const bool is_folder = status && S_ISDIR(status->st_mode);
+      const bool is_image = status && !is_folder && !trees[folder].is_hidden(path) &&
+                            (has_image_extension(path) || has_image_content(full));
+      if (status && !is_image && trees[folder].is_whole_tree()) {
+        listing_.ignored += is_folder ? 0 : 1;
+        continue;
+      }
+      status ? add(path, *status) : add_unreadable(path, system_failure("cannot open", cause));
       listing_.entries.back().source = first_source + folder;
-      listing_.entries.back().is_missing = !status || S_ISDIR(status->st_mode);
+      listing_.entries.back().is_missing = !is_image;
+    }
+    for (size_t k = 0; k < trees.size(); ++k) {
+      listing_.sources[first_source + k].empty_folders = trees[k].empty_folders();
     }
   }
 
@@ -100,46 +149,138 @@ class Scanner {
     }
   }
 
-  void assign_labels() {
+  void assign_labels(std::span<const fs::path> sources) {
     const SourceOptions& given = options_.sources;
     const bool has_table = !given.labels.empty();
     if (!has_table && !(given.name_column + given.label_column).empty() && indexed_.empty()) {
       throw OptionError("<name_column> and <label_column> need <labels>");
     }
+    KnownClasses known = options_.known;
+    std::optional<TrainClasses> train;
+    known.listed_train = [&]() -> const TrainClasses& {
+      return train ? *train : train.emplace(train_beside(sources));
+    };
+    const auto is_known = [&](std::string_view name) {
+      const auto is_in = [&](const std::vector<std::string>& classes) {
+        return std::ranges::count(classes, composed(name), composed) > 0;
+      };
+      return given.classes ? is_in(*given.classes)
+                           : is_in(known.inherited) || is_in(known.earlier) ||
+                                 is_in(known.prepared_train.names) ||
+                                 (!has_table && is_in(known.listed_train().names));
+    };
+    LabelSet common = label_by_folders(listing_, is_known);
     const std::optional<LabelSet> of_table =
         has_table && !listing_.entries.empty() ? apply_table() : std::nullopt;
-    const LabelSet common = of_table ? *of_table : label_by_folders(listing_, given.class_order);
-    std::vector<const LabelSet*> sets(listing_.sources.size(), &common);
+    std::vector<const LabelSet*> sets(listing_.sources.size(), of_table ? &*of_table : &common);
     for (size_t k = 0; k < sets.size() && !of_table; ++k) {
       sets[k] = listing_.sources[k].has_own_labels ? &own_labels_[k] : &common;
     }
-    number_classes(listing_, sets, options_.classes);
-    if (has_table || !options_.columns.empty()) {
+    try {
+      if (!of_table && !given.classes) {
+        doubt_folders(listing_, is_known);
+        doubt_json_shard(common);
+      }
+      number_classes(listing_, sets, given, known);
+    } catch (const ClassDoubt&) {
+      if (of_table || given.classes || (options_.needs_labels && options_.columns.empty())) {
+        throw;
+      }
+      listing_.forget_labels();
       return;
     }
-    if (given.class_order == ClassOrder::name && options_.classes.empty() && own_labels_.empty()) {
-      warn_of_class_folders(listing_, first_level_folders_);
-    }
     // Folders with different names are likely to be the classes themselves.
-    if ((folder_names_.size() > 1 || !options_.classes.empty()) && !listing_.entries.empty() &&
-        std::ranges::none_of(listing_.entries,
-                             [](const Entry& entry) { return entry.label.has_value(); })) {
+    const bool expects_labels = given.classes
+                                    ? !given.classes->empty()
+                                    : folder_names_.size() > 1 || !known.inherited.empty();
+    if (expects_labels && options_.needs_labels && !has_table && options_.columns.empty() &&
+        !listing_.entries.empty() && std::ranges::none_of(listing_.entries, [](const Entry& entry) {
+          return entry.label.has_value();
+        })) {
       listing_.warnings.push_back(
           fmt::format("no image has a label, because the classes are the folders inside a source; "
-                      "name the folder that "
-                      "holds the class folders, or give a table with {}",
+                      "name the folder that holds the class folders, or give a table with {}",
                       option_words("labels")));
     }
   }
 
- private:
+  /// Labels in "0.json" would be lost, and "train/0.jpg" would be in a class "train".
+  void doubt_json_shard(const LabelSet& folders) const {
+    for (const auto& [source, signs] : json_shards_) {
+      const bool has_folder = !folders.names.empty() || !listing_.sources[source].wrapper.empty();
+      if (folders.names.size() < 2 && (signs.has_labels_in_json || has_folder) &&
+          (options_.known.earlier.empty() || options_.known.earlier != folders.names)) {
+        throw ClassDoubt(listing_.sources[source].path.native(),
+                         fmt::format("has a .json beside each image, and no .cls; ct.Images takes "
+                                     "those with columns='json', and an empty {} takes no labels",
+                                     option_words("classes")));
+      }
+    }
+  }
+
+  /// Lists the training set beside a held-out split, such as "train" and "train.csv" beside "val"
+  /// and "val.csv". It has no classes if there is none.
+  [[nodiscard]] TrainClasses train_beside(std::span<const fs::path> sources) const {
+    if (takes_only_names_ || !options_.needs_labels) {
+      return {};
+    }
+    const auto twin_of = [](const fs::path& path) {
+      for (const fs::path& twin :
+           path.empty() ? std::vector<fs::path>() : train_paths_beside(path)) {
+        if (const auto inside = split_at_archive(twin);
+            id_of(twin) || (inside && twin.filename() != path.filename()) ||
+            (inside && twin.parent_path() != fs::absolute(path).parent_path())) {
+          return twin;
+        }
+      }
+      return fs::path();
+    };
+    ScanOptions options{
+        .sources = options_.sources, .list = twin_of(options_.list), .takes_streams = true};
+    options.sources.labels = twin_of(options_.sources.labels);
+    const Source& first = listing_.sources[0];
+    fs::path folder = twin_of(sources.empty() ? first.path / first.wrapper : sources[0]);
+    std::vector<fs::path> twins(sources.begin(), sources.end());
+    if (!indexed_.empty()) {
+      // The caller has indexed the training set's files too.
+      twins.clear();
+      for (const auto& [path, file] : indexed_) {
+        std::ranges::count(sources, path) == 0 ? twins.push_back(path) : void();
+      }
+      if (twins.empty()) {
+        return {};
+      }
+      folder = twins[0];
+    } else if (!folder.empty() && options.list.empty()) {
+      twins = {folder};
+    } else if (options.list.empty() && options.sources.labels.empty()) {
+      return {};
+    }
+    if (options.sources.labels.empty()) {
+      options.sources.name_column = options.sources.label_column = "";
+    }
+    Listing listing;
+    try {
+      Scanner(listing, options, true).scan(twins);
+    } catch (const ClassDoubt&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::interrupted) {
+        throw;
+      }
+      return {};
+    }
+    const fs::path& table = options.sources.labels;
+    return {listing.classes, !table.empty() ? table : options.list.empty() ? folder : options.list};
+  }
+
   [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
   [[nodiscard]] const fs::path& root() const { return listing_.sources.back().path; }
 
   /// Nothing if the table gives only columns.
   std::optional<LabelSet> apply_table() {
     const SourceOptions& given = options_.sources;
-    const std::string text = read_table(given.labels);
+    const std::string text = read_table(given);
     std::optional<LabelSet> set;
     try {
       if (options_.columns.empty() || !given.label_column.empty()) {
@@ -189,6 +330,16 @@ class Scanner {
       throw file_failure("read", source, error.value());
     }
     std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
+    leave_out_own_copies(listing_, first, std::exchange(outputs_, {}));
+    // An unpacked shard has the labels of the shard.
+    ShardLabels labels = std::exchange(shard_labels_, {});
+    try {
+      listing_.sources.back().has_own_labels =
+          label_shard(listing_, first, labels, !needs_own_labels());
+    } catch (const Error& error) {
+      throw error.about(source.native());
+    }
+    note_own_numbers();
     read_sidecars(first);
   }
 
@@ -202,11 +353,21 @@ class Scanner {
           .about(file.native());
     }
     listing_.sources.push_back({source, std::make_shared<Archive>(file, file, kind)});
-    for (const std::string& name : scan_archive(listing_, folder, sidecars())) {
-      first_level_folders_.push_back(source / name);
+    const ShardSigns signs =
+        scan_archive(listing_, folder, {sidecars(), options_.sources.encoding, needs_own_labels()});
+    if (signs.has_json_sidecars && !listing_.sources.back().has_own_labels) {
+      json_shards_.emplace_back(listing_.sources.size() - 1, signs);
     }
+    note_own_numbers();
+  }
+
+  [[nodiscard]] bool needs_own_labels() const {
+    return options_.needs_labels && options_.sources.labels.empty() && options_.columns.empty();
+  }
+
+  void note_own_numbers() {
     if (listing_.sources.back().has_own_labels) {
-      own_labels_[listing_.sources.size() - 1] = {};
+      own_labels_[listing_.sources.size() - 1] = {.origin = root()};
     }
   }
 
@@ -215,7 +376,10 @@ class Scanner {
         {file->source,
          std::make_shared<Archive>(file->data, file->source, Archive::Kind::indexed, file->owner)});
     scan_indexed_file(listing_, *file);
-    own_labels_[listing_.sources.size() - 1] = {file->classes, !file->sorts_classes};
+    using Kind = LabelSet::Kind;
+    const Kind named = file->sorts_classes ? Kind::cells : Kind::ordered;
+    own_labels_[listing_.sources.size() - 1] = {file->classes.empty() ? Kind::numbers : named,
+                                                file->classes, file->source};
   }
 
   void add(std::string_view path, const struct stat& status) {
@@ -244,13 +408,21 @@ class Scanner {
       names.push_back(item->path().filename());
     }
     ancestors_.push_back(folder);
+    const size_t files_before = files_;
     for (const std::string& name : names) {
       stop_if_interrupted();
       if (is_clutter(name)) {
         ++listing_.ignored;
+        marks_an_output(name) ? outputs_.push_back(prefix) : void();
+      } else if (takes_only_names_ && has_image_extension(name)) {
+        add(prefix + name, {});
+        ++files_;
       } else {
         visit(prefix + name, has_image_extension(name));
       }
+    }
+    if (files_ == files_before) {
+      listing_.sources.back().empty_folders.push_back(prefix);
     }
     ancestors_.pop_back();
     return error;
@@ -259,12 +431,18 @@ class Scanner {
   void visit(const std::string& path, bool named_as_image) {
     const fs::path full = root() / path;
     struct stat status{};
-    if (stat(full.c_str(), &status) != 0) {
+    const bool is_found = stat(full.c_str(), &status) == 0;
+    files_ += is_found && S_ISDIR(status.st_mode) ? 0 : 1;
+    if (!is_found) {
       if (const int cause = errno; named_as_image || (cause != ENOENT && cause != ELOOP)) {
         add_unreadable(path, system_failure("cannot open", cause));
       } else {
         ++listing_.ignored;
         warn(full, "is a link to nothing");
+        // It may be a class on a disk that is not mounted, which keeps its number.
+        if (!full.has_extension()) {
+          listing_.sources.back().empty_folders.push_back(path + '/');
+        }
       }
       return;
     }
@@ -276,7 +454,11 @@ class Scanner {
                                   has_image_content(full))) {
       add(path, status);
     } else if (counts) {
-      ++listing_.ignored;
+      if (S_ISREG(status.st_mode) && is_shard_label(path)) {
+        shard_labels_.add(path, text_of_label(full));
+      } else {
+        ++listing_.ignored;
+      }
       constexpr std::array<std::string_view, 5> containers = {"tar", "zip", "tgz", "gz", "parquet"};
       if (has_extension(path, containers)) {
         unread_containers_.add(full.native());
@@ -286,21 +468,16 @@ class Scanner {
 
   void visit_folder(const std::string& path, FileId id) {
     const fs::path full = root() / path;
-    const bool made_by_prep = id_of(full / folder_index_name).has_value();
     if (id == options_.excluded) {
-      if (std::error_code ignored; !made_by_prep && !fs::is_empty(full, ignored)) {
-        warn(full, "is the output, so the files in it are not read");
+      if (!id_of(full / folder_index_name) && !id_of(full / folder_list_name) &&
+          holds_an_image(full)) {
+        throw Error(ErrorCode::conflict, "is a source's folder of images; choose another output")
+            .about(full.native());
       }
       return;
     }
     if (std::ranges::count(ancestors_, id) > 0) {
       return;
-    }
-    if (ancestors_.size() == 1) {
-      first_level_folders_.push_back(full.parent_path());
-    }
-    if (made_by_prep) {
-      warn(full, "was written by `calotype prep`, and is read as input");
     }
     if (const std::error_code error = walk(path, id)) {
       add_unreadable(path, system_failure("cannot read this folder", error.value()));
@@ -313,11 +490,17 @@ class Scanner {
 
   Listing& listing_;
   const ScanOptions& options_;
+  bool takes_only_names_;
   std::map<fs::path, std::shared_ptr<const IndexedFile>> indexed_;
   std::set<fs::path> sources_seen_;
   /// Of the sources that are folders.
   std::set<fs::path> folder_names_;
-  std::vector<fs::path> first_level_folders_;
+  /// Met so far, hidden ones aside.
+  size_t files_ = 0;
+  /// Of the folder that is being listed.
+  ShardLabels shard_labels_;
+  std::vector<std::string> outputs_;
+  std::vector<std::pair<size_t, ShardSigns>> json_shards_;
   /// By the source's number.
   std::map<size_t, LabelSet> own_labels_;
   std::vector<FileId> ancestors_;
@@ -328,15 +511,7 @@ class Scanner {
 
 Listing scan(std::span<const fs::path> sources, const ScanOptions& options) {
   Listing listing;
-  Scanner scanner(listing, options);
-  for (const fs::path& source : sources) {
-    scanner.add_source(source);
-  }
-  if (!options.list.empty()) {
-    scanner.add_list(options.list);
-  }
-  scanner.explain_if_empty();
-  scanner.assign_labels();
+  Scanner(listing, options).scan(sources);
   return listing;
 }
 

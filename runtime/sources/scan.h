@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "calotype/sources/options.h"
+#include "runtime/sources/labels/classes.h"
 #include "runtime/sources/listing.h"
 
 // Lists the images of folders and archives, with their classes.
@@ -20,11 +21,14 @@ struct ScanOptions {
   std::vector<FileId> uncounted = {};
   /// As in PrepOptions.
   std::filesystem::path list = {};
-  std::vector<std::string> classes = {};
+  KnownClasses known = {};
   /// Whether the caller reads in Listing::stream_order(). If not, a compressed tar is refused.
   bool takes_streams = false;
   /// Where the targets are: the headings in the table, or without one the sidecars' suffixes.
   std::vector<std::string> columns = {};
+  /// False for masks and the like. Folders that may be no classes then give no labels, where they
+  /// would be refused.
+  bool needs_labels = true;
 };
 
 /// Finds the images in files, folders and archives. It follows links, but not in circles.

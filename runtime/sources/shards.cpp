@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "calotype/io/format.h"
 #include "runtime/core/text.h"
+#include "runtime/io/user_text.h"
 
 namespace calotype {
 namespace {
@@ -46,10 +48,18 @@ std::vector<std::string> choices_in(std::string_view text, const std::string& pa
   return choices;
 }
 
-/// Such as "x.seg.png".
-bool has_long_field(std::string_view name) {
-  return name.rfind('.') != shard_key_of(name).size();
+std::string_view without_last_field(std::string_view name) {
+  return name.substr(0, std::max(name.rfind('.') + 1, shard_key_of(name).size() + 1) - 1);
 }
+
+void warn_of_images(Listing& listing, std::string_view what, const Tally& cases) {
+  if (cases.count() > 0) {
+    listing.warnings.push_back(fmt::format(
+        "{} has {}: {}", printable(listing.sources.back().path.native()), what, cases.words()));
+  }
+}
+
+constexpr std::string_view further_images = "further images of a sample, which are left out";
 
 }  // namespace
 
@@ -99,8 +109,20 @@ std::string_view shard_key_of(std::string_view name) {
 }
 
 bool is_shard_label(std::string_view name) {
-  constexpr std::array<std::string_view, 1> extension = {"cls"};
-  return has_extension(name, extension) && !has_long_field(name);
+  constexpr std::array<std::string_view, 2> extensions = {"cls", "cls2"};
+  return has_extension(name, extensions);
+}
+
+bool holds_a_label(std::string_view json) {
+  const std::string text = folded(json);
+  constexpr auto keys =
+      std::to_array<std::string_view>({"label", "class", "cls", "target", "category"});
+  return text.find_first_not_of("0123456789 \r\n") == std::string::npos ||
+         std::ranges::any_of(keys, [&](std::string_view key) {
+           const size_t start = text.find(fmt::format("\"{}", key));
+           const size_t end = start == std::string::npos ? start : text.find('"', start + 1);
+           return end != std::string::npos && trimmed(text.substr(end + 1)).starts_with(':');
+         });
 }
 
 void ShardLabels::add(std::string_view name, std::string_view text) {
@@ -108,64 +130,105 @@ void ShardLabels::add(std::string_view name, std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   const std::optional<int> label =
       to_number<int>(text.substr(0, text.find_last_not_of(blanks) + 1));
-  items_.push_back({keys_.keep(shard_key_of(name)), items_.size(),
+  items_.push_back({bases_.keep(without_last_field(name)), items_.size(),
                     label >= -1 && label < most_numbered_classes ? label : std::nullopt});
 }
 
-bool label_shard(Listing& listing, size_t first, ShardLabels& labels) {
+std::span<const ShardLabels::Item> ShardLabels::of_image(std::string_view path) const {
+  const auto from = [&](std::string_view base) {
+    return std::ranges::lower_bound(items_, base, {}, &Item::base);
+  };
+  // "cam.0.jpg" has "cam.0.cls", and "x.rgb.png" has "x.cls".
+  for (std::string_view base = path; base != shard_key_of(path);) {
+    base = without_last_field(base);
+    if (const auto first = from(base); first != items_.end() && first->base == base) {
+      return {first, std::ranges::upper_bound(items_, base, {}, &Item::base)};
+    }
+  }
+  // "0.input.jpg" has "0.output.cls", but "cam.1.jpg" does not have "cam.0.cls".
+  const std::string_view key = shard_key_of(path);
+  const std::span<const Item> fields(from(fmt::format("{}.", key)), from(fmt::format("{}/", key)));
+  return fields.empty() || to_number<unsigned>(fields[0].base.substr(key.size() + 1, 1))
+             ? std::span<const Item>()
+             : fields;
+}
+
+bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_lenient) {
   using Item = ShardLabels::Item;
   std::vector<Item>& items = labels.items_;
   std::vector<Entry>& entries = listing.entries;
-  // A key that occurs again is another sample, and takes that key's next label.
-  std::ranges::sort(items, {}, [](const Item& item) { return std::pair(item.key, item.number); });
-  const auto labels_of = [&](const Entry& entry) {
-    const std::string_view key = shard_key_of(entry.path);
-    return std::span(std::ranges::lower_bound(items, key, {}, &Item::key),
-                     std::ranges::upper_bound(items, key, {}, &Item::key));
-  };
-  if (std::ranges::all_of(std::span(entries).subspan(first),
-                          [&](const Entry& entry) { return labels_of(entry).empty(); })) {
+  // A name that occurs again is another sample, and takes that name's next label.
+  std::ranges::sort(items, {}, [](const Item& item) { return std::pair(item.base, item.number); });
+  if (items.empty() ||
+      std::ranges::all_of(std::span(entries).subspan(first), [&](const Entry& entry) {
+        return labels.of_image(entry.path).empty();
+      })) {
     return false;
   }
   std::vector<uint32_t> taken(items.size());
   Tally unlabelled;
   Tally further;
   size_t kept = first;
+  const Item* sample_before = nullptr;
   for (size_t k = first; k < entries.size(); ++k) {
     Entry entry = std::move(entries[k]);
-    if (Entry* before = kept > first ? &entries[kept - 1] : nullptr;
-        before != nullptr && shard_key_of(before->path) == shard_key_of(entry.path) &&
-        before->path != entry.path) {
-      if (has_long_field(before->path) && !has_long_field(entry.path)) {
-        entry.label = before->label;
-        std::swap(*before, entry);
+    const std::span<const Item> found = labels.of_image(entry.path);
+    if (!found.empty() && found.data() == sample_before && entries[kept - 1].path != entry.path) {
+      if (Entry& before = entries[kept - 1]; without_last_field(entry.path) == found[0].base &&
+                                             without_last_field(before.path) != found[0].base) {
+        entry.label = before.label;
+        std::swap(before, entry);
       }
       further.add(entry.path);
       continue;
     }
-    const auto found = labels_of(entry);
+    sample_before = found.data();
     if (found.empty() || taken[found.data() - items.data()] == found.size()) {
       unlabelled.add(entry.path);
-    } else if (const std::optional<int> label = found[taken[found.data() - items.data()]++].label) {
-      entry.label = *label < 0 ? std::nullopt : label;
-    } else {
+    } else if (const std::optional<int> label = found[taken[found.data() - items.data()]++].label;
+               label && found.front().base == found.back().base) {
+      entry.label = label;
+    } else if (!is_lenient) {
       throw Error(ErrorCode::bad_data,
-                  fmt::format("the label of {} is not a whole number from -1 to 999,999",
+                  fmt::format("the label of {} is not one whole number from -1 to 999,999; "
+                              "ct.Images takes other targets with columns=",
                               printable(entry.path)));
     }
     entries[kept++] = std::move(entry);
   }
   listing.ignored += entries.size() - kept;
   entries.resize(kept);
-  for (const auto& [what, cases] :
-       {std::pair("images without a .cls, which get no label", &unlabelled),
-        {"further images of a sample, which are left out", &further}}) {
-    if (cases->count() > 0) {
-      listing.warnings.push_back(fmt::format(
-          "{} has {}: {}", printable(listing.sources.back().path.native()), what, cases->words()));
-    }
-  }
+  warn_of_images(listing, "images without a .cls, which get no label", unlabelled);
+  warn_of_images(listing, further_images, further);
   return true;
+}
+
+void leave_out_further_images(Listing& listing, size_t first, bool has_sidecars) {
+  std::vector<Entry>& entries = listing.entries;
+  const auto is_field = [&](std::string_view name) {
+    const std::string_view stem = without_last_field(name);
+    return stem != shard_key_of(name) && (has_sidecars || stem.ends_with(".seg") ||
+                                          stem.ends_with(".mask") || stem.ends_with(".depth"));
+  };
+  if (std::ranges::none_of(std::span(entries).subspan(first), is_field, &Entry::path)) {
+    return;
+  }
+  std::set<std::string_view> stems;
+  for (const Entry& entry : std::span(entries).subspan(first)) {
+    stems.insert(without_last_field(entry.path));
+  }
+  Tally further;
+  const auto is_further = [&](const Entry& entry) {
+    const bool has_main_image =
+        is_field(entry.path) && stems.contains(without_last_field(without_last_field(entry.path)));
+    has_main_image ? further.add(entry.path) : void();
+    return has_main_image;
+  };
+  entries.erase(
+      std::remove_if(entries.begin() + static_cast<ptrdiff_t>(first), entries.end(), is_further),
+      entries.end());
+  listing.ignored += further.count();
+  warn_of_images(listing, further_images, further);
 }
 
 }  // namespace calotype

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,28 +19,40 @@ std::string_view shard_key_of(std::string_view name);
 
 bool is_shard_label(std::string_view name);
 
-/// The ".cls" members of one archive.
+/// Whether the start of a sample's JSON is a number, or has a key such as "label".
+bool holds_a_label(std::string_view json);
+
+/// The ".cls" files of one source.
 class ShardLabels {
  public:
-  /// In the archive's order.
+  /// In the source's order.
   void add(std::string_view name, std::string_view text);
 
  private:
-  friend bool label_shard(Listing& listing, size_t first, ShardLabels& labels);
+  friend bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_lenient);
 
   struct Item {
-    std::string_view key;
+    /// The name without its extension.
+    std::string_view base;
     size_t number;
     /// Nothing if the text is no label.
     std::optional<int> label;
   };
 
-  TextStore keys_;
+  /// The labels of the sample that an image belongs to, once the items are sorted.
+  [[nodiscard]] std::span<const Item> of_image(std::string_view path) const;
+
+  TextStore bases_;
   std::vector<Item> items_;
 };
 
 /// If any of the entries from `first` on has a ".cls", gives each its label and returns true. The
-/// entries are in the archive's order. A sample's further images, such as "x.seg.png", are removed.
-bool label_shard(Listing& listing, size_t first, ShardLabels& labels);
+/// entries are in the source's order. A sample's further images, such as "x.seg.png", are removed.
+/// Unless `is_lenient`, it throws for a sample with several labels, or with a word as its label.
+bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_lenient);
+
+/// For a tar without ".cls": removes "x.seg.png" beside "x.jpg". Other fields than a mask's count
+/// only if the samples have sidecars, since "x.1.jpg" may be just another photo.
+void leave_out_further_images(Listing& listing, size_t first, bool has_sidecars);
 
 }  // namespace calotype

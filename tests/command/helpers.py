@@ -101,9 +101,16 @@ def prep(*arguments, **options):
     return np.load("out.npy"), json.loads(Path("out.index.json").read_bytes())
 
 
+def as_numbered_in(index):
+    """The option that gives a first run the class numbers that a dataset has come to have."""
+    classes = json.loads(Path(index).read_bytes())["classes"]
+    return ("--classes", ",".join(classes)) if classes else ()
+
+
 def load(data, size, *arguments):
-    """The pixels that the command makes of one file's bytes."""
-    return prep(write("image", data), "--size", size, *arguments)[0][0]
+    """The pixels that the command makes of one file's bytes, by the rules of other libraries."""
+    plain = ("--color", "gray", "--alpha", "drop") if "--preset" not in arguments else ()
+    return prep(write("image", data), "--size", size, *plain, *arguments)[0][0]
 
 
 def pillow_resize(image, size, resampling):

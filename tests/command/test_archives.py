@@ -102,7 +102,7 @@ def test_a_wrapping_folder_is_no_class_and_a_folder_inside_can_be_named():
 def test_a_zip_from_windows_has_backslashes_and_an_old_code_page():
     data = zip_bytes({"cafX\\a.jpg": photo(0), "dog\\b.jpg": photo(1)}).replace(b"cafX", b"caf\x82")
     data = data.replace(b"PK\1\2\x14\3", b"PK\1\2\x14\0")
-    assert contents(write("a.zip", data))[1:] == (
+    assert contents(write("a.zip", data), "--encoding", "cp437")[1:] == (
         ["café", "dog"],
         [("café/a.jpg", 0), ("dog/b.jpg", 1)],
     )

@@ -25,7 +25,7 @@ def listed(data, path="in/list.txt", **options):
 @pytest.mark.parametrize(
     ("line", "encoding"),
     [
-        *[("{}\r\n", name) for name in ("utf-8", "utf-8-sig", "utf-16", "cp1252")],
+        *[("{}\r\n", name) for name in ("utf-8", "utf-8-sig", "utf-16")],
         *[(line, "utf-8") for line in ("{}\n", "{}\r", "{}\0", "\n# a comment\n \t{} \n")],
         *[(line, "utf-8") for line in ('"{}"\n', "./{}\n", "../in/{}\n", "{here}/in/{}\n")],
     ],

@@ -44,10 +44,10 @@ def complaint(text, *options, status=1):
 
 SAVED = {
     "plain": table(),
-    "Windows": table(end="\r\n").encode("cp1252"),
+    "Windows": table(end="\r\n"),
     "Excel's UTF-8": table(end="\r\n").encode("utf-8-sig"),
     "Excel's Unicode text": table("\t", "\r\n").encode("utf-16"),
-    "German Excel": table(";", "\r\n").encode("cp1252"),
+    "German Excel": table(";", "\r\n"),
     "a separator's hint": "sep=;\r\n" + table(";", "\r\n"),
     "an old Mac": table(end="\r"),
     "decomposed": unicodedata.normalize("NFD", table()),
@@ -116,7 +116,7 @@ def test_whole_numbers_are_the_labels_themselves():
         "é.png": None,
     }
     assert json.loads(Path("out.index.json").read_bytes())["classes"] == list(map(str, range(11)))
-    assert "999,999" in complaint("0007,10\nz,123456789012")
+    assert "999,999" in complaint("0007,10\nz,123456789012", status=2)
 
 
 def test_an_ambiguous_table_names_the_option():
@@ -149,11 +149,6 @@ def test_another_folders_table_is_refused():
     write("train/z.png", flat_png())
     assert "another folder" in complaint("train/z.png,cat\ntrain/0007.png,dog")
     assert "which is ignored" in complaint("old/z.png,cat\nold/0007.png,dog", status=0)
-
-
-def test_labels_that_may_be_meant_otherwise_get_a_warning():
-    assert "1 (NA)" in complaint(table().replace("dog", "NA"), status=0)
-    assert "1 (1,000)" in complaint('0007,1\nz,2\né,3\nb c,"1,000"', status=0)
 
 
 def test_a_name_that_two_files_could_have_is_not_guessed():
@@ -189,12 +184,3 @@ def test_a_kaggle_zip_holds_its_own_table():
         ["cat", "dog", "sea, bird"],
         [2, 1, 1],
     )
-
-
-def test_numbered_folders_get_a_warning_or_their_own_numbers():
-    for k in (0, 1, 2, 10):
-        write(f"digits/{k}/a.png", flat_png(k))
-    assert "--class-order number" in calotype("prep", "digits", "-o", "a.npy", "--size", 2).stderr
-    assert [row["label"] for row in prep("digits", "--size", 2)[1]["rows"]] == [0, 1, 2, 3]
-    index = prep("digits", "--size", 2, "--class-order", "number")[1]
-    assert [row["label"] for row in index["rows"]] == [0, 1, 10, 2]

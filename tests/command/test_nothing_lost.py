@@ -13,7 +13,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, flat_png, noise, preloading, tree, write
+from helpers import (
+    COMMAND,
+    as_numbered_in,
+    calotype,
+    encode,
+    flat_png,
+    noise,
+    preloading,
+    tree,
+    write,
+)
 
 PREP = ["prep", "in", "--size", "8", "--json", "-o"]
 WORK = Path("out/a.npy.partial")
@@ -36,7 +46,7 @@ def kill_at(step, *arguments):
 
 def assert_as_a_fresh_run(*options):
     shutil.rmtree("fresh", ignore_errors=True)
-    calotype(*PREP, "fresh/a.npy", *options)
+    calotype(*PREP, "fresh/a.npy", *as_numbered_in("out/a.index.json"), *options)
     assert tree("out") == tree("fresh")
 
 
@@ -52,17 +62,6 @@ def test_info_checks_every_row():
     assert json.loads(calotype(*PREP, "a.npy").stdout)["decoded"] == 1
 
 
-def test_a_new_class_that_moves_the_others_gets_a_warning():
-    write_photos(4)
-    for output in ("a.npy", "folder"):
-        calotype(*PREP, output)
-    write("in/z/0.png", flat_png())
-    assert calotype(*PREP, "a.npy").stderr == ""
-    write("in/ant/0.png", flat_png())
-    for output in ("a.npy", "folder"):
-        assert "c was 0 and is now 1" in calotype(*PREP, output).stderr
-
-
 def test_rows_without_a_label_get_a_warning_where_labels_were_likely_meant():
     write_photos(4)
     calotype(*PREP, "a.npy")
@@ -76,8 +75,7 @@ def test_unicodes_two_forms_name_one_file():
     write(f"{decomposed}/a.png", flat_png())
     write("list.txt", f"{composed}/a.png".encode())
     calotype("prep", "--list", "list.txt", "-o", "a.npy")
-    write(f"{composed}/b.png", flat_png())
-    assert "Unicode" in calotype(*PREP, "b.npy").stderr
+    assert len(np.load("a.npy")) == 1
 
 
 def test_hard_links_are_two_files_and_names_cannot_turn_the_terminal():

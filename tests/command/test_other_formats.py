@@ -171,6 +171,7 @@ def test_premultiplied_alpha_gives_pillows_pixels(layout):
 def test_premultiplied_samples_keep_their_sixteen_bits():
     data = raw_tiff(np.uint16([[[1000, 13107], [7, 0], [999, 65535]]]), tags={338: [1]})
     assert load(data, "3x1", "--depth", 16).tolist() == [[5000, 0, 999]]
+    assert load(data, "3x1", "--depth", 16, "--alpha", "white").tolist() == [[53428, 65535, 999]]
 
 
 def test_a_tiff_where_zero_is_white():

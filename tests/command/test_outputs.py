@@ -43,17 +43,14 @@ def test_a_folder_has_the_same_tree_and_pixels(kind, suffix, tolerance):
         assert np.abs(np.asarray(image).astype(int) - row).max() <= tolerance
 
 
-def test_a_second_run_replaces_its_own_files_and_deletes_nothing():
+def test_a_second_run_replaces_and_removes_only_its_own_files():
     calotype("prep", "in", "-o", "first")
     shutil.copytree("first", "out", copy_function=shutil.copyfile)
     write("out/notes.txt", b"mine")
-    earlier = files("out")
-    for source in ("in/loose", "./in/"):
-        shutil.rmtree("in/dog", ignore_errors=True)
-        result = calotype("prep", source, "-o", "out/.", "--size", 8)
-        assert files("out") == earlier
-        assert Image.open("out/loose.png").size == (8, 8)
-    assert "earlier runs (1 in all), such as dog/deep/2.v1.png" in result.stderr
+    shutil.rmtree("in/dog")
+    assert calotype("prep", "./in/", "-o", "out/.", "--size", 8, "--quiet").stderr == ""
+    assert sorted(tree("out")) == [INDEX, "cat", "cat/1.png", "loose.png", "notes.txt"]
+    assert Image.open("out/loose.png").size == (8, 8)
 
 
 def test_a_crash_while_files_were_moving_in_is_put_right():
@@ -69,8 +66,7 @@ def test_an_output_inside_a_source_is_not_read():
     for _ in range(2):
         result = calotype("prep", "in", "-o", "in/small", "--json")
         assert (json.loads(result.stdout)["rows"], result.stderr) == (3, "")
-    assert "in/small/ was written by" in calotype("prep", "in", "-o", "out.npy").stderr
-    assert "in/cat/ is the output" in calotype("prep", "in", "-o", "in/cat").stderr
+    assert len(prep("in")[0]) == 3
 
 
 def test_a_file_that_is_skipped_needs_no_name():
@@ -104,9 +100,7 @@ def test_sources_are_never_overwritten():
         assert_refused(*arguments, saying=["is a source"])
     assert_refused("picture.npy", "-o", "picture.npy", saying=["is a source"])
     os.remove("in/1.png")
-    assert_refused(
-        "in", "-o", "in/cat", "--format", "jpeg", saying=["in/cat/1.jpg", "did not write"]
-    )
+    assert_refused("in", "-o", "in/cat", saying=["in/cat/: is a source"])
 
 
 def test_an_image_that_the_user_has_changed_is_kept():
@@ -150,7 +144,7 @@ def test_an_output_of_the_wrong_kind():
 def test_a_link_and_the_permissions_survive():
     write("disk/big.npy", b"old").chmod(0o640)
     os.symlink("disk/big.npy", "out.npy")
-    prep("in")
+    prep("in", "--overwrite")
     assert np.load("disk/big.npy").shape == (3, 512, 512)
     assert Path("disk/big.npy").stat().st_mode & 0o777 == 0o640
 
@@ -162,7 +156,9 @@ def test_a_failed_run_leaves_the_earlier_output(output):
     write("broken/1.jpg", b"")
     assert_refused("missing", "-o", output, saying=["missing: No such file"])
     assert_refused("empty", "-o", output, saying=["no images in empty"])
-    assert_refused("broken", "-o", output, "--allow-skips", saying=["no image could be read"])
+    assert_refused(
+        "broken", "-o", output, "--allow-skips", "--overwrite", saying=["no image could be read"]
+    )
     assert_refused("in", "broken", "-o", output, "--strict", saying=["broken/1.jpg: empty file"])
     assert_refused("in", "-o", output, "--schedule", "scalar.avx2", saying=["cannot run"])
 
@@ -194,7 +190,7 @@ def start_long_run(output):
     for number in range(1, 3000):
         os.link(large, f"many/{number}.jpg")
     process = subprocess.Popen(
-        [COMMAND, "prep", "many", "-o", output, "--size", "8", "--threads", "2"],
+        [COMMAND, "prep", "many", "-o", output, "--size", "8", "--threads", "2", "--overwrite"],
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )

@@ -204,7 +204,7 @@ def test_the_colours_of_each_kind_of_file(mode, kind, luma):
     expected = (
         cv2.imread("image")[..., ::-1] if luma == "opencv" else Image.open(path).convert("RGB")
     )
-    array, _ = prep(path, "--size", "37x21", "--color", "rgb", "--luma", luma)
+    array, _ = prep(path, "--size", "37x21", "--color", "rgb", "--luma", luma, "--alpha", "drop")
     np.testing.assert_array_equal(array[0], expected)
 
 

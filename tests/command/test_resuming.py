@@ -12,7 +12,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, calotype, encode, flat_png, noise, preloading, tree, write
+from helpers import (
+    COMMAND,
+    as_numbered_in,
+    calotype,
+    encode,
+    flat_png,
+    noise,
+    preloading,
+    tree,
+    write,
+)
 
 PREP = ["prep", "in", "--size", "8", "--allow-skips", "--json", "-o"]
 WORK = Path("out/a.npy.partial")
@@ -34,9 +44,9 @@ def write_photos(count):
         write(f"in/{k % 2}/{k:02}.png", b"" if k == 2 else flat_png(k))
 
 
-def first_run():
+def first_run(*options):
     shutil.rmtree("fresh", ignore_errors=True)
-    calotype(*PREP, "fresh/a.npy")
+    calotype(*PREP, "fresh/a.npy", *options)
     return tree("fresh")
 
 
@@ -61,7 +71,10 @@ def test_a_stop_at_each_step_of_writing(stop_at, earlier, full):
         os.rename("in/1", "in/2")
     else:
         write("in/0/01.png", flat_png(99))
-    before, expected = tree("before"), first_run()
+    shutil.copytree("before", "whole")
+    calotype(*PREP, "whole/a.npy")
+    before, expected = tree("before"), tree("whole")
+    assert expected["a.npy"] == first_run()["a.npy"]
     for step in itertools.count(1):
         shutil.rmtree("out", ignore_errors=True)
         shutil.copytree("before", "out")
@@ -211,4 +224,4 @@ def test_files_that_vanish_midway_are_skipped(slow_photos):
         output, messages = process.communicate(timeout=60)
     assert b"in/2/98.png: cannot open: No such file" in messages
     assert json.loads(output)["rows"] == len(np.load("out/a.npy")) < 200
-    assert finish(first_run())[0]["decoded"] == 0
+    assert finish(first_run(*as_numbered_in("out/a.index.json")))[0]["decoded"] == 0

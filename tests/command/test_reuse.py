@@ -8,7 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import calotype, chunk, encode, flat_png, noise, obey_permissions, tree, write
+from helpers import (
+    as_numbered_in,
+    calotype,
+    chunk,
+    encode,
+    flat_png,
+    noise,
+    obey_permissions,
+    tree,
+    write,
+)
 from PIL import Image
 
 RELEASED = Path(__file__).with_name("released")
@@ -25,7 +35,8 @@ def update(*options, output="out/a.npy", status=0):
     arguments = ("prep", "in", "--size", 8, *options, "--json", "-o")
     result = calotype(*arguments, output, status=status)
     shutil.rmtree("fresh", ignore_errors=True)
-    calotype(*arguments, output.replace("out", "fresh"), status=status)
+    numbers = as_numbered_in("out/a.index.json") if output.endswith(".npy") else ()
+    calotype(*arguments, output.replace("out", "fresh"), *numbers, status=status)
     if output.endswith(".npy"):
         assert tree("out") == tree("fresh")
     else:
@@ -191,8 +202,8 @@ def test_a_changed_array_is_put_right():
     counts, message = update()
     assert counts == (1, False)
     assert "1 row changed" in message
-    for damage in (lambda: os.truncate("out/a.npy", 300), lambda: np.save("out/a.npy", [1])):
-        damage()
+    for size in (300, 20):
+        os.truncate("out/a.npy", size)
         assert update()[0] == (12, False)
 
 
@@ -224,7 +235,7 @@ def test_what_the_first_release_stored_is_reused(output):
     calotype("prep", "in", "--recipe", output, "-o", "other.npy", status=3)
     np.testing.assert_array_equal(np.load("other.npy")[:2], np.load(RELEASED / "array/a.npy"))
     # That release skipped the GIF.
-    assert update(output=output, status=3)[0] == (1, False)
+    assert update("--alpha", "drop", "--color", "gray", output=output, status=3)[0] == (1, False)
 
 
 def test_a_released_folder_with_a_damaged_index_is_known_by_its_pictures():

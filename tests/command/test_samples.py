@@ -220,24 +220,6 @@ def test_a_pnm_has_pillows_pixels(data):
     assert "PNM" in calotype("prep", write("cut.pgm", data[:-4]), "-o", "a.npy", status=1).stderr
 
 
-@pytest.mark.parametrize(
-    ("data", "mistake", "remedy"),
-    [
-        (encode(with_palette(noise(9, 7) % 4)), ["--filter", "nearest"], ["--color", "index"]),
-        (encode(wide_noise(9, 7) >> 4), [], ["--depth", "16"]),
-    ],
-    ids=["mask", "dim"],
-)
-def test_a_likely_mistake_gets_one_warning_on_every_run(data, mistake, remedy):
-    for k in range(5):
-        write(f"in/{k}.png", data)
-    for _ in range(2):
-        (line,) = calotype("prep", "in", "-o", "a.npy", *mistake).stderr.splitlines()
-        assert " ".join(remedy) in line
-        assert "5 (in/0.png" in line
-    assert calotype("prep", "in", "-o", "b.npy", *mistake, *remedy).stderr == ""
-
-
 def test_a_mix_of_depths_gets_a_warning():
     write("in/a.png", encode(wide_noise(9, 7)))
     write("in/b.png", encode(noise(9, 7)))

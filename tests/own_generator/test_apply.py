@@ -82,3 +82,40 @@ def test_nothing_but_its_own_earlier_output_is_overwritten():
     crash = apply("invert", "in", "-o", "new", "--param", "crashes=1", status=1)
     assert "in/a.png: the pipeline crashed" in crash.stderr
     assert tree() == before
+
+
+def test_apply_replaces_only_what_it_made_of_these_images():
+    for folder in ("in", "other"):
+        write(f"{folder}/a/1.png", encode(noise(8, 6, 3)))
+    np.save("mine.npy", np.arange(3))
+    calotype("prep", "in", "-o", "prepared.npy", "--size", 2)
+    apply("invert", "other", "-o", "other.npy")
+    for output in ("mine.npy", "prepared.npy", "other.npy"):
+        before = tree()
+        assert "--overwrite" in apply("invert", "in", "-o", output, status=1).stderr
+        assert tree() == before
+        apply("invert", "in", "-o", output, "--overwrite")
+        assert np.array_equal(np.load(output)[0], 255 - noise(8, 6, 3))
+    assert not Path("prepared.index.json").exists()
+
+
+def test_apply_lays_pictures_over_white_and_follows_a_moved_one():
+    write("in/a/1.png", encode(np.zeros((6, 8, 4), np.uint8)))
+    write("in/b/2.png", encode(noise(8, 6, 3)))
+    apply("invert", "in", "-o", "out")
+    assert np.max(Image.open("out/a/1.png")) == 0
+    Path("in/a/1.png").rename("in/b/1.png")
+    for alpha in (["--alpha", "drop"], []):
+        apply("invert", "in", "-o", "out", *alpha)
+        assert sorted(tree("out")) == [".calotype-applied.json", "b", "b/1.png", "b/2.png"]
+        assert np.min(Image.open("out/b/1.png")) == 255
+
+
+def test_apply_heeds_a_table_of_labels():
+    for name in "xy":
+        write(f"in/{name}.png", encode(noise(8, 6, 3)))
+    write("t.csv", b"y,dog\n")
+    apply("invert", "in", "-o", "new/out.npy", "--labels", "t.csv", "--classes", "cat,dog")
+    assert [
+        row["label"] for row in json.loads(Path("new/out.applied.json").read_text())["rows"]
+    ] == [1]

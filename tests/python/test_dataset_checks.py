@@ -69,13 +69,15 @@ def test_someone_elses_file_is_not_taken_for_the_cache():
     assert Path("t.index.cache").read_bytes() == b"my notes"
 
 
-def test_likely_mistakes_with_batches_get_a_warning():
+def test_likely_mistakes_with_batches_are_refused():
     dataset = prepared("t.npy", 4)
-    with pytest.warns(ct.CalotypeWarning, match="scale=1/255"):
+    with pytest.raises(ValueError, match="scale=1/255"):
         dataset.batches(2, mean=0.485, std=0.229)
-    dataset.batches(2, scale=1 / 255, mean=0.485, std=0.229)
-    dataset.batches(2, mean=123.7, std=58.4)
-    with pytest.warns(ct.CalotypeWarning, match="Loader"):
+    for figures in ({"scale": 1 / 255, "mean": 0.485}, {"scale": 1, "mean": 0.485}, {"mean": 123}):
+        batch, _ = next(dataset.batches(2, **figures))
+        expected = dataset.images[:2].astype(float) * figures.get("scale", 1) - figures["mean"]
+        np.testing.assert_allclose(batch, expected, atol=1e-5)
+    with pytest.raises(ValueError, match="Loader"):
         ct.Dataset("t.npy", np.flip).batches(2)
 
 

@@ -140,19 +140,6 @@ def test_a_failed_prep_names_the_file_and_the_cause():
         ct.prep(write("broken.jpg", b""), "z.npy")
 
 
-def test_remarks_reach_python_once():
-    for k in range(3):
-        write(f"in/a/{k}.png", encode(noise(9, 7).astype(np.uint16)))
-    for call in (
-        lambda: ct.load("in/a/0.png"),
-        lambda: ct.prep("in", "a.npy", size=4),
-        lambda: epoch("in"),
-    ):
-        with pytest.warns(ct.CalotypeWarning, match="depth=16") as caught:
-            call()
-        assert len(caught) == 1
-
-
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 def test_resize_takes_wider_samples(dtype):
     image = (noise(50, 40, 3).astype(np.float32) * 200).astype(dtype)

@@ -55,10 +55,10 @@ def test_the_order_and_the_draws_are_the_same_in_every_release(images):
     draws = json.dumps([loader.draws(k, epoch) for k in range(23) for epoch in (0, 2**40)])
     assert hashlib.sha256(draws.encode()).hexdigest()[:16] == "942df8013ddd607e"
     assert images.split(0.2, seed=7)[1].paths == [
-        "in/a/06.jpg",
-        "in/a/12.jpg",
-        "in/b/10.jpg",
-        "in/b/19.jpg",
+        "in/a/09.jpg",
+        "in/a/18.jpg",
+        "in/b/01.jpg",
+        "in/b/13.jpg",
         "in/c/05.jpg",
     ]
 
@@ -305,7 +305,9 @@ def test_photos_are_turned_upright_unless_told_not_to():
             assert np.array_equal(x[0], whole[box["top"] :, box["left"] :][:15, :15])
 
 
-@pytest.mark.parametrize("options", [{"color": "rgb"}, {"color": "bgr", "layout": "chw"}, {}])
+@pytest.mark.parametrize(
+    "options", [{"color": "rgb"}, {"color": "bgr", "layout": "chw"}, {"color": "gray"}]
+)
 def test_a_prepared_dataset_gives_what_its_rows_as_files_would(images, options):
     data = ct.prep("in", "a.npy", size=(40, 30), **options).subset(range(22, 2, -1))
     for k, (row, _) in enumerate(data):
@@ -407,14 +409,12 @@ def test_the_position_survives_an_unused_iterator_and_set_epoch_in_mid_pass(imag
     assert (len(list(batches)), loader.epoch) == (5, 7)
 
 
-def test_files_outside_the_classes_and_empty_classes_are_named(images):
+def test_files_outside_the_classes_are_named(images):
     write("in/stray.png", encode(noise(9, 9, 3)))
     write("in/aa/notes.txt", b"")
     with pytest.warns(ct.CalotypeWarning) as caught:
         ((_, labels),) = ct.Loader("in", AUGMENT)
-    empty, stray = (str(each.message) for each in caught)
-    assert "holds no images is no class" in empty
-    assert "in/aa" in empty
+    (stray,) = (str(each.message) for each in caught)
     assert "left out: 1 (in/stray" in stray
     assert labels.tolist() == images.targets
 
@@ -423,4 +423,4 @@ def test_labels_keep_their_numbers_and_texts_are_sorted(images):
     for labels, expected in [([2, 10, 1], [2, 10, 1]), (["b", "a", "b"], [1, 0, 1])]:
         assert ct.Images(images.paths[:3], labels=np.array(labels, object)).targets == expected
     with pytest.raises(TypeError, match="whole numbers or texts"):
-        ct.Images(images.paths[:3], labels=[2, None, 1])
+        ct.Images(images.paths[:3], labels=[2, 0.5, 1])

@@ -46,7 +46,7 @@ def assert_starts_with(images, data):
     np.testing.assert_array_equal(images[0][0], ct.decode(data))
 
 
-def assert_holds_the_photos(source, labels, classes, **options):
+def assert_holds_the_photos(source, labels, classes, /, **options):
     images = ct.Images(source, **options)
     assert (images.targets, images.classes) == (labels, classes)
     for copy in (images, pickle.loads(pickle.dumps(images))):
@@ -126,7 +126,7 @@ def test_labels_that_would_be_lost_are_refused(name, values, option):
     with pytest.raises(ct.BadDataError, match=rf"a\.parquet: .*'{name}'.*{option}="):
         ct.Images("a.parquet")
     np.testing.assert_array_equal(ct.Images("a.parquet", **{option: name}).targets, values)
-    assert_holds_the_photos("a.parquet", [-1] * 12, [], label_column="")
+    assert_holds_the_photos("a.parquet", [-1] * 12, [], classes=[])
 
 
 @pytest.mark.parametrize(

@@ -150,13 +150,13 @@ def test_shards_open_as_one_and_are_reused():
     np.testing.assert_array_equal(ct.Dataset("shards/*.npy")[:][0], rows)
     assert prep("shards/1.npy", "--size", "8x6", "--shard", "1/2")[0] == 0
     # One part of the release's and one of ours make a set too.
-    prep("mixed/1.npy", "--size", "8x6", "--shard", "1/2")
+    prep("mixed/1.npy", "--recipe", "shards/0.npy", "--shard", "1/2")
     np.testing.assert_array_equal(ct.Dataset(["shards/0.npy", "mixed/1.npy"])[:][0], rows)
 
 
 def test_an_interrupted_run_resumes():
     assert prep("interrupted/a.npy", "--size", "8x6") == (2, 4)
-    prep("whole/a.npy", "--size", "8x6")
+    prep("whole/a.npy", "--size", "8x6", "--alpha", "drop")
     assert tree("interrupted") == tree("whole")
     assert sha256("interrupted/a.npy") == sha256("dataset/a.npy")
 

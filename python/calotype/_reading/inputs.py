@@ -29,6 +29,8 @@ def is_encoded(given: Any) -> bool:
 
 def _pixels_of(image: Any, keeps_indices: bool) -> Array:
     """Of a PIL image."""
+    if keeps_indices and image.format == "JPEG":
+        raise ValueError("a JPEG invents labels along a mask's edges; apply a threshold first")
     if image.mode in ("1", "P") and keeps_indices:
         return np.asarray(image).astype(np.uint8)
     if image.mode.startswith("I"):

@@ -4,6 +4,7 @@ Hugging Face's datasets stores each image as one plain range of the file, which 
 place. Other images are read from an unpacked copy.
 """
 
+import contextlib
 import os
 from typing import Any
 
@@ -29,8 +30,6 @@ from calotype._reading.parquet_columns import (
 from calotype._reading.parquet_copies import unpacked
 from calotype._reading.parquet_images import ImageColumn, in_place
 
-_NO_LABEL = (None, "", "nan", "-1")
-
 
 def _texts(source: Any, file: Any, name: str) -> list[str | None]:
     """Repeats share one text."""
@@ -49,12 +48,9 @@ def _labels(path: str, source: Any, file: Any, name: str | None) -> tuple[Array,
     kind = file.schema_arrow.field(name).type
     if is_text(kind):
         texts = _texts(source, file, name)
-        classes = [str(text) for text in dict.fromkeys(texts) if text not in _NO_LABEL]
-        # As in a table of labels, whole numbers name themselves.
-        are_numbers = all(text.isascii() and text.isdigit() for text in classes)
-        numbers = {text: int(text[:18]) if are_numbers else k for k, text in enumerate(classes)}
-        labels = np.array([numbers.get(text or "", -1) for text in texts], np.int64)
-        return labels, [] if are_numbers else classes, not are_numbers
+        numbers = {text: k for k, text in enumerate(dict.fromkeys(texts))}
+        labels = np.array([numbers[text] for text in texts], np.int64)
+        return labels, [text or "" for text in numbers], True
     # to_numpy() would import pandas, which takes longer than most listings, and 60 MB.
     values = file.read([name], use_threads=False).column(0).to_pylist()
     reals = np.nan_to_num(np.array(values, np.float64), nan=-1)
@@ -87,6 +83,29 @@ def index_parquet(
     offsets, sizes = np.array(places.offsets, np.int64), np.array(places.sizes, np.int64)
     # The extension takes no None for an owner.
     parsed.add_indexed_file(path, data, names, offsets, sizes, numbers, classes, sorts, [owner])
+
+
+def has_text_labels(path: str, labels: Any) -> bool:
+    """Such labels come without their numbers."""
+    schema = pq.read_schema(pa.OSFile(os.fsencode(path)))
+    name = label_column(path, schema, labels)
+    return name is not None and is_text(schema.field(name).type)
+
+
+def index_labels_alone(path: str, parsed: _core.Options, labels: Any) -> None:
+    """For the training set beside a split, of which only the classes count."""
+    with (
+        contextlib.suppress(pa.ArrowException, OSError, ValueError),
+        pa.OSFile(os.fsencode(path)) as source,
+    ):
+        file = pq.ParquetFile(source)
+        numbers, classes, sorts = _labels(
+            path, source, file, label_column(path, file.schema_arrow, labels)
+        )
+        nowhere = np.zeros_like(numbers)
+        parsed.add_indexed_file(
+            path, path, bytes(len(numbers)), nowhere, nowhere, numbers, classes, sorts, []
+        )
 
 
 def read_column(path: str, given: str) -> list[Any]:

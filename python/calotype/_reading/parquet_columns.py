@@ -81,8 +81,6 @@ def image_column(path: str, schema: Any, given: Any) -> str:
 
 def label_column(path: str, schema: Any, given: Any) -> str | None:
     fitting = [each.name for each in schema if _holds_labels(each.type)]
-    if given == "":
-        return None
     if given is not None:
         return column_named(path, schema, given, "label_column", fitting)
     features = features_of(schema)
@@ -97,13 +95,13 @@ def label_column(path: str, schema: Any, given: Any) -> str | None:
     ]:
         raise BadDataError(
             f"{path}: the column {unfit[0]!r} does not hold one number or text for each image; "
-            f'ct.Images reads it with columns={unfit[0]!r}, and label_column="" takes no labels'
+            f"ct.Images reads it with columns={unfit[0]!r}, and classes=[] takes no labels"
         )
     if numbers := [
         each.name for each in schema if pa.types.is_integer(each.type) and _may_be_labels(each.name)
     ]:
         raise BadDataError(
             f"{path}: no column has a usual name for labels, but {numbers} could hold them; "
-            'choose with label_column=, or take no labels with label_column=""'
+            "choose with label_column=, or take no labels with classes=[]"
         )
     return None

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,12 +35,34 @@ def index_parquet_files(
     paths: list[str], options: Mapping[str, Any], parsed: _core.Options, finds_labels: bool = True
 ) -> None:
     """Tells `parsed` where the images of each Parquet file are."""
-    for path in dict.fromkeys(filter(is_parquet, paths)):
-        from calotype._reading.parquet import index_parquet
+    files = list(dict.fromkeys(filter(is_parquet, paths)))
+    if not files:
+        return
+    from calotype._reading import parquet
 
-        # With a table of labels, the options name the table's columns.
-        has_table = options.get("labels") is not None
-        columns = {} if has_table else options
-        index_parquet(
-            path, parsed, columns.get("name_column"), columns.get("label_column"), finds_labels
-        )
+    # With a table of labels, the options name the table's columns.
+    classes = options.get("classes")
+    has_table = options.get("labels") is not None
+    images, labels = (
+        None if has_table else options.get(key) for key in ("name_column", "label_column")
+    )
+    finds_labels = finds_labels and not has_table and (classes is None or len(classes) > 0)
+    for path in files:
+        parquet.index_parquet(path, parsed, images, labels, finds_labels)
+    if (
+        finds_labels
+        and (train := _train_files_beside(files[0]))
+        and parquet.has_text_labels(files[0], labels)
+    ):
+        for path in train:
+            if path not in map(os.path.abspath, files):
+                parquet.index_labels_alone(path, parsed, labels)
+
+
+def _train_files_beside(path: str) -> list[str]:
+    """ "train-00001-of-00008.parquet" and its like, for "test-00000-of-00001.parquet"."""
+    for twin in _core.train_paths_beside(path):
+        pattern = re.sub(r"\d.*(?=\.\w+$)", "*", glob.escape(twin.name))
+        if found := sorted(map(str, twin.parent.glob(pattern))):
+            return found
+    return []

@@ -18,13 +18,20 @@ def _lists_files(source: Any) -> bool:
     return is_list and all(is_path(each) and os.path.isfile(each) for each in source)
 
 
-def open_source(source: Any, keeps_strays: bool) -> Images | Dataset:
+def open_source(source: Any, keeps_strays: bool, listing: dict[str, Any]) -> Images | Dataset:
+    """`listing` has arguments of Images."""
     if is_path(source) and not os.path.isdir(source) and path_text(source).endswith(".npy"):
-        return Dataset(source)
+        source = Dataset(source)
     if not isinstance(source, Images | Dataset):
         if keeps_strays:
-            return (Listed if _lists_files(source) else Images)._with_strays(source)
-        return Images(source)
+            return (Listed if _lists_files(source) else Images)._with_strays(source, **listing)
+        return Images(source, **listing)
+    if given := [
+        name
+        for name, value in listing.items()
+        if value is not None and name not in ("alpha", "encoding")
+    ]:
+        raise TypeError(f"this source is listed already; give {given[0]}= to Images or to prep")
     source = source._source if isinstance(source, frameworks.Source) else source
     plain = Images if isinstance(source, Images) else Dataset
     for name in ("__getitem__", "__len__"):
@@ -77,10 +84,10 @@ def without_unlabelled(source: Images | Dataset, may_shift_positions: bool) -> I
 
 
 def paired_with_masks(
-    source: Images | Dataset, given_masks: Any, keeps_positions: bool
+    source: Images | Dataset, given_masks: Any, keeps_positions: bool, encoding: str | None
 ) -> tuple[Images | Dataset, Images | Dataset]:
     """The images that have a mask, and their masks."""
-    masks = open_source(given_masks, True)
+    masks = open_source(given_masks, True, {"encoding": encoding})
     if isinstance(masks, Dataset) and masks.recipe["color"] != "index":
         raise ValueError(f"{masks.arrays[0]} holds no masks; prepare it with color='index'")
     if getattr(source, "_own_targets", None) is not None:

@@ -17,6 +17,11 @@ def to_pil(pixels: Array) -> Any:
     """Of (H, W, C) bytes."""
     from PIL import Image
 
+    if pixels.dtype != np.uint8:
+        raise ValueError(
+            "with depth=16, a transform cannot take a PIL image; a Loader runs crops, flips and "
+            "resizes itself, and any other step after ToTensor or ToImage"
+        )
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 
+#include "runtime/codecs/decoder.h"
 #include "runtime/codecs/png/png_chunk.h"
 #include "runtime/codecs/png/png_unfilter.h"
 
@@ -72,6 +73,24 @@ bool inflate_exactly(std::span<const uint8_t> stream, std::span<uint8_t> bytes) 
   }
 }
 
+/// Two colours at a time, in the halves of a word: over_white()'s sums fit 16 bits.
+[[gnu::always_inline]] inline void whiten_anywhere(std::span<const uint32_t> words,
+                                                   uint32_t* __restrict to, int alpha_shift) {
+  for (size_t x = 0; x < words.size(); ++x) {
+    const uint32_t alpha = words[x] >> alpha_shift & 0xff;
+    const uint32_t sums = (words[x] & 0xff00ff) * alpha + (255 * (255 - alpha) + 128) * 0x10001;
+    to[x] = (((sums >> 8 & 0xff00ff) + sums) >> 8 & 0xff00ff) |
+            over_white(words[x] >> 8 & 0xff, alpha) << 8;
+  }
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]]
+#endif
+void whiten_with_avx2(std::span<const uint32_t> words, uint32_t* to, int alpha_shift) {
+  whiten_anywhere(words, to, alpha_shift);
+}
+
 #ifdef __x86_64__
 [[gnu::target("avx2")]]
 #endif
@@ -86,6 +105,12 @@ void write_row(const PlainPng& png, const uint32_t* row, const FastPath& fast, i
     looked_up.resize(words.size());
     std::ranges::transform(words, looked_up.begin(),
                            [&colors = *png.palette](uint32_t word) { return colors[word & 0xff]; });
+    words = looked_up;
+  } else if (png.goes_over_white) {
+    looked_up.resize(words.size());
+    const int alpha_shift = 8 * (png.pixel_bytes - 1);
+    fast.isa == Isa::baseline ? whiten_anywhere(words, looked_up.data(), alpha_shift)
+                              : whiten_with_avx2(words, looked_up.data(), alpha_shift);
     words = looked_up;
   }
   const bool color = png.palette || png.pixel_bytes >= 3;

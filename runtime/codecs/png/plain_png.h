@@ -17,9 +17,11 @@ struct PlainPng {
   std::optional<std::array<uint32_t, 256>> palette;
   /// From the first IDAT chunk to the file's end.
   std::span<const uint8_t> chunks;
+  /// For a file with an alpha channel, in place of dropping that.
+  bool goes_over_white = false;
 };
 
-/// Drops any alpha. Colour goes to one channel by libpng's rule for a file without gamma. False if
+/// Colour goes to one channel by libpng's rule for a file without gamma. False if
 /// the file is for libpng.
 bool decode_plain_png(const PlainPng& png, const FastPath& fast);
 

@@ -118,9 +118,14 @@ class PngDecoder final : public Decoder {
     const bool mixes_in_linear_light =
         has_color() && luma_ == Luma::opencv &&
         png_get_valid(codec_, info_, PNG_INFO_gAMA | PNG_INFO_sRGB) != 0;
+    // libpng makes gray before the alpha is used, and knows a colour that stands for none.
+    const int type = png_get_color_type(codec_, info_);
+    const bool needs_library_for_alpha =
+        keeps_alpha_ && (type == PNG_COLOR_TYPE_GRAY || type == PNG_COLOR_TYPE_RGB ||
+                         (has_color() && luma_ == Luma::opencv));
     const size_t filtered = (1 + png_get_rowbytes(codec_, info_)) * header_.height;
     const bool suits = header_.bit_depth == 8 && !header_.progressive && !mixes_in_linear_light &&
-                       !keeps_alpha_ &&
+                       !needs_library_for_alpha &&
                        std::max<size_t>(file_.size(), filtered) <= largest_fast_file;
     return suits ? 2 * file_.size() + filtered : 0;
   }
@@ -133,10 +138,16 @@ class PngDecoder final : public Decoder {
     file_.check();
     // libpng has read the first IDAT's length and name.
     const size_t from_first_idat = file_.uncopied().size() + 8;
-    const bool is_done =
-        from_first_idat <= rest.size() &&
-        detail::decode_plain_png(
-            {png_get_channels(codec_, info_), palette(), rest.last(from_first_idat)}, fast);
+    const int colors = fast.pixels.channels - (keeps_alpha_ ? 1 : 0);
+    const FastPath opaque{{fast.pixels.data, fast.pixels.width, fast.pixels.height, colors},
+                          fast.needed,
+                          fast.isa,
+                          fast.workspace};
+    const bool is_done = from_first_idat <= rest.size() &&
+                         detail::decode_plain_png({png_get_channels(codec_, info_), palette(),
+                                                   rest.last(from_first_idat), keeps_alpha_},
+                                                  opaque);
+    header_.decoded_channels = is_done ? colors : header_.decoded_channels;
     return is_done ? DecodePath::png : DecodePath::library;
   }
 
@@ -149,8 +160,15 @@ class PngDecoder final : public Decoder {
     int count = 0;
     png_get_PLTE(codec_, info_, &colors, &count);
     std::array<uint32_t, 256> words{};
+    png_bytep alphas = nullptr;
+    int alpha_count = 0;
+    if (keeps_alpha_) {
+      png_get_tRNS(codec_, info_, &alphas, &alpha_count, nullptr);
+    }
     for (int k = 0; k < count; ++k) {
-      words.at(k) = colors[k].red | colors[k].green << 8 | colors[k].blue << 16;
+      const uint32_t alpha = k < alpha_count ? alphas[k] : 255;
+      words.at(k) = over_white(colors[k].red, alpha) | over_white(colors[k].green, alpha) << 8 |
+                    over_white(colors[k].blue, alpha) << 16;
     }
     return words;
   }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include "runtime/dataset/inspect/sheet.h"
+#include "runtime/dataset/prep/writer.h"
 #include "runtime/dataset/store/stored_array.h"
 
 namespace calotype {
@@ -77,6 +78,26 @@ Tensor picture_in(const StoredDataset& dataset, size_t row) {
   return recipe.color == Color::bgr ? bytes.flip(2).clone() : bytes;
 }
 
+/// By its bytes too, since the index's paths start from wherever prep ran.
+void check_is_no_source(const std::filesystem::path& png, const Index& index) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(png, ignored)) {
+    return;
+  }
+  const Fingerprint there = FingerprintedSource(std::make_unique<FileSource>(png)).fingerprint();
+  const Json sources = index.head.value("sources", Json::array());
+  for (const RecordList* list : {&index.rows, &index.skipped}) {
+    for (const Record& record : *list) {
+      const Fingerprint stored = record.outcome.fingerprint.value_or(Fingerprint());
+      const std::filesystem::path path = record.path;
+      if ((stored.size == there.size && stored.hash == there.hash) ||
+          (path.filename() == png.filename() &&
+           id_of(name_from_json(sources.at(record.source)) / path) == id_of(png))) {
+        throw would_overwrite_source(png);
+      }
+    }
+  }
+}
+
 Tile tile_of(const StoredDataset& dataset, size_t row) {
   const Record record = dataset.store.index.rows[row];
   return {picture_in(dataset, row),
@@ -93,6 +114,7 @@ void write_contact_sheet(const std::filesystem::path& array, const std::filesyst
     throw Error(ErrorCode::bad_data, "a sheet needs a .npy with rows from `calotype prep`")
         .about(array.native());
   }
+  check_is_no_source(png, dataset->store.index);
   const std::vector<size_t> rows = rows_to_show(dataset->store.index.rows);
   const std::vector<uint8_t> sheet =
       draw_sheet(static_cast<int>(rows.size()), {dataset->recipe.width, dataset->recipe.height},

@@ -57,7 +57,6 @@ std::optional<Store> usable_output(const fs::path& array, const WorkFolder& work
       job.note(fmt::format("rebuilding {}: it has no index", shown));
       return std::nullopt;
     }
-    job.warn_of_new_class_numbers(store->index);
     if (!store->index.is_untouched) {
       throw Error(ErrorCode::bad_data, "damaged or edited index").about(index_path(array).native());
     }

@@ -8,6 +8,7 @@
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/array_plan.h"
+#include "runtime/dataset/prep/earlier_output.h"
 #include "runtime/dataset/prep/ordered_rows.h"
 #include "runtime/dataset/prep/staging.h"
 #include "runtime/dataset/store/index_cache.h"
@@ -218,6 +219,9 @@ class ArrayWriter final : public Writer {
     }
     publish_array(path_, attempt_ ? std::optional(attempt_->rows) : std::nullopt, index);
     write_index_cache(index_path(path_), hash, draft);
+    if (std::error_code ignored; job_.options.overwrite) {
+      fs::remove(applied_list_path(path_), ignored);
+    }
   }
 
   fs::path path_;
@@ -240,7 +244,7 @@ class ArrayWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, RowCache& cache) {
+void check_array_name(const fs::path& array, const PrepJob& job) {
   for (const fs::path& output : {array, index_path(array)}) {
     check_regular_or_absent(output);
     const std::optional<FileId> id = id_of(output);
@@ -248,11 +252,9 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, R
       throw would_overwrite_source(output);
     }
   }
-  if (is_there(index_path(array)) && is_foreign_json(index_path(array), id_of(array).has_value())) {
-    throw Error(
-        ErrorCode::conflict,
-        "would be overwritten, and Calotype did not write it; move it, or choose another output")
-        .about(index_path(array).native());
+  if (!job.options.overwrite && is_there(index_path(array)) &&
+      is_foreign_json(index_path(array), id_of(array).has_value())) {
+    throw in_the_way(index_path(array), "would be overwritten, and Calotype did not write it");
   }
   if (const fs::path target = follow_links(array);
       target != array && id_of(index_path(target)) &&
@@ -262,6 +264,9 @@ std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, R
                     printable(target.native()))
         .about(array.native());
   }
+}
+
+std::unique_ptr<Writer> make_array_writer(const fs::path& array, PrepJob& job, RowCache& cache) {
   if (!job.options.dry_run) {
     make_folders(folder_of(array));
   }

@@ -8,11 +8,13 @@
 #include <cerrno>
 #include <climits>
 #include <map>
+#include <set>
 
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/png/png.h"
 #include "runtime/core/text.h"
+#include "runtime/dataset/prep/earlier_output.h"
 #include "runtime/io/failures.h"
 #include "runtime/io/staged_folder.h"
 
@@ -74,10 +76,7 @@ void check_distinct_names(const Listing& listing, Format format) {
 }
 
 Error not_ours(const fs::path& path) {
-  return Error(ErrorCode::conflict,
-               "would be overwritten, and Calotype did not write it; move it, or choose "
-               "another output")
-      .about(path.native());
+  return in_the_way(path, "would be overwritten, and Calotype did not write it");
 }
 
 /// The files that earlier runs wrote in a folder, by its index. After a crash there are two
@@ -153,12 +152,11 @@ class FolderWriter final : public Writer {
         files_(job.outcomes.size()),
         is_staged_(job.outcomes.size()) {
     const Listing& listing = job.listing;
-    std::vector<FileId> sources(listing.entries.size());
-    std::ranges::transform(listing.entries, sources.begin(), &Entry::id);
-    std::ranges::sort(sources);
+    std::ranges::transform(listing.entries, std::back_inserter(sources_), &Entry::id);
+    std::ranges::sort(sources_);
     for (size_t entry = 0; entry < listing.entries.size(); ++entry) {
       try {
-        check_writable(name_of(entry), sources);
+        check_writable(name_of(entry));
       } catch (const Error&) {
         if (may_decode(listing, listing.entries[entry])) {
           throw;
@@ -166,8 +164,8 @@ class FolderWriter final : public Writer {
       }
     }
     const std::optional<struct stat> status = status_of(folder / folder_index_name);
-    if (index_) {
-      job.warn_of_new_class_numbers(*index_);
+    for (const WrittenFile& file : index_ ? index_->files.of_rows : FileList()) {
+      latest_files_.insert(file.path);
     }
     if (index_ && status && is_usable(*index_)) {
       recalled_ = &cache.add({std::move(*index_), changed_ns(*status)}).index;
@@ -232,14 +230,16 @@ class FolderWriter final : public Writer {
     }
     was_up_to_date_ =
         names.size() == 1 && recalled_ != nullptr && has_same_rows(*recalled_, job_.draft_index());
-    files.of_earlier_runs = earlier_.still_there();
+    const std::vector<std::string> leftovers = sort_out(earlier_.still_there(), files);
     AtomicFile index(staged_->path_of(pending));
     index.take_permissions_of(folder_ / folder_index_name);
     write_index(index, job_.draft_index(encoding()), files);
     index.commit();
     staged_->publish(names);
+    remove_from_folder(folder_, leftovers);
     rename_file(folder_ / pending, folder_ / folder_index_name);
-    if (const FileList& remaining = files.of_earlier_runs; !remaining.empty()) {
+    if (const FileList& remaining = files.of_earlier_runs;
+        !remaining.empty() && job_.options.shard.parts == 1) {
       job_.warn(fmt::format("{} still holds images of earlier runs ({} in all), such as {}",
                             printable(folder_.native()), remaining.size(),
                             printable(remaining.front().path)));
@@ -247,6 +247,40 @@ class FolderWriter final : public Writer {
   }
 
  private:
+  /// Returns the names of the earlier files that are to go, and adds the others to `files`. A file
+  /// stays if it may be the only copy: its source cannot be read now, or is another shard's, or was
+  /// not this dataset's.
+  [[nodiscard]] std::vector<std::string> sort_out(const FileList& earlier,
+                                                  FolderFiles& files) const {
+    const auto last_part = [](const std::string& name) { return name.substr(name.rfind('/') + 1); };
+    std::set<std::pair<uint64_t, std::string>> made;
+    for (const WrittenFile& file :
+         std::span(files.of_rows).first(earlier.empty() ? 0 : files.of_rows.size())) {
+      made.emplace(file.fingerprint.hash, last_part(file.path));
+    }
+    std::set<std::string> unread;
+    bool is_whole = job_.options.shard.parts == 1;
+    for (size_t entry = 0; entry < job_.outcomes.size(); ++entry) {
+      if (!job_.outcomes[entry].problem.empty()) {
+        unread.insert(name_of(entry));
+        is_whole &= !job_.listing.entries[entry].path.ends_with('/');
+      }
+    }
+    std::vector<std::string> leftovers;
+    for (const WrittenFile& file : earlier) {
+      const bool has_moved = job_.options.shard.parts == 1 &&
+                             made.contains({file.fingerprint.hash, last_part(file.path)});
+      const bool has_gone =
+          is_whole && (job_.options.overwrite || latest_files_.contains(file.path));
+      const bool is_source =
+          std::ranges::binary_search(sources_, id_of(folder_ / file.path).value_or(FileId()));
+      (has_moved || has_gone) && !unread.contains(file.path) && !is_source
+          ? leftovers.push_back(file.path)
+          : files.of_earlier_runs.push_back(file);
+    }
+    return leftovers;
+  }
+
   std::optional<Index> index_if_readable(const fs::path& path) {
     std::optional<Index> index;
     try {
@@ -296,7 +330,8 @@ class FolderWriter final : public Writer {
       throw file_failure("write", folder_ / name, errno);
     }
     write_at(file, 0, bytes, folder_ / name);
-    if (has_lost_track_ && id_of(folder_ / name) && !earlier_.unchanged(name) &&
+    if (has_lost_track_ && !job_.options.overwrite && id_of(folder_ / name) &&
+        !earlier_.unchanged(name) &&
         !std::ranges::equal(bytes_of(read_text(folder_ / name)), bytes) &&
         !differs_only_in_compression(folder_ / name, staged)) {
       throw not_ours(folder_ / name);
@@ -307,7 +342,7 @@ class FolderWriter final : public Writer {
     is_staged_[entry] = true;
   }
 
-  void check_writable(const std::string& name, const std::vector<FileId>& sources) const {
+  void check_writable(const std::string& name) const {
     const fs::path path = folder_ / name;
     if (path.filename().native().size() > NAME_MAX) {
       throw file_failure("write", path, ENAMETOOLONG);
@@ -319,10 +354,11 @@ class FolderWriter final : public Writer {
       }
       return;
     }
-    if (std::ranges::binary_search(sources, id_of(status))) {
+    if (std::ranges::binary_search(sources_, id_of(status))) {
       throw would_overwrite_source(path);
     }
-    if (!has_lost_track_ && !earlier_.unchanged(name)) {
+    if (!has_lost_track_ && !earlier_.unchanged(name) &&
+        !(job_.options.overwrite && S_ISREG(status.st_mode))) {
       throw not_ours(path);
     }
   }
@@ -335,6 +371,10 @@ class FolderWriter final : public Writer {
   bool has_lost_track_ = false;
   std::optional<Index> index_;
   EarlierFiles earlier_;
+  /// Those of that index's rows.
+  std::set<std::string> latest_files_;
+  /// Sorted.
+  std::vector<FileId> sources_;
   /// That index, once the RowCache has it.
   const Index* recalled_ = nullptr;
   /// One for each entry, without a name until it is written.

@@ -70,7 +70,7 @@ PrepOptions options_like(const fs::path& dataset,
       FileSource file(path);
       index = read_cached_index(path, file, false);
     } else if (const Json config = config_in(text); !config.is_null()) {
-      return {.recipe = recipe_from_config(config)};
+      return {.recipe = recipe_from_config(config), .chosen = chosen_by_config};
     } else {
       index = parse_index(text);
     }
@@ -79,7 +79,7 @@ PrepOptions options_like(const fs::path& dataset,
           printable(path.native()) + ": damaged or edited index; taking it as it stands";
       on_warning ? on_warning(warning) : warn(warning);
     }
-    return {.recipe = recipe_in(index), .classes = classes_in(index)};
+    return {.recipe = recipe_in(index), .classes = classes_in(index), .chosen = chosen_in(index)};
   } catch (const Error& error) {
     rethrow_about(error, path.native());
   }

@@ -12,11 +12,13 @@
 #include "runtime/core/stopwatch.h"
 #include "runtime/core/text.h"
 #include "runtime/dataset/prep/array_writer.h"
+#include "runtime/dataset/prep/earlier_output.h"
 #include "runtime/dataset/prep/folder_writer.h"
 #include "runtime/dataset/prep/run.h"
 #include "runtime/dataset/store/index_cache.h"
 #include "runtime/dataset/store/stored_array.h"
 #include "runtime/images/recipe_rules.h"
+#include "runtime/images/survey.h"
 
 namespace calotype {
 namespace {
@@ -69,7 +71,8 @@ std::vector<FileId> files_of_array(const fs::path& array) {
   return ids;
 }
 
-Listing find_images(std::span<const fs::path> sources, const fs::path& output, const PrepJob& job) {
+Listing find_images(std::span<const fs::path> sources, const fs::path& output, const PrepJob& job,
+                    const EarlierOutput& earlier) {
   const PrepOptions& options = job.options;
   const bool is_array = is_array_path(output);
   const std::optional<FileId> folder = is_array ? std::nullopt : id_of(output);
@@ -83,9 +86,17 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output, c
   if (!options.list.empty()) {
     names.push_back(printable(options.list.native()));
   }
+  std::vector<fs::path> inputs(sources.begin(), sources.end());
+  inputs.insert(inputs.end(), {options.list, options.sources.labels});
   Listing listing = scan(
-      sources, {options.sources, folder, is_array ? files_of_array(output) : std::vector<FileId>(),
-                options.list, options.classes, true});
+      sources, {.sources = options.sources,
+                .excluded = folder,
+                .uncounted = is_array ? files_of_array(output) : std::vector<FileId>(),
+                .list = options.list,
+                .known = {options.classes, earlier.classes, prepared_train_beside(output, inputs)},
+                .takes_streams = true,
+                // A folder of images keeps the source's tree, whatever that means.
+                .needs_labels = is_array && options.recipe.color != Color::index});
   for (const std::string& warning : listing.warnings) {
     job.warn(warning);
   }
@@ -94,6 +105,22 @@ Listing find_images(std::span<const fs::path> sources, const fs::path& output, c
                                                   fmt::join(names, ", "), listing.ignored));
   }
   return listing;
+}
+
+/// Refuses the defaults that would spoil this source, unless the output was made with them before.
+void check_defaults(PrepJob& job, const EarlierOutput& earlier) {
+  const Recipe& recipe = job.options.recipe;
+  const Chosen& chosen = job.options.chosen;
+  const Recipe* before = earlier.index && earlier.recipe ? &*earlier.recipe : nullptr;
+  const bool is_gray_unasked = !chosen.color && recipe.color == Color::gray;
+  const bool was_gray = before != nullptr && before->color == Color::gray;
+  const bool has_color = survey(
+      job.listing, {.depth = !chosen.depth && recipe.depth == 8 && recipe.color != Color::index &&
+                             (before == nullptr || before->depth != 8),
+                    .masks = is_gray_unasked && !was_gray,
+                    .color = is_gray_unasked && !was_gray});
+  job.is_gray_by_default =
+      is_gray_unasked && earlier.index && was_gray ? is_gray_by_default(*earlier.index) : has_color;
 }
 
 void keep_only_the_shard(PrepJob& job) {
@@ -125,14 +152,28 @@ void count_without_running(const PrepJob& job, PrepSummary& summary) {
 }
 
 PrepSummary prepare(std::span<const fs::path> sources, const fs::path& output,
-                    const PrepOptions& options) {
+                    PrepOptions options) {
   const Stopwatch watch;
   check_arguments(sources, output, options);
   PrepJob job{options};
-  if (const std::string mistake = likely_mistake_in(options.recipe); !mistake.empty()) {
-    job.warn(mistake);
+  {
+    const EarlierOutput earlier = options.overwrite ? EarlierOutput() : read_earlier_output(output);
+    Recipe& recipe = options.recipe;
+    if (earlier.recipe && !options.chosen.alpha && recipe.alpha == Alpha::white) {
+      recipe.alpha = earlier.recipe->alpha;
+    }
+    if (recipe != earlier.recipe) {
+      check_scale(recipe, options.chosen);
+    }
+    job.listing = find_images(sources, output, job, earlier);
+    if (is_array_path(output)) {
+      check_array_name(output, job);
+    }
+    if (!options.overwrite) {
+      check_replaceable(output, earlier, job.listing);
+    }
+    check_defaults(job, earlier);
   }
-  job.listing = find_images(sources, output, job);
   if (options.shard.parts > 1) {
     keep_only_the_shard(job);
   }

@@ -18,15 +18,14 @@ struct PrepJob {
   std::vector<Outcome> outcomes = {};
   /// Of the paths that all the shards share out.
   uint64_t listing_hash = 0;
+  /// The files have colour, and nobody asked for gray.
+  bool is_gray_by_default = false;
 
   [[nodiscard]] Record record_of(size_t entry) const;
   /// The members of an index or a journal that say when its records hold.
   [[nodiscard]] Json rules() const;
   /// The members of `output` describe what the index belongs to, and go at its top level.
   [[nodiscard]] IndexDraft draft_index(const Json& output = Json::object()) const;
-
-  /// For an earlier index of the same output.
-  void warn_of_new_class_numbers(const Index& earlier) const;
 
   void warn(const std::string& text) const;
   void note(const std::string& text) const;

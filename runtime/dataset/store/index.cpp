@@ -237,6 +237,10 @@ std::vector<std::string> classes_in(const Index& index) {
   return classes;
 }
 
+bool is_gray_by_default(const Index& index) {
+  return index.head.value("gray_by_default", Json()) == true;
+}
+
 std::filesystem::path pending_path(const std::filesystem::path& index) {
   return index.native() + ".pending";
 }

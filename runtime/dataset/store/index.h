@@ -70,6 +70,13 @@ bool is_foreign_json(const std::filesystem::path& path, bool has_output);
 Recipe recipe_in(const Index& index);
 std::vector<std::string> classes_in(const Index& index);
 
+/// Whether the rows are gray though the files have colour, and nobody asked for gray.
+bool is_gray_by_default(const Index& index);
+/// What another run takes as chosen, if it starts from this recipe.
+inline Chosen chosen_in(const Index& index) {
+  return {.color = !is_gray_by_default(index), .alpha = true, .depth = true, .scale = true};
+}
+
 /// Where an index waits while its output is being put in place.
 std::filesystem::path pending_path(const std::filesystem::path& index);
 

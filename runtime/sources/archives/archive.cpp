@@ -206,7 +206,7 @@ std::optional<std::pair<fs::path, std::string>> split_at_archive(const fs::path&
   return std::pair(file, clean_member_name(path.lexically_relative(file).native()));
 }
 
-std::string read_file_in_archive(const fs::path& path) {
+std::string read_file_in_archive(const fs::path& path, std::string_view encoding) {
   const auto [file, name] = split_at_archive(path).value_or(std::pair(path, std::string()));
   const Archive archive(file, file, Archive::kind_of(file).value_or(Archive::Kind::tar));
   std::optional<std::string> bytes;
@@ -225,7 +225,7 @@ std::string read_file_in_archive(const fs::path& path) {
           ? read_zip_member(*whole, member.place, room)
           : static_cast<void>(whole->read_at(member.place.offset, room));
     };
-    archive.kind() == Archive::Kind::zip ? list_zip(*whole, visit)
+    archive.kind() == Archive::Kind::zip ? list_zip(*whole, visit, encoding)
                                          : list_tar(*whole, 0, whole->size(), visit);
   } catch (const Error& error) {
     throw ArchiveError(file.native(), error);

@@ -64,6 +64,6 @@ std::optional<std::pair<std::filesystem::path, std::string>> split_at_archive(
     const std::filesystem::path& path);
 
 /// The bytes of a file that `path` names inside an archive.
-std::string read_file_in_archive(const std::filesystem::path& path);
+std::string read_file_in_archive(const std::filesystem::path& path, std::string_view encoding = {});
 
 }  // namespace calotype

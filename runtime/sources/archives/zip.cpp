@@ -140,23 +140,34 @@ std::string_view extra_field(std::string_view extras, uint64_t id) {
   return {};
 }
 
-/// Macs write UTF-8 without saying so. Windows writes DOS's code page, and some tools backslashes.
-std::string name_in(std::string_view stored, std::string_view extras, bool is_from_unix) {
+/// Macs write UTF-8 without saying so. Windows writes its own code page, and some tools
+/// backslashes.
+std::string name_in(std::string_view stored, std::string_view extras, bool is_from_unix,
+                    std::string_view encoding) {
   const std::string_view unicode = extra_field(extras, 0x7075);
   std::string name(unicode.size() > 5 && field_at(unicode, 1, 4) == crc_of(bytes_of(stored))
                        ? unicode.substr(5)
                        : stored);
-  if (!is_from_unix) {
-    name = is_utf8(name) ? name : from_code_page_437(name);
+  if (!is_utf8(name) && !encoding.empty()) {
+    try {
+      name = decode_user_text(name, encoding);
+    } catch (const Error& error) {
+      throw error.about(name);
+    }
   }
-  if (!is_from_unix || name.find('/') == std::string::npos) {
+  // In a Japanese name, that byte may be half of a character.
+  if (!is_utf8(name) && name.find('\\') != std::string::npos &&
+      name.find('/') == std::string::npos) {
+    detail::refuse(not_unicode(printable(name)));
+  }
+  if (is_utf8(name) && (!is_from_unix || name.find('/') == std::string::npos)) {
     std::ranges::replace(name, '\\', '/');
   }
   return name;
 }
 
 void visit_entry(std::string_view entry, std::string_view stored_name, std::string_view extras,
-                 const Directory& directory, MemberVisitor visit) {
+                 const Directory& directory, MemberVisitor visit, std::string_view encoding) {
   std::string_view long_fields = extra_field(extras, 1);
   const auto maybe_long = [&](size_t offset) {
     const uint64_t value = field_at(entry, offset, 4);
@@ -169,7 +180,7 @@ void visit_entry(std::string_view entry, std::string_view stored_name, std::stri
   const uint64_t packed_size = maybe_long(20);
   const uint64_t offset = maybe_long(42);
   const bool is_from_unix = field_at(entry, 5, 1) == 3;
-  const std::string name = name_in(stored_name, extras, is_from_unix);
+  const std::string name = name_in(stored_name, extras, is_from_unix, encoding);
   if (const uint64_t end = directory.offset - directory.shift;
       offset > end || packed_size > end - offset) {
     throw damaged_zip(directory.offset,
@@ -264,7 +275,7 @@ bool ends_as_zip(ByteSource& source) {
   }
 }
 
-void list_zip(ByteSource& source, MemberVisitor visit) {
+void list_zip(ByteSource& source, MemberVisitor visit, std::string_view encoding) {
   const Directory directory = find_directory(source);
   RangeSource range(source, directory.offset, directory.size);
   ByteReader reader(range, 64 << 10);
@@ -284,7 +295,7 @@ void list_zip(ByteSource& source, MemberVisitor visit) {
     }
     const std::string_view parts = rest;
     visit_entry(entry, parts.substr(0, name_size), parts.substr(name_size, extras_size), directory,
-                visit);
+                visit, encoding);
   }
   if ((count & directory.count_mask) != directory.count && directory.count != UINT16_MAX) {
     throw damaged_zip(directory.offset, fmt::format("the zip's directory lists {} of {} members",

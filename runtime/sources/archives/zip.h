@@ -13,8 +13,8 @@ bool is_zip(std::span<const uint8_t> head);
 bool ends_as_zip(ByteSource& source);
 
 /// Visits each member, in the directory's order. Throws ErrorCode::bad_data, with the place, unless
-/// the directory is whole.
-void list_zip(ByteSource& source, MemberVisitor visit);
+/// the directory is whole. Names that are no UTF-8 are read in `encoding`, or stay as they are.
+void list_zip(ByteSource& source, MemberVisitor visit, std::string_view encoding);
 
 /// Fills `bytes`, which has the member's size, and checks them. Throws ErrorCode::bad_data.
 void read_zip_member(ByteSource& source, const Member& member, std::span<uint8_t> bytes);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -7,26 +9,58 @@
 #include "calotype/sources/options.h"
 #include "runtime/sources/listing.h"
 
-// Turns the labels that each source gives into one numbering.
+// The one place that turns labels into classes, whatever kind of source they come from.
+// docs/reference/classes.md has the rules.
 namespace calotype {
 
-/// What a source's labels stand for. Without names, the numbers name themselves.
+/// What a source's labels stand for.
 struct LabelSet {
+  enum class Kind : uint8_t {
+    /// There are no names. An entry's label is its number, which may still be -1.
+    numbers,
+    /// The names come with their numbers.
+    ordered,
+    /// Each is a class, even if it has no image.
+    folders,
+    texts,
+    /// Texts that may turn out to be numbers.
+    cells,
+  };
+
+  Kind kind = Kind::numbers;
   std::vector<std::string> names = {};
-  /// Whether the names come with their numbers, and are not to be sorted.
-  bool keeps_order = false;
+  /// The file, for messages.
+  std::string origin = {};
+  /// Of a table: the first line with each name.
+  std::vector<uint32_t> lines = {};
 };
 
-/// Labels each entry by its first-level folder, unless its source has labels of its own.
-LabelSet label_by_folders(Listing& listing, ClassOrder order);
+/// The classes of the training set beside a split.
+struct TrainClasses {
+  std::vector<std::string> names = {};
+  std::filesystem::path path = {};
+};
+
+/// Where the numbers come from, if SourceOptions::classes does not give them. The first wins.
+struct KnownClasses {
+  /// Those of `recipe`.
+  std::vector<std::string> inherited = {};
+  /// Those that the output has now.
+  std::vector<std::string> earlier = {};
+  TrainClasses prepared_train = {};
+  /// Called only when it is needed, since it lists another source.
+  std::function<const TrainClasses&()> listed_train = {};
+};
+
+/// Labels that can be meant in two ways. SourceOptions::classes settles it.
+class ClassDoubt : public Error {
+ public:
+  ClassDoubt(std::string_view origin, const std::string& cause);
+};
 
 /// Fills in the listing's classes, and gives the entries their final labels. There is a set for
-/// each source. The `given` classes keep their numbers.
+/// each source.
 void number_classes(Listing& listing, std::span<const LabelSet* const> sets,
-                    const std::vector<std::string>& given);
-
-/// Where class folders do not get the numbers that their owner may expect. `folders` are the paths
-/// of all first-level folders, with images or without.
-void warn_of_class_folders(Listing& listing, std::span<const std::filesystem::path> folders);
+                    const SourceOptions& options, const KnownClasses& known = {});
 
 }  // namespace calotype

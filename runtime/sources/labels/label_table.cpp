@@ -3,38 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <map>
 #include <sstream>
 
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/user_text.h"
+#include "runtime/sources/labels/label_texts.h"
 #include "runtime/sources/labels/table_lines.h"
 
 namespace calotype {
 namespace {
-
-/// pandas writes 3 as "3.0" if a column has gaps, and a German spreadsheet as "3,0".
-std::optional<double> number_in(std::string text) {
-  // "1,000" may be a thousand.
-  if (text.size() > 4 && (text[text.size() - 4] == ',' || text[text.size() - 4] == '.')) {
-    return std::nullopt;
-  }
-  std::ranges::replace(text, ',', '.');
-  const std::optional<double> number = to_number<double>(text);
-  return number && std::isfinite(*number) && text.find_first_of("eE") == std::string::npos
-             ? number
-             : std::nullopt;
-}
-
-/// How R, pandas, databases and spreadsheets write a missing number.
-bool is_gap(const std::string& text) {
-  constexpr auto gaps =
-      std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "<na>", "nan", "null"});
-  return std::ranges::count(gaps, folded(text)) > 0;
-}
 
 /// "n01751748 1 49 499 272", as Kaggle's ImageNet has it, is a class with a box. Of several boxes,
 /// all must have one class.
@@ -57,7 +36,10 @@ std::string without_boxes(const std::string& label) {
 class TableLabeller {
  public:
   TableLabeller(Listing& listing, std::string_view text, const SourceOptions& options)
-      : listing_(listing), table_(listing, text, options), found_(listing.entries.size()) {}
+      : listing_(listing),
+        table_(listing, text, options),
+        found_(listing.entries.size()),
+        set_{LabelSet::Kind::cells, {}, options.labels} {}
 
   LabelSet label() {
     table_.for_each(
@@ -70,10 +52,10 @@ class TableLabeller {
           }
         },
         [&](size_t entry, Cells cells, size_t line) { read_line(entry, cells, line); });
-    refuse_cases("images with conflicting lines", conflicts_, "keep one line for each");
-    LabelSet set = read_numbers() ? LabelSet() : named_classes();
+    refuse_cases("images with conflicting lines", conflicts_,
+                 "keep one line for each, or take captions with columns= of ct.Images");
     keep_listed_entries();
-    return set;
+    return std::move(set_);
   }
 
  private:
@@ -92,6 +74,7 @@ class TableLabeller {
   void read_line(size_t entry, Cells cells, size_t line) {
     const TableLayout& layout = table_.layout();
     const std::string& name = cells[layout.name_column];
+    require_unicode(label_in(cells), line);
     const std::string label = without_boxes(composed(label_in(cells)));
     if (layout.separator == json_lines && (label.starts_with('[') || label.starts_with('{'))) {
       detail::refuse(
@@ -107,72 +90,21 @@ class TableLabeller {
           fmt::format("line {} has more cells than the others; put its label in quotes, or give {}",
                       line, option_words("label_column")));
     }
-    const auto [text, is_new] = text_numbers_.try_emplace(label, texts_.size());
+    const auto [text, is_new] = text_numbers_.try_emplace(label, set_.names.size());
     if (is_new) {
-      texts_.push_back(&text->first);
+      set_.names.push_back(label);
+      set_.lines.push_back(line);
     }
     Found& found = found_[entry];
     if (found.line == 0) {
       found = {static_cast<uint32_t>(line), text->second};
     } else if (found.text != text->second &&
-               (!number_in(label) || number_in(label) != number_in(*texts_[found.text]))) {
+               (!number_in(label) || number_in(label) != number_in(set_.names[found.text]))) {
       conflicts_.add_described([&] {
         return fmt::format("{} is '{}' on line {} and '{}' on line {}", printable(name),
-                           printable(*texts_[found.text]), found.line, printable(label), line);
+                           printable(set_.names[found.text]), found.line, printable(label), line);
       });
     }
-  }
-
-  /// False if some label is a word.
-  bool read_numbers() {
-    if (!std::ranges::all_of(
-            texts_, [](const std::string* text) { return number_in(*text) || is_gap(*text); })) {
-      return false;
-    }
-    for (const std::string* text : texts_) {
-      const double number = number_in(*text).value_or(-1);
-      if (number != std::floor(number) || number < -1 || number >= most_numbered_classes) {
-        throw Error(
-            ErrorCode::bad_data,
-            fmt::format(
-                "the label {} is not a whole number from -1 to 999,999; put a letter before "
-                "such codes to have them numbered in order",
-                printable(*text)));
-      }
-      labels_.push_back(static_cast<int>(number));
-    }
-    return true;
-  }
-
-  LabelSet named_classes() {
-    LabelSet set;
-    std::map<std::string, const std::string*> spellings;
-    Tally alike;
-    Tally words;
-    Tally gaps;
-    for (const std::string* text : texts_) {
-      const bool is_class = !text->empty() && *text != "-1";
-      labels_.push_back(is_class ? static_cast<int>(set.names.size()) : -1);
-      if (is_class) {
-        set.names.push_back(*text);
-        if (!number_in(*text)) {
-          (is_gap(*text) ? gaps : words).add(*text);
-        }
-      }
-      // A dataset of letters does have both "a" and "A".
-      if (const auto first = spellings.emplace(folded(*text), text);
-          !first.second && text->size() > utf8_length(*text)) {
-        alike.add(*first.first->second + " and " + *text);
-      }
-    }
-    table_.warn("labels that differ only in letter case, and so are separate classes", alike);
-    table_.warn("labels that look like gaps, but become classes; an empty cell means no label",
-                gaps);
-    if (set.names.size() > 2 * (words.count() + gaps.count())) {
-      table_.warn("labels that are no whole numbers, so that all the labels are numbered as texts",
-                  words);
-    }
-    return set;
   }
 
   void keep_listed_entries() {
@@ -187,10 +119,9 @@ class TableLabeller {
         unlisted.add(entry.path);
         continue;
       }
-      if (found_[k].line > 0 && labels_[found_[k].text] >= 0) {
-        entry.label = labels_[found_[k].text];
-      } else if (found_[k].line > 0 && is_gap(*texts_[found_[k].text])) {
-        blank.add(entry.path);
+      if (found_[k].line > 0) {
+        entry.label = found_[k].text;
+        is_gap(set_.names[found_[k].text]) ? blank.add(entry.path) : void();
       }
       entries[kept++] = std::move(entry);
     }
@@ -203,10 +134,9 @@ class TableLabeller {
   TableLines table_;
   /// For each entry.
   std::vector<Found> found_;
-  /// The labels as they are written, and the number of each.
+  LabelSet set_;
+  /// The position of each of its names.
   std::map<std::string, uint32_t> text_numbers_;
-  std::vector<const std::string*> texts_;
-  std::vector<int> labels_;
   Tally conflicts_;
 };
 

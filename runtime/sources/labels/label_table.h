@@ -2,7 +2,7 @@
 
 #include "runtime/sources/labels/classes.h"
 
-// Labels a listing from a table of names and labels. docs/reference/datasets.md has the rules.
+// Labels a listing from a table of names and labels. docs/reference/classes.md has the rules.
 namespace calotype {
 
 /// Keeps only the entries that the table lists. `text` is in UTF-8. Errors leave the table's name

@@ -91,7 +91,7 @@ NameIndex::Match NameIndex::find_ending(std::string_view name, std::string_view 
     const std::string path_key = loose_key(entry.path);
     const bool is_inside =
         is_whole_path || start == 0 ||
-        loose_key(entry.path.substr(listing_.sources[entry.source].wrapper)) == ending;
+        loose_key(listing_.sources[entry.source].without_wrapper(entry.path)) == ending;
     if (!is_inside || !ends_with_parts(path_key, ending) ||
         folded(entry.path.substr(entry.path.size() -
                                  std::min(extension.size(), entry.path.size()))) != extension) {

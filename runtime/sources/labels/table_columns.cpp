@@ -76,6 +76,7 @@ void add_table_columns(Listing& listing, std::string_view text, const SourceOpti
       [&](size_t entry, Cells cells, size_t line) {
         found.push_back({entry, line, found.size()});
         for (size_t k = 0; k < cells_found.size(); ++k) {
+          require_unicode(cells[layout.target_columns[k]], line);
           cells_found[k].add(cells[layout.target_columns[k]]);
         }
       });

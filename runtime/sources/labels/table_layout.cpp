@@ -168,6 +168,9 @@ TableSample best_sample(std::string_view text, const NameIndex& names) {
                 fmt::format("has names, but no column of labels; a plain list goes in {}",
                             option_words("list")));
   }
+  if (!is_utf8(text)) {
+    detail::refuse(not_unicode("names no image of the source, and"));
+  }
   const std::string_view start =
       trimmed(text.substr(std::min(text.find_first_not_of("\r\n"), text.size()), 60));
   throw Error(ErrorCode::bad_data,

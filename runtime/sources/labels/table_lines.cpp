@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "calotype/io/format.h"
+#include "runtime/core/option_error.h"
 #include "runtime/io/failures.h"
 #include "runtime/io/user_text.h"
 
@@ -14,27 +16,26 @@ constexpr size_t largest_table_mebibytes = 256;
 
 std::string_view checked_text(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
-    throw Error(ErrorCode::bad_data, "is not a table in text; save it as CSV");
+    throw Error(ErrorCode::bad_data,
+                "is not a table in UTF-8; save it as CSV, or give " + option_words("encoding"));
   }
   return text;
 }
 
 }  // namespace
 
-std::string read_table(const std::filesystem::path& table) {
-  const bool is_member = split_at_archive(table).has_value();
-  std::string text =
-      is_member ? read_file_in_archive(table)
-                : read_user_text(table == "-" ? "/dev/stdin" : table, largest_table_mebibytes);
+std::string read_table(const SourceOptions& options) {
+  const std::filesystem::path& table = options.labels;
+  if (!split_at_archive(table)) {
+    return read_user_text(table == "-" ? "/dev/stdin" : table, largest_table_mebibytes,
+                          options.encoding);
+  }
+  const std::string bytes = read_file_in_archive(table, options.encoding);
   try {
-    text = is_member ? decode_user_text(text) : std::move(text);
+    return decode_user_text(bytes, options.encoding);
   } catch (const Error& error) {
     rethrow_about(error, table.native());
   }
-  if (std::string converted = is_utf8(text) ? "" : from_windows_1252(text); !converted.empty()) {
-    return converted;
-  }
-  return text;
 }
 
 TableLines::TableLines(Listing& listing, std::string_view text, const SourceOptions& options,
@@ -47,10 +48,11 @@ TableLines::TableLines(Listing& listing, std::string_view text, const SourceOpti
 
 void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
                           FunctionRef<void(size_t, Cells, size_t)> visit) {
-  bool has_found = false;
+  std::vector<bool> is_found(listing_.entries.size());
+  size_t found = 0;
   // Lines for "test/1.jpg" are not about the source "train", unless the table has only such lines.
   for (const bool takes_other_folders : {false, true}) {
-    if (has_found || ambiguous_.count() > 0) {
+    if (found > 0 || ambiguous_.count() > 0) {
       break;
     }
     missing_ = {};
@@ -66,8 +68,10 @@ void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
       if (name.find('\n') != std::string::npos) {
         refuse_open_quote(line);
       }
-      if (const auto entry = entry_named(name, takes_other_folders, cells[0].starts_with('#'))) {
-        has_found = true;
+      if (const auto entry =
+              entry_named(name, takes_other_folders, cells[0].starts_with('#'), line)) {
+        found += is_found[*entry] ? 0 : 1;
+        is_found[*entry] = true;
         visit(*entry, cells, line);
       }
       return true;
@@ -75,18 +79,41 @@ void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
   }
   refuse_cases("names that fit several images", ambiguous_,
                "add their folders or extensions, or name one folder as the source");
+  refuse_if_names_do_not_fit(found);
   warn("names with a folder that the source does not have, which is ignored", elsewhere_);
   warn("names without an image in the source", missing_);
 }
 
+/// A table may list only some of the files, or more files than are there, but hardly both.
+void TableLines::refuse_if_names_do_not_fit(size_t found) const {
+  for (const Entry& entry :
+       std::span(listing_.entries).first(missing_.count() > 0 ? listing_.entries.size() : 0)) {
+    const Source& source = listing_.sources[entry.source];
+    if (source.archive && source.archive->kind() == Archive::Kind::zip && !is_utf8(entry.path)) {
+      detail::refuse(not_unicode(printable(listing_.path_of(entry).native())));
+    }
+  }
+  if (missing_.count() > found && listing_.entries.size() > 2 * found && !options_.classes) {
+    detail::refuse(fmt::format(
+        "names only {} of the {} images, and has names without an image: {}; check {}, or give {} "
+        "to go on",
+        found, listing_.entries.size(), missing_.words(), option_words("name_column"),
+        option_words("classes")));
+  }
+}
+
 std::optional<size_t> TableLines::entry_named(const std::string& name, bool takes_other_folders,
-                                              bool is_comment) {
+                                              bool is_comment, size_t line) {
   const NameIndex::Match match = names_.find(name);
   const auto path_of = [&](size_t entry) {
     return printable(listing_.path_of(listing_.entries[entry]).native());
   };
   if (match.kind == NameIndex::Match::Kind::none || (match.is_elsewhere && !takes_other_folders)) {
     if (!is_comment) {
+      // A footnote may be in any code page.
+      if (has_image_extension(name) || name.find(' ') == std::string::npos) {
+        require_unicode(name, line);
+      }
       missing_.add(name);
     }
     return std::nullopt;
@@ -119,6 +146,13 @@ void TableLines::warn(std::string_view what, const Tally& cases) const {
   // One table may be read for its labels and again for its columns.
   if (cases.count() > 0 && std::ranges::count(listing_.warnings, warning) == 0) {
     listing_.warnings.push_back(warning);
+  }
+}
+
+void require_unicode(std::string_view cell, size_t line) {
+  if (!is_utf8(cell)) {
+    detail::refuse(
+        not_unicode(fmt::format("'{}' on line {}", printable(cell.substr(0, 60)), line)));
   }
 }
 

@@ -8,7 +8,7 @@
 namespace calotype {
 
 /// From a file, a pipe or an archive's member, in UTF-8. Its errors name the table.
-std::string read_table(const std::filesystem::path& table);
+std::string read_table(const SourceOptions& options);
 
 class TableLines {
  public:
@@ -29,7 +29,8 @@ class TableLines {
  private:
   /// Nothing unless the name is of one entry.
   std::optional<size_t> entry_named(const std::string& name, bool takes_other_folders,
-                                    bool is_comment);
+                                    bool is_comment, size_t line);
+  void refuse_if_names_do_not_fit(size_t found) const;
 
   Listing& listing_;
   std::string_view text_;
@@ -40,6 +41,9 @@ class TableLines {
   Tally elsewhere_;
   Tally ambiguous_;
 };
+
+/// Throws for a cell that is no UTF-8.
+void require_unicode(std::string_view cell, size_t line);
 
 /// For a line whose stray quote has joined some rows.
 [[noreturn]] void refuse_open_quote(size_t line);

@@ -38,8 +38,10 @@ Tensor load(const Bytes& image, const PrepOptions& options = {}) {
 
 /// One upright picture at its own size, whatever the recipe's size, fit and filter.
 CALOTYPE_API Tensor decode(const std::filesystem::path& path,
-                           const PrepOptions& options = {.recipe = {.color = Color::rgb}});
+                           const PrepOptions& options = {
+                               .recipe = {.color = Color::rgb, .alpha = Alpha::drop}});
 CALOTYPE_API Tensor decode(EncodedImage image,
-                           const PrepOptions& options = {.recipe = {.color = Color::rgb}});
+                           const PrepOptions& options = {
+                               .recipe = {.color = Color::rgb, .alpha = Alpha::drop}});
 
 }  // namespace calotype

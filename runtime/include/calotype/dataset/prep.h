@@ -68,6 +68,9 @@ struct PrepOptions {
 
   Decoding decoder = Decoding::fast;
   SourceOptions sources = {};
+  Chosen chosen = {};
+  /// Replaces whatever has the output's name, except a source, and numbers the classes afresh.
+  bool overwrite = false;
 };
 
 /// Of the rows, how many come from files that other loaders tend to get wrong.

@@ -75,7 +75,8 @@ struct CALOTYPE_API Recipe {
   std::array<int, 2> resize_to = {0, 0};
   /// Red, green and blue, in place of `pad_value`.
   std::optional<std::array<int, 3>> pad_color = std::nullopt;
-  Alpha alpha = Alpha::drop;
+  /// Indices ignore it.
+  Alpha alpha = Alpha::white;
 
   [[nodiscard]] int channels() const {
     return color == Color::gray || color == Color::index ? 1 : 3;
@@ -87,6 +88,15 @@ struct CALOTYPE_API Recipe {
   [[nodiscard]] Dims shape(int64_t rows) const;
 
   bool operator==(const Recipe&) const = default;
+};
+
+/// Which of a recipe's defaults were asked for. One that was not is refused where it would spoil
+/// the pictures, and a stored dataset keeps its own rule for alpha.
+struct Chosen {
+  bool color = false;
+  bool alpha = false;
+  bool depth = false;
+  bool scale = false;
 };
 
 CALOTYPE_API Recipe recipe_of(Preset preset);

@@ -57,6 +57,13 @@ struct LoaderOptions {
   /// Another number gives other draws in the same order. Ranks that may be dealt the same image
   /// should each have their own.
   uint32_t draws_branch = 0;
+  /// By default alpha is dropped, but a source whose pictures are wholly in their alpha is refused.
+  std::optional<Alpha> alpha = std::nullopt;
+  /// 16 keeps the samples of 16-bit files. By default it is 8, unless that leaves them nearly
+  /// black.
+  std::optional<int> depth = std::nullopt;
+  /// Takes rgb even from a dataset that prep() made gray unasked.
+  bool color_is_chosen = false;
 };
 
 struct Batch {

@@ -3,14 +3,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 // Which images of a source are taken, and where their labels come from.
 namespace calotype {
 
-/// With `number`, class folders named 0, 1, ... 10 get those labels.
-enum class ClassOrder { name, number };
+/// With `number`, class folders named 0, 1, ... 10 get those labels. `unset` is as `name`, but
+/// refuses such folders.
+enum class ClassOrder { name, number, unset };
 
 /// A file whose images the caller has found, such as a Parquet file.
 struct IndexedFile {
@@ -31,15 +33,19 @@ struct IndexedFile {
   std::shared_ptr<const void> owner = nullptr;
 };
 
-/// docs/reference/datasets.md has the rules.
+/// docs/reference/classes.md has the rules.
 struct SourceOptions {
   /// A table of names and labels. Only the images in it are taken.
   std::filesystem::path labels = {};
   /// A heading, or a position from 1. Needed only where the table is ambiguous.
   std::string name_column = {};
   std::string label_column = {};
-  ClassOrder class_order = ClassOrder::name;
+  ClassOrder class_order = ClassOrder::unset;
   std::vector<std::shared_ptr<const IndexedFile>> indexed = {};
+  /// All the classes, in the order of their numbers. With none, no image gets a label.
+  std::optional<std::vector<std::string>> classes = std::nullopt;
+  /// The code page, such as "cp1252", of a table, a list or a zip's names that are not Unicode.
+  std::string encoding = {};
 };
 
 }  // namespace calotype

@@ -1,0 +1,229 @@
+#include "runtime/images/survey.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bitset>
+
+#include "runtime/codecs/decoder.h"
+#include "runtime/core/interruption.h"
+#include "runtime/core/option_error.h"
+#include "runtime/dispatch/variants.h"
+#include "runtime/images/samples.h"
+#include "runtime/io/failures.h"
+
+namespace calotype {
+namespace {
+
+constexpr size_t most_surveyed = 16;
+/// A larger picture would cost more memory than a look is worth.
+constexpr int64_t most_surveyed_pixels = 64'000'000;
+
+bool is_only_in_alpha(const ImageView& picture) {
+  const int colors = picture.channels - 1;
+  bool has_shape = false;
+  for (int y = 0; y < picture.height; ++y) {
+    for (const uint8_t* pixel = picture.row(y); pixel < picture.row(y) + picture.row_bytes();
+         pixel += picture.channels) {
+      if (!std::equal(pixel, pixel + colors, picture.data)) {
+        return false;
+      }
+      has_shape |= pixel[colors] != picture.data[colors];
+    }
+  }
+  return has_shape;
+}
+
+/// A photo with a palette has many entries, and few equal neighbours.
+bool is_like_a_mask(std::span<const uint8_t> indices) {
+  std::bitset<256> used;
+  size_t changes = 0;
+  for (size_t k = 0; k < indices.size(); ++k) {
+    used.set(indices[k]);
+    changes += k > 0 && indices[k] != indices[k - 1] ? 1 : 0;
+  }
+  return used.count() <= 32 || 10 * changes < indices.size();
+}
+
+std::span<const uint8_t> bytes_in(const ImageView& picture) {
+  return {picture.data, picture.row_bytes() * picture.height};
+}
+
+bool has_colors(const ImageView& picture) {
+  const std::span<const uint8_t> rgb = bytes_in(picture);
+  // A lossy file of a gray picture is a little off.
+  constexpr int slack = 4;
+  for (size_t k = 0; picture.channels == 3 && k < rgb.size(); k += 3) {
+    if (std::abs(rgb[k] - rgb[k + 1]) > slack || std::abs(rgb[k + 2] - rgb[k + 1]) > slack) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// How many files gave each answer to one question, and the first that said yes.
+struct Answers {
+  size_t yes = 0;
+  size_t no = 0;
+  size_t example = 0;
+
+  void add(bool holds, size_t file) {
+    example = holds && yes == 0 ? file : example;
+    ++(holds ? yes : no);
+  }
+};
+
+class Surveyor {
+ public:
+  explicit Surveyor(SurveyQuestions questions) : asks_(questions) {}
+
+  [[nodiscard]] bool has_questions() const {
+    return asks_.depth || asks_.alpha || asks_.masks || asks_.color;
+  }
+
+  void look_at(ByteSource& source, size_t file) {
+    const ImageHeader header = open(source, {.alpha = true}).header();
+    if (int64_t{header.width} * header.height > most_surveyed_pixels) {
+      return;
+    }
+    const bool has_alpha = header.decoded_channels % 2 == 0;
+    ++readable_;
+    if (asks_.depth && header.bit_depth == 16) {
+      dim_.add(are_dim(bytes_in(decode(source, {}))), file);
+      asks_.depth = dim_.no == 0;
+    }
+    if (asks_.alpha) {
+      in_alpha_.add(has_alpha && is_only_in_alpha(decode(source, {.alpha = true})), file);
+      asks_.alpha = in_alpha_.no < 3;
+    }
+    if (asks_.masks) {
+      masks_.add(header.color == "palette" && !header.has_gray_ramp && !has_alpha &&
+                     header.format != Format::gif &&
+                     is_like_a_mask(bytes_in(decode(source, {.indices = true}))) &&
+                     has_colors(decode(source, {})),
+                 file);
+      asks_.masks = masks_.no == 0;
+    }
+    if (asks_.color && !header.color.starts_with("gray")) {
+      colored_.add(has_colors(decode(source, {}, 8)), file);
+      asks_.color = colored_.yes == 0 && colored_.no < 4;
+    }
+  }
+
+  [[nodiscard]] bool conclude(FunctionRef<std::string(size_t)> name) const {
+    if (asks_.depth && (dim_.yes > 1 || 2 * dim_.yes > readable_)) {
+      throw dim_samples(name(dim_.example));
+    }
+    if (asks_.alpha && in_alpha_.yes > in_alpha_.no) {
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("its picture is wholly in its alpha, which Pillow's convert() drops; "
+                              "{} lays it over white, and {} goes on",
+                              option_words("alpha", "white"), option_words("alpha", "drop")))
+          .about(name(in_alpha_.example));
+    }
+    if (asks_.masks && masks_.yes > 0) {
+      throw palette_masks(name(masks_.example));
+    }
+    return colored_.yes > 0;
+  }
+
+ private:
+  Decoder& open(ByteSource& source, const Extras& extras) {
+    decoder_.reset();
+    reader_.open(source);
+    decoder_ = open_image(reader_, Luma::bt601, Wanted::color);
+    decoder_->keep(extras);
+    return *decoder_;
+  }
+
+  ImageView decode(ByteSource& source, const Extras& extras, int reduction = 1) {
+    Decoder& decoder = open(source, extras);
+    reduction = reduction > 1 && decoder.reduce(reduction) ? reduction : 1;
+    const ImageHeader& header = decoder.header();
+    const MutableImageView picture =
+        buffer_.reshape((header.width + reduction - 1) / reduction,
+                        (header.height + reduction - 1) / reduction, header.pixel_bytes());
+    // A fast path would use the alpha up.
+    if (extras.alpha || decoder.fast_path_bytes() == 0 ||
+        decoder.decode_fast({picture, {}, widest_isa(), workspace_}) == DecodePath::library) {
+      decoder.decode(picture);
+    }
+    return picture;
+  }
+
+  SurveyQuestions asks_;
+  ByteReader reader_{ByteReader::header_chunk};
+  std::unique_ptr<Decoder> decoder_;
+  ImageBuffer buffer_;
+  ImageBuffer workspace_;
+  size_t readable_ = 0;
+  Answers dim_;
+  Answers in_alpha_;
+  Answers masks_;
+  Answers colored_;
+};
+
+}  // namespace
+
+Error dim_samples(std::string_view file) {
+  return Error(ErrorCode::invalid_argument,
+               fmt::format("its 16-bit samples stay under 16,384, so 8 bits would be nearly black; "
+                           "{} keeps them, and {} goes on",
+                           option_words("depth", "16"), option_words("depth", "8")))
+      .about(file);
+}
+
+Error palette_masks(std::string_view file) {
+  return Error(ErrorCode::invalid_argument,
+               fmt::format("looks like a mask with a palette; {} keeps its labels, and {} or {} "
+                           "takes its colours",
+                           option_words("color", "index"), option_words("color", "rgb"),
+                           option_words("color", "gray")))
+      .about(file);
+}
+
+bool survey(size_t count, SurveyQuestions questions,
+            FunctionRef<std::unique_ptr<ByteSource>(size_t)> open,
+            FunctionRef<std::string(size_t)> name) {
+  std::unique_ptr<ByteSource> source;
+  Surveyor surveyor(questions);
+  const size_t files = std::min(count, most_surveyed);
+  for (size_t k = 0; k < files && surveyor.has_questions(); ++k) {
+    stop_if_interrupted();
+    const size_t file = k * count / files;
+    try {
+      retry_while_scarce([&] {
+        source.reset();
+        source = open(file);
+        source ? surveyor.look_at(*source, file) : void();
+      });
+    } catch (const Error& error) {
+      if (!is_fault_of_image(error)) {
+        rethrow_about(error, name(file));
+      }
+    }
+  }
+  return surveyor.conclude(name);
+}
+
+bool survey(const Listing& listing, SurveyQuestions questions) {
+  // A compressed tar gives only its first members quickly.
+  std::vector<uint32_t> order = listing.stream_order();
+  order.resize(std::min(order.size(), most_surveyed));
+  const auto entry_at = [&](size_t k) -> const Entry& {
+    return listing.entries[order.empty() ? k : order[k]];
+  };
+  const bool has_color = survey(
+      order.empty() ? listing.entries.size() : order.size(), questions,
+      [&](size_t k) { return entry_at(k).problem.empty() ? listing.open(entry_at(k)) : nullptr; },
+      [&](size_t k) { return listing.path_of(entry_at(k)).native(); });
+  for (size_t k = 0; k < order.size(); ++k) {
+    if (const std::shared_ptr<const Archive>& archive =
+            listing.sources[entry_at(k).source].archive) {
+      archive->close_stream();
+    }
+  }
+  return has_color;
+}
+
+}  // namespace calotype

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "calotype/core/function_ref.h"
+#include "calotype/dataset/recipe.h"
+#include "runtime/sources/listing.h"
+
+// Looks at a few files of a source, to refuse a default that would spoil all its pictures. One odd
+// file decides nothing.
+namespace calotype {
+
+struct SurveyQuestions {
+  /// Would 8 bits leave 16-bit pictures nearly black?
+  bool depth = false;
+  /// Would dropping the alpha leave nothing?
+  bool alpha = false;
+  /// Are the files palette masks?
+  bool masks = false;
+  /// Has any file colour?
+  bool color = false;
+};
+
+/// Throws if the answer to one of the first three is yes, and returns the answer to the last.
+/// `open` may give null. Files that cannot be read do not count.
+bool survey(size_t count, SurveyQuestions questions,
+            FunctionRef<std::unique_ptr<ByteSource>(size_t)> open,
+            FunctionRef<std::string(size_t)> name);
+bool survey(const Listing& listing, SurveyQuestions questions);
+
+Error dim_samples(std::string_view file);
+Error palette_masks(std::string_view file);
+
+}  // namespace calotype
