@@ -75,8 +75,8 @@ target_link_libraries(calotype_codecs PUBLIC calotype_io
   PRIVATE JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF ${AVIF_LIBRARY} ${WEBP_LIBRARY}
     ${DEFLATE_LIBRARY} ${ISAL_LIBRARY})
 
-add_layer(sources archive_scan.cpp entry_opener.cpp listing.cpp path_list.cpp scan.cpp shards.cpp
-  sidecars.cpp
+add_layer(sources archive_scan.cpp entry_opener.cpp labelling.cpp listing.cpp path_list.cpp scan.cpp
+  shards.cpp sidecars.cpp
   archives/archive.cpp archives/deflate64.cpp archives/libarchive_reader.cpp archives/tar.cpp
   archives/unpacked_stream.cpp archives/zip.cpp
   labels/class_folders.cpp labels/classes.cpp labels/json_lines.cpp labels/label_table.cpp

@@ -179,7 +179,7 @@ void add_datasets(nb::module_& module) {
     }
     return names;
   });
-  module.def("train_paths_beside", train_paths_beside);
+  module.def("train_beside", train_beside);
   module.def("parse_config", [](const nb::dict& given, const std::string& config) {
     return with_choices(
         {{.recipe = recipe_from_config(parse_json(config)), .chosen = chosen_by_config}}, given);

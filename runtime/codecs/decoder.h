@@ -56,11 +56,13 @@ struct Extras {
   bool sixteen_bits = false;
   /// A second or a fourth channel.
   bool alpha = false;
+  /// That channel is only to lay the picture over white, which a fast path may do itself.
+  bool is_over_white = false;
 };
 
 /// With the rounding of Pillow's alpha_composite.
-constexpr uint32_t over_white(uint32_t sample, uint32_t alpha) {
-  const uint32_t sum = sample * alpha + 255 * (255 - alpha) + 128;
+constexpr uint32_t laid_over(uint32_t sample, uint32_t alpha, uint32_t ground = 255) {
+  const uint32_t sum = sample * alpha + ground * (255 - alpha) + 128;
   return ((sum >> 8) + sum) >> 8;
 }
 
@@ -87,7 +89,7 @@ class Decoder {
   [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }
 
   /// In place of decode(). If it gives up, it returns `library`, and decode() can still follow.
-  /// It may lay an alpha over white itself, and then takes that channel from the header.
+  /// If it uses the alpha up, it takes that channel from the header.
   virtual DecodePath decode_fast(const FastPath& /*fast*/) { return DecodePath::library; }
 
  protected:

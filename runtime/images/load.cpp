@@ -80,6 +80,35 @@ void heed_remarks(std::span<const ImageInput> inputs, std::span<const Remarks> r
   }
 }
 
+/// A first row that is all one colour is the only sign that white has hidden the pictures.
+void check_not_blanked(std::span<const ImageInput> inputs, const Tensor& rows,
+                       const PrepOptions& options) {
+  const Recipe& recipe = options.recipe;
+  if (inputs.empty() || options.chosen.alpha || recipe.alpha != Alpha::white ||
+      recipe.color == Color::index) {
+    return;
+  }
+  const auto* first = static_cast<const uint8_t*>(rows.data_ptr());
+  const int64_t step =
+      int64_t{size_of(recipe.dtype)} * (recipe.layout == Layout::hwc ? recipe.channels() : 1);
+  const int64_t bytes = recipe.row_bytes() / (recipe.layout == Layout::hwc ? 1 : recipe.channels());
+  if (std::memcmp(first, first + step, bytes - step) != 0) {
+    return;
+  }
+  const auto open = [&](size_t k) -> std::unique_ptr<ByteSource> {
+    if (const auto* encoded = std::get_if<EncodedImage>(&inputs[k])) {
+      return std::make_unique<MemorySource>(*encoded);
+    }
+    const auto* path = std::get_if<fs::path>(&inputs[k]);
+    // A pipe has been read already.
+    std::error_code ignored;
+    return path != nullptr && fs::is_regular_file(*path, ignored)
+               ? std::make_unique<FileSource>(*path)
+               : nullptr;
+  };
+  survey(inputs.size(), {.white = true}, open, [&](size_t k) { return name_of_input(inputs, k); });
+}
+
 /// The recipe's colour, type and layout, with a framing that moves no pixel.
 Recipe without_framing(const Recipe& recipe) {
   return {.width = 1,
@@ -159,6 +188,7 @@ Tensor load_inputs(std::span<const ImageInput> inputs, const PrepOptions& option
     }
     throw;
   }
+  check_not_blanked(inputs, rows, options);
   heed_remarks(inputs, remarks, options);
   return rows;
 }

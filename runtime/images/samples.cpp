@@ -10,21 +10,21 @@
 namespace calotype {
 namespace {
 
-void lay_over_white(uint8_t* samples, size_t pixels, size_t colors) {
+void lay_over(uint32_t ground, uint8_t* samples, size_t pixels, size_t colors) {
   for (size_t k = 0; k < pixels; ++k) {
     const uint32_t alpha = samples[k * (colors + 1) + colors];
     for (size_t c = 0; c < colors; ++c) {
-      samples[k * colors + c] = over_white(samples[k * (colors + 1) + c], alpha);
+      samples[k * colors + c] = laid_over(samples[k * (colors + 1) + c], alpha, ground);
     }
   }
 }
 
-void lay_wide_over_white(uint16_t* samples, size_t pixels, size_t colors) {
+void lay_wide_over(uint32_t ground, uint16_t* samples, size_t pixels, size_t colors) {
   for (size_t k = 0; k < pixels; ++k) {
     const uint32_t alpha = samples[k * (colors + 1) + colors];
     for (size_t c = 0; c < colors; ++c) {
       samples[k * colors + c] =
-          (samples[k * (colors + 1) + c] * alpha + 65535 * (65535 - alpha) + 32767) / 65535;
+          (samples[k * (colors + 1) + c] * alpha + ground * (65535 - alpha) + 32767) / 65535;
     }
   }
 }
@@ -58,7 +58,8 @@ void narrow_indices(uint8_t* samples, size_t pixels) {
 
 Extras extras_for(const Recipe& recipe) {
   const bool indices = recipe.color == Color::index;
-  return {indices, indices || recipe.depth == 16, !indices && recipe.alpha == Alpha::white};
+  return {indices, indices || recipe.depth == 16, !indices && recipe.alpha != Alpha::drop,
+          recipe.alpha == Alpha::white};
 }
 
 bool are_dim(std::span<const uint8_t> high_bytes) {
@@ -79,10 +80,11 @@ MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& r
   }
   const size_t pixels = size_t{1} * decoded.width * decoded.height;
   if (header.decoded_channels % 2 == 0) {
+    const uint32_t ground = recipe.alpha == Alpha::black ? 0 : 255;
     const size_t colors = --header.decoded_channels;
     header.sample_bytes == 1
-        ? lay_over_white(decoded.data, pixels, colors)
-        : lay_wide_over_white(reinterpret_cast<uint16_t*>(decoded.data), pixels, colors);
+        ? lay_over(ground, decoded.data, pixels, colors)
+        : lay_wide_over(257 * ground, reinterpret_cast<uint16_t*>(decoded.data), pixels, colors);
   }
   header.is_dim = header.bit_depth == 16 && header.sample_bytes == 1 &&
                   are_dim({decoded.data, pixels * header.decoded_channels});

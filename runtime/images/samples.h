@@ -14,8 +14,8 @@ bool are_dim(std::span<const uint8_t> high_bytes);
 /// The refusal of a mask whose compression is lossy.
 Error lossy_mask(Format format);
 
-/// Lays transparent pixels over white, and makes indices one channel of the recipe's depth. It
-/// works in place, and updates the header. Throws ErrorCode::bad_data for colours or lossy
+/// Lays transparent pixels over their ground, and makes indices one channel of the recipe's depth.
+/// It works in place, and updates the header. Throws ErrorCode::bad_data for colours or lossy
 /// samples, which are no indices.
 MutableImageView finish_samples(const MutableImageView& decoded, const Recipe& recipe,
                                 ImageHeader& header);

@@ -19,19 +19,28 @@ constexpr size_t most_surveyed = 16;
 /// A larger picture would cost more memory than a look is worth.
 constexpr int64_t most_surveyed_pixels = 64'000'000;
 
-bool is_only_in_alpha(const ImageView& picture) {
+// A lossy file of a gray or plain picture is a little off.
+constexpr int level_slack = 4;
+
+/// Whether a picture with alpha shows something, but nothing once that is dropped, or over white.
+bool is_blanked(const ImageView& picture, bool is_over_white) {
   const int colors = picture.channels - 1;
-  bool has_shape = false;
+  const auto shown = [&](const uint8_t* pixel, int c) {
+    return static_cast<int>(is_over_white ? laid_over(pixel[c], pixel[colors]) : pixel[c]);
+  };
+  bool varies = false;
   for (int y = 0; y < picture.height; ++y) {
     for (const uint8_t* pixel = picture.row(y); pixel < picture.row(y) + picture.row_bytes();
          pixel += picture.channels) {
-      if (!std::equal(pixel, pixel + colors, picture.data)) {
-        return false;
+      for (int c = 0; c <= colors; ++c) {
+        if (c < colors && std::abs(shown(pixel, c) - shown(picture.data, c)) > level_slack) {
+          return false;
+        }
+        varies |= std::abs(pixel[c] - picture.data[c]) > level_slack;
       }
-      has_shape |= pixel[colors] != picture.data[colors];
     }
   }
-  return has_shape;
+  return varies;
 }
 
 /// A photo with a palette has many entries, and few equal neighbours.
@@ -51,10 +60,9 @@ std::span<const uint8_t> bytes_in(const ImageView& picture) {
 
 bool has_colors(const ImageView& picture) {
   const std::span<const uint8_t> rgb = bytes_in(picture);
-  // A lossy file of a gray picture is a little off.
-  constexpr int slack = 4;
   for (size_t k = 0; picture.channels == 3 && k < rgb.size(); k += 3) {
-    if (std::abs(rgb[k] - rgb[k + 1]) > slack || std::abs(rgb[k + 2] - rgb[k + 1]) > slack) {
+    if (std::abs(rgb[k] - rgb[k + 1]) > level_slack ||
+        std::abs(rgb[k + 2] - rgb[k + 1]) > level_slack) {
       return true;
     }
   }
@@ -78,7 +86,7 @@ class Surveyor {
   explicit Surveyor(SurveyQuestions questions) : asks_(questions) {}
 
   [[nodiscard]] bool has_questions() const {
-    return asks_.depth || asks_.alpha || asks_.masks || asks_.color;
+    return asks_.depth || asks_.alpha || asks_.white || asks_.masks || asks_.color;
   }
 
   void look_at(ByteSource& source, size_t file) {
@@ -92,9 +100,10 @@ class Surveyor {
       dim_.add(are_dim(bytes_in(decode(source, {}))), file);
       asks_.depth = dim_.no == 0;
     }
-    if (asks_.alpha) {
-      in_alpha_.add(has_alpha && is_only_in_alpha(decode(source, {.alpha = true})), file);
-      asks_.alpha = in_alpha_.no < 3;
+    if ((asks_.alpha || asks_.white) && has_alpha && blanked_.no < 3) {
+      const ImageView picture = decode(source, {.alpha = true});
+      blanked_.add(is_blanked(picture, asks_.white), file);
+      is_bright_ = blanked_.example == file ? asks_.white || picture.data[0] > 127 : is_bright_;
     }
     if (asks_.masks) {
       masks_.add(header.color == "palette" && !header.has_gray_ramp && !has_alpha &&
@@ -114,12 +123,13 @@ class Surveyor {
     if (asks_.depth && (dim_.yes > 1 || 2 * dim_.yes > readable_)) {
       throw dim_samples(name(dim_.example));
     }
-    if (asks_.alpha && in_alpha_.yes > in_alpha_.no) {
+    if (blanked_.yes > 2 || 2 * blanked_.yes > readable_) {
       throw Error(ErrorCode::invalid_argument,
-                  fmt::format("its picture is wholly in its alpha, which Pillow's convert() drops; "
-                              "{} lays it over white, and {} goes on",
-                              option_words("alpha", "white"), option_words("alpha", "drop")))
-          .about(name(in_alpha_.example));
+                  fmt::format("would be blank {}; {} shows the picture, and {} goes on",
+                              asks_.white ? "over white" : "without its alpha",
+                              option_words("alpha", is_bright_ ? "black" : "white"),
+                              option_words("alpha", "drop")))
+          .about(name(blanked_.example));
     }
     if (asks_.masks && masks_.yes > 0) {
       throw palette_masks(name(masks_.example));
@@ -143,8 +153,7 @@ class Surveyor {
     const MutableImageView picture =
         buffer_.reshape((header.width + reduction - 1) / reduction,
                         (header.height + reduction - 1) / reduction, header.pixel_bytes());
-    // A fast path would use the alpha up.
-    if (extras.alpha || decoder.fast_path_bytes() == 0 ||
+    if (decoder.fast_path_bytes() == 0 ||
         decoder.decode_fast({picture, {}, widest_isa(), workspace_}) == DecodePath::library) {
       decoder.decode(picture);
     }
@@ -158,7 +167,8 @@ class Surveyor {
   ImageBuffer workspace_;
   size_t readable_ = 0;
   Answers dim_;
-  Answers in_alpha_;
+  Answers blanked_;
+  bool is_bright_ = false;
   Answers masks_;
   Answers colored_;
 };

@@ -16,13 +16,15 @@ struct SurveyQuestions {
   bool depth = false;
   /// Would dropping the alpha leave nothing?
   bool alpha = false;
+  /// Would laying them over white leave nothing?
+  bool white = false;
   /// Are the files palette masks?
   bool masks = false;
   /// Has any file colour?
   bool color = false;
 };
 
-/// Throws if the answer to one of the first three is yes, and returns the answer to the last.
+/// Returns the answer to the last question, and throws if that to another is yes.
 /// `open` may give null. Files that cannot be read do not count.
 bool survey(size_t count, SurveyQuestions questions,
             FunctionRef<std::unique_ptr<ByteSource>(size_t)> open,

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <mutex>
 #include <utility>
@@ -20,6 +21,7 @@ struct sigaction earlier_bus_action;
 size_t lost_page_size = 0;
 
 void on_bus_error(int number, siginfo_t* info, void* /*context*/) {
+  const int error_before = errno;
   const auto [mapping, has_lost] = guarded_read;
   const bool is_fault = info->si_code > 0;
   const size_t offset =
@@ -30,6 +32,7 @@ void on_bus_error(int number, siginfo_t* info, void* /*context*/) {
     const size_t start = offset - offset % lost_page_size;
     if (mmap(static_cast<char*>(info->si_addr) - (offset - start), mapping.size() - start,
              PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED) {
+      errno = error_before;
       return;
     }
   }

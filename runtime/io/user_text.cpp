@@ -69,7 +69,7 @@ std::string composed(std::string_view text) {
 
 std::string folded(std::string_view text) {
   if (!is_ascii(text)) {
-    return normalised(text, UTF8PROC_CASEFOLD);
+    return normalised(text, UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);
   }
   std::string lower(text);
   for (char& letter : lower) {

@@ -8,6 +8,7 @@
 #include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
+#include "runtime/io/hash.h"
 
 namespace calotype {
 
@@ -49,6 +50,20 @@ std::string Catalog::name(int64_t position) const {
   const bool has_one_class = source.archive && classes_.size() == 1 && label(position) == 0;
   const std::string_view name = source.without_wrapper(stored);
   return std::string(name.substr(has_one_class ? name.find('/') + 1 : 0));
+}
+
+std::string Catalog::identity(int64_t position) const {
+  const std::shared_ptr<const Archive>& archive = sources_[items_[position].source].archive;
+  const bool is_row_number = archive && archive->kind() == Archive::Kind::indexed &&
+                             to_number<size_t>(stored_path(position));
+  if (encoded_.empty() && !is_row_number) {
+    return name(position);
+  }
+  // The end is enough, and spares reading a whole dataset.
+  const std::unique_ptr<ByteSource> image = open(position);
+  std::array<uint8_t, 256> end{};
+  image->read_at(image->size() - std::min<uint64_t>(image->size(), end.size()), end);
+  return to_hex(hash_of(end) ^ image->size());
 }
 
 std::string Catalog::stored_path(int64_t position) const {

@@ -29,6 +29,7 @@ class Catalog final : public SampleSource {
   [[nodiscard]] int64_t label(int64_t position) const override { return items_[position].label; }
   [[nodiscard]] std::filesystem::path path(int64_t position) const override;
   [[nodiscard]] std::string name(int64_t position) const override;
+  [[nodiscard]] std::string identity(int64_t position) const override;
   void check_source_of(int64_t position) const override;
   [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const override;
   void read(int64_t position, const Request& request) const override;

@@ -57,6 +57,9 @@ class Subset final : public SampleSource {
   [[nodiscard]] std::string name(int64_t position) const override {
     return whole_->name(positions_[position]);
   }
+  [[nodiscard]] std::string identity(int64_t position) const override {
+    return whole_->identity(positions_[position]);
+  }
   void check_source_of(int64_t position) const override {
     whole_->check_source_of(positions_[position]);
   }

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include "runtime/core/option_error.h"
+#include "runtime/core/text.h"
 #include "runtime/dataset/store/reader.h"
+#include "runtime/io/hash.h"
 #include "runtime/loader/sample_source.h"
 
 // The rows of a prepared dataset as the pictures of a Loader.
@@ -35,6 +37,14 @@ class PreparedSource final : public SampleSource {
   [[nodiscard]] std::string name(int64_t position) const override {
     const auto [part, row] = dataset_->locate(position);
     return part->stored.store.index.rows[row].path;
+  }
+
+  [[nodiscard]] std::string identity(int64_t position) const override {
+    const auto [part, row] = dataset_->locate(position);
+    const Record record = part->stored.store.index.rows[row];
+    return to_number<size_t>(record.path)
+               ? to_hex(record.outcome.fingerprint.value_or(Fingerprint()).hash)
+               : record.path;
   }
 
   void check_keeps_color() const override {

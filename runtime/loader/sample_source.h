@@ -52,6 +52,9 @@ class SampleSource {
   /// The path below the source, without an archive's wrapping folder. For a listed file, its name.
   [[nodiscard]] virtual std::string name(int64_t position) const = 0;
 
+  /// What split() goes by: the name, or where that is only a position, a hash of the content.
+  [[nodiscard]] virtual std::string identity(int64_t position) const = 0;
+
   /// Throws if the folder in which this image was found has gone as a whole.
   virtual void check_source_of(int64_t /*position*/) const {}
 

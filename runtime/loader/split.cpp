@@ -26,7 +26,7 @@ void sort_by_rank(std::vector<int64_t>& members, const SampleSource& source,
   std::vector<std::pair<uint64_t, int64_t>> ranks;
   std::map<uint64_t, int> uses;
   for (const int64_t position : members) {
-    const std::string name = '/' + composed(source.name(position));
+    const std::string name = '/' + composed(source.identity(position));
     const size_t start = name.rfind(folder);
     const uint64_t rank =
         rank_of(name.substr(start == std::string::npos ? 1 : start + folder.size()), seed);

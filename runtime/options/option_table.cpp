@@ -201,6 +201,7 @@ constexpr auto all_options = std::to_array<Option>({
      [](Settings& to, Text text) {
        to.prep.recipe = adapt(to.prep.recipe, parse_choice<Color>(text, color_names, "colour"), {});
        to.prep.chosen.color = true;
+       to.prep.chosen.is_color_inherited = false;
      },
      stored_by_name<&Recipe::color, &color_names>("color")},
     {"fit", Type::name, "NAME",
@@ -238,7 +239,7 @@ constexpr auto all_options = std::to_array<Option>({
     {"pad_color", Type::reals, "R,G,B", "A fill for each channel, in place of <pad_value>", "",
      set_pad_color, unless_default(stored_pad_color)},
     {"alpha", Type::name, "NAME",
-     "white lays the image over white; drop ignores\ntransparency, as presets do", "white",
+     "white or black lays the image over that; drop ignores\ntransparency, as presets do", "white",
      [](Settings& to, Text text) {
        to.prep.recipe.alpha = parse_choice<Alpha>(text, alpha_names, "rule");
        to.prep.chosen.alpha = true;

@@ -37,16 +37,26 @@ bool shares_a_source(const Json& earlier, const Listing& listing) {
   const auto last_part = [](const fs::path& path) {
     return (fs::absolute(path).lexically_normal() / "").parent_path().filename();
   };
-  for (const Json& name : earlier.value("sources", Json::array())) {
-    const fs::path before = name_from_json(name);
-    if (std::ranges::any_of(listing.sources, [&](const Source& source) {
-          return id_of(before) ? id_of(before) == id_of(source.path)
-                               : last_part(before) == last_part(source.path);
-        })) {
-      return true;
-    }
+  std::set<std::optional<FileId>> ids;
+  std::set<fs::path> names;
+  for (const Source& source : listing.sources) {
+    ids.insert(id_of(source.path));
+    names.insert(last_part(source.path));
   }
-  return false;
+  return std::ranges::any_of(earlier.at("sources"), [&](const Json& name) {
+    const fs::path before = name_from_json(name);
+    return id_of(before) ? ids.contains(id_of(before)) : names.contains(last_part(before));
+  });
+}
+
+/// Not after np.save() over it.
+bool has_its_rows(const fs::path& array, const Json& earlier) {
+  try {
+    const NpyHeader header = read_npy_header(array);
+    return header.shape.size() > 1 && header.shape[0] == earlier.at("rows").size();
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool shares_a_name(const Json& earlier, const Listing& listing) {
@@ -57,6 +67,20 @@ bool shares_a_name(const Json& earlier, const Listing& listing) {
   return std::ranges::any_of(listing.entries, [&](const Entry& entry) {
     return names.contains(fs::path(entry.path).filename());
   });
+}
+
+/// Throws Json::exception, or returns false, unless the members that a rerun reads have their
+/// types.
+bool is_applied_list(const Json& list) {
+  const auto are_texts = [](const Json& all) { return std::ranges::all_of(all, &Json::is_string); };
+  const auto is_row = [](const Json& row) {
+    return row.value("source", 0) >= 0 &&
+           !(row.value("path", "") + row.value("file", "") + row.value("hash", "")).empty();
+  };
+  return list.at("version") == applied_list_version && are_texts(list.at("sources")) &&
+         are_texts(list.at("classes")) && list.at("rows").is_array() &&
+         std::ranges::all_of(list.at("rows"), is_row) &&
+         std::ranges::all_of(list.value("earlier_files", Json::array()), is_row);
 }
 
 void write_whole(AtomicFile& file, const Json& list) {
@@ -163,24 +187,23 @@ class FolderOutput final : public AppliedOutput {
  public:
   FolderOutput(const fs::path& folder, const Listing& listing, const Json& earlier, bool overwrites)
       : folder_(folder) {
+    const GoneFiles gone(earlier.is_null() ? Json() : earlier.at("sources"), listing);
     for (const char* member : {"rows", "earlier_files"}) {
       for (const Json& row : earlier.is_null() ? Json() : earlier.value(member, Json())) {
-        hashes_[name_from_json(row.value("file", ""))] = row.value("hash", "");
-        if (overwrites || member == std::string_view("rows")) {
-          removable_.insert(name_from_json(row.value("file", "")));
+        const std::string name = name_from_json(row.value("file", ""));
+        hashes_[name] = row.value("hash", "");
+        if (overwrites ||
+            gone.has(row.value("source", -1), name_from_json(row.value("path", "")))) {
+          removable_.insert(name);
         }
       }
     }
     std::set<FileId> sources;
     for (const Entry& entry : listing.entries) {
       sources.insert(entry.id);
-      if (entry.path.ends_with('/')) {
-        removable_.clear();
-      }
     }
     std::map<std::string, const Entry*> owners;
     for (const Entry& entry : listing.entries) {
-      // Its earlier output may be the only copy, if it cannot be read now.
       removable_.erase(name_of(entry));
       if (!entry.problem.empty()) {
         continue;
@@ -302,8 +325,7 @@ Json earlier_applied_list(const fs::path& output, bool overwrites) {
   Json list;
   try {
     list = id_of(path) ? parse_json(read_text(path)) : Json();
-    if (list.is_null() ||
-        (list.at("version") == applied_list_version && list.at("rows").is_array())) {
+    if (list.is_null() || is_applied_list(list)) {
       return id_of(output) ? list : Json();
     }
   } catch (const Json::exception&) {
@@ -326,7 +348,7 @@ std::unique_ptr<AppliedOutput> open_applied_output(const fs::path& output, const
   }
   const std::optional<struct stat> status = status_of(output);
   if (!overwrites && status && status->st_size > 0 &&
-      (earlier.is_null() || id_of(index_path(output)))) {
+      (earlier.is_null() || id_of(index_path(output)) || !has_its_rows(output, earlier))) {
     throw not_applied(output);
   }
   make_folders(folder_of(output));

@@ -66,8 +66,8 @@ class Run {
                  {"classes", names_to_json(listing_.classes)},
                  {"rows", rows_},
                  {"skipped", skipped_}};
-    if (alpha_ == Alpha::white) {
-      list["alpha"] = "white";
+    if (alpha_ != Alpha::drop) {
+      list["alpha"] = alpha_names[static_cast<size_t>(alpha_)];
     }
     output_.commit(std::move(list));
     summary_.seconds = watch.seconds();
@@ -197,12 +197,16 @@ ApplySummary apply(std::span<const std::filesystem::path> sources,
   for (const std::string& warning : listing.warnings) {
     options.on_warning(warning);
   }
-  survey(listing, {.depth = !reading.chosen.depth && !goes_on});
+  survey(listing,
+         {.depth = !reading.chosen.depth && !goes_on, .white = !reading.chosen.alpha && !goes_on});
   const std::unique_ptr<AppliedOutput> written =
       open_applied_output(output, listing, earlier, reading.overwrite);
-  const bool keeps_drop = goes_on && !reading.chosen.alpha && !earlier.contains("alpha");
-  ApplySummary summary =
-      Run(listing, *written, options, keeps_drop ? Alpha::drop : reading.recipe.alpha).finish();
+  Alpha alpha = reading.recipe.alpha;
+  if (goes_on && !reading.chosen.alpha) {
+    const Json stored = earlier.value("alpha", Json());
+    alpha = stored == "white" ? Alpha::white : stored == "black" ? Alpha::black : Alpha::drop;
+  }
+  ApplySummary summary = Run(listing, *written, options, alpha).finish();
   if (const std::string warning = written->warning(); !warning.empty()) {
     options.on_warning(warning);
   }

@@ -61,11 +61,10 @@ class ArchiveScanner {
       refuse_if_only_archives();
     }
     Source& source = listing_.sources.back();
-    source.has_own_labels =
-        label_shard(listing_, first_, shard_labels_, !options_.needs_labels || !suffixes_.empty());
+    source.has_own_labels = label_shard(listing_, first_, shard_labels_, !options_.needs_labels);
     if (!source.has_own_labels) {
-      if (!is_zip() && suffixes_.empty() && options_.needs_labels) {
-        leave_out_further_images(listing_, first_, signs_.has_sidecars);
+      if (options_.needs_labels) {
+        leave_out_masks(listing_, first_);
       }
       // A plain tar with sidecars is a shard, and keeps its order.
       if (suffixes_.empty() || is_zip() || !links_.empty() || !outputs_.empty()) {
@@ -151,7 +150,7 @@ class ArchiveScanner {
                         const std::string& inner) {
     constexpr std::array<std::string_view, 1> tar = {"tar"};
     if (!is_zip() && name.starts_with(prefix_)) {
-      note_sidecar(member, name);
+      note_json(member, name);
     }
     if (is_shard_label(name)) {
       shard_labels_.add(name, head_of(member, 32));
@@ -165,24 +164,19 @@ class ArchiveScanner {
     }
   }
 
-  /// A shard's members come in runs, so it looks only beside the latest image and the latest file.
-  void note_sidecar(const ListedMember& member, const std::string& name) {
+  /// A shard's members come in runs, so it looks only at the latest image and the latest JSON.
+  void note_json(const ListedMember& member, const std::string& name) {
     constexpr std::array<std::string_view, 1> json = {"json"};
-    if (signs_.has_json_sidecars || shard_key_of(name) == name) {
-      return;
-    }
-    latest_key_ = shard_key_of(name);
-    latest_json_ = has_extension(name, json) ? std::optional(head_of(member, 4096)) : std::nullopt;
-    if (!entries().empty()) {
-      note_sample(entries().back().path);
+    if (!signs_.has_json_sidecars && has_extension(name, json)) {
+      latest_key_ = shard_key_of(name);
+      latest_json_ = head_of(member, 4096);
+      note_sample(entries().empty() ? "" : entries().back().path);
     }
   }
 
   void note_sample(std::string_view image) {
-    if (!signs_.has_json_sidecars && shard_key_of(image) == latest_key_) {
-      signs_.has_sidecars = true;
-      signs_.has_json_sidecars = latest_json_.has_value();
-      signs_.has_labels_in_json = latest_json_ && holds_a_label(*latest_json_);
+    if (!latest_key_.empty() && !signs_.has_json_sidecars && shard_key_of(image) == latest_key_) {
+      signs_ = {true, holds_a_label(latest_json_)};
     }
   }
 
@@ -349,7 +343,7 @@ class ArchiveScanner {
   std::vector<std::string> outputs_;
   ShardSigns signs_;
   std::string latest_key_;
-  std::optional<std::string> latest_json_;
+  std::string latest_json_;
   std::map<std::string, std::string, std::less<>> links_;
   ShardLabels shard_labels_;
   Hasher hasher_;

@@ -10,13 +10,12 @@ struct ArchiveOptions {
   /// The members with these suffixes go to the listing's columns.
   std::span<const std::string> sidecars;
   std::string_view encoding;
-  /// False for masks, and where a table gives the labels.
+  /// False for masks, and where a table or the sidecars give the labels.
   bool needs_labels = true;
 };
 
 /// What a tar has beside its images, under their names.
 struct ShardSigns {
-  bool has_sidecars = false;
   bool has_json_sidecars = false;
   /// Going by the first.
   bool has_labels_in_json = false;

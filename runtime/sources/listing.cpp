@@ -53,8 +53,8 @@ std::string_view without_image_extension(std::string_view name) {
 
 bool is_clutter(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"__MACOSX", "@eaDir", "#recycle", "lost+found", "RECYCLER", "$RECYCLE.BIN", "$Recycle.Bin",
-       "System Volume Information", "Thumbs.db", "desktop.ini"});
+      {"__MACOSX", "__pycache__", "@eaDir", "#recycle", "lost+found", "RECYCLER", "$RECYCLE.BIN",
+       "$Recycle.Bin", "System Volume Information", "Thumbs.db", "desktop.ini"});
   return (name.starts_with('.') && name != "..") || std::ranges::count(names, name) > 0;
 }
 
@@ -84,10 +84,11 @@ void leave_out_own_copies(Listing& listing, size_t first, std::span<const std::s
   for (const std::string& output : outputs) {
     const auto copies = starting_with(output);
     const std::string parent = output.substr(0, output.rfind('/', output.size() - 2) + 1);
-    if (!output.empty() && std::ranges::any_of(copies, [&](const Entry& copy) {
-          const std::string_view stem = without_image_extension(copy.path).substr(output.size());
-          return !starting_with(parent + std::string(stem) + '.').empty();
-        })) {
+    const auto is_copy = [&](const Entry& copy) {
+      const std::string_view stem = without_image_extension(copy.path).substr(output.size());
+      return !starting_with(parent + std::string(stem) + '.').empty();
+    };
+    if (!output.empty() && 2 * std::ranges::count_if(copies, is_copy) > std::ssize(copies)) {
       listing.ignored += copies.size();
       entries.erase(copies.begin(), copies.end());
     }

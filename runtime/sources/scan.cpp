@@ -10,16 +10,9 @@
 
 #include "calotype/io/format.h"
 #include "runtime/core/interruption.h"
-#include "runtime/core/option_error.h"
 #include "runtime/core/text.h"
 #include "runtime/io/failures.h"
-#include "runtime/io/user_text.h"
-#include "runtime/sources/archive_scan.h"
-#include "runtime/sources/labels/class_folders.h"
-#include "runtime/sources/labels/label_table.h"
-#include "runtime/sources/labels/split_names.h"
-#include "runtime/sources/labels/table_columns.h"
-#include "runtime/sources/labels/table_lines.h"
+#include "runtime/sources/labelling.h"
 #include "runtime/sources/path_list.h"
 #include "runtime/sources/shards.h"
 #include "runtime/sources/sidecars.h"
@@ -85,10 +78,19 @@ class Scanner {
       add_list(options_.list);
     }
     explain_if_empty();
-    assign_labels(sources);
+    clues_.has_several_folders = folder_names_.size() > 1;
+    label_listing(listing_, sources, options_, std::move(clues_),
+                  takes_only_names_ ? ListClasses() : classes_of);
   }
 
  private:
+  static std::vector<std::string> classes_of(std::span<const fs::path> sources,
+                                             const ScanOptions& options) {
+    Listing listing;
+    Scanner(listing, options, true).scan(sources);
+    return listing.classes;
+  }
+
   void add_source(const fs::path& source) {
     const std::optional<struct stat> status = status_of(source);
     if (!status) {
@@ -149,151 +151,8 @@ class Scanner {
     }
   }
 
-  void assign_labels(std::span<const fs::path> sources) {
-    const SourceOptions& given = options_.sources;
-    const bool has_table = !given.labels.empty();
-    if (!has_table && !(given.name_column + given.label_column).empty() && indexed_.empty()) {
-      throw OptionError("<name_column> and <label_column> need <labels>");
-    }
-    KnownClasses known = options_.known;
-    std::optional<TrainClasses> train;
-    known.listed_train = [&]() -> const TrainClasses& {
-      return train ? *train : train.emplace(train_beside(sources));
-    };
-    const auto is_known = [&](std::string_view name) {
-      const auto is_in = [&](const std::vector<std::string>& classes) {
-        return std::ranges::count(classes, composed(name), composed) > 0;
-      };
-      return given.classes ? is_in(*given.classes)
-                           : is_in(known.inherited) || is_in(known.earlier) ||
-                                 is_in(known.prepared_train.names) ||
-                                 (!has_table && is_in(known.listed_train().names));
-    };
-    LabelSet common = label_by_folders(listing_, is_known);
-    const std::optional<LabelSet> of_table =
-        has_table && !listing_.entries.empty() ? apply_table() : std::nullopt;
-    std::vector<const LabelSet*> sets(listing_.sources.size(), of_table ? &*of_table : &common);
-    for (size_t k = 0; k < sets.size() && !of_table; ++k) {
-      sets[k] = listing_.sources[k].has_own_labels ? &own_labels_[k] : &common;
-    }
-    try {
-      if (!of_table && !given.classes) {
-        doubt_folders(listing_, is_known);
-        doubt_json_shard(common);
-      }
-      number_classes(listing_, sets, given, known);
-    } catch (const ClassDoubt&) {
-      if (of_table || given.classes || (options_.needs_labels && options_.columns.empty())) {
-        throw;
-      }
-      listing_.forget_labels();
-      return;
-    }
-    // Folders with different names are likely to be the classes themselves.
-    const bool expects_labels = given.classes
-                                    ? !given.classes->empty()
-                                    : folder_names_.size() > 1 || !known.inherited.empty();
-    if (expects_labels && options_.needs_labels && !has_table && options_.columns.empty() &&
-        !listing_.entries.empty() && std::ranges::none_of(listing_.entries, [](const Entry& entry) {
-          return entry.label.has_value();
-        })) {
-      listing_.warnings.push_back(
-          fmt::format("no image has a label, because the classes are the folders inside a source; "
-                      "name the folder that holds the class folders, or give a table with {}",
-                      option_words("labels")));
-    }
-  }
-
-  /// Labels in "0.json" would be lost, and "train/0.jpg" would be in a class "train".
-  void doubt_json_shard(const LabelSet& folders) const {
-    for (const auto& [source, signs] : json_shards_) {
-      const bool has_folder = !folders.names.empty() || !listing_.sources[source].wrapper.empty();
-      if (folders.names.size() < 2 && (signs.has_labels_in_json || has_folder) &&
-          (options_.known.earlier.empty() || options_.known.earlier != folders.names)) {
-        throw ClassDoubt(listing_.sources[source].path.native(),
-                         fmt::format("has a .json beside each image, and no .cls; ct.Images takes "
-                                     "those with columns='json', and an empty {} takes no labels",
-                                     option_words("classes")));
-      }
-    }
-  }
-
-  /// Lists the training set beside a held-out split, such as "train" and "train.csv" beside "val"
-  /// and "val.csv". It has no classes if there is none.
-  [[nodiscard]] TrainClasses train_beside(std::span<const fs::path> sources) const {
-    if (takes_only_names_ || !options_.needs_labels) {
-      return {};
-    }
-    const auto twin_of = [](const fs::path& path) {
-      for (const fs::path& twin :
-           path.empty() ? std::vector<fs::path>() : train_paths_beside(path)) {
-        if (const auto inside = split_at_archive(twin);
-            id_of(twin) || (inside && twin.filename() != path.filename()) ||
-            (inside && twin.parent_path() != fs::absolute(path).parent_path())) {
-          return twin;
-        }
-      }
-      return fs::path();
-    };
-    ScanOptions options{
-        .sources = options_.sources, .list = twin_of(options_.list), .takes_streams = true};
-    options.sources.labels = twin_of(options_.sources.labels);
-    const Source& first = listing_.sources[0];
-    fs::path folder = twin_of(sources.empty() ? first.path / first.wrapper : sources[0]);
-    std::vector<fs::path> twins(sources.begin(), sources.end());
-    if (!indexed_.empty()) {
-      // The caller has indexed the training set's files too.
-      twins.clear();
-      for (const auto& [path, file] : indexed_) {
-        std::ranges::count(sources, path) == 0 ? twins.push_back(path) : void();
-      }
-      if (twins.empty()) {
-        return {};
-      }
-      folder = twins[0];
-    } else if (!folder.empty() && options.list.empty()) {
-      twins = {folder};
-    } else if (options.list.empty() && options.sources.labels.empty()) {
-      return {};
-    }
-    if (options.sources.labels.empty()) {
-      options.sources.name_column = options.sources.label_column = "";
-    }
-    Listing listing;
-    try {
-      Scanner(listing, options, true).scan(twins);
-    } catch (const ClassDoubt&) {
-      throw;
-    } catch (const Error& error) {
-      if (error.code() == ErrorCode::interrupted) {
-        throw;
-      }
-      return {};
-    }
-    const fs::path& table = options.sources.labels;
-    return {listing.classes, !table.empty() ? table : options.list.empty() ? folder : options.list};
-  }
-
   [[nodiscard]] int source() const { return static_cast<int>(listing_.sources.size()) - 1; }
   [[nodiscard]] const fs::path& root() const { return listing_.sources.back().path; }
-
-  /// Nothing if the table gives only columns.
-  std::optional<LabelSet> apply_table() {
-    const SourceOptions& given = options_.sources;
-    const std::string text = read_table(given);
-    std::optional<LabelSet> set;
-    try {
-      if (options_.columns.empty() || !given.label_column.empty()) {
-        set = label_by_text(listing_, text, given);
-      }
-      if (!options_.columns.empty()) {
-        add_table_columns(listing_, text, given, options_.columns);
-      }
-    } catch (const Error& error) {
-      rethrow_about(error, given.labels.native());
-    }
-    return set;
-  }
 
   [[nodiscard]] std::span<const std::string> sidecars() const {
     return std::span(options_.columns)
@@ -331,13 +190,19 @@ class Scanner {
     }
     std::ranges::sort(listing_.entries.begin() + first, listing_.entries.end(), {}, &Entry::path);
     leave_out_own_copies(listing_, first, std::exchange(outputs_, {}));
-    // An unpacked shard has the labels of the shard.
+    // An unpacked shard has the labels of the shard, unless its folders were a dataset's classes.
     ShardLabels labels = std::exchange(shard_labels_, {});
+    const std::vector<std::string>& earlier = options_.known.earlier;
     try {
       listing_.sources.back().has_own_labels =
+          4 * labels.size() > listing_.entries.size() - first &&
+          (earlier.empty() || earlier[0] == "0") &&
           label_shard(listing_, first, labels, !needs_own_labels());
     } catch (const Error& error) {
       throw error.about(source.native());
+    }
+    if (needs_own_labels()) {
+      leave_out_masks(listing_, first);
     }
     note_own_numbers();
     read_sidecars(first);
@@ -356,7 +221,7 @@ class Scanner {
     const ShardSigns signs =
         scan_archive(listing_, folder, {sidecars(), options_.sources.encoding, needs_own_labels()});
     if (signs.has_json_sidecars && !listing_.sources.back().has_own_labels) {
-      json_shards_.emplace_back(listing_.sources.size() - 1, signs);
+      clues_.json_shards.emplace(listing_.sources.size() - 1, signs);
     }
     note_own_numbers();
   }
@@ -367,7 +232,7 @@ class Scanner {
 
   void note_own_numbers() {
     if (listing_.sources.back().has_own_labels) {
-      own_labels_[listing_.sources.size() - 1] = {.origin = root()};
+      clues_.own_labels[listing_.sources.size() - 1] = {.origin = root()};
     }
   }
 
@@ -378,8 +243,8 @@ class Scanner {
     scan_indexed_file(listing_, *file);
     using Kind = LabelSet::Kind;
     const Kind named = file->sorts_classes ? Kind::cells : Kind::ordered;
-    own_labels_[listing_.sources.size() - 1] = {file->classes.empty() ? Kind::numbers : named,
-                                                file->classes, file->source};
+    clues_.own_labels[listing_.sources.size() - 1] = {file->classes.empty() ? Kind::numbers : named,
+                                                      file->classes, file->source};
   }
 
   void add(std::string_view path, const struct stat& status) {
@@ -406,6 +271,11 @@ class Scanner {
     for (fs::directory_iterator item(root() / prefix, error);
          !error && item != fs::directory_iterator(); item.increment(error)) {
       names.push_back(item->path().filename());
+      // A run of images shows that this is a class's folder, and only a table needs their names.
+      if (takes_only_names_ && names.size() == 16 && !prefix.empty() &&
+          options_.sources.labels.empty() && std::ranges::all_of(names, has_image_extension)) {
+        break;
+      }
     }
     ancestors_.push_back(folder);
     const size_t files_before = files_;
@@ -500,9 +370,7 @@ class Scanner {
   /// Of the folder that is being listed.
   ShardLabels shard_labels_;
   std::vector<std::string> outputs_;
-  std::vector<std::pair<size_t, ShardSigns>> json_shards_;
-  /// By the source's number.
-  std::map<size_t, LabelSet> own_labels_;
+  LabelClues clues_;
   std::vector<FileId> ancestors_;
   Tally unread_containers_;
 };

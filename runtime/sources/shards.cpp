@@ -52,6 +52,11 @@ std::string_view without_last_field(std::string_view name) {
   return name.substr(0, std::max(name.rfind('.') + 1, shard_key_of(name).size() + 1) - 1);
 }
 
+bool is_mask_field(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.rfind('.'));
+  return stem.ends_with(".seg") || stem.ends_with(".mask") || stem.ends_with(".depth");
+}
+
 void warn_of_images(Listing& listing, std::string_view what, const Tally& cases) {
   if (cases.count() > 0) {
     listing.warnings.push_back(fmt::format(
@@ -174,8 +179,10 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_le
     Entry entry = std::move(entries[k]);
     const std::span<const Item> found = labels.of_image(entry.path);
     if (!found.empty() && found.data() == sample_before && entries[kept - 1].path != entry.path) {
-      if (Entry& before = entries[kept - 1]; without_last_field(entry.path) == found[0].base &&
-                                             without_last_field(before.path) != found[0].base) {
+      const auto rank = [&](std::string_view path) {
+        return without_last_field(path) == found[0].base ? 2 : is_mask_field(path) ? 0 : 1;
+      };
+      if (Entry& before = entries[kept - 1]; rank(entry.path) > rank(before.path)) {
         entry.label = before.label;
         std::swap(before, entry);
       }
@@ -203,14 +210,9 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_le
   return true;
 }
 
-void leave_out_further_images(Listing& listing, size_t first, bool has_sidecars) {
+void leave_out_masks(Listing& listing, size_t first) {
   std::vector<Entry>& entries = listing.entries;
-  const auto is_field = [&](std::string_view name) {
-    const std::string_view stem = without_last_field(name);
-    return stem != shard_key_of(name) && (has_sidecars || stem.ends_with(".seg") ||
-                                          stem.ends_with(".mask") || stem.ends_with(".depth"));
-  };
-  if (std::ranges::none_of(std::span(entries).subspan(first), is_field, &Entry::path)) {
+  if (std::ranges::none_of(std::span(entries).subspan(first), is_mask_field, &Entry::path)) {
     return;
   }
   std::set<std::string_view> stems;
@@ -219,8 +221,8 @@ void leave_out_further_images(Listing& listing, size_t first, bool has_sidecars)
   }
   Tally further;
   const auto is_further = [&](const Entry& entry) {
-    const bool has_main_image =
-        is_field(entry.path) && stems.contains(without_last_field(without_last_field(entry.path)));
+    const bool has_main_image = is_mask_field(entry.path) &&
+                                stems.contains(without_last_field(without_last_field(entry.path)));
     has_main_image ? further.add(entry.path) : void();
     return has_main_image;
   };

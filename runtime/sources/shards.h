@@ -28,6 +28,8 @@ class ShardLabels {
   /// In the source's order.
   void add(std::string_view name, std::string_view text);
 
+  [[nodiscard]] size_t size() const { return items_.size(); }
+
  private:
   friend bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_lenient);
 
@@ -51,8 +53,7 @@ class ShardLabels {
 /// Unless `is_lenient`, it throws for a sample with several labels, or with a word as its label.
 bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_lenient);
 
-/// For a tar without ".cls": removes "x.seg.png" beside "x.jpg". Other fields than a mask's count
-/// only if the samples have sidecars, since "x.1.jpg" may be just another photo.
-void leave_out_further_images(Listing& listing, size_t first, bool has_sidecars);
+/// Removes "x.seg.png" and its like, where "x.jpg" is there too.
+void leave_out_masks(Listing& listing, size_t first);
 
 }  // namespace calotype

@@ -90,7 +90,9 @@ def test_apply_replaces_only_what_it_made_of_these_images():
     np.save("mine.npy", np.arange(3))
     calotype("prep", "in", "-o", "prepared.npy", "--size", 2)
     apply("invert", "other", "-o", "other.npy")
-    for output in ("mine.npy", "prepared.npy", "other.npy"):
+    apply("invert", "in", "-o", "saved over.npy")
+    np.save("saved over.npy", np.arange(3))
+    for output in ("mine.npy", "prepared.npy", "other.npy", "saved over.npy"):
         before = tree()
         assert "--overwrite" in apply("invert", "in", "-o", output, status=1).stderr
         assert tree() == before

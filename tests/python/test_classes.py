@@ -136,8 +136,44 @@ def test_so_does_a_split_in_a_table_a_list_or_parquet():
 def test_a_split_with_other_classes_has_its_own_numbers_unless_they_clash():
     in_classes("train", "ant", "bee", "cat")
     assert ct.Images(in_classes("test", "x", "y")).classes == ["x", "y"]
-    assert_refused(in_classes("val", "ant", "cat", "dog"), "'cat'", "train", "classes=")
-    assert ct.Images("val", classes=["ant", "bee", "cat", "dog"]).targets == [0, 0, 2, 2, 3, 3]
+    assert ct.Images(in_classes("val", "ant", "cat", "dog")).targets == [0, 0, 2, 2, 3, 3]
+    prep("train", "train.npy")
+    with pytest.raises(ValueError, match=r"unlike in .*train\.npy.*recipe="):
+        prep("val", "val.npy")
+    assert prep("val", "val.npy", recipe="train.npy").targets == [0, 0, 2, 2, 3, 3]
+
+
+def test_other_ways_to_name_a_split():
+    in_classes("d/train", "ant", "bee", "cat")
+    for name in ("val", "test1", "val_images"):
+        assert ct.Images(in_classes(f"d/{name}", "ant", "cat")).targets == [0, 0, 2, 2]
+    os.symlink("d/val", "link")
+    assert ct.Images("link").targets == [0, 0, 2, 2]
+    lines = "".join(f"{path}\n" for path in sorted(Path("d/val").resolve().rglob("*.png")))
+    assert prep(None, list=write("lists/a.txt", lines.encode())).targets == [0, 0, 2, 2]
+    for name, classes in (("train-0", "ab"), ("train-1", "c"), ("val-0", "ac")):
+        write(f"{name}.tar", tar_bytes({f"{each}/1.png": flat_png() for each in classes}))
+    assert ct.Images("val-0.tar").targets == [0, 2]
+
+
+def test_a_table_of_numbers_follows_the_numbered_folders_of_the_training_set():
+    in_classes("train", 1, 2, 3)
+    make("a.png", "b.png", root="val")
+    assert ct.Images("val", labels=write("val.csv", b"a,1\nb,3")).targets == [0, 2]
+
+
+def test_a_split_follows_the_shards_of_a_training_set():
+    for classes in ("bc", "a"):
+        for part in range(2):
+            prep(in_classes("d/train", *classes), f"train-{part}.npy", shard=(part, 2))
+    assert prep(in_classes("d/val", *"abc"), "val.npy").classes == ["b", "c", "a"]
+
+
+def test_a_packed_split_takes_a_recipes_word_for_the_order():
+    for split in ("train", "val"):
+        shutil.make_archive(split, "zip", "d", in_classes(f"d/{split}", *range(12))[2:])
+    train = prep("train.zip", "a.npy", class_order="name")
+    assert prep("val.zip", "b.npy", recipe=train).targets == train.targets
 
 
 def test_an_empty_folder_keeps_its_number_and_one_with_other_files_takes_none():
@@ -206,6 +242,12 @@ def test_a_datasets_root_is_refused(kind):
     assert prep(source, "small")["classes"] == []
 
 
+def test_a_training_set_beside_a_split_of_any_name_is_refused():
+    in_classes("root/train", "a", "b")
+    in_classes("root/gallery", "a", "b")
+    assert_refused("root", "root/train")
+
+
 @pytest.mark.parametrize(
     "classes", [("bus", "train"), ("invalid", "valid"), ("test_negative", "test_positive")]
 )
@@ -250,7 +292,9 @@ def test_given_classes():
     assert json.loads(described)[0]["class_counts"] == [2, 0, 2]
     assert_refused("in", "'sea, bird' is not among", classes=["cat"])
     assert ct.Images(["in/cat/0.png"], labels=[1], classes=["a", "b"]).classes == ["a", "b"]
-    assert_refused(in_classes("in", "Cat"), "letter case")
+    files = ["in/cat/0.png"] * 2
+    assert ct.Images(files, labels=[2, 3], classes=["ace", "king", "queen", "2"]).targets == [2, 3]
+    assert_refused(in_classes("in", "Cat"), "only in case")
 
 
 def table_of(cells, separator=";"):
@@ -279,6 +323,8 @@ def test_cells(cells, labels):
         (["0", "?", "1"], r"'\?' on line 3", ["0", "1"], [0, -1, 1]),
         (["0", "#DIV/0!", "1"], "'#DIV/0!' on line 3", ["0", "1", "#DIV/0!"], [0, 2, 1]),
         (["cat", "Cat", "dog"], "'Cat' on line 3", ["dog", "cat"], [1, 1, 0]),
+        (["cat", "cat."], "'cat.' on line 3", ["cat", "cat."], [0, 1]),
+        (["2", "1,0"], "'1,0' on line 3", ["2", "1,0"], [0, 1]),
         (["a", "A", "b"], "'A' on line 3", ["A", "a", "b"], [1, 0, 2]),
         (["EU", "NA", "AS"], "'NA' on line 3", ["AS", "EU", "NA"], [1, 2, 0]),
         (["999", "1.000"], "'1.000' on line 3", ["999", "1.000"], [0, 1]),
@@ -294,6 +340,28 @@ def test_doubtful_cells_are_refused_until_classes_settles_them(cells, words, cla
     pq.write_table(pa.table({"image": [flat_png()] * len(cells), "label": cells}), "t.parquet")
     assert_refused("t.parquet", words.removesuffix(" on line 3"), "t.parquet")
     assert ct.Images("t.parquet", classes=classes).targets == labels
+
+
+def test_a_label_may_end_in_a_number():
+    make("1.png", "2.png", "3.png", root="flat")
+    table = write("t.txt", b"1 Cessna 172\n2 DC-3\n3 Boeing 747 long\n")
+    assert ct.Images("flat", labels=table).classes == ["Boeing 747 long", "Cessna 172", "DC-3"]
+
+
+def test_a_mask_beside_its_image_is_no_image_packed_or_not():
+    files = {f"a/{name}": flat_png() for name in ("0.jpg", "0.seg.png", "0.1.jpg", "1.seg.png")}
+    for source in (
+        write("s.tar", tar_bytes(files)),
+        write("s.zip", zip_bytes(files)),
+        unpack("s", files),
+    ):
+        assert [Path(path).name for path in ct.Images(source).paths] == [
+            "0.1.jpg",
+            "0.jpg",
+            "1.seg.png",
+        ]
+    files = {"0.depth.png": flat_png(), "0.rgb.jpg": flat_png(), "0.cls": b"1"}
+    assert ct.Images(write("t.tar", tar_bytes(files))).paths == ["t.tar/0.rgb.jpg"]
 
 
 def test_a_list_of_labels():
@@ -411,7 +479,8 @@ def test_tiny_imagenet():
     )
     assert ct.Images("tiny/train").classes == WNIDS
     assert ct.Images("tiny/val").classes == ct.Images("tiny/test").classes == []
-    assert ct.Images("tiny/val", labels=table, label_column=2).targets == [2, 0]
+    for source in ("tiny/val", "tiny/val/images"):
+        assert ct.Images(source, labels=table, label_column=2).targets == [2, 0]
 
 
 def test_cub_and_food_101():

@@ -7,6 +7,8 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import ROOT, calotype, encode, flat_png, noise, tree, write
 from PIL import Image
@@ -87,6 +89,21 @@ def test_a_moved_images_old_copy_goes_but_no_only_copy():
     )
 
 
+def test_a_copy_stays_unless_its_source_is_known_to_have_gone():
+    prep(photos(), "out")
+    before = sorted(tree("out"))
+    with pytest.warns(ct.CalotypeWarning, match="earlier runs"):
+        prep(["in/a/0.png"], "out")
+    assert set(before) ^ set(tree("out")) == {"a/0.png", "0.png"}
+    os.rename("in/b", "disk")
+    os.symlink("../disk", "in/b")
+    prep("in", "linked")
+    os.rename("disk", "unmounted")
+    with pytest.warns(ct.CalotypeWarning):
+        prep("in", "linked")
+    assert sorted(tree("linked")) == before
+
+
 def test_shards_share_an_output_folder():
     photos()
     for part in (0, 1, 0):
@@ -110,6 +127,19 @@ def test_adding_an_image_moves_at_most_two_others_across_the_split(seed):
         assert len((before ^ after) - {new}) <= 2
         before = after
     assert len(before & held_out(ct.Images("in"), seed + 1)) < 25
+
+
+def test_images_without_names_are_split_by_their_content():
+    def held_out_of(encoded):
+        pq.write_table(pa.table({"image": encoded, "label": [0] * len(encoded)}), "a.parquet")
+        sides = []
+        for images in (ct.Images(encoded), ct.Images("a.parquet"), prep("a.parquet")):
+            sides.append({images.split(0.2)[1][k][0].tobytes() for k in range(20)})
+        return sides
+
+    encoded = [encode(noise(8, 6, 3, seed=k)) for k in range(101)]
+    for before, after in zip(held_out_of(encoded[1:]), held_out_of(encoded), strict=True):
+        assert len(before & after) >= 19
 
 
 def test_a_split_is_the_same_however_the_images_are_kept():
@@ -208,6 +238,25 @@ def test_a_loader_refuses_pictures_that_are_wholly_in_their_alpha():
         np.testing.assert_array_equal(images[0][0], expected)
     shutil.copy("glyphs/a/0.png", photos() + "/a/00.png")
     assert len(ct.Images("in")) == 7
+    with pytest.raises(ValueError, match="alpha="):
+        ct.Images(["in", "glyphs"])
+
+
+@pytest.mark.parametrize("ground", [0, 255])
+def test_white_glyphs_are_refused_until_they_get_another_ground(ground):
+    picture = np.array(glyph())
+    picture[..., :3] = np.maximum(picture[..., 3:], ground)
+    write("in/a/0.png", encode(picture))
+    readers = [
+        lambda **o: prep("in", **o).images[0],
+        lambda **o: ct.load("in/a/0.png", (8, 6), **o),
+    ]
+    readers += [lambda **o: ct.Images("in", color="gray", **o)[0][0]] if ground else []
+    for read in readers:
+        with pytest.raises(ValueError, match="alpha='black'"):
+            read()
+        np.testing.assert_array_equal(read(alpha="black"), picture[..., 3])
+    np.testing.assert_array_equal(prep("in").images[0], picture[..., 3])
 
 
 def scans(brightest, root="scans"):
@@ -287,6 +336,8 @@ def test_a_source_of_palette_masks_is_refused_until_the_colour_is_given():
     assert "--color index" in calotype("prep", "masks", "-o", "out.npy", status=2).stderr
     with pytest.raises(ValueError, match="color='index'"):
         ct.load("masks/0.png", filter="nearest")
+    with pytest.raises(ValueError, match="color='index'"):
+        prep("masks", recipe=prep(photos(), "images.npy", color="rgb"))
     np.testing.assert_array_equal(prep("masks", color="index").images[0], labels)
     assert len(prep("masks", "gray.npy", color="gray")) == 3
     photo = Image.fromarray(noise(40, 30, 3))

@@ -98,7 +98,10 @@ def label_column(path: str, schema: Any, given: Any) -> str | None:
             f"ct.Images reads it with columns={unfit[0]!r}, and classes=[] takes no labels"
         )
     if numbers := [
-        each.name for each in schema if pa.types.is_integer(each.type) and _may_be_labels(each.name)
+        each.name
+        for each in schema
+        if (pa.types.is_integer(each.type) and _may_be_labels(each.name))
+        or (is_text(each.type) and each.name.lower().startswith(_LABEL_NAMES))
     ]:
         raise BadDataError(
             f"{path}: no column has a usual name for labels, but {numbers} could hold them; "

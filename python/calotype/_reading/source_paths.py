@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,20 +48,7 @@ def index_parquet_files(
     finds_labels = finds_labels and not has_table and (classes is None or len(classes) > 0)
     for path in files:
         parquet.index_parquet(path, parsed, images, labels, finds_labels)
-    if (
-        finds_labels
-        and (train := _train_files_beside(files[0]))
-        and parquet.has_text_labels(files[0], labels)
-    ):
-        for path in train:
-            if path not in map(os.path.abspath, files):
-                parquet.index_labels_alone(path, parsed, labels)
-
-
-def _train_files_beside(path: str) -> list[str]:
-    """ "train-00001-of-00008.parquet" and its like, for "test-00000-of-00001.parquet"."""
-    for twin in _core.train_paths_beside(path):
-        pattern = re.sub(r"\d.*(?=\.\w+$)", "*", glob.escape(twin.name))
-        if found := sorted(map(str, twin.parent.glob(pattern))):
-            return found
-    return []
+    train = [str(path) for path in _core.train_beside(files[0])] if finds_labels else []
+    if train and parquet.has_text_labels(files[0], labels):
+        for path in set(filter(is_parquet, train)) - set(map(os.path.abspath, files)):
+            parquet.index_labels_alone(path, parsed, labels)

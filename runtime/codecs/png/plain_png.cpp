@@ -73,14 +73,14 @@ bool inflate_exactly(std::span<const uint8_t> stream, std::span<uint8_t> bytes) 
   }
 }
 
-/// Two colours at a time, in the halves of a word: over_white()'s sums fit 16 bits.
+/// Two colours at a time, in the halves of a word: laid_over()'s sums fit 16 bits.
 [[gnu::always_inline]] inline void whiten_anywhere(std::span<const uint32_t> words,
                                                    uint32_t* __restrict to, int alpha_shift) {
   for (size_t x = 0; x < words.size(); ++x) {
     const uint32_t alpha = words[x] >> alpha_shift & 0xff;
     const uint32_t sums = (words[x] & 0xff00ff) * alpha + (255 * (255 - alpha) + 128) * 0x10001;
     to[x] = (((sums >> 8 & 0xff00ff) + sums) >> 8 & 0xff00ff) |
-            over_white(words[x] >> 8 & 0xff, alpha) << 8;
+            laid_over(words[x] >> 8 & 0xff, alpha) << 8;
   }
 }
 

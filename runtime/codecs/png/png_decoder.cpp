@@ -72,6 +72,7 @@ class PngDecoder final : public Decoder {
 
   void keep(const Extras& extras) override {
     const int type = png_get_color_type(codec_, info_);
+    is_over_white_ = extras.is_over_white;
     keeps_indices_ = extras.indices && (type == PNG_COLOR_TYPE_PALETTE || !has_color());
     keeps_alpha_ = extras.alpha && ((type & PNG_COLOR_MASK_ALPHA) != 0 ||
                                     png_get_valid(codec_, info_, PNG_INFO_tRNS) != 0);
@@ -121,8 +122,8 @@ class PngDecoder final : public Decoder {
     // libpng makes gray before the alpha is used, and knows a colour that stands for none.
     const int type = png_get_color_type(codec_, info_);
     const bool needs_library_for_alpha =
-        keeps_alpha_ && (type == PNG_COLOR_TYPE_GRAY || type == PNG_COLOR_TYPE_RGB ||
-                         (has_color() && luma_ == Luma::opencv));
+        keeps_alpha_ && (!is_over_white_ || type == PNG_COLOR_TYPE_GRAY ||
+                         type == PNG_COLOR_TYPE_RGB || (has_color() && luma_ == Luma::opencv));
     const size_t filtered = (1 + png_get_rowbytes(codec_, info_)) * header_.height;
     const bool suits = header_.bit_depth == 8 && !header_.progressive && !mixes_in_linear_light &&
                        !needs_library_for_alpha &&
@@ -167,8 +168,8 @@ class PngDecoder final : public Decoder {
     }
     for (int k = 0; k < count; ++k) {
       const uint32_t alpha = k < alpha_count ? alphas[k] : 255;
-      words.at(k) = over_white(colors[k].red, alpha) | over_white(colors[k].green, alpha) << 8 |
-                    over_white(colors[k].blue, alpha) << 16;
+      words.at(k) = laid_over(colors[k].red, alpha) | laid_over(colors[k].green, alpha) << 8 |
+                    laid_over(colors[k].blue, alpha) << 16;
     }
     return words;
   }
@@ -228,6 +229,7 @@ class PngDecoder final : public Decoder {
   bool hit_end_ = false;
   bool keeps_indices_ = false;
   bool keeps_alpha_ = false;
+  bool is_over_white_ = false;
 };
 
 }  // namespace

@@ -137,17 +137,46 @@ TrainClasses prepared_train_beside(const fs::path& output, std::span<const fs::p
     const std::string word = split_word_in((path / "").parent_path().filename().native());
     return !word.empty() && !word.starts_with("train");
   };
-  std::vector<fs::path> paths = train_paths_beside(output);
-  if (is_held_out(output) || std::ranges::any_of(inputs, is_held_out)) {
-    paths.push_back(folder_of((output / "").parent_path()) /
-                    (is_array_path(output) ? "train.npy" : "train"));
+  std::vector<fs::path> paths = train_beside(output);
+  if (paths.empty() && !split_word_in(output.filename().native()).starts_with("train") &&
+      std::ranges::any_of(inputs, is_held_out)) {
+    paths = train_beside(folder_of((output / "").parent_path()) /
+                         (is_array_path(output) ? "val.npy" : "val"));
   }
-  for (const fs::path& path : paths) {
-    if (id_of(path) && id_of(path) != id_of(output)) {
-      return {read_earlier_output(path).classes, path};
+  return paths.empty() ? TrainClasses()
+                       : TrainClasses{read_earlier_output(paths[0]).classes, paths[0]};
+}
+
+GoneFiles::GoneFiles(const Json& sources, const Listing& listing) {
+  std::set<std::optional<FileId>> archives;
+  for (const Source& source : listing.sources) {
+    archives.insert(source.archive ? std::optional(id_of(source.archive->status())) : std::nullopt);
+  }
+  archives.erase(std::nullopt);
+  for (const Json& name : sources) {
+    const fs::path path = name.is_string() ? name_from_json(name) : "";
+    const auto inside = split_at_archive(path);
+    sources_.emplace_back(path, archives.contains(id_of(inside ? inside->first : path)));
+  }
+}
+
+bool GoneFiles::has(int64_t source, const fs::path& path) const {
+  if (source < 0 || source >= std::ssize(sources_)) {
+    return false;
+  }
+  const auto& [folder, is_listed_archive] = sources_[source];
+  std::error_code error;
+  if (!fs::is_directory(folder, error)) {
+    return is_listed_archive;
+  }
+  fs::path part = folder;
+  for (const fs::path& name : path) {
+    // A link to nothing may lead to a disk that is not mounted.
+    if (fs::symlink_status(part /= name, error).type() == fs::file_type::not_found) {
+      return id_of(part.parent_path()).has_value();
     }
   }
-  return {};
+  return false;
 }
 
 void check_replaceable(const fs::path& output, const EarlierOutput& earlier,

@@ -24,6 +24,20 @@ EarlierOutput read_earlier_output(const std::filesystem::path& output);
 TrainClasses prepared_train_beside(const std::filesystem::path& output,
                                    std::span<const std::filesystem::path> inputs);
 
+/// Tells which of an earlier run's source files were deleted or moved. Any other may come back, and
+/// its copy in the output may be the only one.
+class GoneFiles {
+ public:
+  GoneFiles(const Json& sources, const Listing& listing);
+
+  /// For a file that the listing does not have.
+  [[nodiscard]] bool has(int64_t source, const std::filesystem::path& path) const;
+
+ private:
+  /// Each with whether it is an archive that has been listed again.
+  std::vector<std::pair<std::filesystem::path, bool>> sources_;
+};
+
 /// Throws if the output is an array that prep did not write, or a dataset of other images.
 void check_replaceable(const std::filesystem::path& output, const EarlierOutput& earlier,
                        const Listing& listing);

@@ -164,8 +164,8 @@ class FolderWriter final : public Writer {
       }
     }
     const std::optional<struct stat> status = status_of(folder / folder_index_name);
-    for (const WrittenFile& file : index_ ? index_->files.of_rows : FileList()) {
-      latest_files_.insert(file.path);
+    if (index_ && index_->files.of_rows.size() == index_->rows.size()) {
+      note_gone_sources(*index_);
     }
     if (index_ && status && is_usable(*index_)) {
       recalled_ = &cache.add({std::move(*index_), changed_ns(*status)}).index;
@@ -237,6 +237,10 @@ class FolderWriter final : public Writer {
     index.commit();
     staged_->publish(names);
     remove_from_folder(folder_, leftovers);
+    if (!leftovers.empty()) {
+      job_.note(fmt::format("removed {} of earlier runs from {}",
+                            counted(leftovers.size(), "image"), printable(folder_.native())));
+    }
     rename_file(folder_ / pending, folder_ / folder_index_name);
     if (const FileList& remaining = files.of_earlier_runs;
         !remaining.empty() && job_.options.shard.parts == 1) {
@@ -247,34 +251,36 @@ class FolderWriter final : public Writer {
   }
 
  private:
-  /// Returns the names of the earlier files that are to go, and adds the others to `files`. A file
-  /// stays if it may be the only copy: its source cannot be read now, or is another shard's, or was
-  /// not this dataset's.
+  void note_gone_sources(const Index& index) {
+    std::set<std::string_view> listed;
+    for (const Entry& entry : job_.listing.entries) {
+      listed.insert(entry.path);
+    }
+    const GoneFiles gone(index.head.value("sources", Json::array()), job_.listing);
+    for (size_t row = 0; row < index.rows.size(); ++row) {
+      if (const Record record = index.rows[row];
+          !listed.contains(record.path) && gone.has(record.source, record.path)) {
+        of_gone_sources_.insert(index.files.of_rows[row].path);
+      }
+    }
+  }
+
+  /// Returns the names of the earlier files that are to go, and adds the others to `files`. A shard
+  /// cannot tell what is another shard's.
   [[nodiscard]] std::vector<std::string> sort_out(const FileList& earlier,
                                                   FolderFiles& files) const {
     const auto last_part = [](const std::string& name) { return name.substr(name.rfind('/') + 1); };
     std::set<std::pair<uint64_t, std::string>> made;
-    for (const WrittenFile& file :
-         std::span(files.of_rows).first(earlier.empty() ? 0 : files.of_rows.size())) {
-      made.emplace(file.fingerprint.hash, last_part(file.path));
-    }
-    std::set<std::string> unread;
-    bool is_whole = job_.options.shard.parts == 1;
-    for (size_t entry = 0; entry < job_.outcomes.size(); ++entry) {
-      if (!job_.outcomes[entry].problem.empty()) {
-        unread.insert(name_of(entry));
-        is_whole &= !job_.listing.entries[entry].path.ends_with('/');
-      }
+    for (size_t k = 0; !earlier.empty() && k < files.of_rows.size(); ++k) {
+      made.emplace(files.of_rows[k].fingerprint.hash, last_part(files.of_rows[k].path));
     }
     std::vector<std::string> leftovers;
     for (const WrittenFile& file : earlier) {
-      const bool has_moved = job_.options.shard.parts == 1 &&
-                             made.contains({file.fingerprint.hash, last_part(file.path)});
-      const bool has_gone =
-          is_whole && (job_.options.overwrite || latest_files_.contains(file.path));
+      const bool is_unwanted = job_.options.overwrite || of_gone_sources_.contains(file.path) ||
+                               made.contains({file.fingerprint.hash, last_part(file.path)});
       const bool is_source =
           std::ranges::binary_search(sources_, id_of(folder_ / file.path).value_or(FileId()));
-      (has_moved || has_gone) && !unread.contains(file.path) && !is_source
+      is_unwanted && !is_source && job_.options.shard.parts == 1
           ? leftovers.push_back(file.path)
           : files.of_earlier_runs.push_back(file);
     }
@@ -371,8 +377,8 @@ class FolderWriter final : public Writer {
   bool has_lost_track_ = false;
   std::optional<Index> index_;
   EarlierFiles earlier_;
-  /// Those of that index's rows.
-  std::set<std::string> latest_files_;
+  /// The files in that index whose source has gone.
+  std::set<std::string> of_gone_sources_;
   /// Sorted.
   std::vector<FileId> sources_;
   /// That index, once the RowCache has it.

@@ -115,10 +115,14 @@ void check_defaults(PrepJob& job, const EarlierOutput& earlier) {
   const bool is_gray_unasked = !chosen.color && recipe.color == Color::gray;
   const bool was_gray = before != nullptr && before->color == Color::gray;
   const bool has_color = survey(
-      job.listing, {.depth = !chosen.depth && recipe.depth == 8 && recipe.color != Color::index &&
-                             (before == nullptr || before->depth != 8),
-                    .masks = is_gray_unasked && !was_gray,
-                    .color = is_gray_unasked && !was_gray});
+      job.listing,
+      {.depth = !chosen.depth && recipe.depth == 8 && recipe.color != Color::index &&
+                (before == nullptr || before->depth != 8),
+       .white = !chosen.alpha && recipe.alpha == Alpha::white && recipe.color != Color::index &&
+                before == nullptr,
+       .masks = (is_gray_unasked || chosen.is_color_inherited) && recipe.color != Color::index &&
+                (before == nullptr || before->color != recipe.color),
+       .color = is_gray_unasked && !was_gray});
   job.is_gray_by_default =
       is_gray_unasked && earlier.index && was_gray ? is_gray_by_default(*earlier.index) : has_color;
 }

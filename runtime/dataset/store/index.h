@@ -74,7 +74,11 @@ std::vector<std::string> classes_in(const Index& index);
 bool is_gray_by_default(const Index& index);
 /// What another run takes as chosen, if it starts from this recipe.
 inline Chosen chosen_in(const Index& index) {
-  return {.color = !is_gray_by_default(index), .alpha = true, .depth = true, .scale = true};
+  return {.color = !is_gray_by_default(index),
+          .alpha = true,
+          .depth = true,
+          .scale = true,
+          .is_color_inherited = true};
 }
 
 /// Where an index waits while its output is being put in place.

@@ -72,7 +72,9 @@ std::string wrapper_of(const FolderCounts& counts, std::string wrapper, const Li
   for (FolderCounts inside; (inside = folders_in(counts, wrapper)).size() == 1;) {
     const auto [name, images] = *inside.begin();
     const std::string folder = wrapper + std::string(name) + '/';
-    const bool is_last = counts.contains(folder) && 2 * counts.at(folder) >= images;
+    const bool is_last = counts.contains(folder) && 2 * counts.at(folder) >= images &&
+                         std::ranges::none_of(folders_in(counts, folder), is_known,
+                                              &FolderCounts::value_type::first);
     const bool may_be_class = !names_no_class(name, listing);
     if ((is_last && may_be_class) || is_known(name)) {
       break;
@@ -161,9 +163,11 @@ void doubt_folders(const Listing& listing, FunctionRef<bool(std::string_view)> i
     }
     for (const auto& [name, images] : folders) {
       const std::string inner = std::string(name) + '/';
-      const auto splits = splits_among(folders_in(counts[k], source.wrapper + inner));
-      const bool is_kind_of_file = folders.size() > 1 && only_says_images(name);
-      if ((splits || is_kind_of_file) && !is_known(name)) {
+      const FolderCounts inside = folders_in(counts[k], source.wrapper + inner);
+      const auto splits = splits_among(inside);
+      const bool is_no_class = (folders.size() > 1 && only_says_images(name)) ||
+                               (inside.size() > 1 && split_word_in(name) == folded(name));
+      if ((splits || is_no_class) && !is_known(name)) {
         splits ? refuse(fmt::format("'{}' holds the splits '{}' and '{}'", printable(name),
                                     printable(splits->first), printable(splits->second)),
                         inner + std::string(splits->first))

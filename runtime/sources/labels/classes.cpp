@@ -75,22 +75,20 @@ bool means_no_label(const Label& label) {
          (is_gap(label.text) || label.text == "-1");
 }
 
-/// A class of `ours` whose number means another class in `theirs`. -1 if there is none, or if the
-/// two share no class.
-int first_disagreement(const ClassNames& ours, const ClassNames& theirs, bool only_shared) {
+/// Whether the two share a class, and some number means different classes. With `only_shared`, that
+/// must be the number of a class that both have.
+bool disagree(const ClassNames& ours, const ClassNames& theirs, bool only_shared) {
   const ClassFinder finder(theirs);
-  int first = -1;
+  bool differ = false;
   bool share_a_class = false;
-  for (int number = 0; number < std::ssize(ours); ++number) {
-    const int other = finder.find(ours[number]);
-    const bool is_same =
-        number < std::ssize(theirs) && composed(theirs[number]) == composed(ours[number]);
-    share_a_class |= other >= 0;
-    if (first < 0 && !is_same && (other >= 0 || (!only_shared && number < std::ssize(theirs)))) {
-      first = number;
-    }
+  for (size_t number = 0; number < ours.size(); ++number) {
+    const bool is_shared = finder.find(ours[number]) >= 0;
+    const bool is_taken = number < theirs.size();
+    share_a_class |= is_shared;
+    differ |= (is_shared || (is_taken && !only_shared)) &&
+              !(is_taken && composed(theirs[number]) == composed(ours[number]));
   }
-  return share_a_class ? first : -1;
+  return share_a_class && differ;
 }
 
 class ClassNumberer {
@@ -118,7 +116,9 @@ class ClassNumberer {
     }
     const ClassFinder finder(classes_, options_.classes.has_value());
     for (Label& label : labels_) {
-      label.number = finder.find(label.text, may_be_number(label));
+      // Among names, a number is a position, even if one class is called "2".
+      const bool is_position = are_numbers_ && may_be_number(label) && !finder.has_mostly_numbers();
+      label.number = is_position ? -1 : finder.find(label.text, may_be_number(label));
       label.is_new = label.number < 0;
     }
     if (are_numbers_ && !finder.has_numbers_out_of_place()) {
@@ -126,7 +126,7 @@ class ClassNumberer {
     }
     number_new_names(finder.has_mostly_numbers());
     if (train != nullptr) {
-      check_agreement_with(*train);
+      agree_with(*train);
     }
     for (Entry& entry : listing_.entries) {
       if (entry.label && !stays_[entry.source]) {
@@ -212,26 +212,42 @@ class ClassNumberer {
     }
     const TrainClasses* train = &known_.prepared_train;
     const bool has_names = !are_numbers_ || !std::ranges::all_of(labels_, may_be_number);
-    if (train->names.empty() && classes_.empty() && has_names && known_.listed_train) {
-      train = &known_.listed_train();
+    if (train->names.empty() && classes_.empty() && known_.listed_train &&
+        (has_names || labels_[0].set->kind == SetKind::cells)) {
+      train = &known_.listed_train(!has_names);
     }
     const size_t wanted = labels_.size() - std::ranges::count_if(labels_, means_no_label);
     if (wanted > 0 && labels_among(train->names) == wanted &&
-        first_disagreement(classes_, train->names, false) < 0) {
+        !disagree(classes_, train->names, false)) {
       classes_ = train->names;
     }
     return has_names ? train : nullptr;
   }
 
-  void check_agreement_with(const TrainClasses& train) const {
-    const int odd = first_disagreement(classes_, train.names, &train != &known_.prepared_train);
-    if (odd >= 0) {
+  /// For a split that has classes of its own.
+  void agree_with(const TrainClasses& train) {
+    const bool is_prepared = &train == &known_.prepared_train;
+    if (!disagree(classes_, train.names, !is_prepared)) {
+      return;
+    }
+    if (is_prepared) {
       throw ClassDoubt(
           labels_[0].set->origin,
-          fmt::format("the class '{}' would have the number {}, unlike in {}; {} sets the numbers",
-                      printable(classes_[odd]), odd, printable(train.path.native()),
+          fmt::format("its classes would be numbered unlike in {}; give that as {}, or give {}",
+                      printable(train.path.native()), option_words("recipe"),
                       option_words("classes")));
     }
+    const ClassFinder finder(train.names);
+    ClassNames all = train.names;
+    std::vector<int> numbers;
+    for (const std::string& name : classes_) {
+      numbers.push_back(finder.find(name) >= 0 ? finder.find(name) : static_cast<int>(all.size()));
+      std::cmp_equal(numbers.back(), all.size()) ? all.push_back(name) : void();
+    }
+    for (Label& label : labels_) {
+      label.number = label.number < 0 ? -1 : numbers[label.number];
+    }
+    classes_ = std::move(all);
   }
 
   void take_numbers_as_they_are() {

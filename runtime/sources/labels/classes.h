@@ -49,7 +49,7 @@ struct KnownClasses {
   std::vector<std::string> earlier = {};
   TrainClasses prepared_train = {};
   /// Called only when it is needed, since it lists another source.
-  std::function<const TrainClasses&()> listed_train = {};
+  std::function<const TrainClasses&(bool has_numbers)> listed_train = {};
 };
 
 /// Labels that can be meant in two ways. SourceOptions::classes settles it.

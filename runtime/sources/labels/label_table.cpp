@@ -37,6 +37,7 @@ class TableLabeller {
  public:
   TableLabeller(Listing& listing, std::string_view text, const SourceOptions& options)
       : listing_(listing),
+        classes_(options.classes),
         table_(listing, text, options),
         found_(listing.entries.size()),
         set_{LabelSet::Kind::cells, {}, options.labels} {}
@@ -107,6 +108,11 @@ class TableLabeller {
     }
   }
 
+  [[nodiscard]] bool means_none(const std::string& text) const {
+    return (is_gap(text) || text == "-1") &&
+           (!classes_ || std::ranges::count(*classes_, text) == 0);
+  }
+
   void keep_listed_entries() {
     std::vector<Entry>& entries = listing_.entries;
     Tally unlisted;
@@ -121,16 +127,17 @@ class TableLabeller {
       }
       if (found_[k].line > 0) {
         entry.label = found_[k].text;
-        is_gap(set_.names[found_[k].text]) ? blank.add(entry.path) : void();
+        means_none(set_.names[found_[k].text]) ? blank.add(entry.path) : void();
       }
       entries[kept++] = std::move(entry);
     }
     entries.resize(kept);
     table_.warn("images without a line, which are left out", unlisted);
-    table_.warn("images whose label is empty, which get -1", blank);
+    table_.warn("images whose label is empty or -1", blank);
   }
 
   Listing& listing_;
+  const std::optional<std::vector<std::string>>& classes_;
   TableLines table_;
   /// For each entry.
   std::vector<Found> found_;

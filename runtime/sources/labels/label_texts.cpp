@@ -35,10 +35,12 @@ std::vector<std::string_view> words_in(std::string_view text) {
 void doubt_letter_case(Labels labels) {
   std::map<std::string, const Label*> spellings;
   for (const Label* label : labels) {
-    const Label* other = spellings.emplace(folded(label->text), label).first->second;
+    const std::string_view text = label->text;
+    const std::string key = folded(text.substr(0, text.find_last_not_of('.') + 1));
+    const Label* other = spellings.emplace(key, label).first->second;
     if ((label->is_new || other->is_new) && composed(other->text) != composed(label->text)) {
       label->doubt(
-          fmt::format("differs from '{}' only in letter case; {} names one of them, or both",
+          fmt::format("differs from '{}' only in case or form; {} names one of them, or both",
                       printable(other->text), option_words("classes")));
     }
   }
@@ -158,10 +160,13 @@ void doubt_numbers(Labels labels, bool has_known_classes) {
     if (number < -1 || (number >= most_numbered_classes && !label->set->origin.empty())) {
       label->doubt("is not from -1 to 999,999; " + or_targets(*label));
     }
+    // It may mark thousands, or part two labels.
     if (has_plain_numbers && !has_no_mark(label) &&
-        label->text.find_first_of(".,") + 4 == label->text.size()) {
-      label->doubt(fmt::format("may be {} or {}000; write it without the mark, or give {}", number,
-                               number, option_words("classes")));
+        (label->text.find(',') != std::string::npos ||
+         label->text.find('.') + 4 == label->text.size())) {
+      label->doubt(
+          fmt::format("may not be {}, since other labels have no decimals; correct it, or give {}",
+                      number, option_words("classes")));
     }
     values.emplace(number, label);
   }

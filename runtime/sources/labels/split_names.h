@@ -11,8 +11,8 @@ namespace calotype {
 /// The word in `name` that names a split, in lower case. Empty if there is none.
 std::string split_word_in(std::string_view name);
 
-/// What the training set beside a held-out split may be called: "data/train/images" for
-/// "data/val/images". Empty if the path's last two parts name no such split.
-std::vector<std::filesystem::path> train_paths_beside(const std::filesystem::path& path);
+/// The training set beside a held-out split: "data/train/images" for "data/val/images", or all its
+/// shards for "val-0.tar". Empty if there is none. A path inside an archive is not looked for.
+std::vector<std::filesystem::path> train_beside(const std::filesystem::path& split);
 
 }  // namespace calotype

@@ -60,6 +60,14 @@ void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
       if (line < layout_.first_line || std::ranges::equal(cells, layout_.heading)) {
         return true;
       }
+      // In "0007 Cessna 172", the number is the label's last word.
+      std::vector<std::string> recut;
+      if (const size_t space = cells[0].find(' ');
+          layout_.separator == two_cells && layout_.name_column == 0 && cells.size() == 2 &&
+          space != std::string::npos &&
+          names_.find(cells[0]).kind == NameIndex::Match::Kind::none) {
+        cells = recut = {cells[0].substr(0, space), cells[0].substr(space + 1) + ' ' + cells[1]};
+      }
       check(cells, line);
       if (layout_.name_column >= cells.size() || cells[layout_.name_column].empty()) {
         return true;

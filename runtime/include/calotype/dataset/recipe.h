@@ -25,15 +25,15 @@ enum class Preset { none, torchvision, blob, yolo, timm, transformers };
 /// How Fit::crop scales the picture first: to cover the scaled size, to exactly that size, or to
 /// fit inside it. The names are timm's.
 enum class CropMode { center, squash, border };
-/// What becomes of transparency: the colours stay as they are stored, or are laid over white.
-enum class Alpha { drop, white };
+/// What becomes of transparency: the colours stay as they are stored, or are laid over a ground.
+enum class Alpha { drop, white, black };
 
 /// In the order of the enumerators.
 inline constexpr std::array<std::string_view, 4> color_names = {"gray", "rgb", "bgr", "index"};
 inline constexpr std::array<std::string_view, 3> fit_names = {"stretch", "crop", "pad"};
 inline constexpr std::array<std::string_view, 2> layout_names = {"hwc", "chw"};
 inline constexpr std::array<std::string_view, 3> crop_mode_names = {"center", "squash", "border"};
-inline constexpr std::array<std::string_view, 2> alpha_names = {"drop", "white"};
+inline constexpr std::array<std::string_view, 3> alpha_names = {"drop", "white", "black"};
 inline constexpr std::array<std::string_view, 6> preset_names = {
     "none", "torchvision", "blob", "yolo", "timm", "transformers"};
 
@@ -97,6 +97,8 @@ struct Chosen {
   bool alpha = false;
   bool depth = false;
   bool scale = false;
+  /// The colour is another dataset's, whose files may be of another kind.
+  bool is_color_inherited = false;
 };
 
 CALOTYPE_API Recipe recipe_of(Preset preset);
