@@ -6,15 +6,12 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
-#include "calotype/ops/resize.h"
-#include "runtime/core/text.h"
 
 namespace {
 
 /// One argument, because ctypes takes longer over each than a small kernel does.
 struct Call {
   calotype::Schedule schedule;
-  calotype::Filter filter;
   /// The output first.
   std::vector<calotype::Tensor> operands;
 };
@@ -33,46 +30,18 @@ void copy_words(uint64_t* to, const uint64_t* from, size_t count) {
 
 extern "C" {
 
-Call* calotype_bench_prepare(const char* schedule, const char* filter) {
-  const size_t index = calotype::position_of(filter, calotype::filter_names, "filter");
-  return new Call{calotype::parse_schedule(schedule), static_cast<calotype::Filter>(index), {}};
+Call* calotype_bench_prepare(const char* schedule) {
+  return new Call{calotype::parse_schedule(schedule), {}};
 }
 
 void calotype_bench_add_operand(Call* call, void* data, const char* dtype, int dims,
-                                const int64_t* shape, const int64_t* strides, const char* device) {
+                                const int64_t* shape, const int64_t* strides) {
   auto type = calotype::DType::boolean;
   while (long_name(type) != dtype) {
     type = static_cast<calotype::DType>(static_cast<int>(type) + 1);
   }
-  call->operands.emplace_back(calotype::TensorMemory{data,
-                                                     type,
-                                                     {shape, shape + dims},
-                                                     calotype::Dims(strides, strides + dims),
-                                                     true,
-                                                     nullptr,
-                                                     device});
-}
-
-/// Gives the call copies of its operands on a device.
-void calotype_bench_move(Call* call, const char* device) {
-  for (calotype::Tensor& operand : call->operands) {
-    operand = operand.to(device);
-  }
-}
-
-/// Copies the output to dense memory on the host.
-void calotype_bench_fetch(const Call* call, void* data) {
-  const calotype::Tensor& out = call->operands[0];
-  calotype::Tensor({data, out.dtype(), out.shape()}).copy_(out);
-}
-
-void calotype_bench_wait(const Call* call) {
-  synchronize(call->operands[0].device());
-}
-
-void calotype_bench_resize_batch(const Call* call) {
-  resize_channels_out(call->operands[0], call->operands[1],
-                      {.filter = call->filter, .schedule = call->schedule});
+  call->operands.emplace_back(calotype::TensorMemory{
+      data, type, {shape, shape + dims}, calotype::Dims(strides, strides + dims)});
 }
 
 void calotype_bench_free(const Call* call) {
@@ -88,7 +57,7 @@ void calotype_bench_average(const Call* call) {
 }
 
 void calotype_bench_gather(const Call* call) {
-  const auto& [schedule, filter, operands] = *call;
+  const auto& [schedule, operands] = *call;
   operands.size() == 3 ? gather_out(operands[0], operands[1], operands[2], schedule)
                        : gather_out(operands[0], operands[1], operands[2], operands[3], schedule);
 }

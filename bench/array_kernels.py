@@ -28,12 +28,12 @@ def address(array: Array) -> ctypes.c_void_p:
 
 def ours(kernel: str, out: Array, *inputs: Array, schedule: str = "auto") -> Call:
     """A call of the library's `_out` form, which keeps the arrays alive."""
-    prepared = ctypes.c_void_p(LIBRARY.calotype_bench_prepare(schedule.encode(), b"linear"))
+    prepared = ctypes.c_void_p(LIBRARY.calotype_bench_prepare(schedule.encode()))
     for array in (out, *inputs):
         numbers = ctypes.c_int64 * array.ndim
         strides = numbers(*(stride // array.itemsize for stride in array.strides))
         layout = (array.dtype.name.encode(), array.ndim, numbers(*array.shape), strides)
-        LIBRARY.calotype_bench_add_operand(prepared, address(array), *layout, b"cpu")
+        LIBRARY.calotype_bench_add_operand(prepared, address(array), *layout)
     function = getattr(LIBRARY, f"calotype_bench_{kernel}")
     function.restype = None
     call = partial(function, prepared)
@@ -86,13 +86,15 @@ def gather_problem(
 def time_gather(a: Array, i: Array, j: Array, rounds: int) -> dict[str, float]:
     expected = a[i, j]
     out = np.empty_like(expected)
+    if not np.array_equal(ct.gather(a, i, j), expected):
+        raise SystemExit("The results differ for a new array")
     compiled = numba.njit(parallel=True)(gather_loop)
     return measure(
         {
             "NumPy `A[I, J]`": lambda: a[i, j],
             "NumPy `take`": lambda: a.take(i * a.shape[1] + j),
             "Numba": check(partial(compiled, a, i, j, out), out, expected),
-            "Calotype, new array": lambda: ours("gather", np.empty_like(out), a, i, j)(),
+            "Calotype, new array": partial(ct.gather, a, i, j),
             "Calotype": check(ours("gather", out, a, i, j), out, expected),
         },
         rounds,
@@ -121,7 +123,7 @@ def gather(rounds: int, report: Report) -> None:
     over_numpy = {
         case: t["NumPy `A[I, J]`"] / t["Calotype, new array"] for case, t in cases.items()
     }
-    report.at_least("Gather: 1.1x parallel Numba", 1.1, over_numba)
+    report.at_least("Gather: 1.3x parallel Numba", 1.3, over_numba)
     report.at_least("Gather: 3.5x NumPy", 3.5, over_numpy)
     over_take = first["NumPy `take`"] / first["Calotype, new array"]
     report.headline(

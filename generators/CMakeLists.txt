@@ -17,7 +17,7 @@ add_kernel(alpha TYPES u8 u16 f32 CPU simd GPU cuda opencl)
 add_kernel(gather TYPES ${words} METHODS elements rows ${everywhere} FEATURES large_buffers
   AUTOSCHEDULE u64.elements)
 add_kernel(gather GENERATOR index_check TYPES i64 METHODS check CPU scalar simd parallel)
-add_kernel(gather GENERATOR checked_gather TYPES ${words} METHODS checked GPU cuda opencl)
+add_kernel(gather TYPES ${words} METHODS checked GPU cuda opencl)
 if(CALOTYPE_AUTOSCHEDULERS)
   set(unrolled TRIAL "unrolled schedule=simd unroll=8")
 endif()

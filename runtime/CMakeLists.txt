@@ -17,7 +17,8 @@ function(add_layer folder)
 endfunction()
 
 add_layer(portable resize_batch_table.cpp resize_groups.cpp resize_tables.cpp
-  resize_taps_opencv.cpp resize_taps_pillow.cpp scratch.cpp)
+  resize_taps_opencv.cpp resize_taps_pillow.cpp scratch.cpp
+  lanes/picks.cpp lanes/stage.cpp lanes/sums.cpp lanes/tables.cpp)
 target_include_directories(calotype_portable PUBLIC ${CALOTYPE_INCLUDE_DIRS})
 # It changes no value, and lets the loops that work out weights run on vectors.
 target_compile_options(calotype_portable PRIVATE -fno-trapping-math)
@@ -46,8 +47,7 @@ target_link_libraries(calotype_tensor PUBLIC calotype_dispatch)
 
 add_layer(ops elementwise.cpp gather.cpp gather_checks.cpp gather_run.cpp operands.cpp orient.cpp
   pack.cpp
-  resize/alpha.cpp resize/lane_picks.cpp resize/lane_stage.cpp resize/lane_sums.cpp
-  resize/lane_tables.cpp resize/plan.cpp resize/resize.cpp resize/resize_gpu.cpp resize/run.cpp)
+  resize/alpha.cpp resize/plan.cpp resize/resize.cpp resize/resize_gpu.cpp resize/run.cpp)
 target_link_libraries(calotype_ops PUBLIC calotype_tensor)
 
 add_layer(io atomic_file.cpp byte_reader.cpp byte_source.cpp failures.cpp file.cpp file_lock.cpp

@@ -38,7 +38,9 @@ def may_include(path: str, header: str) -> bool:
     if header.startswith("app/"):
         return path.startswith("app/")
     if path.startswith("generators/"):
-        return header.startswith(("generators/", "runtime/portable/")) or is_plain(header)
+        # Relative includes let `calotype compare` take a file with no flags.
+        allowed = ("generators/", "../support/", "runtime/portable/")
+        return header.startswith(allowed) or "/" not in header or is_plain(header)
     if path.startswith("runtime/include/"):
         return header.startswith("calotype/")
     own, other = layer_of(path), layer_of(header)

@@ -1,19 +1,22 @@
-#include "generators/support/compute_as.h"
-#include "generators/support/element_type.h"
-#include "generators/support/gpu_schedule.h"
-#include "generators/support/planes.h"
+// output = (a + b) / 2, rounded down for integers, with four schedules. To time those for the CPU:
+//
+//     calotype compare generators/arrays/average.cpp --param schedule=scalar,simd,parallel
+
+#include "../support/element_type.h"
+#include "../support/gpu_schedule.h"
+#include "../support/planes.h"
+#include "../support/wide_access.h"
 
 namespace calotype::generators {
 namespace {
 
 using namespace Halide;
 
-/// output = (a + b) / 2, rounded down for integers. The output may be either input.
 class Average : public Generator<Average> {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   GeneratorParam<std::string> dtype{"dtype", "u8"};
-  ElementwiseConstants constants;
+  ElementwiseConstants sizes;
 
   Input<Buffer<void, 2>> a{"a"};
   Input<Buffer<void, 2>> b{"b"};
@@ -26,27 +29,93 @@ class Average : public Generator<Average> {
   }
 
   void generate() {
-    output(x, y) = a.type().is_float() ? with_x86_nans(halved_sum(b(x, y)), {a(x, y), b(x, y)})
+    // halving_add() is exact where the sum would overflow, and a few instructions on bytes.
+    output(x, y) = a.type().is_float() ? (a(x, y) + b(x, y)) * cast(a.type(), 0.5F)
                                        : halving_add(a(x, y), b(x, y));
   }
 
   void schedule() {
-    if (a.type().is_float() && get_target().arch == Target::X86 &&
-        schedule_kind != ScheduleKind::gpu) {
-      // Which of two NaNs a sum keeps is up to the compiler, so only one is let in.
-      compute_as(output, halved_sum(select(is_nan(a(x, y)), 0, b(x, y))));
-    }
+    estimate_rows({a, b, output}, 1 << 22);
     if (using_autoscheduler()) {
-      estimate_rows({a, b, output}, 1 << 22);
       return;
     }
-    schedule_elementwise(output, {a, b}, schedule_kind, constants, get_pipeline(), get_target());
+    const Expr is_dense = allow_any_strides({a, b, output});
+    fix_length({a, b, output}, sizes.length);
+    switch (schedule_kind) {
+      case ScheduleKind::scalar:
+        // Halide's default: a loop over y, and in it a loop over x.
+        break;
+      case ScheduleKind::simd:
+        schedule_simd(is_dense);
+        break;
+      case ScheduleKind::parallel:
+        schedule_threads(schedule_simd(is_dense));
+        break;
+      case ScheduleKind::gpu:
+        schedule_gpu();
+        break;
+    }
   }
 
  private:
-  Var x{"x"}, y{"y"};
+  // The output may be an input. Halide's usual tail would then average some elements twice.
+  static constexpr TailStrategy guarded = TailStrategy::GuardWithIf;
 
-  Expr halved_sum(const Expr& other) const { return (a(x, y) + other) * cast(a.type(), 0.5F); }
+  Var x{"x"}, y{"y"}, xi{"xi"}, yi{"yi"}, block{"block"}, thread{"thread"};
+
+  int lanes() const { return sizes.width.lanes(output.type(), get_target()); }
+  int step() const { return sizes.unroll.value() * lanes(); }
+
+  /// Returns the loops for dense rows.
+  Stage schedule_simd(const Expr& is_dense) {
+    // Dense rows go in vectors. Two for each turn of the loop halve its overhead.
+    Stage rows = output.specialize(is_dense && output.width() >= lanes());
+    rows.split(x, x, xi, step(), guarded);
+    // 32-bit NEON flushes subnormal floats to zero, and the scalar unit does not.
+    if (get_target().arch != Target::ARM || get_target().bits == 64 || dtype.value() != "f32") {
+      rows.vectorize(xi, lanes());
+    }
+    rows.unroll(xi);
+    // Other layouts go in tiles, so that a transposed input uses all of each cache line.
+    output.tile(x, y, xi, yi, sizes.tile_width, sizes.tile_height, guarded);
+    return rows;
+  }
+
+  /// A task takes enough vectors or tiles to be worth handing to a thread.
+  void schedule_threads(const Stage& rows) {
+    const auto in_tasks = [&](Stage loops, const TaskShape& shape) {
+      const Var across("across");
+      const Var down("down");
+      const Var task("task");
+      // One loop over all tasks suits one long row as well as many short ones.
+      loops.tile(x, y, across, down, x, y, shape.width, shape.height, guarded)
+          .fuse(across, down, task)
+          .parallel(task);
+    };
+    in_tasks(rows, {pieces_in(output.width(), step()), output.height(),
+                    sizes.task_bytes.value() / (step() * output.type().bytes())});
+    in_tasks(Func(output), {pieces_in(output.width(), sizes.tile_width),
+                            pieces_in(output.height(), sizes.tile_height), sizes.task_tiles});
+  }
+
+  /// For CUDA and OpenCL. Only memory limits this kernel, so the schedule is about the accesses.
+  void schedule_gpu() {
+    // In one aligned row, each thread moves 16 bytes: the widest load that a GPU has.
+    output.specialize(are_wide_rows({output, a, b}))
+        .split(x, x, xi, wide_bytes / output.type().bytes(), TailStrategy::RoundUp)
+        .vectorize(xi)
+        .gpu_tile(x, block, thread, block_threads, guarded);
+    widen_accesses(get_pipeline(), get_target());
+    // Otherwise a thread takes four elements a block's width apart, so that neighbouring threads
+    // touch neighbouring memory. Only a grid's first axis is long enough, hence the fuse.
+    output.fuse(x, y, x)
+        .split(x, block, x, block_elements, guarded)
+        .split(x, xi, thread, block_threads)
+        .reorder(xi, thread, block)
+        .unroll(xi)
+        .gpu_blocks(block)
+        .gpu_threads(thread);
+  }
 };
 
 }  // namespace

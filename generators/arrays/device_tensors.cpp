@@ -5,6 +5,7 @@
 #include "generators/support/gpu_schedule.h"
 #include "generators/support/number_bits.h"
 #include "generators/support/planes.h"
+#include "generators/support/wide_access.h"
 #include "runtime/portable/device_codes.h"
 
 namespace calotype::generators {
@@ -32,25 +33,33 @@ class WordGenerator : public Generator<Derived> {
   GeneratorParam<std::string> dtype{"dtype", "u32"};
 
  protected:
+  /// The GPU schedule of square.cpp. The output is the first of the planes.
+  void schedule_moves(Func output, const std::vector<Plane>& planes) {
+    const Var lane("lane");
+    allow_any_strides(planes);
+    output.specialize(are_wide_rows(planes))
+        .split(x, x, lane, wide_bytes / output.type().bytes(), TailStrategy::RoundUp)
+        .vectorize(lane)
+        .gpu_tile(x, Var("block"), Var("thread"), block_threads, TailStrategy::GuardWithIf);
+    widen_accesses(this->get_pipeline(), this->get_target());
+    spread_plane_over_blocks(output, x, y);
+  }
+
   Var x{"x"}, y{"y"};
 };
 
 class Fill : public WordGenerator<Fill> {
  public:
-  ElementwiseConstants constants;
   Input<uint64_t> bits{"bits"};
   Output<Buffer<void, 2>> output{"output"};
 
   void configure() { output.set_type(element_type(dtype)); }
   void generate() { output(x, y) = cast(output.type(), bits); }
-  void schedule() {
-    schedule_elementwise(output, {}, schedule_kind, constants, get_pipeline(), get_target());
-  }
+  void schedule() { schedule_moves(output, {output}); }
 };
 
 class Copy : public WordGenerator<Copy> {
  public:
-  ElementwiseConstants constants;
   Input<Buffer<void, 2>> input{"input"};
   Output<Buffer<void, 2>> output{"output"};
 
@@ -59,9 +68,7 @@ class Copy : public WordGenerator<Copy> {
     output.set_type(element_type(dtype));
   }
   void generate() { output(x, y) = input(x, y); }
-  void schedule() {
-    schedule_elementwise(output, {input}, schedule_kind, constants, get_pipeline(), get_target());
-  }
+  void schedule() { schedule_moves(output, {output, input}); }
 };
 
 class Convert : public WordGenerator<Convert> {

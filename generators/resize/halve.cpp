@@ -1,6 +1,5 @@
 #include "generators/resize/resize_arithmetic.h"
 #include "generators/support/baking.h"
-#include "generators/support/compute_as.h"
 #include "generators/support/element_type.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
@@ -35,16 +34,19 @@ class Halve : public Generator<Halve> {
   void generate() {
     const Type wide = source.type().is_float() ? source.type() : source.type().widen();
     columns(c, x, y) = cast(wide, source(c, x, 2 * y)) + source(c, x, 2 * y + 1);
-    Expr sum = block_sum();
+    Expr mean = mean_of(columns(c, 2 * x, y) + columns(c, 2 * x + 1, y));
     if (is_byte()) {
       const auto channel = [&](int k) { return i16(source(min(k, depth() - 1), x, y)); };
       gray(x, y) = to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue);
-      const auto pair = [&](const Expr& row) {
-        return u16(gray(2 * x, row)) + gray(2 * x + 1, row);
-      };
-      sum = select(output.dim(0).extent() == 1, pair(2 * y) + pair(2 * y + 1), sum);
+      mean = select(output.dim(0).extent() == 1, mean_of_gray(gray), mean);
     }
-    output(c, x, y) = mean_of(sum);
+    if (source.type().is_uint()) {
+      const auto sample = [&](const Expr& column, const Expr& row) {
+        return source(0, column, row);
+      };
+      mean = select(depth() == 1, mean_of_gray(sample), mean);
+    }
+    output(c, x, y) = mean;
   }
 
   void schedule() {
@@ -61,9 +63,6 @@ class Halve : public Generator<Halve> {
       return;
     }
     const int lanes = std::min(vector.lanes(source.type(), get_target()), 32);
-    if (source.type().is_uint()) {
-      sum_gray_in_pairs();
-    }
     if (get_target().arch != Target::RISCV) {
       columns.compute_at(output, x).store_in(MemoryType::Register);
       load_as_a_whole(get_pipeline(), columns);
@@ -87,8 +86,6 @@ class Halve : public Generator<Halve> {
 
   bool is_byte() const { return source.type() == UInt(8); }
 
-  Expr block_sum() const { return columns(c, 2 * x, y) + columns(c, 2 * x + 1, y); }
-
   Expr mean_of(const Expr& sum) const {
     if (sum.type().is_float()) {
       return sum * 0.25F;
@@ -97,23 +94,13 @@ class Halve : public Generator<Halve> {
   }
 
   /// Two gray neighbours are one wider number, which a mask and a shift take apart.
-  void sum_gray_in_pairs() {
+  Expr mean_of_gray(const std::function<Expr(Expr, Expr)>& sample) const {
     const Type type = source.type();
-    const auto mean_in_pairs = [&](const auto& sample) {
-      const auto pair = [&](const Expr& row) {
-        const Expr both = concat_bits({sample(2 * x, row), sample(2 * x + 1, row)});
-        return (both & type.max()) + (both >> type.bits());
-      };
-      return mean_of(pair(2 * y) + pair(2 * y + 1));
+    const auto pair = [&](const Expr& row) {
+      const Expr both = concat_bits({sample(2 * x, row), sample(2 * x + 1, row)});
+      return (both & type.max()) + (both >> type.bits());
     };
-    Expr mean = mean_of(block_sum());
-    if (is_byte()) {
-      mean = select(output.dim(0).extent() == 1, mean_in_pairs(gray), mean);
-    }
-    const auto of_source = [&](const Expr& column, const Expr& row) {
-      return source(0, column, row);
-    };
-    compute_as(Func(output), select(depth() == 1, mean_in_pairs(of_source), mean));
+    return mean_of(pair(2 * y) + pair(2 * y + 1));
   }
 
   void schedule_for(int from, int to, int pixels) {

@@ -1,118 +1,189 @@
-#include "generators/resize/resize_algorithm.h"
+// Resizes one plane of a picture, or the gray of RGB: horizontally and then vertically, as OpenCV
+// and Pillow do. The host has turned the filter into tables, so each pass is a weighted sum:
+//
+//     rows(x, y)   = sum over t of x_weights(t, x) * gray(x_first(x) + t, y)
+//     output(x, y) = sum over t of y_weights(t, y) * rows(x, y_first(y) + t)
+//
+// The scalar, SIMD and threaded schedules are below. The CUDA and OpenCL schedules are in
+// resize_batch.cpp, because a GPU takes a whole batch in one launch. Both round as
+// resize_arithmetic.cpp says. examples/gray_resize.cpp is a short version with all four schedules.
+//
+// To measure an edit: scripts/compare-edit resize
+
+#include "generators/resize/resize_inputs.h"
 #include "generators/support/baking.h"
-#include "generators/support/compute_as.h"
 #include "generators/support/schedule_kind.h"
 #include "generators/support/shuffle_lowering.h"
 #include "generators/support/transposed_strips.h"
-#include "runtime/portable/resize_groups.h"
 
 namespace calotype::generators {
 
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-/// The CPU schedules of ResizeAlgorithm.
-class Resize : public ResizeAlgorithm {
+class Resize : public ResizeInputs {
  public:
   GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
   VectorWidth vector;
-  /// Lets the vector schedules for AVX2 and AArch64 call `stage` for the horizontal pass. That
-  /// stage also takes interleaved channels, which the rest treats as one wide plane.
+  /// Whether the program has runtime/portable/lanes, which is C++ for AVX2 and AArch64.
   GeneratorParam<bool> shuffles{"shuffles", false};
   /// A band reads at least so many source rows, and writes at most so many output rows.
   GeneratorParam<int> band_reads{"band_reads", 96, 16, 1 << 12};
-  /// With `shuffles`, in place of `band_reads`: the bytes that a band holds between the passes.
+  /// For the shuffled pass, in place of `band_reads`: the bytes of `rows` in a band.
   GeneratorParam<int> band_bytes{"band_bytes", 1 << 16, 1, 1 << 30};
   GeneratorParam<int> band_writes{"band_writes", 256, 1, 1 << 12};
   /// The vectors that the vertical pass sums at a time.
   GeneratorParam<int> tile_vectors{"tile_vectors", 4, 1, 16};
 
+  void generate() {
+    // Only the rows that the filter weighs are read.
+    source_row(y) =
+        clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
+    gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
+    rows = horizontal_pass();
+    output(x, y) = vertical_pass();
+  }
+
   void schedule() {
-    constrain_buffers();
+    constrain_rows();
+    if (across() != Across::shuffled) {
+      constrain_columns();
+    }
     if (using_autoscheduler()) {
       estimate();
       return;
     }
     lower_shuffles_for_speed(get_pipeline());
-    if (calls_stage()) {
-      schedule_vertical();
-      schedule_shuffled();
-    } else if (vectorised()) {
-      schedule_vertical();
-      is_byte() ? schedule_transposed() : schedule_gathered();
-    } else {
+
+    // Every schedule works in bands of rows, so that `rows` is still in the cache when it is read.
+    output.split(y, band, y, band_height(), TailStrategy::GuardWithIf);
+    if (schedule_kind == ScheduleKind::scalar) {
       schedule_scalar();
+      return;
+    }
+    schedule_simd();
+    // Threads take whole bands, which share nothing.
+    if (schedule_kind == ScheduleKind::parallel) {
+      output.parallel(band);
     }
   }
 
  private:
+  /// The ways to make `rows`, which all give the same values. Each output column reads from an
+  /// offset of its own, and Halide has no shuffle by indices that are known only at run time.
+  enum class Across {
+    scalar,
+    shuffled,    ///< An extern stage does those shuffles. It is the fastest.
+    transposed,  ///< For bytes: each lane takes another row, so that all lanes share the offsets.
+    gathered,    ///< For wider samples: each lane loads its own.
+  };
+
+  /// Beyond this, unrolled taps gain nothing.
   static constexpr int most_unrolled_taps = 12;
+  /// For outputs that are narrower than `tile_vectors`.
   static constexpr int narrow_tile = 16;
 
-  Var band{"band"};
+  Var x{"x"}, y{"y"}, k{"k"}, part{"part"}, band{"band"};
+  Func source_row{"source_row"}, gray{"gray"}, x_sum{"x_sum"}, horizontal{"horizontal"}, rows,
+      y_sum{"y_sum"};
+  RDom x_taps, y_taps;
   TransposedStrips strips{x, y};
 
-  bool vectorised() const { return schedule_kind != ScheduleKind::scalar; }
-  bool calls_stage() const {
+  Across across() const {
     const Target cpu = get_target();
-    return shuffles && vectorised() &&
-           (cpu.has_feature(Target::AVX2) || (cpu.arch == Target::ARM && cpu.bits == 64));
-  }
-  void constrain_buffers() {
-    source.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
-    if (!calls_stage()) {
-      x_first.dim(0).set_min(0);
-      x_weights.dim(0).set_bounds(0, group() * parts());
-      x_weights.dim(1).set_min(0).set_stride(group() * parts()).dim(2).set_min(0);
+    if (schedule_kind == ScheduleKind::scalar) {
+      return Across::scalar;
     }
-    if (method == Method::linear && !calls_stage()) {
-      x_weights.dim(2).set_extent(2);
+    if (shuffles &&
+        (cpu.has_feature(Target::AVX2) || (cpu.arch == Target::ARM && cpu.bits == 64))) {
+      return Across::shuffled;
     }
-    source_rows.dim(0).set_min(0);
-    y_first.dim(0).set_min(0);
-    y_weights.dim(0).set_min(0).dim(1).set_min(0);
-    output.dim(0).set_min(0).dim(1).set_min(0);
-    if (baked) {
-      source.dim(1).set_extent(source_width).dim(2).set_extent(source_height);
-      x_weights.dim(2).set_extent(detail::make_column_groups(*baked).count);
-      y_weights.dim(0).set_extent(baked->y.taps);
-      output.dim(0).set_extent(output_width).dim(1).set_extent(output_height);
-    }
+    return is_byte() ? Across::transposed : Across::gathered;
   }
 
-  /// The standard case of `calotype compare`: gray 1024x768 to 512x512, by the method `linear`.
-  void estimate() {
-    // Autoschedulers take no specialisation, so they are given the gray one.
-    source.dim(0).set_extent(1).dim(1).set_stride(1);
-    source.set_estimates({{0, 1}, {0, 1024}, {0, 768}});
-    luma_red.set_estimate(0);
-    luma_blue.set_estimate(0);
-    x_first.set_estimates({{0, 512}});
-    x_weights.set_estimates({{0, 2}, {0, 512}, {0, 2}});
-    source_rows.set_estimates({{0, 768}});
-    y_first.set_estimates({{0, 512}});
-    y_weights.set_estimates({{0, 2}, {0, 512}});
-    row_step.set_estimate(3 << 23);
-    row_slack.set_estimate(1);
-    between_shift.set_estimate(0);
-    stage.set_estimate(nullptr);
-    rounds_between.set_estimate(false);
-    ties_to_even.set_estimate(false);
-    area_scale.set_estimate(1);
-    output.set_estimates({{0, 512}, {0, 512}});
+  // The algorithm.
+
+  Expr gray_at(const Expr& column, const Expr& row) {
+    if (!is_byte()) {
+      return source(0, column, row);
+    }
+    const auto channel = [&](int c) { return i16(source(min(c, channels() - 1), column, row)); };
+    return select(channels() == 1, source(0, column, row),
+                  to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue));
   }
+
+  Func horizontal_pass() {
+    if (across() == Across::shuffled) {
+      // The stage also takes interleaved channels, which the rest treats as one wide plane.
+      const Type type =
+          is_summed() ? arithmetic().x_finish(arithmetic().x_start()).type() : UInt(8);
+      horizontal.define_extern("calotype_shuffle_rows", {Expr(stage), gray}, type, {x, y});
+      return horizontal;
+    }
+    if (across() != Across::transposed) {
+      Func groups("groups");
+      const Expr sample = gray(min(x * group() + k, width() - 1), y);
+      groups(k, x, y) = is_byte() ? cast(group() == 1 ? Int(32) : Int(16), sample) : sample;
+      horizontal(x, y) = horizontal_sum(groups);
+      return horizontal;
+    }
+    const Expr sum = horizontal_sum(strips.transpose(gray, width(), group(), is_summed()));
+    // Pillow's results are bytes, and two to a word halve the transposing.
+    horizontal(x, y) = method == Method::pillow ? u16(sum) : sum;
+    const Func widened("widened");
+    widened(x, y) = cast(sum.type(), strips.transpose_back(horizontal)(x, y));
+    return widened;
+  }
+
+  /// `groups(k, x, y)` is the column `group() * x + k` of `gray`.
+  Expr horizontal_sum(const Func& groups) {
+    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
+    if (!is_summed()) {
+      return u8(groups(0, first, y));
+    }
+    x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
+    x_sum(part, x, y) = select(part == 0, arithmetic().x_start(), 0);
+    x_sum(part, x, y) += arithmetic().x_term(groups(x_taps.x, first + x_taps.y, y),
+                                             x_weights(group() * part + x_taps.x, x, x_taps.y));
+    return arithmetic().x_finish(parts() == 1 ? x_sum(0, x, y)
+                                              : 256 * x_sum(1, x, y) + x_sum(0, x, y));
+  }
+
+  Expr vertical_pass() {
+    // The clamp changes nothing, but tells Halide which rows a band of the output needs.
+    const Expr estimate = i32((i64(y) * step()) >> 24);
+    const Expr first = clamp(y_first(y), estimate, estimate + slack());
+    if (!is_summed()) {
+      return rows(x, first);
+    }
+    const auto term = [&](const Expr& tap) {
+      const Expr weight = y_weights(tap, y);
+      return arithmetic().y_term(rows(x, first + tap),
+                                 sums_floats(method) ? reinterpret<float>(weight) : weight);
+    };
+    if (method == Method::linear) {
+      return arithmetic().y_finish(term(0) + term(1));
+    }
+    y_taps = RDom(0, y_tap_count());
+    y_sum(x, y) = arithmetic().y_start();
+    y_sum(x, y) += term(y_taps);
+    return arithmetic().y_finish(y_sum(x, y));
+  }
+
+  bool is_summed() const { return method != Method::nearest; }
+
+  // The schedules.
 
   /// Output rows per band. Neighbouring bands both filter the source rows that they share, so a
   /// band is as tall as the cache allows, and needs just under a whole number of strips.
   Expr band_height() const {
     const Expr shared = y_tap_count() + slack();
     Expr rows_read = max(band_reads, (4 * shared + 15) / 16 * 16);
-    if (calls_stage()) {
+    if (across() == Across::shuffled) {
       const Expr fitting = band_bytes / rows.type().bytes() / max(output.width(), 1);
       // Threads need several bands each more than they need to save rows.
       const bool is_parallel = schedule_kind == ScheduleKind::parallel;
-      // A long filter's band may outgrow the cache, but should not outgrow the scratch that is
-      // kept.
+      // A long filter's band may outgrow the cache, but not the scratch memory that is kept.
       const Expr sharing_little =
           clamp(60 * min(fitting, 1 << 20), 3 * shared, (is_parallel ? 6 : 12) * shared);
       rows_read = (max(is_parallel ? min(fitting, 96) : fitting, sharing_little) + 3) / 4 * 4;
@@ -121,13 +192,7 @@ class Resize : public ResizeAlgorithm {
     return i32(clamp(height, 1, band_writes.value()));
   }
 
-  void split_into_bands(const Expr& height) {
-    output.split(y, band, y, height, TailStrategy::GuardWithIf);
-    if (schedule_kind == ScheduleKind::parallel) {
-      output.parallel(band);
-    }
-  }
-
+  /// A constant stride between pixels lets the loads become dense.
   void specialize_on_layout(Stage reader) {
     for (const int count : {1, 3}) {
       reader.specialize(channels() == count && source.dim(1).stride() == count);
@@ -141,18 +206,66 @@ class Resize : public ResizeAlgorithm {
   }
 
   void schedule_scalar() {
-    split_into_bands(band_height());
+    // Each row is turned gray once and filtered once, however many outputs read it.
     horizontal.compute_at(output, band);
-    if (x_taps.defined()) {
+    gray.compute_at(horizontal, y);
+    specialize_on_layout(gray);
+    if (is_summed()) {
       x_sum.compute_at(horizontal, x).unroll(part);
       x_sum.update().reorder(x_taps.x, part, x_taps.y).unroll(x_taps.x).unroll(part);
     }
-    gray.compute_at(horizontal, y);
-    specialize_on_layout(gray);
   }
 
-  /// For outputs that meet `condition`, or if it is undefined for all the rest.
-  Stage schedule_columns(const Expr& condition, int lanes, TailStrategy tail) {
+  void schedule_simd() {
+    vectorize_vertical();
+    if (across() == Across::shuffled) {
+      vectorize_shuffled();
+    } else if (across() == Across::transposed) {
+      vectorize_transposed();
+    } else {
+      vectorize_gathered();
+    }
+  }
+
+  /// Along a row, all outputs share their rows and weights, so this pass has dense vectors.
+  void vectorize_vertical() {
+    const int tile = tile_vectors.value() * vector.lanes(Int(32), get_target());
+    if (y_taps.defined()) {
+      // A tile's sums stay in registers over all the taps.
+      y_sum.compute_at(output, x)
+          .store_in(MemoryType::Register)
+          .bound_storage(x, std::max(tile, narrow_tile));
+    }
+    // With a fixed number of taps, the weights and the rows' places leave the loop over x.
+    std::vector<int> unrolled;
+    if (y_taps.defined() && !baked) {
+      unrolled = {2, 4};
+    } else if (y_taps.defined() && baked->y.taps <= most_unrolled_taps) {
+      unrolled = {baked->y.taps};
+    }
+    // The other horizontal passes are too large to be compiled again for each case.
+    if (across() != Across::shuffled) {
+      Stage sum = vectorize_columns({}, tile, TailStrategy::PredicateStores);
+      if (baked && !unrolled.empty()) {
+        sum.unroll(y_taps);
+      }
+      return;
+    }
+    for (const int taps : unrolled) {
+      vectorize_columns(output.width() >= tile && y_tap_count() == taps, tile,
+                        TailStrategy::ShiftInwards)
+          .unroll(y_taps, taps, TailStrategy::GuardWithIf);
+    }
+    // A last tile that overlaps the one before is faster than a masked store.
+    vectorize_columns(output.width() >= tile, tile, TailStrategy::ShiftInwards);
+    if (tile > narrow_tile) {
+      vectorize_columns(output.width() >= narrow_tile, narrow_tile, TailStrategy::ShiftInwards);
+    }
+    vectorize_columns({}, narrow_tile, TailStrategy::PredicateStores);
+  }
+
+  /// For outputs that meet `condition`, or if it is undefined for all the rest. Returns the sum.
+  Stage vectorize_columns(const Expr& condition, int lanes, TailStrategy tail) {
     const auto branch_of = [&](Stage loops) {
       return condition.defined() ? loops.specialize(condition) : loops;
     };
@@ -168,48 +281,15 @@ class Resize : public ResizeAlgorithm {
         .vectorize(xi);
   }
 
-  void schedule_vertical() {
-    const int tile = tile_vectors.value() * vector.lanes(Int(32), get_target());
-    split_into_bands(band_height());
-    if (y_taps.defined()) {
-      y_sum.compute_at(output, x)
-          .store_in(MemoryType::Register)
-          .bound_storage(x, std::max(tile, narrow_tile));
-    }
-    // The transposed schedule is too large to be compiled again for each width.
-    if (!calls_stage()) {
-      Stage sum = schedule_columns({}, tile, TailStrategy::PredicateStores);
-      if (y_taps.defined() && baked && baked->y.taps <= most_unrolled_taps) {
-        sum.unroll(y_taps);
-      }
-      return;
-    }
-    // With a fixed count, the weights and the rows' places leave the loop over x.
-    for (const int taps : y_taps.defined() ? std::vector{2, 4} : std::vector<int>()) {
-      schedule_columns(output.width() >= tile && y_tap_count() == taps, tile,
-                       TailStrategy::ShiftInwards)
-          .unroll(y_taps, taps, TailStrategy::GuardWithIf);
-    }
-    schedule_columns(output.width() >= tile, tile, TailStrategy::ShiftInwards);
-    if (tile > narrow_tile) {
-      schedule_columns(output.width() >= narrow_tile, narrow_tile, TailStrategy::ShiftInwards);
-    }
-    schedule_columns({}, narrow_tile, TailStrategy::PredicateStores);
-  }
-
-  /// See runtime/ops/resize/lane_stage.h. The stage reads a dense source in place, and then `gray`
-  /// shrinks to one unused sample.
-  void schedule_shuffled() {
-    Func shuffled("shuffled_rows");
-    shuffled.define_extern("calotype_run_stage", {Expr(stage), gray}, rows.type(), {x, y});
+  void vectorize_shuffled() {
+    // Tells Halide what the stage reads, which spares asking it for each band. It reads a dense
+    // source in place, and then `gray` shrinks to one unused sample.
     const Expr is_dense = source.dim(1).stride() == 1;
     const Expr row = select(is_dense, 0, y);
-    // Tells Halide what the stage reads, which spares asking the stage for each band.
-    shuffled.function().extern_definition_proxy_expr() =
+    horizontal.function().extern_definition_proxy_expr() =
         gray(0, row) + gray(select(is_dense, 0, width() - 1), row);
-    compute_as(rows, shuffled(x, y));
-    // The stage writes whole vectors.
-    shuffled.compute_at(output, band).bound_storage(x, (output.width() + 127) / 64 * 64);
+    // The stage writes whole vectors, so its rows get room for one more.
+    horizontal.compute_at(output, band).bound_storage(x, (output.width() + 127) / 64 * 64);
     gray.compute_at(output, band);
     if (is_byte()) {
       const int lanes = vector.lanes(UInt(8), get_target());
@@ -218,49 +298,38 @@ class Resize : public ResizeAlgorithm {
     }
   }
 
-  /// Each lane loads its own sample.
-  void schedule_gathered() {
+  void vectorize_gathered() {
     horizontal.compute_at(output, band)
         .vectorize(x, vector.lanes(Int(32), get_target()), TailStrategy::RoundUp);
     x_sum.compute_at(horizontal, x).reorder_storage(x, part, y).vectorize(x).update().vectorize(x);
     source_row.compute_at(horizontal, y);
   }
 
-  void schedule_transposed() {
-    const int lanes = vector.lanes(Int(32), get_target());
-    const bool is_reused = method != Method::nearest;
-    compute_as(groups, strips.transpose(gray, width(), group(), is_reused)(k, x, y));
-    if (method == Method::pillow) {
-      // Two samples to a word halve the transposing.
-      const Func narrowed("narrowed");
-      narrowed(x, y) = u16(horizontal(x, y));
-      compute_as(rows, i32(strips.transpose_back(narrowed)(x, y)));
-    } else {
-      compute_as(rows, strips.transpose_back(horizontal)(x, y));
-    }
-    strips.schedule(LoopLevel(output, band), lanes, get_target());
+  void vectorize_transposed() {
+    strips.schedule(LoopLevel(output, band), vector.lanes(Int(32), get_target()), get_target());
     specialize_on_layout(strips.wide_copy());
     source_row.compute_at(strips.strip());
-
-    if (x_taps.defined()) {
-      x_sum.compute_at(strips.step())
-          .store_in(MemoryType::Register)
-          .reorder_storage(y, part, x)
-          .reorder(y, part, x)
-          .vectorize(y)
-          .unroll(part)
-          .unroll(x);
-      Stage sum = x_sum.update().reorder(x_taps.x, y, part, x, x_taps.y);
-      sum.vectorize(y).unroll(part).unroll(x);
-      // Halide fails on such a reduction for RISC-V.
-      if (group() > 1 && get_target().arch == Target::RISCV) {
-        sum.unroll(x_taps.x);
-      } else if (group() > 1) {
-        sum.atomic().vectorize(x_taps.x);
-      }
-      if (method == Method::linear || (baked && baked->x.taps <= 2 * most_unrolled_taps)) {
-        sum.unroll(x_taps.y);
-      }
+    if (!is_summed()) {
+      return;
+    }
+    // The vectors run down a column, and a few columns' sums stay in registers together.
+    x_sum.compute_at(strips.step())
+        .store_in(MemoryType::Register)
+        .reorder_storage(y, part, x)
+        .reorder(y, part, x)
+        .vectorize(y)
+        .unroll(part)
+        .unroll(x);
+    Stage sum = x_sum.update().reorder(x_taps.x, y, part, x, x_taps.y);
+    sum.vectorize(y).unroll(part).unroll(x);
+    // A pair of taps becomes one multiply-add. Halide fails on such a reduction for RISC-V.
+    if (group() > 1 && get_target().arch == Target::RISCV) {
+      sum.unroll(x_taps.x);
+    } else if (group() > 1) {
+      sum.atomic().vectorize(x_taps.x);
+    }
+    if (method == Method::linear || (baked && baked->x.taps <= 2 * most_unrolled_taps)) {
+      sum.unroll(x_taps.y);
     }
   }
 };

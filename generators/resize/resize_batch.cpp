@@ -13,7 +13,7 @@ using namespace Halide::ConciseCasts;
 using namespace calotype::detail;
 using Method = ResizeMethod;
 
-/// The resize for a GPU: images of any sizes and layouts to images of one size, in one launch.
+/// resize.cpp for a GPU: images of any sizes and layouts to images of one size, in one launch.
 /// runtime/portable/resize_batch_layout.h describes the table.
 class ResizeBatch : public Generator<ResizeBatch> {
  public:

@@ -23,7 +23,7 @@ struct ElementwiseConstants {
   Halide::GeneratorParam<int> length{"length", 0, 0, 1 << 30};
   VectorWidth width;
   /// Vectors for each turn of the loop.
-  Halide::GeneratorParam<int> unroll{"unroll", 0, 0, 16};
+  Halide::GeneratorParam<int> unroll{"unroll", 2, 1, 16};
   /// Of the output, for each task of a thread.
   Halide::GeneratorParam<int> task_bytes{"task_bytes", 256 << 10, 64, 1 << 30};
   /// For operands whose rows are not dense: a tile's sides, and the tiles in a task.

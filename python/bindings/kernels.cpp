@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
@@ -137,9 +138,22 @@ nb::object call_blob(nb::handle lead, const nb::list& arrays, double scale,
   return call.finish(out);
 }
 
+/// For each variant of "cuda" or "opencl", by a name such as "gather-u8-rows".
+nb::dict gpu_launches(std::string_view schedule) {
+  nb::dict launches;
+  for (const Variant& each : variants()) {
+    if (each.schedule == parse_schedule(schedule).kind) {
+      launches[fmt::format("{}-{}-{}", each.kernel, each.dtype, each.method).c_str()] =
+          detail::launches_of(each).load();
+    }
+  }
+  return launches;
+}
+
 }  // namespace
 
 void add_kernels(nb::module_& module) {
+  module.def("gpu_launches", gpu_launches);
   const auto out = "out"_a = nb::none();
   const auto schedule = "schedule"_a = nb::none();
   module.def("square", call_square, "x"_a.none(), out, nb::kw_only(), schedule,

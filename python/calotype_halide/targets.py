@@ -95,6 +95,12 @@ class Target:
         """0 unless the code holds for one width alone."""
         return sum(int(name.split("_")[-1]) for name in self.features.intersection(VECTOR_BITS))
 
+    @property
+    def can_shuffle(self) -> bool:
+        """Whether the resize's shuffled pass compiles. MSVC lacks GCC's vector types."""
+        has_shuffles = "avx2" in self.features or self.platform.startswith("arm-64")
+        return has_shuffles and "windows" not in self.platform
+
     def for_halide(self, needs: frozenset[str]) -> str:
         """With the features that a variant needs, as far as they apply here."""
         features = {*self.features, *needs}

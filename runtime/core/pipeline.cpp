@@ -71,8 +71,3 @@ void call_pipeline(std::string_view kernel, PipelineEntry entry, void** argument
 }
 
 }  // namespace calotype::detail
-
-extern "C" int calotype_run_stage(const calotype::ExternStage* stage, const halide_buffer_t* input,
-                                  const halide_buffer_t* output) {
-  return (*stage)(*input, *output);
-}

@@ -5,17 +5,11 @@
 #include <array>
 #include <string_view>
 
-#include "calotype/core/function_ref.h"
-
 // Calls a generated Halide function, and turns its errors into exceptions.
 namespace calotype {
 
 /// A generated Halide function in its type-erased form.
 using PipelineEntry = int (*)(void** arguments);
-
-/// C++ that a pipeline calls as its extern stage `calotype_run_stage`, given as a pointer. It must
-/// not throw, and returns one of Halide's error codes.
-using ExternStage = FunctionRef<int(const halide_buffer_t& input, const halide_buffer_t& output)>;
 
 namespace detail {
 void call_pipeline(std::string_view kernel, PipelineEntry entry, void** arguments);

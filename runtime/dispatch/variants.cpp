@@ -113,6 +113,11 @@ const Variant& choose_variant(Variants candidates, const Schedule& schedule) {
   return *widest;
 }
 
+std::atomic<uint64_t>& detail::launches_of(const Variant& variant) {
+  static std::array<std::atomic<uint64_t>, table.size()> launches;
+  return launches.at(row_of(variant));
+}
+
 void detail::rethrow_failure_of(const Variant& variant) {
   if (!is_autoscheduled(variant.schedule)) {
     throw;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -64,6 +65,9 @@ const Variant& choose_variant(Variants candidates, const Schedule& schedule);
 
 namespace detail {
 
+/// How often this process has run a GPU's variant. The tests check by it that each one ran.
+std::atomic<uint64_t>& launches_of(const Variant& variant);
+
 /// Rethrows the exception in flight, as `unavailable` if an autoscheduler's limits may explain it.
 [[noreturn]] void rethrow_failure_of(const Variant& variant);
 
@@ -86,6 +90,7 @@ void run_variant(const Variant& variant, const Device& device, const Argument*..
     launcher.check();
     throw;
   }
+  ++launches_of(variant);
 }
 
 }  // namespace detail

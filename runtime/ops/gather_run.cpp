@@ -43,7 +43,21 @@ Variants gather_variants(const Tensor& out, bool dense_rows) {
   return (dense_rows ? by_rows : by_elements)[integer_dtype(out.element_size(), false)];
 }
 
-/// Where a GPU reports a bad index; see generators/arrays/checked_gather.cpp.
+/// Gather's AVX-512 variants have the fused loop of generators/arrays/gather.cpp, which pays on an
+/// Intel CPU that waits for memory. Elsewhere AVX2's blocks do, unless `tune` or the caller chose.
+Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor& source) {
+#ifdef __x86_64__
+  constexpr int64_t cached_bytes = 2 << 20;
+  if (!schedule.isa && widest_isa() == Isa::avx512 &&
+      (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) &&
+      (source.nbytes() <= cached_bytes || __builtin_cpu_is("intel") == 0)) {
+    return {schedule.kind, Isa::avx2};
+  }
+#endif
+  return schedule;
+}
+
+/// Where a GPU reports a bad index; see generators/arrays/gather.cpp.
 struct Flag {
   Tensor word;
   uint64_t ticket;
@@ -67,7 +81,8 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
   const bool dense_rows =
       std::ranges::equal(first.operands, std::array{1, 0, 0, 1}, {}, &Plane::Operand::x_stride);
   const Variant& variant =
-      choose_variant(flag == nullptr ? gather_variants(out, dense_rows) : checked[dtype], schedule);
+      choose_variant(flag == nullptr ? gather_variants(out, dense_rows) : checked[dtype],
+                     dense_rows ? schedule : with_best_loop(schedule, source));
 
   const Reach reach = reach_of(source);
   const std::byte* lowest =

@@ -77,9 +77,9 @@ void leave_out_own_copies(Listing& listing, size_t first, std::span<const std::s
   const auto starting_with = [&](const std::string& start) {
     const auto begin = std::ranges::lower_bound(entries.begin() + static_cast<ptrdiff_t>(first),
                                                 entries.end(), start, {}, &Entry::path);
-    return std::ranges::subrange(begin, std::find_if(begin, entries.end(), [&](const Entry& entry) {
-                                   return !entry.path.starts_with(start);
-                                 }));
+    return std::span(begin, std::find_if(begin, entries.end(), [&](const Entry& entry) {
+                       return !entry.path.starts_with(start);
+                     }));
   };
   for (const std::string& output : outputs) {
     const auto copies = starting_with(output);
@@ -90,7 +90,8 @@ void leave_out_own_copies(Listing& listing, size_t first, std::span<const std::s
     };
     if (!output.empty() && 2 * std::ranges::count_if(copies, is_copy) > std::ssize(copies)) {
       listing.ignored += copies.size();
-      entries.erase(copies.begin(), copies.end());
+      const auto begin = entries.begin() + (copies.data() - entries.data());
+      entries.erase(begin, begin + std::ssize(copies));
     }
   }
 }

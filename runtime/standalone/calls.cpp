@@ -9,6 +9,9 @@
 #include "calotype_config.h"
 #include "runtime/portable/scratch.h"
 
+#if CALOTYPE_HAS_CUDA && defined(__linux__)
+#include <dlfcn.h>
+#endif
 #if CALOTYPE_RISCV_VECTOR_BITS
 #include <sys/auxv.h>
 #endif
@@ -78,6 +81,11 @@ void checked(const Step& step) {
 const halide_device_interface_t* interface_for([[maybe_unused]] const Variant& variant) {
 #if CALOTYPE_HAS_CUDA
   if (variant.schedule == "cuda") {
+#ifdef __linux__
+    // Halide would open libcuda.so, which many containers lack. It looks among the loaded symbols
+    // first.
+    [[maybe_unused]] static const void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_GLOBAL);
+#endif
     return halide_cuda_device_interface();
   }
 #endif
@@ -148,6 +156,19 @@ void fail_as_missing(const std::string& what, const char* schedule) {
   throw Failure{CALOTYPE_NOT_GENERATED,
                 what + " was not generated" +
                     (schedule == nullptr ? "" : std::string(" for the schedule ") + schedule)};
+}
+
+void run_tasks(int count, const std::function<void(int)>& task) {
+  const auto run = [](void* /*context*/, int index, uint8_t* closure) -> int {
+    try {
+      (*reinterpret_cast<const std::function<void(int)>*>(closure))(index);
+      return halide_error_code_success;
+    } catch (const std::bad_alloc&) {
+      return halide_error_code_out_of_memory;
+    }
+  };
+  auto* closure = reinterpret_cast<uint8_t*>(const_cast<std::function<void(int)>*>(&task));
+  checked([&] { return halide_do_par_for(&cpu_context, run, 0, count, closure); });
 }
 
 Operands::~Operands() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -44,6 +45,9 @@ const Variant* find_variant(std::string_view kernel, std::string_view dtype,
                             std::string_view method, const char* schedule, bool worth_threads);
 
 [[noreturn]] void fail_as_missing(const std::string& what, const char* schedule);
+
+/// Calls `task` with each number below `count`, on Halide's threads.
+void run_tasks(int count, const std::function<void(int)>& task);
 
 /// The host's memory that a call uses. For a GPU's variant it goes there, and the output comes
 /// back.

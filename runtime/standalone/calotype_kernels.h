@@ -7,7 +7,7 @@
  * `dtype` is "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32" or "f64".
  * `schedule` is "scalar", "simd", "parallel", "cuda" or "opencl". NULL and "auto" pick among those
  * that were generated, and take a GPU only if there is nothing else. Every one gives the same
- * bytes.
+ * bytes, but for the bits of a NaN.
  */
 
 /* NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C */

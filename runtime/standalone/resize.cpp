@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <tuple>
 #include <vector>
 
 #include "calotype_config.h"
+#include "runtime/portable/lanes/stage.h"
 #include "runtime/portable/picture_rules.h"
 #include "runtime/portable/resize_arguments.h"
 #include "runtime/portable/resize_batch_table.h"
@@ -12,13 +15,26 @@
 namespace calotype::standalone {
 namespace {
 
+/// Made by the first thread that asks for it.
+template <typename Value>
+class MadeOnce {
+ public:
+  template <typename Make>
+  const Value& get(const Make& make) const {
+    std::call_once(once_, [&] { value_ = make(); });
+    return value_;
+  }
+
+ private:
+  mutable std::once_flag once_;
+  mutable Value value_;
+};
+
 /// One run of the kernel.
 class Pass {
  public:
   explicit Pass(const detail::ResizeSpec& spec)
-      : spec_(spec),
-        tables_(detail::make_resize_tables(detail::simplified(spec))),
-        groups_(detail::make_column_groups(tables_)) {
+      : spec_(spec), tables_(detail::make_resize_tables(detail::simplified(spec))) {
     if (CALOTYPE_HAS_CUDA || CALOTYPE_HAS_OPENCL) {
       taps_ = detail::make_gpu_taps(spec);
     }
@@ -33,13 +49,7 @@ class Pass {
         find_variant("resize", "u8", halves ? "halve" : method, schedule,
                      std::cmp_greater_equal(bytes, detail::least_parallel_resize_bytes));
     if (variant != nullptr && !variant->is_for_gpu()) {
-      const auto call = [&](const auto*... arguments) { Operands(*variant).run(arguments...); };
-      if (halves) {
-        detail::with_halving_arguments(source, output, DType::u8, cvtcolor_weights, call);
-      } else {
-        detail::ResizeArguments{tables_, groups_, nullptr, DType::u8, cvtcolor_weights}
-            .resize_by_planes(call, source, output);
-      }
+      run_on_cpu(*variant, halves, source, output);
       return;
     }
     // A GPU may go by another method.
@@ -51,6 +61,30 @@ class Pass {
   }
 
  private:
+  void run_on_cpu(const Variant& variant, bool halves, const ImageView& source,
+                  const MutableImageView& output) const {
+    const auto call = [&](const auto*... arguments) { Operands(variant).run(arguments...); };
+    if (halves) {
+      detail::with_halving_arguments(source, output, DType::u8, cvtcolor_weights, call);
+      return;
+    }
+#if CALOTYPE_SHUFFLES
+    if (variant.schedule != "scalar") {
+      const auto& lanes = lanes_.at(output.channels - 1).get([&] {
+        return detail::lanes::make_tables(tables_, DType::u8, output.channels);
+      });
+      const auto spread = [](int count, const auto& task) { run_tasks(count, task); };
+      detail::lanes::Resize{tables_, lanes, DType::u8, cvtcolor_weights,
+                            variant.schedule == "parallel"}
+          .run(call, spread, source, output);
+      return;
+    }
+#endif
+    const auto& groups = groups_.get([&] { return detail::make_column_groups(tables_); });
+    detail::ResizeArguments{tables_, groups, nullptr, DType::u8, cvtcolor_weights}.resize_by_planes(
+        call, source, output);
+  }
+
   void run_on_gpu(const Variant& variant, const ImageView& source,
                   const MutableImageView& output) const {
     const detail::BatchImage image{source.data,
@@ -81,7 +115,9 @@ class Pass {
 
   detail::ResizeSpec spec_;
   detail::ResizeTables tables_;
-  detail::ColumnGroups groups_;
+  MadeOnce<detail::ColumnGroups> groups_;
+  /// For each number of channels.
+  std::array<MadeOnce<detail::lanes::Tables>, detail::lanes::most_channels> lanes_;
   detail::GpuTaps taps_;
 };
 
@@ -110,7 +146,7 @@ struct calotype_resizer {  // NOLINT(readability-identifier-naming): C's name
   /// Their sizes, without pixels.
   ImageView source;
   MutableImageView output;
-  std::vector<Pass> passes = {};
+  std::list<Pass> passes = {};
 };
 
 calotype_resizer* calotype_resizer_new(const char* filter, int source_width, int source_height,

@@ -75,6 +75,16 @@ def assert_same(actual, expected):
     assert actual.tobytes() == expected.tobytes()
 
 
+def assert_same_values(actual, expected):
+    """A NaN stays a NaN, but its bits are not promised."""
+    assert_same(
+        *(
+            np.where(np.isnan(x), x.dtype.type(np.nan), x) if x.dtype.kind == "f" else x
+            for x in (actual, np.asarray(expected))
+        )
+    )
+
+
 @np.errstate(all="ignore")
 def squared(x):
     return np.square(x)
@@ -83,8 +93,7 @@ def squared(x):
 @np.errstate(all="ignore")
 def averaged(a, b):
     if a.dtype.kind == "f":
-        # NumPy keeps either of two NaNs.
-        return (a + np.where(np.isnan(a), a, b)) / 2
+        return (a + b) / 2
     return np.array((a.astype(object) + b.astype(object)) // 2, a.dtype.newbyteorder("="))
 
 
@@ -94,8 +103,8 @@ def test_every_schedule_agrees_with_numpy(dtype):
     i, j = RANDOM.integers(-37, 37, 1001), RANDOM.integers(-53, 53, 1001)
     for schedule in runnable_schedules():
         options = ("--schedule", schedule)
-        assert_same(run("square", a, options=options), squared(a))
-        assert_same(run("average", a, b, options=options), averaged(a, b))
+        assert_same_values(run("square", a, options=options), squared(a))
+        assert_same_values(run("average", a, b, options=options), averaged(a, b))
         assert_same(run("gather", a, i, j, options=options), a[i, j])
         assert_same(run("gather", a, i, options=options), a[i])
 
@@ -106,9 +115,9 @@ def test_every_schedule_agrees_with_numpy(dtype):
 )
 def test_shapes_and_orders(shape, dtype, order):
     a = np.array(bits(shape, dtype), order=order)
-    assert_same(run("square", a), squared(a))
+    assert_same_values(run("square", a), squared(a))
     for b in (np.array(bits(shape, dtype), order=order), bits(shape, dtype[-2:])):
-        assert_same(run("average", a, b), averaged(a, b))
+        assert_same_values(run("average", a, b), averaged(a, b))
     if a.ndim and len(a):
         i = np.array(RANDOM.integers(0, len(a), (4, 300)), ">i2", order=order)
         assert_same(run("gather", a, i), a[i])

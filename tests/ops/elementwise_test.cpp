@@ -27,12 +27,20 @@ Bytes reference(const Tensor& a, const Tensor& b, Formula formula) {
         std::array<T, 2> pair{};
         std::memcpy(&pair.front(), &result[at], sizeof(T));
         std::memcpy(&pair.back(), &other[at], sizeof(T));
-        const auto value = static_cast<T>(formula(pair[0], pair[1]));
+        auto value = static_cast<T>(formula(pair[0], pair[1]));
+        if (std::isnan(value)) {
+          value = std::numeric_limits<T>::quiet_NaN();
+        }
         std::memcpy(&result[at], &value, sizeof(T));
       }
     }
   });
   return result;
+}
+
+/// A NaN stays a NaN, but its bits are not promised.
+Bytes values_of(const Tensor& tensor) {
+  return reference(tensor, tensor, [](auto value, auto /*same*/) { return value; });
 }
 
 Bytes reference_square(const Tensor& x) {
@@ -48,9 +56,7 @@ Bytes reference_average(const Tensor& a, const Tensor& b) {
       const __int128_t sum = __int128_t{x} + y;
       return (sum - (sum % 2 != 0 ? 1 : 0)) / 2;
     } else {
-      // As on x86: of two NaNs the first is kept, and a new one is negative.
-      return std::isinf(x) && y == -x ? -std::numeric_limits<T>::quiet_NaN()
-                                      : (x + (std::isnan(x) ? x : y)) / 2;
+      return (x + y) / 2;
     }
   });
 }
@@ -64,18 +70,18 @@ void expect_right(const Tensor& a, const Tensor& b, const Tensor& out, const Sch
   };
   const Bytes squares = reference_square(a);
   run([&](const Tensors& t) { square_out(t[2], t[0], schedule); });
-  ASSERT_EQ(elements_of(out), squares);
+  ASSERT_EQ(values_of(out), squares);
   const Bytes means = reference_average(a, b);
   run([&](const Tensors& t) { average_out(t[2], t[0], t[1], schedule); });
-  ASSERT_EQ(elements_of(out), means);
+  ASSERT_EQ(values_of(out), means);
   run([&](const Tensors& t) { average_out(t[1], t[0], t[1], schedule); });
-  ASSERT_EQ(elements_of(b), means);
+  ASSERT_EQ(values_of(b), means);
   run([&](const Tensors& t) { square_(t[0], schedule); });
-  ASSERT_EQ(elements_of(a), squares);
+  ASSERT_EQ(values_of(a), squares);
   const Bytes later_means = reference_average(a, b);
   // On a GPU, this one goes there and back.
   average_out(a, a, b, schedule);
-  ASSERT_EQ(elements_of(a), later_means);
+  ASSERT_EQ(values_of(a), later_means);
 }
 
 TEST(Elementwise, EveryShortLengthStaysInsideItsBuffers) {

@@ -23,7 +23,7 @@ def bits(shape, dtype, seed=0):
 
 
 def assert_same(ours, theirs):
-    """Bit for bit, except that NumPy's NaNs depend on the machine."""
+    """Bit for bit, except that the bits of a NaN are not promised."""
     numbers = ~np.isnan(theirs)
     np.testing.assert_array_equal(np.isnan(ours), ~numbers)
     assert ours[numbers].tobytes() == theirs[numbers].tobytes()

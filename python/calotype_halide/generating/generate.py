@@ -74,7 +74,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 
 
 def generate_kernels(arguments: argparse.Namespace, target: Target) -> None:
-    variants = read_variants(RECIPES)
+    variants = read_variants(RECIPES, target)
     variants = of_kernels(variants, arguments.kernel, arguments.dtype)
     variants = of_schedules(variants, arguments.schedule, target)
     kernels = list(dict.fromkeys(variant.kernel for variant in variants))

@@ -50,7 +50,8 @@ def write_sources(
     copy(STANDALONE / "calotype_kernels.h", include / "calotype_kernels.h")
     copy(STANDALONE / "example.c", folder / "example.c")
     copy(ROOT / "LICENSE", folder / "LICENSE")
-    for file in (*STANDALONE.glob("*.cpp"), *PORTABLE.glob("*.cpp")):
+    shuffles = any(variant.shuffles for variant in variants)
+    for file in (*STANDALONE.glob("*.cpp"), *PORTABLE.glob("**/*.cpp" if shuffles else "*.cpp")):
         copy_with_headers(file.relative_to(ROOT).as_posix(), src)
     (src / "variant_rows.inc").write_text(
         "".join(
@@ -64,6 +65,7 @@ def write_sources(
     values = {
         "target": target,
         **{f"has_{name}": int(name in schedules) for name in GPU_SCHEDULES},
+        "shuffles": int(shuffles),
         "vector_bits": target.vector_bits,
         "length": constants.length,
         "filter": constants.filter,

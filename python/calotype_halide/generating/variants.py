@@ -9,6 +9,7 @@ from calotype_halide.generating.constants import FILTER_METHODS, Constants
 from calotype_halide.targets import GPU_SCHEDULES, Target
 
 TYPES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64")
+SHUFFLES = "shuffles=true"
 HELPERS = (
     *("pack", "batch", "alpha", "jpeg_blocks", "jpeg_color", "jpeg_small_blocks"),
     *("recolor", "blend", "sharpen", "mask_bits", "look_up", "warp", "emit"),
@@ -35,18 +36,23 @@ class Variant:
     def on_gpu(self) -> bool:
         return self.schedule in GPU_SCHEDULES
 
+    @property
+    def shuffles(self) -> bool:
+        """Whether it calls runtime/portable/lanes."""
+        return SHUFFLES in self.parameters and self.schedule != "scalar"
 
-def read_variants(recipes: Path) -> list[Variant]:
+
+def read_variants(recipes: Path, target: Target) -> list[Variant]:
     """One for each schedule, without the instruction set, and without the library's helpers."""
     variants = []
     for line in recipes.read_text().splitlines():
-        label, generator, target, *parameters = line.split()
+        label, generator, built_for, *parameters = line.split()
         kernel, dtype, method, schedule, isa = label.split(",")
-        needs = frozenset(name for name in target.split("-")[3:] if not name.startswith("tune_"))
+        needs = frozenset(name for name in built_for.split("-")[3:] if not name.startswith("tune_"))
         is_helper = method in ("check", "checked") or kernel in HELPERS
-        # The C functions resize bytes, and Halide alone does it, so that any target will do.
+        # The C functions resize only bytes.
         is_left_out = kernel == "resize" and dtype != "u8"
-        settings = tuple(each for each in parameters if each != "shuffles=true")
+        settings = tuple(each for each in parameters if each != SHUFFLES or target.can_shuffle)
         if isa == "baseline" and not (is_helper or is_left_out or "autoscheduler" in line):
             variants.append(Variant(kernel, dtype, method, schedule, generator, needs, settings))
     kernels = {variant.kernel for variant in variants if not variant.on_gpu}

@@ -26,8 +26,9 @@ constexpr auto sources = std::to_array<Source>({
 });
 
 bool includes(const Source& generator, const Source& helper) {
-  const std::string_view stem = helper.path.substr(0, helper.path.rfind('.'));
-  return generator.text.find(fmt::format("\"{}.h\"", stem)) != std::string_view::npos;
+  const std::string_view file = helper.path.substr(helper.path.rfind('/'));
+  const std::string_view stem = file.substr(0, file.rfind('.'));
+  return generator.text.find(fmt::format("{}.h\"", stem)) != std::string_view::npos;
 }
 
 }  // namespace

@@ -5,11 +5,14 @@
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
 #include "runtime/dispatch/variants.h"
-#include "runtime/ops/resize/lane_tables.h"
+#include "runtime/portable/lanes/tables.h"
 #include "runtime/portable/resize_groups.h"
 
 // One resize on the CPU, for any number of pictures of one size.
 namespace calotype::detail {
+
+/// Whether the variant's horizontal pass is Across::shuffled of generators/resize/resize.cpp.
+bool shuffles_rows(const Variant& variant);
 
 /// It belongs to one thread, since it lays out its weights when a schedule first needs them.
 class ResizePlan {

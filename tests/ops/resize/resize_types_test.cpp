@@ -7,7 +7,6 @@
 
 #include "calotype/calotype.h"
 #include "runtime/compare/kernels/reference.h"
-#include "runtime/ops/resize/lane_stage.h"
 #include "runtime/ops/resize/plan.h"
 #include "tests/support/devices.h"
 #include "tests/support/guarded_memory.h"
@@ -127,7 +126,7 @@ TEST(ResizeTypes, TheVectorSchedulesShuffleWhereTheCpuCan) {
   for (const Schedule& schedule : cpu_schedules_of("resize")) {
     if (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) {
       // Such a variant gets no other weights, so the tests above pass only through the stage.
-      EXPECT_EQ(detail::lanes::is_called_by(choose_variant(variants, schedule)),
+      EXPECT_EQ(detail::shuffles_rows(choose_variant(variants, schedule)),
                 !is_x86 || schedule.isa != Isa::baseline);
     }
   }

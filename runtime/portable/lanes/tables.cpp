@@ -1,4 +1,4 @@
-#include "runtime/ops/resize/lane_tables.h"
+#include "runtime/portable/lanes/tables.h"
 
 #include <algorithm>
 #include <bit>
@@ -200,6 +200,9 @@ Tables make_tables(const ResizeTables& tables, DType dtype, int channels) {
   const AxisTable& table = tables.x;
   if (tables.method == "nearest") {
     return nearest_tables(table, channels);
+  }
+  if (channels > most_channels) {
+    return make_tables(tables, dtype, 1);
   }
   const int size = size_of(dtype);
   Tables lanes;

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <span>
 
-#include "runtime/ops/resize/lane_vectors.h"
+#include "runtime/portable/lanes/vectors.h"
 
 namespace calotype::detail::lanes {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ops/resize/lane_vectors.h"
+#include "runtime/portable/lanes/vectors.h"
 
 namespace calotype::detail::lanes {
 namespace {

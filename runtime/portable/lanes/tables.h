@@ -76,7 +76,7 @@ struct Tables {
   std::vector<Vector> weights;
 };
 
-/// `channels` is at most most_channels, unless the method is `nearest`.
+/// For more than most_channels, unless the method is `nearest`, they are the tables of one channel.
 Tables make_tables(const ResizeTables& tables, DType dtype, int channels);
 
 }  // namespace calotype::detail::lanes

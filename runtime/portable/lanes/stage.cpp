@@ -1,10 +1,10 @@
-#include "runtime/ops/resize/lane_stage.h"
+#include "runtime/portable/lanes/stage.h"
 
 #include <algorithm>
 #include <memory>
 #include <new>
 
-#include "runtime/ops/resize/lane_filters.h"
+#include "runtime/portable/lanes/filters.h"
 #include "runtime/portable/scratch.h"
 
 namespace calotype::detail::lanes {
@@ -52,13 +52,7 @@ ImageView view_of(const halide_buffer_t& buffer) {
 
 }  // namespace
 
-bool is_called_by(const Variant& variant) {
-  const bool is_vector =
-      variant.schedule == ScheduleKind::simd || variant.schedule == ScheduleKind::parallel;
-  return is_vector && (lanes_per_vector == 1 || variant.isa >= Isa::avx2);
-}
-
-int Stage::operator()(const halide_buffer_t& gray, const halide_buffer_t& band) const try {
+int Stage::filter_band(const halide_buffer_t& gray, const halide_buffer_t& band) const try {
   RowReader reader(source.data == nullptr ? view_of(gray) : source, tables.reach);
   const RowFilter filter =
       tables.sums == Sums::nearest ? picking_filter(tables) : summing_filter(tables);
@@ -107,3 +101,8 @@ void Stage::pick_rows(std::span<const int32_t> places, const MutableImageView& o
 }
 
 }  // namespace calotype::detail::lanes
+
+extern "C" int calotype_shuffle_rows(const calotype::detail::lanes::Stage* stage,
+                                     const halide_buffer_t* gray, const halide_buffer_t* band) {
+  return stage->filter_band(*gray, *band);
+}

@@ -8,13 +8,11 @@
 
 namespace calotype::generators {
 
-/// Adds the schedules; see resize.cpp.
 class Resize;
 
-/// Resizes gray, RGB or one channel of a picture to one plane: horizontally, then vertically, as
-/// OpenCV and Pillow do. resize_tables.h and resize_groups.h in runtime/portable describe the
-/// tables.
-class ResizeAlgorithm : public Halide::Generator<Resize> {
+/// The arguments of the generator in resize.cpp, and what may be baked into them. resize_tables.h
+/// and resize_groups.h in runtime/portable describe the tables.
+class ResizeInputs : public Halide::Generator<Resize> {
  public:
   using Method = ResizeMethod;
 
@@ -31,6 +29,7 @@ class ResizeAlgorithm : public Halide::Generator<Resize> {
   Input<int16_t> luma_blue{"luma_blue"};
   Input<Buffer<int32_t, 1>> x_first{"x_first"};
   Input<Buffer<void, 3>> x_weights{"x_weights"};  // weight within the group, x, group
+  /// The shuffled pass reads this in place of the two above; see runtime/portable/lanes/stage.h.
   Input<void*> stage{"stage"};
   Input<Buffer<int32_t, 1>> source_rows{"source_rows"};
   Input<Buffer<int32_t, 1>> y_first{"y_first"};
@@ -58,24 +57,9 @@ class ResizeAlgorithm : public Halide::Generator<Resize> {
     x_weights.set_type(sums_floats(method) ? Float(32) : Int(16));
   }
 
-  void generate() {
-    source_row(y) =
-        clamp(source_rows(clamp(y, 0, source_rows.dim(0).max())), 0, source.dim(2).max());
-    gray(x, y) = gray_at(x, unsafe_promise_clamped(source_row(y), 0, source.dim(2).max()));
-    const Expr sample = gray(min(x * group() + k, width() - 1), y);
-    groups(k, x, y) = is_byte() ? cast(group() == 1 ? Int(32) : Int(16), sample) : sample;
-    horizontal(x, y) = horizontal_pass();
-    rows(x, y) = horizontal(x, y);
-    output(x, y) = vertical_pass();
-  }
-
  protected:
   Method method = Method::linear;
   std::optional<detail::ResizeTables> baked;
-  Var x{"x"}, y{"y"}, k{"k"}, part{"part"};
-  Func source_row{"source_row"}, gray{"gray"}, groups{"groups"}, x_sum{"x_sum"},
-      rows{"filtered_rows"}, horizontal{"horizontal"}, y_sum{"y_sum"};
-  RDom x_taps, y_taps;
 
   bool is_byte() const { return source.type() == UInt(8); }
   /// Integer taps go in pairs: CPUs multiply and add two 16-bit products at once.
@@ -88,7 +72,6 @@ class ResizeAlgorithm : public Halide::Generator<Resize> {
   Expr width() const { return source.dim(1).extent(); }
   Expr y_tap_count() const { return y_weights.dim(0).extent(); }
 
- private:
   ResizeArithmetic arithmetic() const {
     if (!baked) {
       return {method, source.type(), between_shift, rounds_between, ties_to_even, area_scale};
@@ -101,49 +84,55 @@ class ResizeAlgorithm : public Halide::Generator<Resize> {
             baked->area_scale};
   }
 
-  Expr gray_at(const Expr& column, const Expr& row) {
-    if (!is_byte()) {
-      return source(0, column, row);
+  /// What the vertical pass may count on.
+  void constrain_rows() {
+    source.dim(0).set_min(0).dim(1).set_min(0).dim(2).set_min(0);
+    source_rows.dim(0).set_min(0);
+    y_first.dim(0).set_min(0);
+    y_weights.dim(0).set_min(0).dim(1).set_min(0);
+    output.dim(0).set_min(0).dim(1).set_min(0);
+    if (baked) {
+      source.dim(2).set_extent(source_height);
+      y_weights.dim(0).set_extent(baked->y.taps);
+      output.dim(1).set_extent(output_height);
     }
-    const auto channel = [&](int c) {
-      return cast<int16_t>(source(min(c, channels() - 1), column, row));
-    };
-    return select(channels() == 1, source(0, column, row),
-                  to_gray(channel(0), channel(1), channel(2), luma_red, luma_blue));
   }
 
-  Expr horizontal_pass() {
-    const Expr first = unsafe_promise_clamped(x_first(x), 0, (width() - 1) / group());
-    if (method == Method::nearest) {
-      return cast<uint8_t>(groups(0, first, y));
-    }
-    x_taps = RDom(0, group(), 0, x_weights.dim(2).extent());
-    x_sum(part, x, y) = select(part == 0, arithmetic().x_start(), 0);
-    x_sum(part, x, y) += arithmetic().x_term(groups(x_taps.x, first + x_taps.y, y),
-                                             x_weights(group() * part + x_taps.x, x, x_taps.y));
-    return arithmetic().x_finish(parts() == 1 ? x_sum(0, x, y)
-                                              : 256 * x_sum(1, x, y) + x_sum(0, x, y));
-  }
-
-  Expr vertical_pass() {
-    // The clamp changes nothing, but tells Halide which rows a band of the output needs.
-    const Expr estimate = cast<int32_t>((cast<int64_t>(y) * step()) >> 24);
-    const Expr first = clamp(y_first(y), estimate, estimate + slack());
-    if (method == Method::nearest) {
-      return rows(x, first);
-    }
-    const auto term = [&](const Expr& tap) {
-      const Expr weight = y_weights(tap, y);
-      return arithmetic().y_term(rows(x, first + tap),
-                                 sums_floats(method) ? Halide::reinterpret<float>(weight) : weight);
-    };
+  /// What a horizontal pass in Halide may count on.
+  void constrain_columns() {
+    x_first.dim(0).set_min(0);
+    x_weights.dim(0).set_bounds(0, group() * parts());
+    x_weights.dim(1).set_min(0).set_stride(group() * parts()).dim(2).set_min(0);
     if (method == Method::linear) {
-      return arithmetic().y_finish(term(0) + term(1));
+      x_weights.dim(2).set_extent(2);
     }
-    y_taps = RDom(0, y_tap_count());
-    y_sum(x, y) = arithmetic().y_start();
-    y_sum(x, y) += term(y_taps);
-    return arithmetic().y_finish(y_sum(x, y));
+    if (baked) {
+      source.dim(1).set_extent(source_width);
+      x_weights.dim(2).set_extent(detail::make_column_groups(*baked).count);
+      output.dim(0).set_extent(output_width);
+    }
+  }
+
+  /// The standard case of `calotype compare`: gray 1024x768 to 512x512, by the method `linear`.
+  void estimate() {
+    // Autoschedulers take no specialisation, so they are given the gray one.
+    source.dim(0).set_extent(1).dim(1).set_stride(1);
+    source.set_estimates({{0, 1}, {0, 1024}, {0, 768}});
+    luma_red.set_estimate(0);
+    luma_blue.set_estimate(0);
+    x_first.set_estimates({{0, 512}});
+    x_weights.set_estimates({{0, 2}, {0, 512}, {0, 2}});
+    source_rows.set_estimates({{0, 768}});
+    y_first.set_estimates({{0, 512}});
+    y_weights.set_estimates({{0, 2}, {0, 512}});
+    row_step.set_estimate(3 << 23);
+    row_slack.set_estimate(1);
+    between_shift.set_estimate(0);
+    stage.set_estimate(nullptr);
+    rounds_between.set_estimate(false);
+    ties_to_even.set_estimate(false);
+    area_scale.set_estimate(1);
+    output.set_estimates({{0, 512}, {0, 512}});
   }
 };
 

@@ -14,7 +14,7 @@
 #endif
 #define CALOTYPE_VECTOR_STEP CALOTYPE_VECTOR_CODE __attribute__((always_inline)) inline
 
-#include "runtime/ops/resize/lane_filters.h"
+#include "runtime/portable/lanes/filters.h"
 
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace calotype::detail::lanes {

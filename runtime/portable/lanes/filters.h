@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "runtime/ops/resize/lane_tables.h"
+#include "runtime/portable/lanes/tables.h"
 
 // The loops that filter rows by byte shuffles.
 namespace calotype::detail::lanes {
