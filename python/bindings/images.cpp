@@ -54,6 +54,7 @@ nb::tuple number_labels(nb::handle codes, const std::optional<FilePaths>& names,
       names ? LabelSet{LabelSet::Kind::texts, {names->begin(), names->end()}} : LabelSet();
   run_without_gil([&] { number_classes(listing, std::array{&set}, options.prep.sources); });
   std::vector<int64_t> labels;
+  labels.reserve(listing.entries.size());
   for (const Entry& entry : listing.entries) {
     labels.push_back(entry.label.value_or(-1));
   }

@@ -18,7 +18,7 @@ Tensor cut_wide(const Window& window, const Tensor& picture) {
   const auto* const first = from.data<const uint16_t>();
   const std::array strides = {from.stride(0), from.stride(1), from.stride(2)};
   const std::array sides = {static_cast<int>(from.size(0)), static_cast<int>(from.size(1))};
-  auto* to = cut.data<uint16_t>();
+  auto* to = cut.data<uint16_t>();  // NOLINT(misc-const-correctness): it is written through
   for (int y = 0; y < height; ++y) {
     const int row = padded_index(top + y, sides[0], window.mode);
     for (int x = 0; x < width; ++x) {

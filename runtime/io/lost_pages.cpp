@@ -20,6 +20,7 @@ thread_local GuardedRead guarded_read;
 struct sigaction earlier_bus_action;
 size_t lost_page_size = 0;
 
+// NOLINTNEXTLINE(misc-const-correctness): as sigaction() has it
 void on_bus_error(int number, siginfo_t* info, void* /*context*/) {
   const int error_before = errno;
   const auto [mapping, has_lost] = guarded_read;

@@ -43,8 +43,9 @@ std::map<std::string_view, std::string_view> shared_endings(std::span<const std:
   std::map<std::string_view, std::string_view> endings;
   for (const std::string_view stem : stems) {
     std::string_view& shared = endings.try_emplace(last_word(stem), stem).first->second;
-    const auto differs = std::mismatch(shared.rbegin(), shared.rend(), stem.rbegin(), stem.rend());
-    shared.remove_prefix(shared.rend() - differs.first);
+    const auto differs =
+        std::ranges::mismatch(shared.rbegin(), shared.rend(), stem.rbegin(), stem.rend());
+    shared.remove_prefix(shared.rend() - differs.in1);
   }
   return endings;
 }

@@ -204,7 +204,8 @@ ApplySummary apply(std::span<const std::filesystem::path> sources,
   Alpha alpha = reading.recipe.alpha;
   if (goes_on && !reading.chosen.alpha) {
     const Json stored = earlier.value("alpha", Json());
-    alpha = stored == "white" ? Alpha::white : stored == "black" ? Alpha::black : Alpha::drop;
+    alpha = stored == "white" ? Alpha::white : Alpha::drop;
+    alpha = stored == "black" ? Alpha::black : alpha;
   }
   ApplySummary summary = Run(listing, *written, options, alpha).finish();
   if (const std::string warning = written->warning(); !warning.empty()) {

@@ -161,7 +161,8 @@ class Labeller {
     if (options.list.empty()) {
       twins = train_beside(sources_.empty() ? folder_of_all(listing_) : sources_[0]);
     }
-    const fs::path shown = !table.empty() ? table : twins.empty() ? options.list : twins[0];
+    const fs::path& images = twins.empty() ? options.list : twins[0];
+    const fs::path shown = table.empty() ? images : table;
     // Two tables of numbers agree by themselves.
     if (shown.empty() || (has_numbers && (!table.empty() || !given_.indexed.empty()))) {
       return {};

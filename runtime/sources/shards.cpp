@@ -180,7 +180,8 @@ bool label_shard(Listing& listing, size_t first, ShardLabels& labels, bool is_le
     const std::span<const Item> found = labels.of_image(entry.path);
     if (!found.empty() && found.data() == sample_before && entries[kept - 1].path != entry.path) {
       const auto rank = [&](std::string_view path) {
-        return without_last_field(path) == found[0].base ? 2 : is_mask_field(path) ? 0 : 1;
+        const bool is_main = without_last_field(path) == found[0].base;
+        return std::pair(is_main, is_main || !is_mask_field(path));
       };
       if (Entry& before = entries[kept - 1]; rank(entry.path) > rank(before.path)) {
         entry.label = before.label;

@@ -171,8 +171,9 @@ bool GoneFiles::has(int64_t source, const fs::path& path) const {
   }
   fs::path part = folder;
   for (const fs::path& name : path) {
+    part /= name;
     // A link to nothing may lead to a disk that is not mounted.
-    if (fs::symlink_status(part /= name, error).type() == fs::file_type::not_found) {
+    if (fs::symlink_status(part, error).type() == fs::file_type::not_found) {
       return id_of(part.parent_path()).has_value();
     }
   }

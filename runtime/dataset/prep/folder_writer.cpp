@@ -363,8 +363,8 @@ class FolderWriter final : public Writer {
     if (std::ranges::binary_search(sources_, id_of(status))) {
       throw would_overwrite_source(path);
     }
-    if (!has_lost_track_ && !earlier_.unchanged(name) &&
-        !(job_.options.overwrite && S_ISREG(status.st_mode))) {
+    const bool may_replace = job_.options.overwrite && S_ISREG(status.st_mode);
+    if (!has_lost_track_ && !earlier_.unchanged(name) && !may_replace) {
       throw not_ours(path);
     }
   }

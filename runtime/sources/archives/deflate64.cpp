@@ -15,7 +15,7 @@ constexpr unsigned longest_code = 15;
 constexpr unsigned end_of_block = 256;
 constexpr unsigned last_length_symbol = 285;
 
-struct DamagedDeflate {};
+struct DamagedDeflate : std::exception {};
 
 void need_in_deflate(bool holds) {
   if (!holds) {

@@ -40,7 +40,7 @@ std::string with_word(const std::string& name, std::string_view train) {
 
 /// "train.tar" for "train-00001-of-00008.tar".
 std::string without_shard_number(const fs::path& file) {
-  const std::string name = file.filename();
+  std::string name = file.filename();
   const std::string_view word = find_split_word(name);
   const size_t end = name.find('.', word.empty() ? 0 : word.data() - name.data());
   for (size_t k = 1; k < end && k + 1 < name.size(); ++k) {

@@ -46,6 +46,15 @@ TableLines::TableLines(Listing& listing, std::string_view text, const SourceOpti
       names_(listing, false),
       layout_(find_table_layout(text, names_, options, columns)) {}
 
+std::vector<std::string> TableLines::cut_after_name(Cells cells) const {
+  const size_t space = cells[0].find(' ');
+  if (layout_.separator != two_cells || layout_.name_column != 0 || cells.size() != 2 ||
+      space == std::string::npos || names_.find(cells[0]).kind != NameIndex::Match::Kind::none) {
+    return {};
+  }
+  return {cells[0].substr(0, space), cells[0].substr(space + 1) + ' ' + cells[1]};
+}
+
 void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
                           FunctionRef<void(size_t, Cells, size_t)> visit) {
   std::vector<bool> is_found(listing_.entries.size());
@@ -60,14 +69,8 @@ void TableLines::for_each(FunctionRef<void(Cells, size_t)> check,
       if (line < layout_.first_line || std::ranges::equal(cells, layout_.heading)) {
         return true;
       }
-      // In "0007 Cessna 172", the number is the label's last word.
-      std::vector<std::string> recut;
-      if (const size_t space = cells[0].find(' ');
-          layout_.separator == two_cells && layout_.name_column == 0 && cells.size() == 2 &&
-          space != std::string::npos &&
-          names_.find(cells[0]).kind == NameIndex::Match::Kind::none) {
-        cells = recut = {cells[0].substr(0, space), cells[0].substr(space + 1) + ' ' + cells[1]};
-      }
+      const std::vector<std::string> recut = cut_after_name(cells);
+      cells = recut.empty() ? cells : Cells(recut);
       check(cells, line);
       if (layout_.name_column >= cells.size() || cells[layout_.name_column].empty()) {
         return true;

@@ -27,6 +27,8 @@ class TableLines {
   void warn(std::string_view what, const Tally& cases) const;
 
  private:
+  /// In "0007 Cessna 172", the number is the label's last word. Empty for any other line.
+  [[nodiscard]] std::vector<std::string> cut_after_name(Cells cells) const;
   /// Nothing unless the name is of one entry.
   std::optional<size_t> entry_named(const std::string& name, bool takes_other_folders,
                                     bool is_comment, size_t line);
