@@ -37,7 +37,7 @@ def calotype_json(*arguments: str | Path) -> Any:
 
 
 def cpu_variants() -> list[Any]:
-    """Our own that run here. gpu_check.py and schedules.py measure the others."""
+    """Our own that run here. gpu_check/ and schedules.py measure the others."""
     return [
         variant
         for variant in calotype_json("list")["variants"]

@@ -112,7 +112,7 @@ def main() -> int:
             pngs = [] if arguments.folder else find_photos(SHARED / "png-1024")
             whole_folder.run(photos, pngs, work, cpu["threads"], arguments.rounds, report)
         if "resize" in parts:
-            resize_alone.run(photos[0], arguments.rounds, report)
+            resize_alone.run(photos[0], work, arguments.rounds, report)
         if "arrays" in parts:
             array_kernels.run(cpu["threads"], arguments.rounds, report)
         if "memory" in parts:

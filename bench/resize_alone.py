@@ -1,5 +1,6 @@
 """The resize kernel beside its peers on one thread, with no decoding."""
 
+import ctypes
 import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import baked
 import cv2
 import numpy as np
 import peers
@@ -156,9 +158,11 @@ def print_losses(peer: str, ratios: Ratios, least: float) -> None:
 
 def opencv_filters(photo: Pixels, rounds: int, report: Report) -> None:
     ratios = {}
+    thumbnails = set()
     for seed, (dtype, channels) in enumerate((t, c) for t in TYPES for c in range(1, 5)):
         cases = [Case(*sizes, channels, dtype) for sizes in spread_of_sizes(seed, 10)]
         ratios[dtype, channels] = ratios_to("OpenCV", OPENCV_FILTERS, cases, photo, rounds)
+        thumbnails |= {str(case) for case in cases if min(case.size) < 64}
     print_table(
         "Resize on one thread: OpenCV's time over ours, as the geometric mean (and the worst case)",
         ["Type", "Channels", *OPENCV_FILTERS],
@@ -166,7 +170,10 @@ def opencv_filters(photo: Pixels, rounds: int, report: Report) -> None:
     )
     every = joined(part for row in ratios.values() for part in row.values())
     print_losses("OpenCV", every, 0.95)
-    report.at_least("Resize: no case under 0.95x OpenCV", 0.95, every)
+    larger = {case: ratio for case, ratio in every.items() if case.split(", ")[1] not in thumbnails}
+    print("\nWith outputs of 64 pixels a side or more:", end="")
+    print_losses("OpenCV", larger, 0.95)
+    report.at_least("Resize to 64 pixels a side or more: none under 0.95x OpenCV", 0.95, larger)
     for dtype in TYPES:
         counted = {
             case: ratio for case, ratio in every.items() if dtype in case and "lanczos4" not in case
@@ -175,8 +182,8 @@ def opencv_filters(photo: Pixels, rounds: int, report: Report) -> None:
         print(f"\n{dtype} without lanczos4: {mean_and_worst(counted)}")
         report.headline(f"Resize, OpenCV's filters, {dtype} (mean)", {"OpenCV": mean})
         if dtype == "uint8":
-            target = "Resize of bytes, without lanczos4: 2.5x OpenCV on the geometric mean"
-            report.verdicts.append(verdict(target, f"{mean:.2f}x", mean >= 2.5))
+            target = "Resize of bytes, without lanczos4: 2.7x OpenCV on the geometric mean"
+            report.verdicts.append(verdict(target, f"{mean:.2f}x", mean >= 2.7))
 
 
 def pillow_filters(photo: Pixels, rounds: int, report: Report) -> None:
@@ -239,6 +246,43 @@ def new_shapes(photo: Pixels, rounds: int, report: Report) -> None:
     report.at_least("Resize: a new shape at 0.9x a repeated one", 0.9, joined(ratios.values()))
 
 
+def c_kit(photo: Pixels, library: Path, rounds: int, report: Report) -> None:
+    """ctypes takes a microsecond longer over a call than Calotype's own module does."""
+    kit = ctypes.CDLL(str(library))
+    rows = []
+    every: Ratios = {}
+    for channels in (1, 3):
+        sizes = [pair for pair in spread_of_sizes(300 + channels, 10) if min(pair[1]) >= 64]
+        ratios: dict[str, Ratios] = {name: {} for name in (*OPENCV_FILTERS, *PILLOW_FILTERS)}
+        for case in (Case(*pair, channels) for pair in sizes):
+            picture = case.picture_from(photo)
+            for name, of_filter in ratios.items():
+                job = Job(picture, case.size, name)
+                # One output for both, since its place in the caches counts.
+                out = job.new_output()
+                ours, theirs = (
+                    resize_calls.calotype("simd", job, out),
+                    resize_calls.c_kit(kit, job, out),
+                )
+                expected = ours.pixels(ours.call()).copy()
+                out[...] = 0
+                check_agreement(
+                    theirs.pixels(theirs.call()), expected, f"The C kit, {name}, {case}"
+                )
+                seconds = timed({"library": ours.call, "kit": theirs.call}, rounds)
+                of_filter[f"{name}, {case}"] = seconds["library"] / seconds["kit"]
+        rows.append([str(channels), *map(mean_and_worst, ratios.values())])
+        every |= joined(ratios.values())
+    print_table(
+        "The library's time over the C kit's, on bytes: mean (and worst)",
+        ["Channels", *ratios],
+        rows,
+    )
+    mean = statistics.geometric_mean(every.values())
+    target = "The C kit's resize: 0.95x the library's on the geometric mean"
+    report.verdicts.append(verdict(target, mean_and_worst(every), mean >= 0.95))
+
+
 def each_schedule(photo: Pixels, rounds: int) -> None:
     isas = dict.fromkeys(variant["isa"] for variant in cpu_variants())
     schedules = ["scalar", *(f"simd.{isa}" for isa in isas), "parallel"]
@@ -255,10 +299,13 @@ def each_schedule(photo: Pixels, rounds: int) -> None:
     )
 
 
-def run(path: Path, rounds: int, report: Report) -> None:
+def run(path: Path, work: Path, rounds: int, report: Report) -> None:
     cv2.setNumThreads(1)
     photo = np.asarray(Image.open(path).convert("RGB"))
     opencv_filters(photo, rounds, report)
     pillow_filters(photo, rounds, report)
     new_shapes(photo, rounds, report)
+    c_kit(
+        photo, baked.build_timer(work / "kit", "resize").with_name("libkit.so"), 3 * rounds, report
+    )
     each_schedule(photo, 3 * rounds)

@@ -1,5 +1,7 @@
 """One resize on one thread, by Calotype or by a peer, with all that can be made beforehand."""
 
+import ctypes
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -53,6 +55,21 @@ class Resize(NamedTuple):
 def calotype(schedule: str, job: Job, out: Pixels | None = None) -> Resize:
     out = job.new_output() if out is None else out
     return Resize(partial(ct.resize, *job, out, schedule=schedule))
+
+
+def c_kit(kit: ctypes.CDLL, job: Job, out: Pixels) -> Resize:
+    """By what `calotype generate` wrote."""
+    kit.calotype_resizer_new.restype = ctypes.c_void_p
+    sides = (*job.source.shape[1::-1], *job.size)
+    resizer = ctypes.c_void_p(kit.calotype_resizer_new(job.filter.encode(), *sides))
+    source, output = (
+        (ctypes.c_void_p(each.ctypes.data), ctypes.c_ssize_t(each.strides[0]))
+        for each in (job.source, out)
+    )
+    arguments = (resizer, source[0], ctypes.c_int(job.channels), source[1], *output, b"simd")
+    call = partial(kit.calotype_resize_channels, *arguments)
+    weakref.finalize(call, kit.calotype_resizer_free, resizer)
+    return Resize(call, lambda _: out)
 
 
 def opencv(job: Job) -> Resize:

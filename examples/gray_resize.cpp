@@ -66,7 +66,7 @@ class GrayResize : public Generator<GrayResize> {
     for (Func table : {columns.place, columns.weight, rows.place, rows.weight}) {
       table.compute_root();
     }
-    switch (schedule_kind) {
+    switch (schedule_kind.value()) {
       case Schedule::scalar:
         // Halide's default: loops over y and x, with `across` inlined.
         break;

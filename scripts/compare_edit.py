@@ -103,7 +103,7 @@ def generate(
     def command(name: str) -> Command:
         generator, target, *own = recipes[name]
         own += params if generator == kernel else []
-        output = ["-g", generator, "-f", name, "-e", "object", "-o", program.parent]
+        output: Command = ["-g", generator, "-f", name, "-e", "object", "-o", program.parent]
         return [program, *output, f"target={target}-no_runtime", *own]
 
     if params and all(recipe[0] != kernel for recipe in recipes.values()):

@@ -51,6 +51,7 @@ find_python() {
   for name in ${PYTHON:-} python3 python3.{13,12,11,10}; do
     if "$name" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 13))' \
       2>/dev/null; then
+      [[ $name == "${PYTHON:-$name}" ]] || say "The build's tools do not run on $PYTHON; they use $name."
       printf '%s\n' "$name"
       return
     fi
@@ -167,5 +168,7 @@ set_up() (
   build_targets default "$build" "$@"
 )
 
+[[ -z ${PYTHON:-} ]] || "$PYTHON" -c "" 2>/dev/null </dev/null ||
+  die "PYTHON is $PYTHON, which does not run."
 user_path=$PATH
 PATH=$venv/bin:$PATH

@@ -5,3 +5,9 @@ project(timer LANGUAGES C CXX)
 add_subdirectory(${GENERATED} generated)
 add_executable(timer timer.c)
 target_link_libraries(timer PRIVATE calotype::kernels)
+
+# The same functions for ctypes; see ../resize_alone.py.
+file(TOUCH ${CMAKE_BINARY_DIR}/nothing.cpp)
+add_library(kit SHARED ${CMAKE_BINARY_DIR}/nothing.cpp)
+target_link_libraries(kit PRIVATE calotype::kernels)
+target_link_options(kit PRIVATE LINKER:--undefined=calotype_resize_channels,-Bsymbolic)

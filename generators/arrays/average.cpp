@@ -41,7 +41,7 @@ class Average : public Generator<Average> {
     }
     const Expr is_dense = allow_any_strides({a, b, output});
     fix_length({a, b, output}, sizes.length);
-    switch (schedule_kind) {
+    switch (schedule_kind.value()) {
       case ScheduleKind::scalar:
         // Halide's default: a loop over y, and in it a loop over x.
         break;

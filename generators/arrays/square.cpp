@@ -40,7 +40,7 @@ class Square : public Generator<Square> {
     }
     const Expr is_dense = allow_any_strides({input, output});
     fix_length({input, output}, sizes.length);
-    switch (schedule_kind) {
+    switch (schedule_kind.value()) {
       case ScheduleKind::scalar:
         // Halide's default: a loop over y, and in it a loop over x.
         break;

@@ -8,6 +8,9 @@
 // resize_batch.cpp, because a GPU takes a whole batch in one launch. Both round as
 // resize_arithmetic.cpp says. examples/gray_resize.cpp is a short version with all four schedules.
 //
+// Two cases have no use for bands, and with the shuffled pass skip this pipeline: `nearest`, and a
+// `linear` shrink by 1.6 or more. See runtime/portable/lanes/stage.h.
+//
 // To measure an edit: scripts/compare-edit resize
 
 #include "generators/resize/resize_inputs.h"
@@ -121,7 +124,7 @@ class Resize : public ResizeInputs {
       return horizontal;
     }
     if (across() != Across::transposed) {
-      Func groups("groups");
+      const Func groups("groups");
       const Expr sample = gray(min(x * group() + k, width() - 1), y);
       groups(k, x, y) = is_byte() ? cast(group() == 1 ? Int(32) : Int(16), sample) : sample;
       horizontal(x, y) = horizontal_sum(groups);

@@ -1,5 +1,5 @@
 """`python -m calotype.examples` writes the files that the manual's examples use into the working
-folder: 100 drawn pictures in photos/, the generator blur.cpp, and three example scripts."""
+folder: 100 drawn pictures in photos/, two generators, and three example scripts."""
 
 import importlib.util
 import runpy

@@ -50,7 +50,7 @@ Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor&
   constexpr int64_t cached_bytes = 2 << 20;
   if (!schedule.isa && widest_isa() == Isa::avx512 &&
       (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) &&
-      (source.nbytes() <= cached_bytes || __builtin_cpu_is("intel") == 0)) {
+      (source.nbytes() <= cached_bytes || !static_cast<bool>(__builtin_cpu_is("intel")))) {
     return {schedule.kind, Isa::avx2};
   }
 #endif

@@ -159,6 +159,7 @@ void fail_as_missing(const std::string& what, const char* schedule) {
 }
 
 void run_tasks(int count, const std::function<void(int)>& task) {
+  // NOLINTNEXTLINE(readability-non-const-parameter): as Halide has it
   const auto run = [](void* /*context*/, int index, uint8_t* closure) -> int {
     try {
       (*reinterpret_cast<const std::function<void(int)>*>(closure))(index);

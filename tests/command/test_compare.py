@@ -106,7 +106,7 @@ def test_resize_is_timed_in_colour_and_on_each_number_of_threads():
     gray = 1024 * 768 + 512 * 512
     assert cases == [(1, None, gray), (1, 3, 3 * gray), (2, None, gray), (2, 3, 3 * gray)]
     assert "resize u8 linear rgb, 1024x768 to 512x512, 1 thread\n" in run.stdout
-    assert "void schedule_vertical()" in Page("a.html").text
+    assert "void vectorize_vertical()" in Page("a.html").text
     write("in/a.png", encode(noise(40, 30, 3)))
     write("in/b.png", encode(noise(20, 30)))
     _, report = compare("--images", "in", "--size", "9x7x3", "--filter", "area,pil-box")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -71,9 +72,25 @@ def check_everything(kernels, schedules, types):
         check_resize(kernels, (80, 260), (130, 40), "linear")
         check_resize(kernels, (700, 3), (5, 9), "pil-bicubic")
         check_resize(kernels, (9, 9, 3), (9, 9), "lanczos4")
+        for name in ("linear", "nearest"):
+            check_colour(kernels, (301, 211, 3), (97, 130), name)
         check_colour(kernels, (41, 70, 2), (33, 50), "linear")
         check_colour(kernels, (700, 3, 3), (5, 9), "pil-bicubic")
         check_colour(kernels, (20, 90, 4), (45, 10), "area")
+
+
+def shuffles(kernels, variant):
+    return b"calotype_shuffle_rows" in (kernels.folder / f"lib/calotype_{variant}.a").read_bytes()
+
+
+@pytest.mark.targets
+@pytest.mark.parametrize("features", ["", "-avx2"])
+def test_x86_shuffles_where_the_target_can(tmp_path, features):
+    if features and "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX2")
+    kernels = Kernels(tmp_path, f"x86_64-linux-gnu{features}", "--dtype", "u8")
+    assert shuffles(kernels, "resize_u8_linear_parallel") == bool(features)
+    check_everything(kernels, ["scalar", "simd", "parallel"], ["u1"])
 
 
 @pytest.mark.targets
@@ -81,12 +98,13 @@ def test_aarch64_with_all_the_defaults(tmp_path):
     triple = "aarch64-linux-gnu"
     kernels = Kernels(tmp_path, triple, "--emit", "assembly", triple=triple, cpu="cortex-a53")
     check_everything(kernels, ["scalar", "simd", "parallel"], TYPES)
+    assert shuffles(kernels, "resize_u8_pillow_simd")
     for variant, instruction in {
         "square_f32": r"fmul\s+v\d+\.4s",
         "average_u8": r"uhadd\s+v\d+\.16b",
         "gather_u64_rows": r"ldr\s+q\d+",
         "resize_u8_linear": r"umull2\s+v\d+\.4s",
-        "resize_u8_pillow": r"addp\s+v\d+\.4s",
+        "resize_u8_pillow": r"mla\s+v\d+\.4s",
         "resize_u8_area": r"fmul\s+v\d+\.4s",
     }.items():
         assembly = (kernels.folder / f"listings/calotype_{variant}_simd.s").read_text()
@@ -111,7 +129,7 @@ def test_risc_v_which_refuses_another_vector_width(tmp_path):
         assert kernels.example(status=1).count(f"this CPU has {words} vectors") == 4
 
 
-def test_opencl_and_a_gpu_that_is_missing(tmp_path):
+def test_opencl_and_a_gpu_that_is_missing(tmp_path, monkeypatch):
     devices = json.loads(run(ROOT / "build/bin/calotype", "list", "--json").stdout)["variants"]
     present = {variant["schedule"] for variant in devices if variant["available"]}
     gpus = [name for name in ("cuda", "opencl") if name in present]
@@ -127,7 +145,13 @@ def test_opencl_and_a_gpu_that_is_missing(tmp_path):
             check_colour(kernels, (31, 90, 3), (40, 50), name)
     if "cuda" not in gpus:
         kernels.schedule = "cuda"
-        with pytest.raises(ValueError, match="CUDA"):
+        with pytest.raises(ValueError, match="CUDA API not found: cuInit"):
+            kernels.square(bits(9, np.uint8))
+        # A driver that goes only by the name libcuda.so.1, and has only this one function.
+        source = "int cuInit(unsigned flags) { return 0; }"
+        run("cc", "-shared", "-x", "c", "-", "-o", tmp_path / "libcuda.so.1", input=source)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+        with pytest.raises(ValueError, match=r"CUDA API not found: cu(?!Init)"):
             kernels.square(bits(9, np.uint8))
 
 
@@ -138,6 +162,9 @@ def test_baked_constants_give_the_same_bytes_and_refuse_other_sizes(tmp_path):
     options = ("--dtype", "u8", "--schedule", "simd", "--param", constants, "--emit", "loops")
     kernels = Kernels(tmp_path, "host", *options)
     check_arrays(kernels, np.dtype("u1"), 1003)
+    assert shuffles(kernels, "resize_u8_baked_simd") == (
+        "avx2" in Path("/proc/cpuinfo").read_text()
+    )
     check_resize(kernels, (301, 211, 3), (97, 97), "pil-bicubic")
     check_colour(kernels, (301, 211, 3), (97, 97), "pil-bicubic")
     loops = (kernels.folder / "listings/calotype_square_u8_simd.loops.txt").read_text()

@@ -209,3 +209,18 @@ def test_the_aarch64_wheel_prepares_and_loads_under_qemu():
         ("aarch64-batch", "x86_64-batch"),
     ):
         np.testing.assert_array_equal(np.load(f"{ours}.npy"), np.load(f"{expected}.npy"), ours)
+
+
+def test_the_gpu_check_travels_to_another_python(tmp_path):
+    archive = Path(run(ROOT / "scripts/gpu-check", tmp_path / "check.tar.gz").stdout.strip())
+    assert archive.stat().st_size < 40 << 20
+    run("tar", "xf", archive)
+    environment = conda_environment(Path("other"), f"python={NEWEST_PYTHON}")
+    pip(environment, "install", "numpy")
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    command = [environment / "bin/python", "gpu-check/run.py", "--device", "opencl"]
+    # That Python has no PyTorch, which fails the timings and nothing before them.
+    run(*command, status=1, env=variables)
+    report = Path("gpu-report.md").read_text()
+    assert f"against the CPU\n\n{len(ct._core.gpu_launches('opencl'))} passed.\n" in report
+    assert "No module named 'torch'" in report

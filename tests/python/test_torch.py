@@ -57,16 +57,6 @@ def test_autograd_is_never_misled(torch):
         ct.square(x.bfloat16())
 
 
-def test_cuda_tensors_on_a_side_stream(torch):
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch has no CUDA device")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(10**8)
-        x = torch.full((1 << 24,), 3.0, device="cuda")
-        y = ct.gather(ct.square(x), [0, -1]) + 1
-        assert (y.is_cuda, y.tolist()) == (True, [10, 10])
-
-
 def test_data_loaders():
     for k in range(10):
         write(f"in/{k // 5}/{k}.png", encode(noise(8, 8, seed=k)))
@@ -202,23 +192,3 @@ def test_a_cpu_tensor_is_not_asked_whether_it_is_pinned(torch, monkeypatch):
     assert ct.square(image, out=torch.empty_like(image)).unique().tolist() == [9]
     assert ct.resize(image, 2).unique().tolist() == [3]
     assert ct.from_dlpack(image).data_ptr() == image.data_ptr()
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_results_are_pytorchs_own_memory(torch, device):
-    """record_stream() protects no other memory. Only PyTorch's own storage is resizable."""
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("PyTorch has no CUDA device")
-    image = noise(6, 8, 3)
-    for call in (
-        ct.square,
-        lambda x: ct.square(x.swapaxes(0, 2)),
-        lambda x: ct.average(x, x),
-        lambda x: ct.gather(x, [1, -1], [0, 2]),
-        lambda x: ct.resize(x, (3, 5)),
-        lambda x: ct.blob([x, x], 0.5, (3, 5)),
-    ):
-        result = call(torch.tensor(image, device=device))
-        assert result.untyped_storage().resizable()
-        assert result.device.type == device
-        np.testing.assert_array_equal(result.cpu().numpy(), call(image), strict=True)

@@ -307,17 +307,6 @@ def test_a_random_python_step_repeats_and_leaves_the_global_generator_alone(imag
     assert not torch.equal(epoch, torch.cat([batch for batch, _ in first]))
 
 
-def test_batches_reach_a_cuda_device(images):
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch has no CUDA device")
-    steps = [v1.RandomResizedCrop(20), v1.ToTensor()]
-    expected = next(iter(ct.Loader(images, steps)))
-    with torch.cuda.stream(torch.cuda.Stream()):
-        ((batch, labels),) = ct.Loader(images, steps, device="cuda")
-        assert (batch.is_cuda, labels.is_cuda) == (True, True)
-        assert torch.equal(batch.cpu(), expected[0])
-
-
 @pytest.mark.filterwarnings("ignore:.*slow step")
 def test_the_pipelines_of_pretrained_models(images):
     import timm

@@ -59,7 +59,7 @@ int Stage::filter_band(const halide_buffer_t& gray, const halide_buffer_t& band)
   const ptrdiff_t stride = view_of(band).stride;
   const int height = band.dim[1].extent;
   for (int first = 0; first < height; first += row_count) {
-    Rows next;
+    Rows next{};
     for (int k = 0; k < row_count; ++k) {
       const int y = std::min(first + k, height - 1);
       const int place = band.dim[1].min + y;
@@ -82,7 +82,7 @@ void Stage::pick_rows(std::span<const int32_t> places, const MutableImageView& o
   const auto repeats = [&](int y) { return y < output.height && places[y] == places[y - 1]; };
   for (int y = 0; y < output.height;) {
     const int first = y;
-    Rows next;
+    Rows next{};
     for (int k = 0; k < row_count; ++k) {
       const int made = std::min(y, output.height - 1);
       next.from[k] = reader.row(rows[places[made]], k);
@@ -98,6 +98,29 @@ void Stage::pick_rows(std::span<const int32_t> places, const MutableImageView& o
       }
     }
   }
+}
+
+void Stage::blend_rows(const AxisTable& down, int top, const MutableImageView& output) const {
+  RowReader reader(source, tables.reach);
+  const RowFilter filter = fused_filter(tables);
+  Rows next{};
+  next.output_bytes = static_cast<ptrdiff_t>(output.row_bytes());
+  for (int first = 0; first < output.height; first += row_count / 2) {
+    for (int k = 0; k < row_count; ++k) {
+      const int y = std::min(first + k / 2, output.height - 1);
+      const size_t place = down.first[top + y] + k % 2;
+      next.from[k] = reader.row(rows[std::min(place, rows.size() - 1)], k);
+      next.weights[k] = down.of(top + y)[k % 2];
+      next.to[k / 2] = output.row(y);
+    }
+    filter(tables, next);
+  }
+}
+
+bool pays_to_fuse(const ResizeTables& tables) {
+  // Fused, a source row that two outputs share is filtered twice. A quarter more still pays.
+  return (tables.method == "linear" || tables.method == "real") && tables.x.taps == 2 &&
+         tables.y.taps == 2 && 8 * tables.y.first.size() <= 5 * tables.source_rows.size();
 }
 
 }  // namespace calotype::detail::lanes

@@ -26,7 +26,13 @@ struct Stage {
   /// For `nearest`, which has no vertical sums and so needs no pipeline: fills `output` from the
   /// source. `places` has each output row's entry of `rows`.
   void pick_rows(std::span<const int32_t> places, const MutableImageView& output) const;
+
+  /// Both passes in one loop, also without a pipeline. `output` starts at the row `top` of `down`.
+  void blend_rows(const AxisTable& down, int top, const MutableImageView& output) const;
 };
+
+/// Whether blend_rows() can do this resize, and is the faster way.
+bool pays_to_fuse(const ResizeTables& tables);
 
 /// A whole resize by a variant that calls the stage.
 struct Resize {
@@ -45,20 +51,25 @@ struct Resize {
     const Stage stage{lanes, in_place ? source : ImageView(), tables.source_rows};
     const ColumnGroups unused;
     const ResizeArguments arguments{tables, unused, &stage, dtype, luma};
+    const bool picks = lanes.sums == Sums::nearest;
     if (!in_place) {
       arguments.resize_by_planes(call, source, output);
-    } else if (lanes.sums != Sums::nearest) {
-      arguments.resize_plane(call, as_one_plane(source), 0, 1, as_one_plane(output));
-    } else if (!is_parallel || output.height <= band_rows) {
-      stage.pick_rows(tables.y.first, output);
-    } else {
-      spread((output.height - 1) / band_rows + 1, [&](int band) {
-        const int top = band * band_rows;
-        stage.pick_rows(std::span(tables.y.first).subspan(top),
-                        {output.row(top), output.width, std::min(band_rows, output.height - top),
-                         output.channels, output.stride});
-      });
+      return;
     }
+    if (!picks && !pays_to_fuse(tables)) {
+      arguments.resize_plane(call, as_one_plane(source), 0, 1, as_one_plane(output));
+      return;
+    }
+    const int height = is_parallel ? band_rows : output.height;
+    const auto fill_band = [&](int number) {
+      const int top = number * height;
+      const MutableImageView band{output.row(top), output.width,
+                                  std::min(height, output.height - top), output.channels,
+                                  output.stride};
+      picks ? stage.pick_rows(std::span(tables.y.first).subspan(top), band)
+            : stage.blend_rows(tables.y, top, band);
+    };
+    height < output.height ? spread((output.height - 1) / height + 1, fill_band) : fill_band(0);
   }
 
  private:

@@ -64,6 +64,42 @@ struct Total {
   }
 };
 
+/// The vertical pass over two rows, by the same rules.
+template <Sums Kind>
+struct Blend {
+  static constexpr int size = Kind == Sums::real_f32 ? 4 : Total<Kind>::size / 2;
+
+  Words upper_weight;
+  Words lower_weight;
+
+  [[nodiscard]] CALOTYPE_VECTOR_STEP Words of(Words upper, Words lower) const {
+    if constexpr (Kind == Sums::linear) {
+      return (high_product(upper, upper_weight) + high_product(lower, lower_weight) + 2) >> 2;
+    } else if constexpr (Kind == Sums::real_u16) {
+      const Floats sum =
+          as_floats(upper) * as_floats(upper_weight) + as_floats(lower) * as_floats(lower_weight);
+      return __builtin_convertvector(sum + 0.5F, Words);
+    } else {
+      // The sum starts at 0, which decides the sign of a zero.
+      return as_words(0.0F +
+                      as_floats(without(upper, upper_weight == 0)) * as_floats(upper_weight) +
+                      as_floats(without(lower, lower_weight == 0)) * as_floats(lower_weight));
+    }
+  }
+};
+
+/// As store_narrowed(), but it writes no more than `room` bytes.
+template <int Size, int Outputs>
+CALOTYPE_VECTOR_STEP void store_within(uint8_t* to, ptrdiff_t room, Words words) {
+  if (room >= ptrdiff_t{vector_words} * Size) [[likely]] {
+    store_narrowed<Size, Outputs>(to, words);
+    return;
+  }
+  std::array<uint8_t, vector_bytes> last;
+  store_narrowed<Size, Outputs>(last.data(), words);
+  std::copy_n(last.begin(), room, to);
+}
+
 template <Sums Kind, int Windows, bool InOrder>
 class VectorFilter {
  public:
@@ -132,12 +168,13 @@ CALOTYPE_VECTOR_STEP void prefetch(const Rows& rows, const int32_t* starts) {
 
 /// `Steps` is tables.steps, or 0 for any multiple of `Round`. A window of floats that serves one
 /// pixel is `InOrder` without a shuffle.
-template <Sums Kind, int Windows, int Round, int Outputs, int Steps,
+template <Sums Kind, int Windows, int Round, int Outputs, int Steps, bool Fused,
           bool InOrder = Kind == Sums::real_f32 && (Windows == 4 || Outputs == 3)>
 CALOTYPE_VECTOR_CODE void filter_rows(const Tables& tables, const Rows& given) {
   constexpr int per_round = Steps == 0 ? Round : std::min(Steps, Round);
   constexpr int round_weights = per_round * Total<Kind>::parts;
-  constexpr ptrdiff_t vector_output = ptrdiff_t{lanes_per_vector} * Outputs * Total<Kind>::size;
+  constexpr int size = Fused ? Blend<Kind>::size : Total<Kind>::size;
+  constexpr ptrdiff_t vector_output = ptrdiff_t{lanes_per_vector} * Outputs * size;
   // Copies, since a store of bytes might change anything that a reference reaches.
   const Rows rows = given;
   const ptrdiff_t advance = tables.advance;
@@ -170,33 +207,42 @@ CALOTYPE_VECTOR_CODE void filter_rows(const Tables& tables, const Rows& given) {
                                               held.data());
       }
     }
+    if constexpr (Fused) {
+#pragma GCC unroll 2
+      for (int k = 0; k < row_count; k += 2) {
+        const Blend<Kind> blend{Words{} + rows.weights[k], Words{} + rows.weights[k + 1]};
+        store_within<size, Outputs>(rows.to[k / 2] + at, rows.output_bytes - at,
+                                    blend.of(totals[k].finished(shift, rounds_between),
+                                             totals[k + 1].finished(shift, rounds_between)));
+      }
+    } else {
 #pragma GCC unroll 4
-    for (int k = 0; k < row_count; ++k) {
-      store_narrowed<Total<Kind>::size, Outputs>(rows.to[k] + at,
-                                                 totals[k].finished(shift, rounds_between));
+      for (int k = 0; k < row_count; ++k) {
+        store_narrowed<size, Outputs>(rows.to[k] + at, totals[k].finished(shift, rounds_between));
+      }
     }
   }
 }
 
-template <Sums Kind, int Steps>
+template <Sums Kind, int Steps, bool Fused = false>
 RowFilter filter_for_layout(const Tables& tables) {
   if (tables.windows > 1) {
-    return tables.windows == 2 ? filter_rows<Kind, 2, 2, 4, Steps>
-                               : filter_rows<Kind, 4, 4, 4, Steps>;
+    return tables.windows == 2 ? filter_rows<Kind, 2, 2, 4, Steps, Fused>
+                               : filter_rows<Kind, 4, 4, 4, Steps, Fused>;
   }
   if constexpr (Kind == Sums::real_f32) {
     if (tables.pixel_bytes == lane_bytes) {
-      return filter_rows<Kind, 1, 1, 4, Steps, true>;
+      return filter_rows<Kind, 1, 1, 4, Steps, Fused, true>;
     }
   }
   if constexpr (Steps != 1) {
     if (tables.round == 2) {
-      return tables.outputs == 3 ? filter_rows<Kind, 1, 2, 3, Steps>
-                                 : filter_rows<Kind, 1, 2, 4, Steps>;
+      return tables.outputs == 3 ? filter_rows<Kind, 1, 2, 3, Steps, Fused>
+                                 : filter_rows<Kind, 1, 2, 4, Steps, Fused>;
     }
   }
-  return tables.outputs == 3 ? filter_rows<Kind, 1, 1, 3, Steps>
-                             : filter_rows<Kind, 1, 1, 4, Steps>;
+  return tables.outputs == 3 ? filter_rows<Kind, 1, 1, 3, Steps, Fused>
+                             : filter_rows<Kind, 1, 1, 4, Steps, Fused>;
 }
 
 template <Sums Kind>
@@ -216,6 +262,14 @@ RowFilter summing_filter(const Tables& tables) {
                     filter_for_steps<Sums::area>,       filter_for_steps<Sums::real_u16>,
                     filter_for_steps<Sums::real_f32>}
       .at(static_cast<size_t>(tables.sums))(tables);
+}
+
+RowFilter fused_filter(const Tables& tables) {
+  if (tables.sums == Sums::linear) {
+    return filter_for_layout<Sums::linear, 1, true>(tables);
+  }
+  return tables.sums == Sums::real_u16 ? filter_for_layout<Sums::real_u16, 2, true>(tables)
+                                       : filter_for_layout<Sums::real_f32, 2, true>(tables);
 }
 
 }  // namespace calotype::detail::lanes

@@ -232,7 +232,7 @@ Tables make_tables(const ResizeTables& tables, DType dtype, int channels) {
   lanes.vectors = static_cast<int>(places.size() / vector_words);
   lanes.steps = steps <= 2 ? steps : rounded_up(steps, lanes.round);
   std::array{set_windows<1>, set_windows<2>, set_windows<4>}[windows / 2](lanes, places);
-  constexpr int least_gap = 96;
+  constexpr int least_gap = 64;
   const int lane_distance = places.back() / (lanes.vectors * lanes_per_vector);
   lanes.looks_ahead = windows == 1 && lane_distance - table.taps * lanes.pixel_bytes > least_gap;
   if (lanes.looks_ahead) {

@@ -75,6 +75,11 @@ CALOTYPE_VECTOR_STEP Words multiply_pairs(Words a, Words b) {
   return words_of(_mm256_madd_epi16(raw(a), raw(b)));
 }
 
+/// Each word is a uint16, and becomes the high half of the product.
+CALOTYPE_VECTOR_STEP Words high_product(Words a, Words b) {
+  return words_of(_mm256_mulhi_epu16(raw(a), raw(b)));
+}
+
 /// Alternates between the two, in units of 4 or 8 bytes, from the low or high half of each lane.
 template <int Unit, bool High>
 CALOTYPE_VECTOR_STEP Words interleave(Words a, Words b) {
@@ -86,11 +91,22 @@ CALOTYPE_VECTOR_STEP Words interleave(Words a, Words b) {
                        : _mm256_unpacklo_epi64(raw(a), raw(b)));
 }
 
-/// Stores the first `Outputs` words of each lane, as `Size` bytes each. It may write a whole
-/// vector.
+/// Stores the first `Outputs` words of each lane, as `Size` bytes each. It may write as much
+/// as four outputs to a lane would take. A word for one byte must fit it.
 template <int Size, int Outputs>
 CALOTYPE_VECTOR_STEP void store_narrowed(uint8_t* to, Words words) {
-  if constexpr (Size == 2) {
+  if constexpr (Size == 1) {
+    // Each lane's low bytes go to their places among the first eight, and -1 gives 0.
+    const __m128i first =
+        _mm_setr_epi8(0, 4, 8, Outputs == 4 ? 12 : -1, -1, -1, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0);
+    const __m128i second = Outputs == 4
+                               ? _mm_setr_epi8(-1, -1, -1, -1, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0)
+                               : _mm_setr_epi8(-1, -1, -1, 0, 4, 8, -1, -1, 0, 0, 0, 0, 0, 0, 0, 0);
+    const __m256i places = _mm256_setr_m128i(first, second);
+    const __m256i bytes = _mm256_shuffle_epi8(raw(words), places);
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(to),
+                     _mm256_castsi256_si128(bytes) | _mm256_extracti128_si256(bytes, 1));
+  } else if constexpr (Size == 2) {
     const __m128i both = _mm_packus_epi32(_mm256_castsi256_si128(raw(words)),
                                           _mm256_extracti128_si256(raw(words), 1));
     const __m128i without_fourths =
@@ -135,6 +151,10 @@ inline Words multiply_pairs(Words a, Words b) {
                     vmull_high_s16(left, right));
 }
 
+inline Words high_product(Words a, Words b) {
+  return a * b >> 16;
+}
+
 template <int Unit, bool High>
 inline Words interleave(Words a, Words b) {
   if constexpr (Unit == 4) {
@@ -147,7 +167,13 @@ inline Words interleave(Words a, Words b) {
 
 template <int Size, int Outputs>
 inline void store_narrowed(uint8_t* to, Words words) {
-  Size == 2 ? vst1_u8(to, vreinterpret_u8_u16(vqmovun_s32(words))) : store(to, words);
+  if constexpr (Size == 1) {
+    const uint16x4_t halves = vqmovun_s32(words);
+    const uint8x8_t bytes = vmovn_u16(vcombine_u16(halves, halves));
+    std::memcpy(to, &bytes, 4);
+  } else {
+    Size == 2 ? vst1_u8(to, vreinterpret_u8_u16(vqmovun_s32(words))) : store(to, words);
+  }
 }
 
 #endif

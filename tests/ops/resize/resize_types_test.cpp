@@ -8,6 +8,7 @@
 #include "calotype/calotype.h"
 #include "runtime/compare/kernels/reference.h"
 #include "runtime/ops/resize/plan.h"
+#include "runtime/portable/lanes/stage.h"
 #include "tests/support/devices.h"
 #include "tests/support/guarded_memory.h"
 
@@ -119,6 +120,29 @@ TEST(ResizeTypes, HalvingsTallPicturesAndSeveralBandsMatchTheReference) {
     expect_right_on_every_schedule(noise({400, 30, 3}, dtype, random), {40, 290}, Filter::cubic,
                                    random);
   }
+}
+
+TEST(ResizeTypes, TheFusedLinearMatchesTheScalarScheduleInEveryLayout) {
+  set_threads(3);
+  Random random(4);
+  for (const DType dtype : sample_types) {
+    for (int channels = 1; channels <= 4; ++channels) {
+      for (const int tenths : {4, 13, 30, 70, 190}) {
+        const int width = random.between(2, 70);
+        const int height = random.between(30, 70);
+        const int source_width = width * tenths / 10 + 3;
+        ASSERT_TRUE(detail::lanes::pays_to_fuse(detail::make_resize_tables(
+            {{source_width, 2 * height + 7, width, height}, Filter::linear, dtype, channels})));
+        const Tensor image = noise({2 * height + 7, source_width, channels}, dtype, random);
+        expect_right_on_every_schedule(image, {width, height}, Filter::linear, random);
+        const auto on = [&](ScheduleKind kind) {
+          return elements_of(resize_channels(image, {width, height}, {.schedule = {kind}}));
+        };
+        ASSERT_EQ(on(ScheduleKind::simd), on(ScheduleKind::scalar));
+      }
+    }
+  }
+  set_threads(0);
 }
 
 TEST(ResizeTypes, TheVectorSchedulesShuffleWhereTheCpuCan) {
