@@ -90,6 +90,11 @@ class Halve : public Generator<Halve> {
     if (sum.type().is_float()) {
       return sum * 0.25F;
     }
+    // Halide would take `(sum + 2) >> 2` for a rounding shift, which on 32-bit lanes it guards
+    // against overflow, at a cost of 15%.
+    if (sum.type().bits() == 32) {
+      return u16_sat(((i32(sum) - 2) >> 2) + 1);
+    }
     return saturating_cast(source.type(), cast(Int(sum.type().bits()), (sum + 2) >> 2));
   }
 

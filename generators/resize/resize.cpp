@@ -60,15 +60,12 @@ class Resize : public ResizeInputs {
 
     // Every schedule works in bands of rows, so that `rows` is still in the cache when it is read.
     output.split(y, band, y, band_height(), TailStrategy::GuardWithIf);
-    if (schedule_kind == ScheduleKind::scalar) {
-      schedule_scalar();
-      return;
-    }
-    schedule_simd();
-    // Threads take whole bands, which share nothing.
+    // Threads take whole bands, which share nothing. This comes first, because a specialisation
+    // gets only the directives that came before it.
     if (schedule_kind == ScheduleKind::parallel) {
       output.parallel(band);
     }
+    schedule_kind == ScheduleKind::scalar ? schedule_scalar() : schedule_simd();
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <HalideRuntime.h>
 
+#include "runtime/compare/kernels/listings.h"
 #include "tests/support/tensors.h"
 
 namespace calotype::test {
@@ -33,6 +34,17 @@ TEST(Variants, EveryInstructionSetOfThisCpuIsFound) {
     GTEST_SKIP() << "skipped: the schedules for "
                  << (cpu_has(Isa::avx2) ? "AVX-512" : "AVX2 and AVX-512")
                  << ", which this CPU lacks";
+  }
+}
+
+// A specialisation that is made before parallel() stays serial, and still gives the right result.
+TEST(Variants, EveryBranchOfAParallelScheduleHasThreads) {
+  for (const Variant& variant : variants()) {
+    if (variant.schedule == ScheduleKind::parallel) {
+      const std::string loops = measure::listings_of({&variant}).front().text;
+      EXPECT_THAT(loops, testing::HasSubstr("parallel ")) << variant.kernel;
+      EXPECT_THAT(loops, testing::Not(testing::HasSubstr("for band"))) << variant.kernel;
+    }
   }
 }
 
