@@ -157,7 +157,7 @@ void add_kernels(nb::module_& module) {
   const auto out = "out"_a = nb::none();
   const auto schedule = "schedule"_a = nb::none();
   module.def("square", call_square, "x"_a.none(), out, nb::kw_only(), schedule,
-             "x * x, bit for bit as NumPy: integers wrap. out=x squares in place.");
+             "x * x, as NumPy: integers wrap. out=x squares in place.");
   module.def(
       "average", call_average, "a"_a.none(), "b"_a.none(), out, nb::kw_only(), schedule,
       "(a + b) / 2 for arrays of one shape and type. Integers round down, and never overflow.");

@@ -10,7 +10,7 @@
 // shape and type. It may be an input, but must not overlap one in any other way.
 namespace calotype {
 
-/// x * x, bit for bit as NumPy: integers wrap.
+/// x * x, as NumPy: integers wrap. Here and in average(), the bits of a NaN are not promised.
 CALOTYPE_API Tensor square(const Tensor& x, const Schedule& schedule = {});
 CALOTYPE_API Schedule square_out(const Tensor& out, const Tensor& x, const Schedule& schedule = {});
 /// In place.
