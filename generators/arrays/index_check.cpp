@@ -27,7 +27,8 @@ class IndexCheck : public Generator<IndexCheck> {
   void schedule() {
     indices.dim(0).set_min(0);
     if (schedule_kind == ScheduleKind::simd) {
-      sum_in_lanes(outside, each);
+      // Left inline, each lane would make a pass of its own over the indices.
+      sum_in_lanes(outside, each).compute_root();
     } else if (schedule_kind == ScheduleKind::parallel) {
       schedule_parallel();
     }

@@ -11,6 +11,7 @@
 #include "runtime/tensor/slabs.h"
 
 namespace calotype::detail {
+namespace {
 
 bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
   static const Variants checkers = variants_of("gather", "i64", "check");
@@ -37,8 +38,6 @@ bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule) {
       });
   return in_range;
 }
-
-namespace {
 
 /// Narrows the search down until one element is left.
 [[noreturn]] void report_first_outside(const Named& index, size_t axis, int64_t size) {

@@ -14,9 +14,6 @@ Dims index_shape(const Named& source, std::span<const Named> indices);
 /// `index_shape`, and then the dimensions of `source` after the first `index_count`.
 Dims gathered_shape(const Dims& index_shape, const Dims& source, size_t index_count);
 
-/// For an index on the host, into an axis of `size`.
-bool is_in_range(const Tensor& index, int64_t size, const Schedule& schedule);
-
 /// Throws for the first index that is out of range. They must have passed index_shape(). It looks
 /// at them on the host.
 void check_indices(const Tensor& source, std::span<const Named> indices, const Schedule& schedule);

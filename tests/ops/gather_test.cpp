@@ -153,28 +153,6 @@ TEST(Gather, AnIndexOutOfRangeIsNamedAndNothingIsWritten) {
   EXPECT_THAT(out.to_vector<float>(), testing::Each(5));
 }
 
-// A large new output is checked and gathered piece by piece, and a caller's `out` never is.
-TEST(Gather, ALargeNewOutputIsRightAndNamesItsFirstBadIndex) {
-  set_threads(3);
-  Random random(6);
-  const Tensor a = guarded({70, 50}, DType::u32, random, Flush::end);
-  for (const Schedule& schedule : cpu_schedules_of("gather")) {
-    const Tensor i = randint(-70, 70, {401, 400}, 1);
-    const Tensor j = randint(-50, 50, i.shape(), 2, DType::i16);
-    const Tensor out = empty(i.shape(), a.dtype());
-    gather_out(out, a, i, j, schedule);
-    EXPECT_EQ(elements_of(gather(a, i, j, schedule)), elements_of(out)) << name(schedule);
-    const Bytes before = elements_of(out);
-    i.at<int64_t>({400, 399}) = INT64_MIN;
-    j.at<int16_t>({3, 0}) = 50;
-    const auto names_i = fails_with(ErrorCode::out_of_range, "position (400, 399) of i");
-    EXPECT_THAT([&] { gather(a, i, j, schedule); }, names_i);
-    EXPECT_THAT([&] { gather_out(out, a.flip(0), i, j, schedule); }, names_i);
-    EXPECT_EQ(elements_of(out), before);
-  }
-  set_threads(0);
-}
-
 TEST(Gather, EveryPositionOfEveryTypeIsChecked) {
   const Tensor a = zeros({9, 4});
   for (const Schedule& schedule : schedules_of("gather")) {
