@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from filecmp import cmp
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -116,6 +117,9 @@ def measure(command: Command) -> Times:
     """Ends the run if a schedule gives a wrong result."""
     done = subprocess.run([*command, "--quiet", "--json", "-"], capture_output=True, text=True)
     if done.returncode != 0:
+        if done.stdout:
+            # Again, for the table that says which schedule is wrong, and where.
+            subprocess.run(command, stderr=subprocess.DEVNULL)
         side = "With the edit" if Path(command[0]).name == "after" else "As last built"
         sys.exit(f"{side}: {done.stderr.strip() or f'calotype ended with {done.returncode}'}")
     times = {}
@@ -144,7 +148,14 @@ def print_changes(before: Sequence[Times], after: Sequence[Times]) -> None:
         medians = (statistics.median(each[key] for each in side) for side in (before, after))
         times = "".join(f"{readable(seconds):>14}" for seconds in medians)
         print(f"{schedule:<18}{times}{change:>8}  ({min(changes):+.0%} to {max(changes):+.0%})")
-    print("\nEvery result was right. A change is in time, and counts if every round shows it.")
+    print("\nA change is in time, and counts if every round shows it.")
+
+
+def warn_of_other_edits() -> None:
+    built = (BUILD / "bin/calotype").stat().st_mtime
+    for file in sorted(BUILD.parent.glob("runtime/**/*.*")):
+        if file.stat().st_mtime > built and "standalone" not in file.parts:
+            print(f"NOT measured: your edit of {file.relative_to(BUILD.parent)}; it needs a build.")
 
 
 def main() -> int:
@@ -165,8 +176,11 @@ def main() -> int:
         "--rounds", type=int, default=4, choices=range(2, 100), metavar="N", help="[4]"
     )
     arguments, others = parser.parse_known_args()
-    compare = ["compare", arguments.kernel, *others]
-    compare += ["--schedule", arguments.schedule, "--seconds", arguments.seconds]
+    if any("," in each for each in arguments.param):
+        parser.error("--param takes one value; run again for each other one")
+    case = ["compare", arguments.kernel, *others, "--schedule", arguments.schedule]
+    compare = [*case, "--seconds", arguments.seconds]
+    warn_of_other_edits()
     recipes = recipes_of(arguments.kernel)
     with tempfile.TemporaryDirectory(dir=BUILD) as name:
         work = Path(name)
@@ -174,14 +188,27 @@ def main() -> int:
         measure([link_with_trace(recipes, work), *compare])
         ran = {file.stem: recipes[file.stem] for file in work.glob("*.ran")}
         if not ran:
-            sys.exit("This case runs no generated code, so no edit of a generator can change it.")
+            sys.exit(
+                "This case runs only the C++ in runtime/portable/lanes, and no generated code."
+            )
         objects = generate(generators, ran, arguments.kernel, arguments.param)
+        if all(cmp(each, BUILD / "generators" / each.name, shallow=False) for each in objects):
+            print(
+                f"The edit changes none of the code that this case runs: {', '.join(sorted(ran))}"
+            )
+            return 0
         programs = [BUILD / "bin/calotype", link_command(work / "after", *objects)]
+        # The standard sizes are whole vectors, so they would pass a wrong tail.
+        if not any(each.startswith(("--size", "--sweep")) for each in others):
+            odd = "509x507" if arguments.kernel == "resize" else "70001"
+            measure([programs[1], *case, "--size", odd, "--seconds", "0.01"])
         times: dict[Path, list[Times]] = {program: [] for program in programs}
         for number in range(arguments.rounds):
             for program in programs[:: -1 if number % 2 else 1]:
                 times[program].append(measure([program, *compare]))
     print_changes(*times.values())
+    print("These cases gave the right results. scripts/test checks the other types, filters and")
+    print("layouts, and work in place.")
     return 0
 
 

@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,21 +28,25 @@ PARTS = (
     ("test_cuda_with_torch.py", "PyTorch's streams and memory", 460),
 )
 MOST_LINES_A_FAILURE = 60
+FINE = ("passed", "skipped")
 LEAST_PYTHON = (3, 12)
 
 
-def run(command: Sequence[str | Path], seconds: float, variables: Mapping[str, str]) -> str:
-    """Returns what the command printed."""
+def run(
+    command: Sequence[str | Path], seconds: float, variables: Mapping[str, str]
+) -> tuple[int, str]:
+    """Returns the command's exit status, and what it printed."""
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         environment = {**os.environ, **variables}
         try:
-            subprocess.run(
+            status = subprocess.call(
                 command, stdout=log, stderr=log, timeout=seconds, env=environment, cwd=HERE
             )
         except subprocess.TimeoutExpired:
+            status = -signal.SIGKILL
             print("\nThe time for this part ran out.", file=log)
         log.seek(0)
-        return log.read()
+        return status, log.read()
 
 
 def run_part(file: str, device: str, deadline: float, work: Path) -> list[Any]:
@@ -60,7 +65,7 @@ def run_part(file: str, device: str, deadline: float, work: Path) -> list[Any]:
     outcomes: dict[str, Any] = {}
     printed_at_crash: dict[str, str] = {}
     while True:
-        printed = run(command, max(deadline - time.monotonic(), 1), variables)
+        status, printed = run(command, max(deadline - time.monotonic(), 1), variables)
         earlier, outcomes = outcomes, read_outcomes(record)
         if not outcomes:
             return [{"test": file, "outcome": "failed", "words": printed}]
@@ -69,7 +74,11 @@ def run_part(file: str, device: str, deadline: float, work: Path) -> list[Any]:
                 each["words"] = printed_at_crash.setdefault(test, printed)
         is_done = all(each["outcome"] != NOT_RUN for each in outcomes.values())
         if is_done or outcomes == earlier or time.monotonic() > deadline:
-            return list(outcomes.values())
+            results = list(outcomes.values())
+            if status != 0 and all(each["outcome"] in FINE for each in results):
+                words = f"{printed}\nPython ended with the status {status}."
+                results.append({"test": f"the end of {file}", "outcome": "failed", "words": words})
+            return results
 
 
 def quoted(words: str) -> str:
@@ -99,7 +108,7 @@ def describe_machine(device: str) -> tuple[str, list[str]]:
         except metadata.PackageNotFoundError:
             # Without PyTorch, the variants can still be tested.
             lacks += [package] if package == "numpy" else []
-    listing = run([HERE / "site/calotype_command/calotype", "list", "--json"], 30, {})
+    _, listing = run([HERE / "site/calotype_command/calotype", "list", "--json"], 30, {})
     try:
         machine = json.loads(listing)
     except ValueError:
@@ -138,7 +147,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as work:
         for file, heading, seconds in PARTS:
             outcomes = run_part(file, arguments.device, start + seconds, Path(work))
-            failures += sum(each["outcome"] not in ("passed", "skipped") for each in outcomes)
+            failures += sum(each["outcome"] not in FINE for each in outcomes)
             say(section(heading, outcomes))
     verdict = f"**FAILED**: {failures} did not pass" if failures else "**Passed**"
     say(f"\n{verdict}, in {time.monotonic() - start:.0f} s.\n")

@@ -23,7 +23,7 @@ ROUNDS = 9 if DEVICE == "cuda" else 3
 CALLS_A_ROUND = 20 if DEVICE == "cuda" else 1
 
 
-def checked(kernel: Callable[..., Any], expected: Any, *inputs: Any, allowed: int = 0) -> Call:
+def checked(kernel: Callable[..., Any], expected: Any, *inputs: Any, allowed: float = 0) -> Call:
     """The call to time, once it has given the expected elements."""
     out, *operands = (
         each if DEVICE == "cuda" else ct.from_dlpack(each).to(DEVICE)
@@ -121,8 +121,11 @@ def time_resize(record_property: Record, name: str, channels: int, dtype: str) -
         mode="bilinear",
         antialias=name != "linear",
     )
-    expected = peer().permute(0, 2, 3, 1).round().to(images.dtype).contiguous()
-    # PyTorch rounds once, where OpenCV and Pillow round twice.
-    ours = checked(partial(ct.resize, size=512, filter=name), expected, images, allowed=1)
+    expected = peer().permute(0, 2, 3, 1).contiguous()
+    if dtype == "uint8":
+        expected = expected.round().to(images.dtype)
+    # PyTorch rounds bytes once, where OpenCV and Pillow round twice. Its weights are float32.
+    allowed = 1 if dtype == "uint8" else 0.01
+    ours = checked(partial(ct.resize, size=512, filter=name), expected, images, allowed=allowed)
     work = f"Resize, 32 of 1024x768x{channels} {dtype} to 512x512, {name}"
     record_property("row", row_beside_torch(work, ours, peer))

@@ -1,6 +1,8 @@
 // output = (a + b) / 2, rounded down for integers, with four schedules. To time those for the CPU:
 //
 //     calotype compare generators/arrays/average.cpp --param schedule=scalar,simd,parallel
+//
+// To copy it, take the headers in ../support along.
 
 #include "../support/element_type.h"
 #include "../support/gpu_schedule.h"

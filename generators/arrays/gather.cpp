@@ -19,7 +19,7 @@ namespace {
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-/// The first two need indices that are in range, which the generator index_check tells.
+/// The first two trust their indices, so the host runs index_check.cpp on them first.
 enum class GatherMethod {
   elements,  ///< Each output element has indices of its own.
   rows,      ///< Each output row is a dense run of the source.
@@ -63,7 +63,7 @@ class Gather : public Generator<Gather> {
   Input<int64_t> i_size{"i_size"};
   Input<int64_t> i_stride{"i_stride"};
   Input<Buffer<int64_t, 2>> j{"j"};
-  /// 0 if there is no second index.
+  /// With only one index, `j` is `i` again, and this and `j_stride` are 0.
   Input<int64_t> j_size{"j_size"};
   Input<int64_t> j_stride{"j_stride"};
   Input<int64_t> x_stride{"x_stride"};
@@ -161,7 +161,7 @@ class Gather : public Generator<Gather> {
     return is_fused() ? 96 : 32;
   }
 
-  /// Is `now`. The CPU's vector schedules also ask for the memory at each `later` offset.
+  /// Returns `now` unchanged. The CPU's vector schedules also prefetch each `later` offset there.
   Expr prefetching(Expr now, const std::vector<Expr>& later) const {
     if (schedule_kind == ScheduleKind::simd || schedule_kind == ScheduleKind::parallel) {
       for (const Expr& each : later) {
@@ -184,6 +184,8 @@ class Gather : public Generator<Gather> {
   void schedule_simd_elements(const Expr& dense_indices) {
     if (is_fused()) {
       // `offset` stays inlined, so the indices stream in while the elements are on their way.
+      // For a matrix in C order, each offset then takes one product and not three.
+      output.specialize(dense_indices && j_stride == 1 && x_stride == 0);
       output.specialize(dense_indices);
       return;
     }

@@ -1,6 +1,8 @@
 // output = input * input, with four schedules. To time those for the CPU:
 //
 //     calotype compare generators/arrays/square.cpp --param schedule=scalar,simd,parallel
+//
+// To copy it, take the headers in ../support along.
 
 #include "../support/element_type.h"
 #include "../support/gpu_schedule.h"

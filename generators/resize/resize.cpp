@@ -8,10 +8,10 @@
 // resize_batch.cpp, because a GPU takes a whole batch in one launch. Both round as
 // resize_arithmetic.cpp says. examples/gray_resize.cpp is a short version with all four schedules.
 //
-// Two cases have no use for bands, and with the shuffled pass skip this pipeline: `nearest`, and a
-// `linear` shrink by 1.6 or more. See runtime/portable/lanes/stage.h.
+// Some cases skip this pipeline. An exact halving has halve.cpp. With the shuffled pass, `nearest`
+// and a `linear` that shrinks the height by 1.6 or more run wholly in runtime/portable/lanes.
 //
-// To measure an edit: scripts/compare-edit resize
+// To measure an edit of this file: scripts/compare-edit resize
 
 #include "generators/resize/resize_inputs.h"
 #include "generators/support/baking.h"

@@ -19,8 +19,8 @@ inline std::map<std::string, PrefetchHint> prefetch_hint_names() {
           {"t0", PrefetchHint::t0}};
 }
 
-/// Is `value`, as Halide's likely(value) is, and also asks for the element at `offset` of `buffer`.
-/// The loop around it must be scalar.
+/// Returns `value` unchanged, as Halide's likely() does, and asks for the element at `offset` of
+/// `buffer`. The loop around it must be scalar.
 inline Halide::Expr with_prefetch(const Halide::Expr& value, const Halide::ImageParam& buffer,
                                   const Halide::Expr& offset, PrefetchHint hint) {
   using namespace Halide;

@@ -18,6 +18,9 @@ def test_it(gpu, how):
         os.abort()
 """
 TIMINGS = """
+import atexit, os
+atexit.register(os.abort)
+
 def time_it(record_property):
     record_property("row", ["Square", "1", "2", "2.00x", ""])
 """
@@ -46,7 +49,7 @@ def check(device):
 def test_a_wrong_result_and_a_crash_are_reported_and_the_rest_still_runs():
     report = check("opencl")
     assert "2 passed, 1 failed, 1 crashed or hung." in report
-    for words in ("other pixels", "Aborted", "| Square | 1 | 2 |", "no_such_package", "3 did not"):
+    for words in ("other pixels", "Aborted", "| Square | 1 | 2 |", "no_such_package", "4 did not"):
         assert words in report
 
 

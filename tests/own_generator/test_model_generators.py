@@ -58,8 +58,11 @@ def test_the_example_resizes_four_schedules_agree():
 @pytest.mark.long
 def test_an_edit_is_checked_and_timed_without_a_build():
     command = [ROOT / "scripts/compare-edit", "gather", "--rounds", "2", "--source", "99x99"]
-    printed = subprocess.check_output([*command, "--param", "loop=fused"], text=True)
-    assert "Every result was right" in printed
+    printed = subprocess.check_output(
+        [*command, "--param", "loop=fused", "--param", "ahead=7"], text=True
+    )
+    assert "gave the right results" in printed
+    assert "changes none of the code" in subprocess.check_output(command, text=True)
     # Tasks of one element are many times slower, which shows that the edited code ran.
     printed = subprocess.check_output([*command, "--param", "task_elements=1"], text=True)
     assert "+" in next(line for line in printed.splitlines() if "parallel" in line).split("(")[0]

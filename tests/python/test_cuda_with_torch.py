@@ -29,11 +29,16 @@ def need_cuda(torch):
 
 def test_cuda_tensors_on_a_side_stream(torch):
     need_cuda(torch)
+    # The first launch loads the kernel, which would hide a wrong stream.
+    ct.square(torch.ones(4, device="cuda"))
     with torch.cuda.stream(torch.cuda.Stream()):
+        x, out = torch.zeros(2, 1 << 27, device="cuda")
         torch.cuda._sleep(10**8)
-        x = torch.full((1 << 24,), 3.0, device="cuda")
-        y = ct.gather(ct.square(x), [0, -1]) + 1
-        assert (y.is_cuda, y.tolist()) == (True, [10, 10])
+        x.fill_(3)
+        # On another stream, the square would start too soon, or still be running at the clone.
+        last = ct.square(x, out=out)[-2:].clone()
+        assert last.tolist() == [9, 9]
+        assert (ct.gather(out, [0, -1]) + 1).tolist() == [10, 10]
 
 
 def test_square_is_captured_in_a_cuda_graph(torch):
@@ -67,14 +72,17 @@ def test_results_are_pytorchs_own_memory(torch, device):
         np.testing.assert_array_equal(result.cpu().numpy(), call(IMAGE), strict=True)
 
 
+@pytest.mark.parametrize("library", ["calotype", "torchvision"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_loaders_batches_reach_the_device(torch, device, tmp_path):
+def test_a_loaders_batches_reach_the_device(torch, device, library, tmp_path):
     if device == "cuda":
         need_cuda(torch)
     Path(tmp_path, "a").mkdir()
     Path(tmp_path, "a/1.ppm").write_bytes(b"P6 8 6 255 " + IMAGE.tobytes())
-    transforms = pytest.importorskip("torchvision.transforms")
+    transforms = pytest.importorskip(f"{library}.transforms")
     with torch.cuda.stream(torch.cuda.Stream() if device == "cuda" else None):
-        ((batch, labels),) = ct.Loader(tmp_path, transforms.PILToTensor(), device=device)
+        (both,) = ct.Loader(tmp_path, transforms.ToTensor(), device=device)
+        batch, labels = map(torch.from_dlpack, both)
         assert (batch.device.type, labels.device.type) == (device, device)
-        np.testing.assert_array_equal(batch[0].permute(1, 2, 0).cpu().numpy(), IMAGE)
+        pixels = batch[0].permute(1, 2, 0).cpu().numpy()
+        np.testing.assert_array_equal(pixels, IMAGE / np.float32(255))

@@ -44,9 +44,16 @@ def pixels(shape, dtype):
 
 
 def layouts(dtype, device, seed=0):
-    """One aligned row, an unaligned one, a transposed plane, and a backward one with gaps."""
-    plane = ct.tensor(bits((48, 112), dtype, seed), device=device)
-    return plane.flatten(), plane.flatten()[1:], plane.T, plane[:, ::3].flip(0)
+    """Views of new planes: an aligned row, an unaligned one, a transposed plane, and a backward one
+    with gaps. Each comes with its plane, which shows any write beside the view."""
+    for view in (
+        lambda plane: plane.flatten(),
+        lambda plane: plane.flatten()[1:-2],
+        lambda plane: plane.T,
+        lambda plane: plane[:, ::3].flip(0),
+    ):
+        plane = ct.tensor(bits((48, 112), dtype, seed), device=device)
+        yield view(plane), plane
 
 
 def schedule_for(device):
@@ -57,15 +64,18 @@ def schedule_for(device):
 
 
 def square(dtype, _, device):
-    for x in layouts(numpy_type(dtype), device):
+    for x, plane in layouts(numpy_type(dtype), device):
         yield ct.square(x)
-        yield ct.square(x, out=x).clone()
+        ct.square(x, out=x)
+        yield plane
 
 
 def average(dtype, _, device):
-    for a, b in zip(*(layouts(numpy_type(dtype), device, seed) for seed in (1, 2)), strict=True):
+    both = (layouts(numpy_type(dtype), device, seed) for seed in (1, 2))
+    for (a, _), (b, plane) in zip(*both, strict=True):
         yield ct.average(a, b)
-        yield ct.average(a, b, out=b).clone()
+        ct.average(a, b, out=b)
+        yield plane
 
 
 def gather(dtype, method, device):
@@ -106,14 +116,16 @@ def pack(dtype, _, device):
 
 
 def fill(dtype, _, device):
-    for x in layouts(numpy_type(dtype), device):
-        yield x[1:].fill_(99).clone()
-        yield x.fill_(7).clone()
+    for x, plane in layouts(numpy_type(dtype), device):
+        x.fill_(99)
+        yield plane
 
 
 def copy(dtype, _, device):
-    for x in layouts(numpy_type(dtype), device):
-        yield ct.empty(x.shape, dtype=x.dtype, device=device).copy_(x)
+    both = (layouts(numpy_type(dtype), device, seed) for seed in (1, 2))
+    for (source, _), (target, plane) in zip(*both, strict=True):
+        target.copy_(source)
+        yield plane
 
 
 def convert(dtype, method, device):
@@ -150,6 +162,11 @@ def test_the_variant_runs_and_gives_the_cpus_result(gpu, variant):
     before = ct._core.gpu_launches(gpu)[variant]
     for results in zip(job(dtype, method, gpu), job(dtype, method, "cpu"), strict=True):
         ours, expected = (ct.as_tensor(each).cpu().numpy() for each in results)
-        # All NaNs count as equal here.
-        np.testing.assert_array_equal(ours, expected, strict=True)
+        if dtype == "f32" and kernel in ("resize", "alpha"):
+            # A GPU may differ in the last bits of these; see docs/reference/pixels.md.
+            np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-6, strict=True)
+        else:
+            np.testing.assert_array_equal(ours, expected, strict=True)
+            # That took any NaN for another, which is right, and -0.0 for 0.0.
+            assert ours[ours == 0].tobytes() == expected[expected == 0].tobytes()
     assert ct._core.gpu_launches(gpu)[variant] > before

@@ -8,6 +8,7 @@ namespace calotype::measure {
 
 void reference_gather(const Tensor& out, const Tensor& source, std::span<const Tensor> indices) {
   const bool pairs = indices.size() == 2;
+  const int64_t rows = source.size(0);
   const int64_t columns = source.size(1);
   const int64_t size = source.element_size();
   const int64_t piece = pairs ? size : columns * size;
@@ -19,7 +20,9 @@ void reference_gather(const Tensor& out, const Tensor& source, std::span<const T
     if (k % 4096 == 0) {
       stop_if_interrupted();
     }
-    std::memcpy(to + k * piece, from + (i[k] * columns + (pairs ? j[k] : 0)) * size, piece);
+    const int64_t row = i[k] < 0 ? i[k] + rows : i[k];
+    const int64_t column = j[k] < 0 ? j[k] + columns : j[k];
+    std::memcpy(to + k * piece, from + (row * columns + (pairs ? column : 0)) * size, piece);
   }
 }
 

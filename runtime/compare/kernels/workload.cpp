@@ -74,9 +74,9 @@ KernelWorkload WorkloadMaker::make_gather(const Case& what) {
     matrix_ = random_bits(shape_of(what.source), what.dtype, 1);
   }
   const Dims picks = what.rows ? Dims{what.output.height} : shape_of(what.output);
-  Tensors inputs = {matrix_, randint(0, what.source.height, picks, 2)};
+  Tensors inputs = {matrix_, randint(-what.source.height, what.source.height, picks, 2)};
   if (!what.rows) {
-    inputs.push_back(randint(0, what.source.width, picks, 3));
+    inputs.push_back(randint(-what.source.width, what.source.width, picks, 3));
   }
   return {what, inputs, empty(shape_of(what.output), what.dtype),
           [](const Tensor& out, const Tensors& in, const Schedule& schedule) {
