@@ -88,7 +88,7 @@ def shuffles(kernels, variant):
 def test_x86_shuffles_where_the_target_can(tmp_path, features):
     if features and "avx2" not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX2")
-    kernels = Kernels(tmp_path, f"x86_64-linux-gnu{features}", "--dtype", "u8")
+    kernels = Kernels(tmp_path, f"x86_64-linux-gnu{features}", *FEW_TYPES)
     assert shuffles(kernels, "resize_u8_linear_parallel") == bool(features)
     check_everything(kernels, ["scalar", "simd", "parallel"], ["u1"])
 
