@@ -48,9 +48,10 @@ Variants gather_variants(const Tensor& out, bool dense_rows) {
 Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor& source) {
 #ifdef __x86_64__
   constexpr int64_t cached_bytes = 2 << 20;
+  const bool is_intel = __builtin_cpu_is("intel");
   if (!schedule.isa && widest_isa() == Isa::avx512 &&
       (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) &&
-      (source.nbytes() <= cached_bytes || !static_cast<bool>(__builtin_cpu_is("intel")))) {
+      (source.nbytes() <= cached_bytes || !is_intel)) {
     return {schedule.kind, Isa::avx2};
   }
 #endif
