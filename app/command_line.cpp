@@ -1,17 +1,18 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
 #include <CLI/CLI.hpp>
+
 #include <iostream>
 
 #include "app/commands.h"
 #include "app/wording.h"
 #include "calotype/core/thread_pool.h"
 #include "calotype/gpu/device.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/text.h"
 #include "runtime/codecs/library_versions.h"
 #include "runtime/compare/sizes.h"
-#include "runtime/core/text.h"
-#include "runtime/options/values.h"
+#include "runtime/plan/option_values.h"
 
 // Turns the arguments into one of the commands of commands.h.
 namespace calotype::app {

@@ -7,8 +7,8 @@
 #include "calotype/dataset/prep.h"
 #include "runtime/compare/kernels/kernels.h"
 #include "runtime/compare/kernels/tune.h"
-#include "runtime/options/option_table.h"
-#include "runtime/pipelines/apply.h"
+#include "runtime/store/apply/apply.h"
+#include "runtime/store/options/option_table.h"
 
 // Each subcommand as a struct of its parsed options, with the function that runs it.
 namespace calotype::app {

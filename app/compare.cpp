@@ -7,10 +7,11 @@
 #include "app/commands.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
+#include "runtime/base/files/atomic_file.h"
+#include "runtime/base/files/format.h"
 #include "runtime/compare/compare.h"
+#include "runtime/compare/measure/ranking.h"
 #include "runtime/compare/reports/files.h"
-#include "runtime/io/atomic_file.h"
-#include "runtime/measure/ranking.h"
 
 // `calotype compare`: measures, prints the table, and writes the files that were asked for.
 namespace calotype::app {

@@ -6,10 +6,10 @@
 
 #include "app/commands.h"
 #include "app/wording.h"
-#include "runtime/core/text.h"
-#include "runtime/dataset/inspect/contact_sheet.h"
-#include "runtime/dataset/inspect/describe.h"
-#include "runtime/options/recipe_json.h"
+#include "runtime/base/text.h"
+#include "runtime/store/inspect/contact_sheet.h"
+#include "runtime/store/inspect/describe.h"
+#include "runtime/store/options/recipe_json.h"
 
 // `calotype info`: describes an image, a folder or an array.
 namespace calotype::app {

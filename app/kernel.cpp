@@ -7,11 +7,11 @@
 
 #include "app/commands.h"
 #include "app/wording.h"
-#include "runtime/array_files/kernels.h"
-#include "runtime/core/stopwatch.h"
-#include "runtime/core/text.h"
-#include "runtime/dataset/store/array_swap.h"
-#include "runtime/io/json.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/stopwatch.h"
+#include "runtime/base/text.h"
+#include "runtime/kernels/array_files/kernels.h"
+#include "runtime/store/formats/array_swap.h"
 
 namespace calotype::app {
 namespace {

@@ -3,10 +3,10 @@
 #include "app/commands.h"
 #include "app/wording.h"
 #include "calotype/core/thread_pool.h"
-#include "runtime/core/machine.h"
-#include "runtime/core/text.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/io/json.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/machine.h"
+#include "runtime/base/text.h"
+#include "runtime/compute/dispatch/variants.h"
 
 // `calotype list`: shows the kernels' variants, and which of them this machine runs.
 namespace calotype::app {

@@ -11,7 +11,7 @@
 #include "app/wording.h"
 #include "calotype/core/error.h"
 #include "calotype/gpu/device.h"
-#include "runtime/core/option_error.h"
+#include "runtime/base/option_error.h"
 
 // The command's entry point, which turns errors into messages and an exit status.
 namespace {

@@ -6,7 +6,7 @@
 #include "app/commands.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
-#include "runtime/pipelines/python.h"
+#include "runtime/execute/own_generator/python.h"
 
 // `calotype apply` and `calotype generate`.
 namespace calotype::app {

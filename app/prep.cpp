@@ -7,9 +7,10 @@
 #include "app/commands.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
-#include "runtime/core/text.h"
-#include "runtime/dataset/prep/prep_summary.h"
-#include "runtime/io/json.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/text.h"
+#include "runtime/store/prep/prep_summary.h"
 
 namespace calotype::app {
 namespace {

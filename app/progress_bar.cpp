@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "app/wording.h"
-#include "runtime/core/progress_line.h"
+#include "runtime/base/progress_line.h"
 
 namespace calotype::app {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/core/stopwatch.h"
+#include "runtime/base/stopwatch.h"
 
 // The progress bar of a long command.
 namespace calotype::app {

@@ -4,8 +4,8 @@
 #include "app/commands.h"
 #include "app/progress_bar.h"
 #include "app/wording.h"
+#include "runtime/base/stopwatch.h"
 #include "runtime/compare/reports/table.h"
-#include "runtime/core/stopwatch.h"
 
 // `calotype tune`: measures the schedules, and prints what `auto` will pick.
 namespace calotype::app {

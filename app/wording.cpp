@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "runtime/core/option_error.h"
+#include "runtime/base/option_error.h"
 
 namespace calotype::app {
 

@@ -5,7 +5,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/dispatch/schedule.h"
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 
 // How the command words its messages.
 namespace calotype::app {

@@ -6,6 +6,7 @@
 #include "calotype/core/thread_pool.h"
 #include "calotype/ops/elementwise.h"
 #include "calotype/ops/gather.h"
+#include "runtime/base/parallel.h"
 
 namespace {
 

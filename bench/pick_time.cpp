@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/dispatch/pick.h"
-#include "runtime/measure/sampler.h"
+#include "runtime/compare/measure/sampler.h"
+#include "runtime/compute/dispatch/pick.h"
 
 int main() {
   using namespace calotype;

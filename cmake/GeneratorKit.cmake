@@ -3,7 +3,7 @@
 function(install_generator_kit package)
   set(kit ${package}/kit)
   foreach(folder generators/arrays generators/resize generators/support runtime/portable
-      runtime/standalone runtime/include)
+      runtime/kernels/c_kit runtime/include)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/ DESTINATION ${kit}/${folder})
   endforeach()
   install(FILES ${PROJECT_SOURCE_DIR}/generators/loop_nests.cpp DESTINATION ${kit}/generators)

@@ -4,10 +4,9 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 add_library(calotype_shared SHARED)
-foreach(layer portable core gpu dispatch tensor ops io array_files codecs sources images options
-    dataset augment loader)
-  target_sources(calotype_shared PRIVATE $<TARGET_OBJECTS:calotype_${layer}>)
-  target_link_libraries(calotype_shared PRIVATE calotype_${layer})
+foreach(room portable base compute kernels codecs sources plan execute engine store)
+  target_sources(calotype_shared PRIVATE $<TARGET_OBJECTS:room_${room}>)
+  target_link_libraries(calotype_shared PRIVATE room_${room})
 endforeach()
 set(exports ${PROJECT_SOURCE_DIR}/runtime/exports.map)
 set_target_properties(calotype_shared PROPERTIES OUTPUT_NAME calotype EXPORT_NAME calotype

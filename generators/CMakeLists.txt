@@ -26,12 +26,9 @@ add_kernel(square TYPES u8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buff
 add_kernel(average TYPES ${words} i8 i16 i32 i64 f32 f64 ${everywhere} FEATURES large_buffers
   AUTOSCHEDULE u8)
 
-# prep's last step, which only moves bits.
-add_kernel(pack TYPES u8 u16 u32 ${everywhere} FEATURES large_buffers)
-
-# A training batch, from a dataset's mapped rows. The caller spreads the rows over the threads.
-add_kernel(batch TYPES u8 u16 u32 f32 CPU scalar simd FEATURES large_buffers)
-
+# The last write. It looks values up as their bits, but the CPU computes float32 where it can.
+add_kernel(pack TYPES u8 u16 u32 CPU scalar simd GPU cuda opencl FEATURES large_buffers)
+add_kernel(pack TYPES f32 CPU scalar simd FEATURES large_buffers)
 # The training transforms. Each sample has a thread to itself.
 add_kernel(recolor TYPES u8 METHODS gray saturation hue CPU simd)
 add_kernel(blend TYPES u8 CPU simd)
@@ -39,7 +36,6 @@ add_kernel(sharpen TYPES u8 CPU simd)
 add_kernel(mask_bits TYPES u8 CPU simd)
 add_kernel(look_up TYPES u8 CPU simd)
 add_kernel(warp TYPES u8 METHODS nearest bilinear CPU simd)
-add_kernel(emit TYPES u8 u16 u32 f32 CPU simd)
 
 # The JPEG fast path. Each file has a thread to itself.
 add_kernel(jpeg_blocks TYPES u8 CPU simd)

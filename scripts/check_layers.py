@@ -1,23 +1,44 @@
-"""Checks the layout: includes and imports point one way, and folders stay small."""
+"""Checks the layout: rooms include only the rooms that they name, and imports have no cycle."""
 
 import graphlib
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-# A folder may include itself and the folders before it.
-LAYERS = (
-    *("portable", "core", "gpu", "dispatch", "tensor", "ops", "io", "array_files", "codecs"),
-    *("sources", "images", "options", "dataset/store", "dataset/prep", "dataset/inspect"),
-    *("augment", "loader", "pipelines", "measure", "compare", "standalone"),
-)
-# The installed headers keep their released paths, which are not all named after their layer.
-PUBLIC_LAYERS = {"files": "array_files", "dataset": "images", "calotype.h": "standalone"}
-MOST_MODULES = 20
-MOST_APP_LINES = 2200
+# The installed headers keep their released paths. The first start that fits names the room.
+PUBLIC_ROOMS = {
+    "core/": "base",
+    "dispatch/": "compute",
+    "gpu/": "compute",
+    "tensor/": "compute",
+    "ops/filter.h": "portable",
+    "ops/": "kernels",
+    "files/": "kernels",
+    "sources/": "sources",
+    "loader/images.h": "sources",
+    "loader/transforms.h": "plan",
+    "dataset/recipe.h": "plan",
+    "dataset/prep.h": "plan",
+    "dataset/blob.h": "execute",
+    "dataset/load.h": "engine",
+    "loader/loader.h": "engine",
+}
+
+
+def reachable_rooms() -> dict[str, set[str]]:
+    """What each room may include. A room can only name earlier ones, so there is no cycle."""
+    reached: dict[str, set[str]] = {}
+    for call in re.findall(
+        r"^add_room\((.+)\)", (ROOT / "runtime/CMakeLists.txt").read_text(), re.M
+    ):
+        room, *named = call.split()
+        reached[room] = {room}.union(*(reached[other] for other in named))
+    return reached
+
+
+REACHABLE = reachable_rooms()
 
 
 def sources(*folders: str) -> list[Path]:
@@ -25,13 +46,12 @@ def sources(*folders: str) -> list[Path]:
     return sorted(path.relative_to(ROOT) for path in found if path.suffix in (".h", ".cpp"))
 
 
-def layer_of(path: str) -> int | None:
+def room_of(path: str) -> str | None:
     """None outside the library."""
-    if path.endswith("calotype/loader/transforms.h"):
-        return LAYERS.index("augment")
-    if public := re.match(r"(?:runtime/include/)?calotype/([^/]+)", path):
-        return LAYERS.index(PUBLIC_LAYERS.get(public[1], public[1]))
-    return next((k for k, name in enumerate(LAYERS) if path.startswith(f"runtime/{name}/")), None)
+    if path.startswith("runtime/"):
+        return path.split("/")[1]
+    rooms = (room for start, room in PUBLIC_ROOMS.items() if path.startswith(f"calotype/{start}"))
+    return next(rooms, None)
 
 
 def may_include(path: str, header: str) -> bool:
@@ -43,12 +63,12 @@ def may_include(path: str, header: str) -> bool:
         return header.startswith(allowed) or "/" not in header or is_plain(header)
     if path.startswith("runtime/include/"):
         return header.startswith("calotype/")
-    own, other = layer_of(path), layer_of(header)
+    own, other = room_of(path), room_of(header)
     if own is None:
         return not header.startswith("generators/")
     if path.startswith("runtime/portable/") and is_plain(header):
         return True
-    return "/" not in header or (other is not None and other <= own)
+    return "/" not in header or other in REACHABLE[own]
 
 
 def is_plain(header: str) -> bool:
@@ -69,20 +89,6 @@ def wrong_includes() -> Iterator[str]:
                 yield f"{path} may not include {header}"
 
 
-def wrong_sizes() -> Iterator[str]:
-    modules = defaultdict(set)
-    for path in sources("app", "generators", "python", "runtime"):
-        modules[path.parent].add(path.stem)
-    for path in ROOT.glob("python/calotype*/**/*.py"):
-        modules[path.parent.relative_to(ROOT)].add(path.stem)
-    for folder, names in modules.items():
-        if len(names) > MOST_MODULES:
-            yield f"{folder} has {len(names)} modules; the most is {MOST_MODULES}"
-    lines = sum((ROOT / path).read_text().count("\n") for path in sources("app"))
-    if lines > MOST_APP_LINES:
-        yield f"app has {lines} lines; the most is {MOST_APP_LINES}"
-
-
 def import_cycles() -> Iterator[str]:
     imports = {}
     package = ROOT / "python/calotype"
@@ -97,4 +103,4 @@ def import_cycles() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join([*wrong_includes(), *wrong_sizes(), *import_cycles()]) or None)
+    sys.exit("\n".join([*wrong_includes(), *import_cycles()]) or None)

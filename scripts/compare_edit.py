@@ -154,7 +154,7 @@ def print_changes(before: Sequence[Times], after: Sequence[Times]) -> None:
 def warn_of_other_edits() -> None:
     built = (BUILD / "bin/calotype").stat().st_mtime
     for file in sorted(BUILD.parent.glob("runtime/**/*.*")):
-        if file.stat().st_mtime > built and "standalone" not in file.parts:
+        if file.stat().st_mtime > built and "c_kit" not in file.parts:
             print(f"NOT measured: your edit of {file.relative_to(BUILD.parent)}; it needs a build.")
 
 

@@ -26,25 +26,9 @@ target_compile_definitions(calotype_test_support PUBLIC
   CALOTYPE_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 target_precompile_headers(calotype_test_support PRIVATE ${CALOTYPE_COMMON_HEADERS} <gmock/gmock.h>)
 
-add_executable(calotype_tests
-  docs_test.cpp
-  array_files/arrays_test.cpp array_files/npy_test.cpp
-  augment/operations_test.cpp
-  codecs/decoder_test.cpp codecs/exif_test.cpp codecs/fast_path_test.cpp
-  compare/choice_test.cpp compare/reports_test.cpp
-  core/resources_test.cpp core/text_test.cpp core/thread_pool_test.cpp core/warnings_test.cpp
-  dataset/prep_test.cpp dataset/stored_array_test.cpp
-  dispatch/pick_test.cpp dispatch/variants_test.cpp
-  gpu/cuda_api_test.cpp gpu/device_test.cpp
-  images/image_worker_test.cpp
-  io/byte_source_test.cpp io/json_test.cpp
-  loader/loader_test.cpp
-  measure/sampler_test.cpp measure/search_test.cpp
-  ops/elementwise_test.cpp ops/gather_test.cpp ops/orient_test.cpp
-  ops/resize/resize_golden_test.cpp ops/resize/resize_tensor_test.cpp ops/resize/resize_test.cpp
-  ops/resize/resize_types_test.cpp
-  options/option_table_test.cpp
-  tensor/factories_test.cpp tensor/printing_test.cpp tensor/views_test.cpp)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER unit_tests EXCLUDE REGEX "/(allocation|cuda_host)_test.cpp$")
+add_executable(calotype_tests ${unit_tests})
 target_compile_definitions(calotype_tests PRIVATE
   CALOTYPE_SHARED_DATA="${PROJECT_SOURCE_DIR}/../shared/data")
 target_include_directories(calotype_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/docs)
@@ -64,7 +48,7 @@ target_include_directories(calotype_recording_driver PRIVATE
 add_executable(calotype_cuda_host_test gpu/cuda_host_test.cpp)
 target_link_libraries(calotype_cuda_host_test PRIVATE calotype_recording_driver)
 
-add_executable(calotype_allocation_test ops/allocation_test.cpp)
+add_executable(calotype_allocation_test kernels/allocation_test.cpp)
 
 foreach(program calotype_tests calotype_allocation_test calotype_cuda_host_test)
   target_link_libraries(${program} PRIVATE calotype_test_support)
@@ -74,7 +58,8 @@ endforeach()
 
 # The tests that start threads, for `scripts/test threads`.
 add_executable(calotype_thread_tests EXCLUDE_FROM_ALL
-  core/resources_test.cpp core/thread_pool_test.cpp dataset/prep_test.cpp loader/loader_test.cpp)
+  base/resources_test.cpp base/thread_pool_test.cpp engine/engine_test.cpp engine/loader_test.cpp
+  store/prep_test.cpp)
 target_link_libraries(calotype_thread_tests PRIVATE calotype_test_support)
 reuse_headers(calotype_thread_tests calotype_test_support)
 
@@ -94,18 +79,18 @@ block()
   set(shuffles 1)
   set(vector_bits 0)
   set(filter linear)
-  configure_file(../runtime/standalone/calotype_config.h.in standalone/calotype_config.h @ONLY)
+  configure_file(../runtime/kernels/c_kit/calotype_config.h.in c_kit/calotype_config.h @ONLY)
 endblock()
-file(GLOB outside_sources ../runtime/standalone/*.cpp outside/package/*.cpp)
+file(GLOB outside_sources ../runtime/kernels/c_kit/*.cpp outside/package/*.cpp)
 add_library(calotype_outside OBJECT EXCLUDE_FROM_ALL ${outside_sources})
-target_include_directories(calotype_outside PRIVATE ../runtime/standalone)
-target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/standalone)
-target_link_libraries(calotype_outside PRIVATE calotype_core calotype_kernels)
+target_include_directories(calotype_outside PRIVATE ../runtime/kernels/c_kit)
+target_include_directories(calotype_outside SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/c_kit)
+target_link_libraries(calotype_outside PRIVATE room_base calotype_kernels)
 
 # For clang-tidy's sake; scripts/fuzz builds the program.
 add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.cpp
   fuzz/sources.cpp fuzz/targets.cpp)
-target_link_libraries(calotype_fuzz PRIVATE calotype_dataset PNG::PNG)
+target_link_libraries(calotype_fuzz PRIVATE room_store PNG::PNG)
 
 # For clang-tidy's sake; python/calotype_halide compiles them on the user's machine.
 file(GLOB halide_helpers ../python/calotype_halide/building/*.cpp ../examples/*.cpp)

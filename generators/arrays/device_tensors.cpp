@@ -1,5 +1,5 @@
-// Fills, copies, converts and makes tensors on a GPU, to the same bits as runtime/tensor does on
-// the CPU. Elements travel as unsigned words; what kind of number they are is an argument.
+// Fills, copies, converts and makes tensors on a GPU, to the same bits as runtime/compute/tensor
+// does on the CPU. Elements travel as unsigned words; what kind of number they are is an argument.
 
 #include "generators/support/element_type.h"
 #include "generators/support/gpu_schedule.h"

@@ -8,8 +8,8 @@ namespace {
 using namespace Halide;
 using namespace Halide::ConciseCasts;
 
-/// Source and output are dense, with one or three channels. The output's rows are written in whole
-/// vectors, so 64 pixels of room must follow the last one.
+/// Source and output are dense, with one to three bytes in a pixel. The output's rows are written
+/// in whole vectors, so 64 pixels of room must follow the last one.
 class Warp : public Generator<Warp> {
  public:
   enum class Method { nearest, bilinear };
@@ -34,7 +34,8 @@ class Warp : public Generator<Warp> {
     const Var block("block");
     output.split(x, block, x, 64, TailStrategy::RoundUp);
     places.compute_at(output, block).vectorize(x, 16);
-    for (const int count : {1, 3}) {
+    // Two bytes are a 16-bit label, which only the nearest pixel keeps.
+    for (const int count : method == Method::nearest ? std::vector{1, 2, 3} : std::vector{1, 3}) {
       Stage stage = output.specialize(channels() == count && output.dim(1).stride() == count);
       stage.unroll(c);
       // The nearest pixel is three loads and three stores, which vectors cannot shorten.

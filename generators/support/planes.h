@@ -8,7 +8,7 @@
 #include "schedule_kind.h"
 
 // What the kernels on tensors share. Each works on one plane of its operands, with any two strides;
-// runtime/tensor/planes.h cuts tensors into such planes.
+// runtime/compute/tensor/planes.h cuts tensors into such planes.
 namespace calotype::generators {
 
 using Plane = Halide::OutputImageParam;

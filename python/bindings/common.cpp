@@ -7,8 +7,8 @@
 
 #include "calotype/calotype.h"
 #include "calotype/core/thread_pool.h"
-#include "runtime/core/interruption.h"
-#include "runtime/options/values.h"
+#include "runtime/base/interruption.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::python {
 namespace {

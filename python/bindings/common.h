@@ -8,8 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "calotype/core/function_ref.h"
 #include "calotype/tensor/tensor.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/function_ref.h"
 
 // What all the bindings share.
 namespace calotype::python {
@@ -100,6 +101,8 @@ inline std::span<const uint8_t> bytes_in(const nb::bytes& bytes) {
   return {static_cast<const uint8_t*>(bytes.data()), bytes.size()};
 }
 
+/// Of None, numbers, texts, and lists and dicts of these.
+Json json_from(nb::handle value);
 Dims dims_from(nb::handle sizes);
 nb::tuple tuple_of(const Dims& dims);
 Scalar scalar_from(nb::handle number);

@@ -6,11 +6,11 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/bindings/common.h"
+#include "runtime/base/interruption.h"
 #include "runtime/compare/compare.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/compare/sizes.h"
-#include "runtime/core/interruption.h"
-#include "runtime/options/values.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::python {
 namespace {

@@ -10,19 +10,23 @@
 
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/call.h"
-#include "runtime/core/text.h"
-#include "runtime/dataset/prep/prep_summary.h"
-#include "runtime/images/load_inputs.h"
-#include "runtime/images/recipe_rules.h"
-#include "runtime/loader/batch_maker.h"
-#include "runtime/options/model_config.h"
-#include "runtime/options/option_table.h"
-#include "runtime/options/recipe_json.h"
+#include "runtime/base/text.h"
+#include "runtime/engine/load.h"
+#include "runtime/plan/recipes.h"
 #include "runtime/sources/labels/split_names.h"
 #include "runtime/sources/shards.h"
+#include "runtime/store/options/model_config.h"
+#include "runtime/store/options/option_table.h"
+#include "runtime/store/options/recipe_json.h"
+#include "runtime/store/prep/prep_summary.h"
+#include "runtime/store/reading/batch_maker.h"
 
 namespace calotype::python {
 namespace {
+
+std::vector<int64_t> rows_if_any(nb::handle rows) {
+  return rows.is_none() ? std::vector<int64_t>() : numbers_from(rows);
+}
 
 namespace fs = std::filesystem;
 using namespace nb::literals;
@@ -146,10 +150,7 @@ void add_reading(nb::module_& module) {
       .def("labels", labels_of)
       .def("files", files_of)
       .def("recipe",
-           [](const DatasetReader& reader) { return dump_json(recipe_to_json(reader.recipe())); })
-      .def("prefetch", [](const DatasetReader& reader, nb::handle rows) {
-        run_without_gil([&, wanted = numbers_from(rows)] { reader.prefetch(wanted); });
-      });
+           [](const DatasetReader& reader) { return dump_json(recipe_to_json(reader.recipe())); });
   module.def("open_reader", [](const Paths& arrays, bool partial) {
     return made_without_gil([&] { return std::make_shared<DatasetReader>(arrays, partial); });
   });
@@ -163,9 +164,25 @@ void add_reading(nb::module_& module) {
             check_scale(options.recipe, options.chosen);
             new (self) BatchMaker(reader, options.recipe, options.schedule);
           })
-      .def("make", [](const BatchMaker& maker, nb::handle rows) {
-        return made_without_gil([&, wanted = numbers_from(rows)] { return maker.make(wanted); });
-      });
+      .def(
+          "make",
+          [](const BatchMaker& maker, nb::handle rows, nb::handle coming) {
+            return made_without_gil([&, wanted = numbers_from(rows), later = rows_if_any(coming)] {
+              return maker.make(wanted, later);
+            });
+          },
+          "rows"_a, "coming"_a = nb::none());
+  nb::class_<BatchQueue>(module, "BatchQueue")
+      .def(nb::init<std::shared_ptr<BatchMaker>>())
+      .def("is_usable", &BatchQueue::is_usable)
+      .def(
+          "add",
+          [](BatchQueue& queue, nb::handle rows, nb::handle coming) {
+            queue.add(numbers_from(rows), rows_if_any(coming));
+          },
+          "rows"_a, "coming"_a.none())
+      .def("take",
+           [](BatchQueue& queue) { return made_without_gil([&] { return queue.take(); }); });
 }
 
 }  // namespace

@@ -7,13 +7,10 @@
 
 #include "calotype/loader/images.h"
 #include "python/bindings/call.h"
-#include "runtime/dataset/store/reader.h"
-#include "runtime/loader/catalog.h"
-#include "runtime/loader/masks.h"
-#include "runtime/loader/sample_source.h"
-#include "runtime/loader/split.h"
-#include "runtime/options/option_table.h"
+#include "runtime/sources/images/images.h"
 #include "runtime/sources/scan.h"
+#include "runtime/store/options/option_table.h"
+#include "runtime/store/reading/reader.h"
 
 // What Images is built on.
 namespace calotype::python {
@@ -25,27 +22,31 @@ using FilePaths = std::vector<std::filesystem::path>;
 nb::tuple scan_images(const FilePaths& sources, const Settings& options,
                       const std::vector<std::string>& columns, bool keeps_strays) {
   const SourceOptions& given = options.prep.sources;
-  Listing listing;
-  const std::shared_ptr<const SampleSource> catalog = made_without_gil([&] {
-    listing = scan(sources, {.sources = given, .columns = columns, .needs_labels = !keeps_strays});
-    return catalog_of(listing, sources, keeps_strays || !given.labels.empty() || !columns.empty(),
-                      given);
+  Columns found;
+  const std::shared_ptr<Images> images = made_without_gil([&] {
+    Listing listing =
+        scan(sources, {.sources = given, .columns = columns, .needs_labels = !keeps_strays});
+    found = std::move(listing.columns);
+    return std::make_shared<Images>(
+        images_of(std::move(listing), sources,
+                  keeps_strays || !given.labels.empty() || !columns.empty(), given));
   });
   const auto bytes_of = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
   nb::list texts;
-  for (const Texts& column : listing.columns.texts) {
+  for (const Texts& column : found.texts) {
     texts.append(nb::make_tuple(bytes_of(column.bytes), tensor_of_numbers(column.ends)));
   }
-  return nb::make_tuple(Images(catalog), texts, tensor_of_numbers(listing.columns.lines),
-                        tensor_of_numbers(listing.columns.files),
-                        bytes_of(listing.columns.json_lines), listing.columns.has_semicolons);
+  return nb::make_tuple(*images, texts, tensor_of_numbers(found.lines),
+                        tensor_of_numbers(found.files), bytes_of(found.json_lines),
+                        found.has_semicolons);
 }
 
 /// Each code is a position in `names`, or without those a number. -2 is no label. Returns the
 /// labels and the classes.
 nb::tuple number_labels(nb::handle codes, const std::optional<FilePaths>& names,
                         const Settings& options) {
-  Listing listing{std::vector<Source>(1)};
+  Listing listing;
+  listing.sources.resize(1);
   for (const int64_t code : numbers_from(codes)) {
     listing.entries.push_back(
         {.path = "", .label = code < -1 ? std::nullopt : std::optional<int>(code)});
@@ -116,10 +117,8 @@ void add_images(nb::module_& module) {
              [](const FilePaths& files, nb::handle labels, const FilePaths& classes) {
                return Images(files, numbers_from(labels), {classes.begin(), classes.end()});
              });
-  module.def("prepared_images",
-             [](const std::shared_ptr<DatasetReader>& reader, bool reads_pixels) {
-               return Images(reads_pixels ? source_of(reader) : names_of(reader));
-             });
+  module.def("prepared_images", [](const std::shared_ptr<DatasetReader>& reader,
+                                   bool reads_pixels) { return images_of(reader, reads_pixels); });
   module.def("number_labels", number_labels, nb::arg("codes"), nb::arg("names").none(),
              nb::arg("options"));
   module.def("has_file", [](const Images& images, const std::filesystem::path& file) {
@@ -135,7 +134,7 @@ void add_images(nb::module_& module) {
   });
   module.def("split_positions", [](const Images& images, double share, uint64_t seed) {
     const auto [rest, part] =
-        made_without_gil([&] { return split_positions(images.source(), share, seed); });
+        made_without_gil([&] { return split_positions(images.catalog(), share, seed); });
     return std::pair(tensor_of_numbers(rest), tensor_of_numbers(part));
   });
 }

@@ -5,11 +5,11 @@
 
 #include "calotype/calotype.h"
 #include "python/bindings/call.h"
-#include "runtime/images/blob.h"
-#include "runtime/ops/gather_steps.h"
-#include "runtime/ops/resize/checks.h"
-#include "runtime/options/values.h"
-#include "runtime/tensor/overlap.h"
+#include "runtime/compute/tensor/overlap.h"
+#include "runtime/execute/blob.h"
+#include "runtime/kernels/gather_steps.h"
+#include "runtime/kernels/resize/run.h"
+#include "runtime/plan/option_values.h"
 
 // Python's gather, square, average and resize.
 namespace calotype::python {

@@ -6,12 +6,11 @@
 
 #include "calotype/core/thread_pool.h"
 #include "python/bindings/call.h"
-#include "python/bindings/transforms.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/machine.h"
-#include "runtime/core/text.h"
-#include "runtime/dataset/inspect/sheet.h"
-#include "runtime/loader/feed.h"
+#include "runtime/base/machine.h"
+#include "runtime/base/parallel.h"
+#include "runtime/base/text.h"
+#include "runtime/engine/loader/feed.h"
+#include "runtime/store/inspect/sheet.h"
 
 // What Loader is built on: a dealer makes requests for batches, and a feed makes their pictures.
 namespace calotype::python {
@@ -38,7 +37,6 @@ LoaderOptions loader_options_from(const nb::dict& given) {
   read("apply_exif", options.apply_exif);
   read("strict", options.strict);
   read("skips_any_number", options.skips_any_number);
-  read("one_by_one", options.one_by_one);
   read("masks", options.masks);
   read("color_is_chosen", options.color_is_chosen);
   read("depth", options.depth);
@@ -121,27 +119,22 @@ void add_dealing(nb::module_& module) {
 /// complete, and what was newly skipped. Images and masks are a tensor each, or lists if their
 /// shapes differ.
 nb::tuple take_samples(Feed& feed) {
-  const Samples samples = made_without_gil([&] {
-    while (!feed.wait(0.05)) {
-      stop_if_interrupted();
-    }
-    return feed.take();
-  });
+  const Delivery delivery = made_without_gil([&] { return feed.take(); });
   std::vector<SampleId> ids;
   nb::list images;
   nb::list masks;
-  for (const Stack::Member& member : samples.members) {
+  for (const MadeSample& member : delivery.samples) {
     ids.push_back(member.id);
-    if (!samples.images) {
+    if (!delivery.images) {
       images.append(member.image);
       masks.append(member.mask);
     }
   }
   return nb::make_tuple(tensor_of_numbers(list_of(ids, &SampleId::position)),
                         list_of(ids, &SampleId::seed),
-                        samples.images ? nb::cast(*samples.images) : nb::object(images),
-                        samples.images ? nb::cast(samples.masks) : nb::object(masks),
-                        samples.is_complete, samples.newly_skipped);
+                        delivery.images ? nb::cast(*delivery.images) : nb::object(images),
+                        delivery.images ? nb::cast(delivery.masks) : nb::object(masks),
+                        delivery.is_complete, delivery.newly_skipped);
 }
 
 int threads_here() {
@@ -178,8 +171,8 @@ void add_loading(nb::module_& module) {
       .def("__init__",
            [](LoaderSetup* self, const Images& images, nb::handle descriptions,
               const nb::dict& options, bool gives_labels) {
-             new (self) LoaderSetup(images, transforms_from(descriptions),
-                                    loader_options_from(options), gives_labels);
+             new (self) LoaderSetup(images, json_from(descriptions), loader_options_from(options),
+                                    gives_labels);
            })
       .def("loaded", [](const LoaderSetup& setup) { return setup.positions().size(); })
       .def("sample",
@@ -197,8 +190,8 @@ void add_loading(nb::module_& module) {
   add_dealing(module);
   nb::class_<Feed>(module, "Feed")
       .def("__init__",
-           [](Feed* self, const std::shared_ptr<LoaderSetup>& setup) {
-             new (self) Feed(setup, setup->stats.threads = threads_here());
+           [](Feed* self, const std::shared_ptr<LoaderSetup>& setup, bool one_by_one) {
+             new (self) Feed(setup, setup->stats.threads = threads_here(), one_by_one);
            })
       .def("is_usable", &Feed::is_usable)
       .def("start", &Feed::start)

@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "calotype/core/error.h"
-#include "runtime/gpu/gpu.h"
+#include "runtime/compute/gpu/gpu.h"
 
 namespace calotype::python {
 namespace {

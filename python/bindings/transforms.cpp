@@ -1,158 +1,143 @@
-#include "python/bindings/transforms.h"
+// Plans and transforms, for pictures that Python hands over one at a time.
+
+#include "runtime/execute/transforms/transforms.h"
 
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+#include <nanobind/stl/string_view.h>
 
-#include <map>
-
+#include "calotype/tensor/factories.h"
 #include "python/bindings/call.h"
-#include "runtime/augment/pipeline.h"
-#include "runtime/augment/rules.h"
-#include "runtime/options/values.h"
+#include "runtime/base/text.h"
+#include "runtime/execute/executor.h"
+#include "runtime/execute/transforms/colors.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::python {
 namespace {
 
-using namespace transforms;
+using Levels = std::array<uint16_t, 3>;
 
-/// One member of a description, which converts to whatever type it initialises.
-struct Member {
-  nb::object value;
-
-  template <typename Type>
-  operator Type() const {  // NOLINT(misc-explicit-constructor): the conversion is its purpose
-    if constexpr (std::same_as<Type, Size>) {
-      const auto [width, height] = nb::cast<std::array<int64_t, 2>>(value);
-      return {width, height};
-    } else if constexpr (std::same_as<Type, Range>) {
-      const auto [low, high] = nb::cast<std::array<double, 2>>(value);
-      return {low, high};
-    } else if constexpr (std::same_as<Type, Filter>) {
-      return parse_filter(nb::cast<std::string>(value));
-    } else if constexpr (std::same_as<Type, DType>) {
-      return parse_dtype(nb::cast<std::string>(value));
-    } else if constexpr (std::is_enum_v<Type>) {
-      return static_cast<Type>(nb::cast<int>(value));
-    } else {
-      return nb::cast<Type>(value);
-    }
-  }
+/// A plan, and the picture's size that it is for.
+struct SizedPlan {
+  Size picture;
+  Plan plan;
 };
 
-struct Description {
-  nb::handle members;
-
-  Member operator[](const char* name) const { return {members[name]}; }
-
-  [[nodiscard]] std::optional<Range> range(const char* name) const {
-    const Member member = (*this)[name];
-    return member.value.is_none() ? std::nullopt : std::optional(member.operator Range());
-  }
-  [[nodiscard]] AugmentOptions augment_options() const {
-    const Description& d = *this;
-    return {d["bins"], d["bilinear"], d["fill"], d["version"], d["mask_fill"]};
-  }
-};
-
-Transform transform_from(nb::handle description) {
-  using D = const Description&;
-  static const std::map<std::string_view, Transform (*)(D)> makers = {
-      {"Resize",
-       [](D d) -> Transform {
-         return Resize{d["short_side"], d["max_size"], d["size"], d["filter"]};
-       }},
-      {"CenterCrop", [](D d) -> Transform { return CenterCrop{d["size"]}; }},
-      {"RandomResizedCrop",
-       [](D d) -> Transform {
-         return RandomResizedCrop{d["size"], d["scale"], d["ratio"], d["filter"]};
-       }},
-      {"RandomCrop",
-       [](D d) -> Transform {
-         return RandomCrop{d["size"],         d["padding"], d["pad_if_needed"], d["fill"],
-                           d["padding_mode"], d["version"], d["mask_fill"]};
-       }},
-      {"RandomHorizontalFlip", [](D d) -> Transform { return RandomHorizontalFlip{d["p"]}; }},
-      {"RandomVerticalFlip", [](D d) -> Transform { return RandomVerticalFlip{d["p"]}; }},
-      {"Grayscale", [](D d) -> Transform { return Grayscale{d["channels"]}; }},
-      {"RandomGrayscale", [](D d) -> Transform { return RandomGrayscale{d["p"]}; }},
-      {"ColorJitter",
-       [](D d) -> Transform {
-         return ColorJitter{d.range("brightness"), d.range("contrast"), d.range("saturation"),
-                            d.range("hue")};
-       }},
-      {"RandAugment",
-       [](D d) -> Transform {
-         return RandAugment{d["operations"], d["magnitude"], d.augment_options()};
-       }},
-      {"TrivialAugmentWide",
-       [](D d) -> Transform { return TrivialAugmentWide{d.augment_options()}; }},
-      {"ToImage", [](D /*d*/) -> Transform { return ToImage{}; }},
-      {"ToTensor", [](D /*d*/) -> Transform { return ToTensor{}; }},
-      {"ToDtype", [](D d) -> Transform { return ToDtype{d["dtype"], d["scale"]}; }},
-      {"Normalize", [](D d) -> Transform { return Normalize{d["mean"], d["std"]}; }},
-      {"RandomErasing",
-       [](D d) -> Transform { return RandomErasing{d["p"], d["scale"], d["ratio"], d["value"]}; }},
-      {"RandomApply",
-       [](D d) -> Transform {
-         return RandomApply{transforms_from(d["transforms"].value), d["p"]};
-       }},
-  };
-  return makers.at(nb::cast<std::string>(description["kind"]))({description});
-}
-
-/// Returns the result, and the draws as JSON.
-nb::tuple run_pipeline_on(const augment::Pipeline& pipeline, nb::handle array, uint64_t seed) {
+/// `array` is (H, W, C) bytes.
+Tensor run_plan(const SizedPlan& sized, nb::handle array) {
   const Tensor pixels = tensor_from(array).contiguous();
-  const ImageView picture{pixels.data<const uint8_t>(), static_cast<int>(pixels.size(1)),
-                          static_cast<int>(pixels.size(0)), static_cast<int>(pixels.size(2))};
-  if (pixels.numel() == 0 || (picture.channels != 1 && picture.channels != 3)) {
-    detail::refuse("transforms take a gray or RGB picture, not the shape " +
-                   to_string(pixels.shape()));
+  const Plan& plan = sized.plan;
+  if (pixels.dtype() != DType::u8 ||
+      pixels.shape() != Dims{sized.picture.height, sized.picture.width, plan.source_channels()}) {
+    detail::refuse("the plan is not for a picture of the shape " + to_string(pixels.shape()));
   }
-  Json draws;
-  const Tensor out = made_without_gil([&] {
-    const augment::Plan plan =
-        pipeline.plan({picture.width, picture.height}, picture.channels, seed, &draws);
-    const Tensor made = empty(pipeline.shape_of(plan), pipeline.dtype());
-    augment::Canvas canvas(widest_isa());
-    canvas.start(part_of(picture, plan.source()));
-    pipeline.run(plan, canvas, made);
+  return made_without_gil([&] {
+    const Tensor made = empty(plan.shape(), plan.format().normaliser.dtype());
+    Workspace workspace({ScheduleKind::simd});
+    execute(plan, Pixels::of(pixels), workspace, made);
     return made;
   });
-  return nb::make_tuple(out, dump_json(draws));
 }
 
-/// Why the last transform cannot run natively after the others; empty if it can.
-std::string obstacle_for_last(nb::handle descriptions) {
-  augment::Stage stage;
-  std::string reason;
-  for (const Transform& transform : transforms_from(descriptions)) {
-    augment::check_numbers(transform);
-    reason = stage.enter(transform);
+Size checked_picture(int height, int width, int channels) {
+  if (std::min(width, height) < 1 || (channels != 1 && channels != 3)) {
+    detail::refuse("transforms take a gray or RGB picture, not the shape " +
+                   to_string(Dims{height, width, channels}));
   }
-  return reason;
+  return {width, height};
+}
+
+void add_plan(const nb::module_& module) {
+  nb::class_<SizedPlan>(module, "Plan")
+      .def("__init__",
+           [](SizedPlan* self, int height, int width, int channels) {
+             const Size size = checked_picture(height, width, channels);
+             new (self) SizedPlan{size, Plan(size, channels)};
+           })
+      .def("copy", [](const SizedPlan& self) { return self; })
+      .def("size",
+           [](const SizedPlan& self) { return std::pair(self.plan.width(), self.plan.height()); })
+      .def("crop", [](SizedPlan& self, int left, int top, int width, int height,
+                      const Levels& fill) { self.plan.crop({{left, top, width, height}, {fill}}); })
+      .def("resize",
+           [](SizedPlan& self, int width, int height, std::string_view filter) {
+             self.plan.resize({width, height}, parse_filter(filter));
+           })
+      .def("mirror", [](SizedPlan& self) { self.plan.mirror(); })
+      .def("turn_upside_down", [](SizedPlan& self) { self.plan.turn_upside_down(); })
+      .def("warp", [](SizedPlan& self, const std::array<double, 6>& matrix, bool bilinear,
+                      const Levels& fill) { self.plan.warp({matrix, bilinear, {fill}}); })
+      .def("make_gray",
+           [](SizedPlan& self, bool keeps_channels) {
+             self.plan.make_gray(keeps_channels ? self.plan.channels() : 1);
+           })
+      .def("change_color",
+           [](SizedPlan& self, std::string_view name, double amount) {
+             const size_t change = position_of(name, color_change_names, "change of colour");
+             change_color(self.plan, static_cast<ColorChange>(change), amount);
+           })
+      .def("run", run_plan);
 }
 
 }  // namespace
 
-Compose transforms_from(nb::handle descriptions) {
-  Compose all;
-  for (const nb::handle description : descriptions) {
-    all.push_back(transform_from(description));
+Json json_from(nb::handle value) {
+  if (value.is_none()) {
+    return {};
   }
-  return all;
+  if (nb::isinstance<nb::bool_>(value)) {
+    return nb::cast<bool>(value);
+  }
+  if (nb::isinstance<nb::str>(value)) {
+    return nb::cast<std::string>(value);
+  }
+  if (nb::isinstance<nb::dict>(value)) {
+    Json members = Json::object();
+    for (const auto [name, member] : nb::borrow<nb::dict>(value)) {
+      members[nb::cast<std::string>(name)] = json_from(member);
+    }
+    return members;
+  }
+  if (nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value)) {
+    Json items = Json::array();
+    for (const nb::handle item : value) {
+      items.push_back(json_from(item));
+    }
+    return items;
+  }
+  int64_t whole = 0;
+  return nb::try_cast(value, whole) ? Json(whole) : Json(nb::cast<double>(value));
 }
 
 void add_transforms(nb::module_& module) {
-  module.def("obstacle_for_last", obstacle_for_last);
-  nb::class_<augment::Pipeline>(module, "Pipeline")
+  add_plan(module);
+  nb::class_<TransformList>(module, "TransformList")
       .def("__init__",
-           [](augment::Pipeline* self, nb::handle descriptions, size_t first_step) {
-             new (self) augment::Pipeline(transforms_from(descriptions), first_step);
+           [](TransformList* self, nb::handle descriptions, size_t first_step) {
+             new (self) TransformList(json_from(descriptions), first_step);
            })
-      .def("run", run_pipeline_on);
+      .def("plan", [](const TransformList& list, const std::array<int, 3>& shape, uint64_t seed) {
+        const Size size = checked_picture(shape[0], shape[1], shape[2]);
+        Json draws;
+        const SizedPlan sized{size, list.plan(size, shape[2], seed, &draws)};
+        return std::pair(sized, dump_json(draws));
+      });
+  module.def("obstacle_for_last",
+             [](nb::handle descriptions) { return obstacle_for_last(json_from(descriptions)); });
+  module.def("transform_traits", [] {
+    nb::dict traits;
+    for (const TransformKind& kind : transform_kinds()) {
+      traits[nb::cast(kind.name)] = kind.traits;
+    }
+    return traits;
+  });
+  nb::enum_<Trait>(module, "Trait", nb::is_arithmetic())
+      .value("moves_pixels", moves_pixels)
+      .value("computes_pixels", computes_pixels)
+      .value("makes_tensor", makes_tensor)
+      .value("needs_tensor", needs_tensor);
 }
 
 }  // namespace calotype::python

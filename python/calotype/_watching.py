@@ -1,12 +1,15 @@
 """Runs long work on a thread, so that this one can draw its progress and take Ctrl-C."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from calotype import _core
-from calotype._background import Background, Result
 from calotype.errors import warn
+
+Result = TypeVar("Result")
 
 
 class ProgressBar:
@@ -44,22 +47,49 @@ class ProgressBar:
         self._width = 0
 
 
+def _started(work: Callable[[], object]) -> threading.Event:
+    """The event is set when the work ends."""
+    done = threading.Event()
+
+    def run() -> None:
+        work()
+        done.set()
+
+    try:
+        threading.Thread(target=run).start()
+    except RuntimeError:
+        # No thread starts once the main one has ended.
+        run()
+    return done
+
+
 def watched(work: Callable[[_core.Watch], Result], bar: ProgressBar) -> Result:
     """Whatever interrupts it, the work has stopped by the time this returns or raises."""
     watch = _core.Watch()
-    running = None
+    results: list[Result] = []
+    failures: list[BaseException] = []
+
+    def keep_outcome() -> None:
+        try:
+            results.append(work(watch))
+        except BaseException as failure:
+            failures.append(failure)
+
+    done = None
     try:
-        running = Background(lambda: work(watch))
+        done = _started(keep_outcome)
         is_done = False
         while not is_done:
-            is_done = running.wait(0.1)
+            is_done = done.wait(0.1)
             bar.draw(*watch.progress())
             for message in watch.take_warnings():
                 bar.end_line()
                 warn(message)
-        return running.result()
+        if failures:
+            raise failures.pop()
+        return results.pop()
     finally:
         watch.interrupt()
         bar.end_line()
-        if running:
-            running.wait()
+        if done:
+            done.wait()

@@ -4,14 +4,12 @@ import operator
 import resource
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
-from calotype._background import Background
 from calotype._options import as_texts
 from calotype._training.agreement import Agreement, compare, compare_sources
 from calotype._training.ranks import Peers, place_among_ranks
@@ -70,7 +68,6 @@ class Batches:
         self._size = operator.index(batch_size)
         if self._size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-        self._reader = reader
         self._stored_rows = stored_rows
         self._labels = labels
         self._maker = _core.BatchMaker(reader, as_texts(options))
@@ -96,27 +93,34 @@ class Batches:
     def __len__(self) -> int:
         return -(-len(self.rows) // self._size)
 
-    def _read_ahead(self, start: int) -> None:
+    def _rows_of(self, number: int) -> Array:
+        return self._rows[number * self._size : (number + 1) * self._size]
+
+    def _rows_to_read_ahead(self, start: int) -> Array | None:
+        # A call for each small row would cost more than the disk's own read-ahead saves.
+        if self._row_bytes < 16 << 10:
+            return None
         usage = resource.getrusage(resource.RUSAGE_SELF)
         reads, self._reads = self._reads, usage.ru_inblock + usage.ru_majflt
         # Asking for cached rows costs a tenth of their copy, so it stops while the disk is quiet.
-        if start == 0 or reads != self._reads:
-            end = start + self._size + max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
-            rows = self._rows[max(start, self._asked) if start else 0 : end]
-            self._reader.prefetch(self._stored_rows(rows))
-            self._asked = end
+        if start and reads == self._reads:
+            return None
+        first = max(start, self._asked) if start else 0
+        self._asked = start + self._size + max(_READ_AHEAD_BYTES // self._row_bytes, self._size)
+        return self._stored_rows(self._rows[first : self._asked])
 
-    def _make(self, number: int) -> tuple[Array, Array]:
-        start = number * self._size
-        # A call for each small row would cost more than the disk's own read-ahead saves.
-        if self._row_bytes >= 16 << 10:
-            self._read_ahead(start)
-        rows = self._rows[start : start + self._size]
-        return np.asarray(self._maker.make(self._stored_rows(rows))), self._labels[rows]
+    def _asked_for(self, number: int) -> tuple[Array, Array | None]:
+        ahead = self._rows_to_read_ahead(number * self._size)
+        return self._stored_rows(self._rows_of(number)), ahead
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
         is_small = len(self) < 2 or self._size * self._row_bytes < _LEAST_THREADED_BYTES
-        batches = map(self._make, range(len(self))) if is_small else self._made_ahead()
+        numbers = range(len(self))
+        images = (self._maker.make(*self._asked_for(k)) for k in numbers)
+        labels = (self._labels[self._rows_of(k)] for k in numbers)
+        batches = zip(
+            map(np.asarray, images if is_small else self._made_ahead()), labels, strict=True
+        )
         peers = Peers(*place_among_ranks(*self._order.given_place))
         # One rank may look at a first batch on its own.
         if len(self) > 1:
@@ -132,10 +136,12 @@ class Batches:
         self._cursor = self._cursor or iter(self)
         return next(self._cursor)
 
-    def _made_ahead(self) -> Iterator[tuple[Array, Array]]:
-        coming = Background(partial(self._make, 0))
-        for number in range(1, len(self)):
-            batch = coming.result()
-            coming = Background(partial(self._make, number))
-            yield batch
-        yield coming.result()
+    def _made_ahead(self) -> Iterator[_core.Tensor]:
+        queue = None
+        for number in range(len(self)):
+            if queue is None or not queue.is_usable():
+                queue = _core.BatchQueue(self._maker)
+                queue.add(*self._asked_for(number))
+            if number + 1 < len(self):
+                queue.add(*self._asked_for(number + 1))
+            yield queue.take()

@@ -241,16 +241,12 @@ class Images(Labelled):
         left_out = ("_images", "_labels", "_paths", "_decoder", "_targets", "_whole")
         state = {key: value for key, value in vars(self).items() if key not in left_out}
         if self._origin is not None:
-            return state | {"version": 2}
+            return state
         paths = [os.path.join(self._folder, path) for path in self.paths]
-        return state | {
-            "version": 1,
-            "files": (paths, self._labels, self.classes),
-            "_positions": None,
-        }
+        return state | {"files": (paths, self._labels, self.classes), "_positions": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        files, _ = state.pop("files", None), state.pop("version")
+        files = state.pop("files", None)
         vars(self).update(state)
         whole = (
             _core.list_images(*files) if self._origin is None else self._listed_again(*self._origin)

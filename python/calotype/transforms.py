@@ -1,8 +1,9 @@
 """torchvision's training transforms, without torch.
 
-Each class has the arguments, the defaults and the pixels of its namesake on a PIL image. So a size
-is (height, width) here, unlike elsewhere in Calotype. A Loader runs the transforms natively. They
-can also be called, on a PIL image, or on a (C, H, W) array where torchvision has a tensor.
+Each class but Letterbox has the arguments, the defaults and the pixels of its namesake on a PIL
+image. So a size is (height, width) here, unlike elsewhere in Calotype. A Loader runs the transforms
+natively. They can also be called, on a PIL image, or on a (C, H, W) array where torchvision has a
+tensor.
 """
 
 import enum
@@ -16,6 +17,7 @@ import numpy as np
 
 from calotype import _core
 from calotype._arrays import Array
+from calotype._training.collating import as_torch, is_torch
 from calotype._training.descriptions import NotNative, describe
 from calotype._training.pictures import from_pil, is_pil, to_pil
 
@@ -25,7 +27,9 @@ __all__ = [
     "Compose",
     "Grayscale",
     "InterpolationMode",
+    "Letterbox",
     "Normalize",
+    "Pad",
     "RandAugment",
     "RandomApply",
     "RandomCrop",
@@ -77,16 +81,18 @@ class _Step:
             raise ValueError(f"{own.__name__} cannot run: {reason}") from None
 
     def _run(self, pixels: Array, *before: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
-        pipeline = _core.Pipeline([*before, self._description()], 0)
-        result, draws = pipeline.run(pixels, random.getrandbits(64))
-        return result.numpy(), json.loads(draws)[-1]
+        steps = _core.TransformList([*before, self._description()], 0)
+        plan, draws = steps.plan(pixels.shape, random.getrandbits(64))
+        return plan.run(pixels).numpy(), json.loads(draws)[-1]
 
     def __call__(self, image: Any) -> Any:
         if is_pil(image) and image.mode in ("L", "RGB"):
             return to_pil(self._run(from_pil(image))[0])
         if is_pil(image) or np.ndim(image) != 3 or np.asarray(image).dtype != np.uint8:
             raise TypeError(f"{type(self).__name__} takes an L or RGB image, or (C, H, W) bytes")
-        return self._run(np.transpose(image, (1, 2, 0)), {"kind": "ToImage"})[0]
+        result = self._run(np.transpose(image, (1, 2, 0)), {"kind": "ToImage"})[0]
+        # torchvision's later steps would pass over an array.
+        return as_torch(result) if is_torch(image) else result
 
 
 @dataclass(eq=False)
@@ -120,6 +126,28 @@ class Resize(_Step):
     interpolation: Interpolation = InterpolationMode.BILINEAR
     max_size: int | None = None
     antialias: bool | None = True
+
+
+@dataclass(eq=False)
+class Letterbox(_Step):
+    """Fits the whole image into (height, width) and pads the rest, as prep's fit="pad" does.
+
+    `filter` and `pad_value` are prep's options. A mask is padded with `mask_fill`.
+    """
+
+    size: Size
+    filter: str = "linear"
+    pad_value: int | Sequence[int] = 0
+    mask_fill: int = 0
+
+
+@dataclass(eq=False)
+class Pad(_Step):
+    """Adds margins: one width, (sides, top and bottom), or (left, top, right, bottom)."""
+
+    padding: Size
+    fill: Numbers = 0
+    padding_mode: str = "constant"
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""The requests of `calotype apply`; runtime/pipelines/ makes them.
+"""The requests of `calotype apply`; runtime/execute/own_generator/ makes them.
 
 The command writes each image into memory that both processes share, and reads the output there.
 """
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from calotype_halide.building import builds
-from calotype_halide.building.builds import Recipe
+from calotype_halide.building.builds import BuildSpec
 from calotype_halide.building.program import program_of
 from calotype_halide.building.toolchain import job_count
 from calotype_halide.errors import Failure, Refused, Unmet, WrongUsage
@@ -40,7 +40,7 @@ class Job:
         threads: int,
         memory: int,
     ) -> None:
-        recipe = Recipe(isa_target(isa), parse_params(params))
+        recipe = BuildSpec(isa_target(isa), parse_params(params))
         program = program_of(files, generator, job_count())
         built = builds.build(program, recipe, lambda: BUILD_SECONDS)
         self._name, self._size, self._most_bytes = program.name, size, memory

@@ -1,4 +1,4 @@
-"""Answers the command's requests, each a line of JSON; see runtime/pipelines/service.h."""
+"""Answers the requests of runtime/execute/own_generator/service.h, each a line of JSON."""
 
 import ctypes
 import json

@@ -17,7 +17,7 @@ std::unique_ptr<Decoder> open_image(ByteReader& file, Luma luma, Wanted wanted) 
       return open_jpeg(file, luma, wanted);
     case Format::png:
       // OpenCV's rule changes only the gray.
-      return open_png(file, wanted == Wanted::color ? Luma::bt601 : luma);
+      return open_png(file, wanted == Wanted::color && luma == Luma::opencv ? Luma::bt601 : luma);
     case Format::gif:
       return open_gif(file, luma);
     case Format::webp:

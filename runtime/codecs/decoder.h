@@ -2,13 +2,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "calotype/core/image.h"
 #include "calotype/core/luma.h"
-#include "calotype/io/format.h"
+#include "runtime/base/files/byte_reader.h"
+#include "runtime/base/files/format.h"
 #include "runtime/codecs/fast_path.h"
-#include "runtime/io/byte_reader.h"
 
 // The interface that every image format's decoder has.
 namespace calotype {
@@ -84,6 +85,9 @@ class Decoder {
 
   /// Fills `pixels`, which has that size, pixel_bytes() as its channels and no gaps. Call it once.
   virtual void decode(const MutableImageView& pixels) = 0;
+
+  /// In place of decode(), for pixels that are in memory just as it would give them.
+  [[nodiscard]] virtual std::optional<ImageView> in_place() const { return std::nullopt; }
 
   /// What decode_fast() holds in memory, at most; 0 if it would not try.
   [[nodiscard]] virtual size_t fast_path_bytes() const { return 0; }

@@ -5,6 +5,7 @@
 
 #include "calotype/core/image.h"
 #include "calotype/dispatch/schedule.h"
+#include "runtime/base/image_buffer.h"
 
 // This folder decodes ordinary JPEGs and PNGs to their libraries' very pixels, but sooner. It
 // reports no faults: on anything irregular it gives up, and the library takes the file.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace calotype {
 namespace {
@@ -24,20 +23,33 @@ class PixelDecoder final : public Decoder {
     header_.decoded_channels =
         extras.alpha ? static_cast<int>(pixels_.size(2)) : header_.decoded_channels;
     header_.sample_bytes = extras.sixteen_bits ? header_.bit_depth / 8 : 1;
+    // The reader changes alpha, and labels other than single bytes, where they lie.
+    may_lend_ = pixels_.size(2) % 2 == 1 && (!extras.indices || header_.pixel_bytes() == 1);
+  }
+
+  [[nodiscard]] std::optional<ImageView> in_place() const override {
+    if (!may_lend_ || pixels_.element_size() != header_.sample_bytes || !pixels_.is_contiguous()) {
+      return std::nullopt;
+    }
+    return ImageView{static_cast<const uint8_t*>(pixels_.data_ptr()), header_.width, header_.height,
+                     header_.pixel_bytes()};
   }
 
   void decode(const MutableImageView& pixels) override {
-    const Tensor kept = pixels_.slice(2, 0, header_.decoded_channels).contiguous();
+    const Tensor kept = pixels_.slice(2, 0, header_.decoded_channels);
     if (kept.element_size() == header_.sample_bytes) {
-      std::memcpy(pixels.data, kept.data_ptr(), kept.nbytes());
+      const Dims strides{kept.size(1) * kept.size(2), kept.size(2), 1};
+      Tensor({pixels.data, kept.dtype(), kept.shape(), strides}).copy_(kept);
       return;
     }
-    const std::span samples(kept.data<const uint16_t>(), kept.numel());
+    const Tensor dense = kept.contiguous();
+    const std::span samples(dense.data<const uint16_t>(), dense.numel());
     std::ranges::transform(samples, pixels.data, [](uint16_t sample) { return sample >> 8; });
   }
 
  private:
-  Tensor pixels_;
+  const Tensor& pixels_;
+  bool may_lend_ = false;
 };
 
 }  // namespace
@@ -54,7 +66,9 @@ PixelSource::PixelSource(const Tensor& pixels)
         fmt::format("a decoded picture is (H, W), or (H, W, C) with 1 to 4 channels, not {}",
                     to_string(pixels.shape())));
   }
-  pixels_ = pixels_.cpu();
+  if (!pixels_.device().is_cpu()) {
+    pixels_ = pixels_.cpu();
+  }
 }
 
 std::unique_ptr<Decoder> PixelSource::decoder(Luma luma) const {

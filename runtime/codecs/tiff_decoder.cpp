@@ -8,10 +8,10 @@
 #include <limits>
 #include <new>
 
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/codecs/other_formats.h"
 #include "runtime/codecs/palette.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
 
 // Decodes the first page of a TIFF, with libtiff.
 namespace calotype {

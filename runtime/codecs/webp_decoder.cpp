@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <new>
 
+#include "runtime/base/text.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/other_formats.h"
-#include "runtime/core/text.h"
 
 // Decodes a WebP, with libwebp.
 namespace calotype {

@@ -1,15 +1,16 @@
 #include "runtime/compare/compare.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include <fmt/core.h>
 #include "calotype/core/thread_pool.h"
 #include "calotype/core/warnings.h"
+#include "runtime/base/option_error.h"
+#include "runtime/base/text.h"
 #include "runtime/compare/generators/compare_generator.h"
 #include "runtime/compare/kernels/compare_kernels.h"
-#include "runtime/core/option_error.h"
-#include "runtime/core/text.h"
-#include "runtime/options/values.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::measure {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "runtime/core/machine.h"
-#include "runtime/core/text.h"
-#include "runtime/gpu/gpu.h"
-#include "runtime/measure/memory.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/base/machine.h"
+#include "runtime/base/text.h"
+#include "runtime/compare/measure/memory.h"
+#include "runtime/compare/measure/ranking.h"
+#include "runtime/compute/gpu/gpu.h"
 
 namespace calotype::measure {
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/compare/measure/search.h"
 #include "runtime/compare/photos.h"
 #include "runtime/compare/request.h"
-#include "runtime/dispatch/profile.h"
-#include "runtime/measure/search.h"
+#include "runtime/compute/dispatch/profile.h"
 
 // All that a comparison found, and the loop that measures its cases.
 namespace calotype::measure {

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <deque>
 
 #include "calotype/core/thread_pool.h"
-#include "runtime/core/text.h"
-#include "runtime/images/worker_team.h"
-#include "runtime/io/failures.h"
-#include "runtime/measure/sampler.h"
-#include "runtime/ops/resize/run.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/parallel.h"
+#include "runtime/base/text.h"
+#include "runtime/compare/measure/sampler.h"
+#include "runtime/execute/picture_reader.h"
 #include "runtime/sources/scan.h"
 
 namespace calotype::measure {
@@ -26,18 +27,10 @@ std::vector<size_t> spread_order(size_t count) {
   return order;
 }
 
-/// Returns why the file cannot be decoded, or nothing.
-std::string try_decoding(ImageWorker& worker, const Listing& listing, const Entry& entry,
-                         FunctionRef<void(const ImageView&)> use) {
-  try {
-    worker.reader().read_whole(*listing.open(entry), use);
-    return {};
-  } catch (const Error& error) {
-    if (!is_fault_of_image(error)) {
-      rethrow_about(error, listing.path_of(entry).native());
-    }
-    return error.what();
-  }
+std::optional<Error> try_decoding(PictureReader& reader, const Listing& listing, const Entry& entry,
+                                  FunctionRef<void(const Pixels&)> use) {
+  return fault_in_image([&] { reader.read_whole(*listing.open(entry), use); },
+                        [&] { return listing.path_of(entry).native(); });
 }
 
 }  // namespace
@@ -46,14 +39,12 @@ Photos load_photos(const std::filesystem::path& folder, Color color) {
   constexpr size_t most_pictures = 16;
   constexpr int64_t most_bytes = 64'000'000;
   const Listing listing = scan(std::array{folder}, {.needs_labels = false});
-  if (listing.entries.empty()) {
-    throw Error(ErrorCode::not_found, fmt::format("no images in {} ({} other files ignored)",
-                                                  printable(folder.native()), listing.ignored));
-  }
+  listing.check_has_images({&folder, 1});
   Photos photos{folder, listing.entries.size(), color};
   photos.chosen.sources = listing.sources;
   photos.chosen.names = listing.names;
-  WorkerTeam team({.recipe = {.color = color}}, 1);
+  MemoryBudget budget(decoding_budget);
+  PictureReader reader({{.color = color}}, budget);
   int64_t bytes = 0;
   for (const size_t index : spread_order(photos.found)) {
     if (photos.pictures.size() == most_pictures || bytes >= most_bytes) {
@@ -61,16 +52,14 @@ Photos load_photos(const std::filesystem::path& folder, Color color) {
     }
     const Entry& entry = listing.entries[index];
     Tensor picture;
-    const auto keep = [&](const ImageView& pixels) { picture = detail::tensor_of(pixels).clone(); };
-    const std::string problem = entry.problem.empty() ? try_decoding(team[0], listing, entry, keep)
-                                                      : entry.problem.string();
-    if (problem.empty()) {
+    const auto keep = [&](const Pixels& pixels) { picture = pixels.tensor().clone(); };
+    if (const std::optional<Error> fault = try_decoding(reader, listing, entry, keep); !fault) {
       photos.paths.push_back(listing.path_of(entry));
       photos.chosen.entries.push_back(entry);
       photos.pictures.push_back(picture);
       bytes += picture.nbytes();
     } else {
-      photos.skipped.push_back({listing.path_of(entry), problem});
+      photos.skipped.push_back({listing.path_of(entry), fault->what()});
     }
   }
   if (photos.pictures.empty()) {
@@ -82,17 +71,20 @@ Photos load_photos(const std::filesystem::path& folder, Color color) {
 }
 
 void time_decoding(Photos& photos, double seconds) {
-  WorkerTeam team({.recipe = {.color = photos.color}}, photos.paths.size());
+  MemoryBudget budget(decoding_budget);
+  std::deque<PictureReader> readers;
+  while (std::ssize(readers) < threads()) {
+    readers.emplace_back(ImageSettings{{.color = photos.color}}, budget);
+  }
   const auto decode_on = [&](int thread_limit) {
     parallel_for(photos.paths.size(), thread_limit, [&](size_t k, int slot) {
-      const std::string problem =
-          try_decoding(team[slot], photos.chosen, photos.chosen.entries[k], [](ImageView) {});
-      if (!problem.empty()) {
-        throw Error(ErrorCode::conflict, problem).about(photos.paths[k].native());
+      if (const std::optional<Error> fault =
+              try_decoding(readers[slot], photos.chosen, photos.chosen.entries[k], [](Pixels) {})) {
+        throw Error(ErrorCode::conflict, fault->what()).about(photos.paths[k].native());
       }
     });
   };
-  const std::array trials = {Trial{[&] { decode_on(1); }}, Trial{[&] { decode_on(team.size()); }}};
+  const std::array trials = {Trial{[&] { decode_on(1); }}, Trial{[&] { decode_on(threads()); }}};
   const Sampled sampled = sample(trials, seconds);
   photos.decoding_alone = sampled.timings[0];
   photos.decoding = sampled.timings[1];

@@ -5,7 +5,7 @@
 
 #include "calotype/dataset/prep.h"
 #include "calotype/tensor/tensor.h"
-#include "runtime/measure/statistics.h"
+#include "runtime/compare/measure/statistics.h"
 #include "runtime/sources/listing.h"
 
 // The user's own pictures as the input of a comparison.

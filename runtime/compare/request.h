@@ -8,7 +8,7 @@
 
 #include "calotype/ops/resize.h"
 #include "runtime/compare/sizes.h"
-#include "runtime/pipelines/generator_file.h"
+#include "runtime/execute/own_generator/generator_file.h"
 
 // What a user can ask of a comparison.
 namespace calotype::measure {

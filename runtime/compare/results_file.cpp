@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "runtime/core/text.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/io/file.h"
-#include "runtime/io/json.h"
-#include "runtime/io/user_text.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/base/files/file.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/text.h"
+#include "runtime/compare/measure/ranking.h"
+#include "runtime/compute/dispatch/variants.h"
 
 namespace calotype::measure {
 namespace {
@@ -116,7 +116,7 @@ Json crossovers_json(const Comparison& comparison) {
   for (const auto sweep : sweeps_in(comparison.measurements)) {
     const Subject& subject = sweep.front().subject;
     for (const Data data : {Data::host, Data::device}) {
-      const std::vector<Reign> winners = reigns(sweep, data);
+      const std::vector<WinningRange> winners = winning_ranges(sweep, data);
       const bool applies = data == Data::host || !comparison.machine.gpus.empty();
       for (size_t k = 1; applies && k < winners.size(); ++k) {
         entries.push_back({{"kernel", subject.kernel},

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "calotype/core/error.h"
-#include "runtime/core/text.h"
-#include "runtime/options/values.h"
+#include "runtime/base/text.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::measure {
 namespace {

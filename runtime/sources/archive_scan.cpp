@@ -6,10 +6,10 @@
 #include <array>
 #include <map>
 
-#include "calotype/io/format.h"
-#include "runtime/core/text.h"
-#include "runtime/io/failures.h"
-#include "runtime/io/hash.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/hash.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/archives/tar.h"
 #include "runtime/sources/archives/zip.h"
 #include "runtime/sources/shards.h"

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/io/failures.h"
-
 namespace calotype {
 
-EntryOpener::EntryOpener(const Listing& listing, size_t first)
-    : listing_(listing),
-      takes_turns_(std::ranges::any_of(listing.entries, &Entry::is_streamed)),
-      next_(first) {}
+EntryOpener::EntryOpener(const Listing& listing)
+    : listing_(listing), takes_turns_(std::ranges::any_of(listing.entries, &Entry::is_streamed)) {}
 
 EntryOpener::~EntryOpener() {
   if (streaming_ != nullptr) {
@@ -18,6 +14,9 @@ EntryOpener::~EntryOpener() {
 }
 
 std::unique_ptr<ByteSource> EntryOpener::open(size_t task, FunctionRef<const Entry*()> choose) {
+  const auto open_now = [&](const Entry* entry) {
+    return entry == nullptr ? nullptr : listing_.open(*entry);
+  };
   if (!takes_turns_) {
     return open_now(choose());
   }
@@ -35,14 +34,6 @@ std::unique_ptr<ByteSource> EntryOpener::open(size_t task, FunctionRef<const Ent
     }
   }
   return open_now(entry);
-}
-
-std::unique_ptr<ByteSource> EntryOpener::open_now(const Entry* entry) {
-  std::unique_ptr<ByteSource> source;
-  if (entry != nullptr) {
-    retry_while_scarce([&] { source = listing_.open(*entry); });
-  }
-  return source;
 }
 
 }  // namespace calotype

@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "calotype/core/function_ref.h"
+#include "runtime/base/function_ref.h"
 #include "runtime/sources/listing.h"
 
 namespace calotype {
@@ -13,8 +13,7 @@ namespace calotype {
 /// forward, so if there is one, the tasks open their entries in turn.
 class EntryOpener {
  public:
-  /// `first` is the first task's number.
-  explicit EntryOpener(const Listing& listing, size_t first = 0);
+  explicit EntryOpener(const Listing& listing);
   EntryOpener(const EntryOpener&) = delete;
   EntryOpener& operator=(const EntryOpener&) = delete;
   ~EntryOpener();
@@ -24,13 +23,11 @@ class EntryOpener {
   std::unique_ptr<ByteSource> open(size_t task, FunctionRef<const Entry*()> choose);
 
  private:
-  std::unique_ptr<ByteSource> open_now(const Entry* entry);
-
   const Listing& listing_;
   bool takes_turns_;
   std::mutex mutex_;
   std::condition_variable turned_;
-  size_t next_;
+  size_t next_ = 0;
   /// The compressed tar that is being read.
   const Archive* streaming_ = nullptr;
 };

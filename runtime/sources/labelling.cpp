@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "runtime/core/option_error.h"
-#include "runtime/io/failures.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/option_error.h"
 #include "runtime/sources/labels/class_folders.h"
 #include "runtime/sources/labels/label_table.h"
 #include "runtime/sources/labels/split_names.h"

@@ -1,17 +1,16 @@
 #include "runtime/sources/listing.h"
 
-#include "calotype/io/format.h"
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
-namespace calotype {
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/text.h"
 
-std::unique_ptr<ByteSource> Source::open(std::string_view name, const Member& member,
-                                         uint64_t stamp) const {
-  return archive ? archive->open(member, name, stamp) : std::make_unique<FileSource>(path / name);
-}
+namespace calotype {
 
 std::string_view TextStore::keep(std::string_view text) {
   if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < text.size()) {
@@ -19,6 +18,58 @@ std::string_view TextStore::keep(std::string_view text) {
   }
   const std::string& block = blocks_.back().append(text);
   return std::string_view(block).substr(block.size() - text.size());
+}
+
+std::unique_ptr<ByteSource> Listing::open(const Entry& entry) const {
+  if (!entry.problem.empty()) {
+    throw Error(ErrorCode::bad_data, entry.problem.string());
+  }
+  std::unique_ptr<ByteSource> bytes;
+  retry_while_scarce([&] {
+    const std::shared_ptr<const Archive>& archive = sources[entry.source].archive;
+    bytes = archive ? archive->open(entry.member, entry.path, entry.stamp)
+                    : std::make_unique<FileSource>(working_folder / path_of(entry));
+  });
+  return bytes;
+}
+
+std::string Listing::name(int64_t position) const {
+  const Entry& entry = entries[position];
+  const Source& source = sources[entry.source];
+  if (source.path.empty()) {
+    return std::string(entry.path.substr(entry.path.rfind('/') + 1));
+  }
+  // An archive's only folder is its one class, and may as well be a wrapper.
+  const bool has_one_class = source.archive && classes.size() == 1 && entry.label == 0;
+  const std::string_view below = source.without_wrapper(entry.path);
+  return std::string(below.substr(has_one_class ? below.find('/') + 1 : 0));
+}
+
+std::string Listing::identity(int64_t position) const {
+  const std::shared_ptr<const Archive>& archive = sources[entries[position].source].archive;
+  const bool is_row_number = archive && archive->kind() == Archive::Kind::indexed &&
+                             to_number<size_t>(entries[position].path);
+  return is_row_number ? Catalog::identity(position) : name(position);
+}
+
+void Listing::check_source_of(int64_t position) const {
+  const Source& source = sources[entries[position].source];
+  if (!source.path.empty() && !source.archive && !status_of(working_folder / source.path)) {
+    throw Error(ErrorCode::not_found, "has gone since its images were listed")
+        .about(source.path.native());
+  }
+}
+
+void Listing::check_has_images(std::span<const std::filesystem::path> where) const {
+  if (!entries.empty()) {
+    return;
+  }
+  std::string shown;
+  for (const std::filesystem::path& source : where) {
+    shown += (shown.empty() || source.empty() ? "" : ", ") + printable(source.native());
+  }
+  throw Error(ErrorCode::not_found,
+              fmt::format("no images in {} ({} other files ignored)", shown, ignored));
 }
 
 std::vector<std::filesystem::path> Listing::source_paths() const {

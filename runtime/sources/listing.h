@@ -9,10 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "runtime/core/rare_text.h"
+#include "runtime/base/rare_text.h"
 #include "runtime/sources/archives/archive.h"
+#include "runtime/sources/catalog.h"
 
-// The images that a scan has found.
+// The catalog of images in folders, archives and lists, as a scan makes it.
 namespace calotype {
 
 /// The index inside a folder that prep wrote. Hidden, so that loaders see only the images.
@@ -59,10 +60,6 @@ struct Source {
   [[nodiscard]] std::string_view without_wrapper(std::string_view name) const {
     return name.substr(name.starts_with(wrapper) ? wrapper.size() : 0);
   }
-
-  /// Errors give the cause, and leave the file's name to the caller.
-  [[nodiscard]] std::unique_ptr<ByteSource> open(std::string_view name, const Member& member,
-                                                 uint64_t stamp) const;
 };
 
 /// Many short texts in a few blocks that never move.
@@ -102,7 +99,7 @@ struct Columns {
   bool has_semicolons = false;
 };
 
-struct Listing {
+struct Listing final : Catalog {
   std::vector<Source> sources = {};
   std::vector<std::string> classes = {};
   /// In the order of the sources, then of the bytes of the path. A shard keeps its own order.
@@ -113,14 +110,32 @@ struct Listing {
   std::vector<std::string> warnings = {};
   Columns columns = {};
   std::shared_ptr<TextStore> names = std::make_shared<TextStore>();
+  /// What relative paths start from, for a listing that may outlast a change of folder.
+  std::filesystem::path working_folder = {};
+
+  [[nodiscard]] int64_t size() const override { return std::ssize(entries); }
+  [[nodiscard]] std::filesystem::path path(int64_t position) const override {
+    return path_of(entries[position]);
+  }
+  /// Throws the entry's problem, if it has one.
+  [[nodiscard]] std::unique_ptr<ByteSource> open(int64_t position) const override {
+    return open(entries[position]);
+  }
+  [[nodiscard]] const std::vector<std::string>& class_names() const override { return classes; }
+  [[nodiscard]] int64_t label(int64_t position) const override {
+    return entries[position].label.value_or(-1);
+  }
+  [[nodiscard]] std::string name(int64_t position) const override;
+  [[nodiscard]] std::string identity(int64_t position) const override;
+  void check_source_of(int64_t position) const override;
 
   [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
     return sources[entry.source].path / entry.path;
   }
-  [[nodiscard]] std::unique_ptr<ByteSource> open(const Entry& entry) const {
-    return sources[entry.source].open(entry.path, entry.member, entry.stamp);
-  }
+  [[nodiscard]] std::unique_ptr<ByteSource> open(const Entry& entry) const;
   [[nodiscard]] std::vector<std::filesystem::path> source_paths() const;
+  /// Throws if there is no image. `where` is what was scanned.
+  void check_has_images(std::span<const std::filesystem::path> where) const;
   void forget_labels();
 
   /// The entries' positions in the order in which compressed tars give them. Empty if there is no

@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
-#include "calotype/io/format.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
-#include "runtime/io/file.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/file.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/listing.h"
 
 namespace calotype {

@@ -8,10 +8,10 @@
 #include <map>
 #include <set>
 
-#include "calotype/io/format.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
-#include "runtime/io/failures.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/labelling.h"
 #include "runtime/sources/path_list.h"
 #include "runtime/sources/shards.h"

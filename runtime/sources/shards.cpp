@@ -6,9 +6,9 @@
 #include <array>
 #include <set>
 
-#include "calotype/io/format.h"
-#include "runtime/core/text.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/text.h"
 
 namespace calotype {
 namespace {

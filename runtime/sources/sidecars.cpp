@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/shards.h"
 
 namespace calotype {

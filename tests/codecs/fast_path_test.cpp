@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <set>
 
+#include "runtime/base/files/fingerprint.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/png/png_unfilter.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/io/fingerprint.h"
+#include "runtime/compute/dispatch/variants.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/support.h"
 

@@ -7,7 +7,6 @@ import random
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -161,40 +160,24 @@ def start(threads=3, **options):
     )
 
 
-def start_and_pause(threads=3):
+def start_and_pause(threads=3, at=20):
     """A run that stopped itself after its first rows. A signal from here could come too late."""
-    process = start(threads, env=preloading("failing_writes.c") | {"PAUSE_AT": "20"})
+    process = start(threads, env=preloading("failing_writes.c") | {"PAUSE_AT": str(at)})
     assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
     return process
-
-
-def wait_for_rows(process, count):
-    while process.poll() is None:
-        try:
-            if rows_journalled() >= count:
-                return
-        except FileNotFoundError:
-            return
-        time.sleep(0.001)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_signals_at_random_moments(slow_photos, seed):
     expected = first_run()
     generator = random.Random(seed)
-    stops = 0
-    for rows in sorted(generator.sample(range(1, 290), 6)):
-        if not stops:
-            # On a busy machine a run can end before its signal, and would leave the others no work.
-            shutil.rmtree("out", ignore_errors=True)
-        with start() as process:
-            wait_for_rows(process, rows)
-            time.sleep(generator.random() / 200)
-            process.send_signal(generator.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
-            stops += process.wait(60) < 0
+    for number in generator.sample([signal.SIGKILL] * 4 + [signal.SIGINT] * 2, 6):
+        with start_and_pause(at=generator.randint(15, 40)) as process:
+            process.send_signal(number)
+            process.send_signal(signal.SIGCONT)
+            assert process.wait(60) == -number
     summary, _ = finish(expected)
-    assert stops > 0
-    assert summary["reused"] >= rows
+    assert summary["reused"] > 0
 
 
 def test_a_second_run_waits_for_the_first(slow_photos):

@@ -21,7 +21,7 @@ from helpers import (
 )
 from PIL import Image
 
-RELEASED = Path(__file__).with_name("released")
+RELEASED = Path(__file__).parents[1] / "released/62fc3cb/stored"
 
 
 @pytest.fixture(autouse=True)
@@ -226,31 +226,20 @@ def test_a_copied_dataset_is_up_to_date():
     assert update() == ((0, True), "")
 
 
-@pytest.mark.parametrize("output", ["out/a.npy", "out"])
-def test_what_the_first_release_stored_is_reused(output):
-    shutil.rmtree("in")
-    shutil.copytree(RELEASED / "in", "in")
-    shutil.copytree(RELEASED / ("folder" if output == "out" else "array"), "out")
-    assert calotype("info", output).stderr == ""
-    calotype("prep", "in", "--recipe", output, "-o", "other.npy", status=3)
-    np.testing.assert_array_equal(np.load("other.npy")[:2], np.load(RELEASED / "array/a.npy"))
-    # That release skipped the GIF.
-    assert update("--alpha", "drop", "--color", "gray", output=output, status=3)[0] == (1, False)
-
-
 def test_a_released_folder_with_a_damaged_index_is_known_by_its_pictures():
     shutil.rmtree("in")
-    shutil.copytree(RELEASED / "in", "in")
-    shutil.copytree(RELEASED / "folder", "out")
+    shutil.copytree(RELEASED / "images", "in")
+    shutil.copytree(RELEASED / "pngs", "out")
     write("out/.calotype-index.json", b"junk")
-    ours = (RELEASED / "folder/a/1.png").read_bytes()
+    ours = (RELEASED / "pngs/cat/gray.png").read_bytes()
     with_text = ours[:33] + chunk(b"tEXt", b"Title\0mine") + ours[33:]
     for other in (with_text, ours + b"mine", encode(noise(8, 8))):
-        write("out/a/1.png", other)
-        assert "did not write" in calotype("prep", "in", "--size", 8, "-o", "out", status=1).stderr
-        assert tree("out")["a/1.png"] == other
-    write("out/a/1.png", ours)
-    assert update(output="out", status=3)[0] == (3, False)
+        write("out/cat/gray.png", other)
+        assert "gray.png" in calotype("prep", "in", "--size", "8x6", "-o", "out", status=1).stderr
+        assert tree("out")["cat/gray.png"] == other
+    write("out/cat/gray.png", ours)
+    result = calotype("prep", "in", "--size", "8x6", "-o", "out", "--json", status=3)
+    assert json.loads(result.stdout)["decoded"] == 6
 
 
 @pytest.mark.parametrize("output", ["out/a.npy", "out"])

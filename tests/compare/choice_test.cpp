@@ -1,9 +1,9 @@
 // From made-up kernels on a fake clock to winners, profiles and picks.
 
 #include "calotype/tensor/factories.h"
-#include "runtime/compare/kernels/plan.h"
+#include "runtime/compare/kernels/selection.h"
 #include "runtime/compare/kernels/tuning.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/compare/measure/ranking.h"
 #include "tests/support/support.h"
 
 namespace calotype::measure {
@@ -58,8 +58,8 @@ std::vector<KernelMeasurement> sweep_of(const Model& model) {
   return sweep;
 }
 
-std::vector<Reign> reigns_of(const std::vector<KernelMeasurement>& sweep) {
-  return reigns(std::vector<Measurement>(sweep.begin(), sweep.end()));
+std::vector<WinningRange> winners_of(const std::vector<KernelMeasurement>& sweep) {
+  return winning_ranges(std::vector<Measurement>(sweep.begin(), sweep.end()));
 }
 
 std::vector<Schedule> leaders_of(const KernelMeasurement& measurement, Data data = Data::host) {
@@ -105,7 +105,7 @@ TEST(Ranking, AWideSpreadAmongTheLeadersIsNoise) {
 }
 
 TEST(Sweep, FindsWhereTheWinnerChanges) {
-  const std::vector<Reign> winners = reigns_of(sweep_of(usual));
+  const std::vector<WinningRange> winners = winners_of(sweep_of(usual));
   ASSERT_EQ(winners.size(), 2);
   EXPECT_EQ(std::pair(winners[0].from, parse_schedule(winners[0].candidate.label)),
             std::pair(int64_t{1024}, simd));
@@ -114,8 +114,8 @@ TEST(Sweep, FindsWhereTheWinnerChanges) {
 }
 
 TEST(Sweep, TiesChangeNothingAndFewerThreadsGoFirst) {
-  const std::vector<Reign> winners =
-      reigns_of(sweep_of([](const Schedule& schedule, double elements) {
+  const std::vector<WinningRange> winners =
+      winners_of(sweep_of([](const Schedule& schedule, double elements) {
         const double wobble = std::ilogb(elements) % 2 == 0 ? 0.98 : 1.02;
         return schedule == parallel ? wobble * usual(simd, elements) : usual(schedule, elements);
       }));
@@ -124,8 +124,8 @@ TEST(Sweep, TiesChangeNothingAndFewerThreadsGoFirst) {
 }
 
 TEST(Sweep, OfTwoThatTieAtFirstTheOneThatGoesOnLeadingWasTheWinner) {
-  const std::vector<Reign> winners =
-      reigns_of(sweep_of([](const Schedule& schedule, double elements) {
+  const std::vector<WinningRange> winners =
+      winners_of(sweep_of([](const Schedule& schedule, double elements) {
         if (schedule == scalar) {
           return (elements < 5000 ? 0.99 : 2) * usual(simd, elements);
         }
@@ -221,8 +221,8 @@ TEST(Plan, AResizeHasTheElementsAskedForOrNearly) {
 }
 
 TEST(Plan, ASweepOfResizesRisesStrictly) {
-  const std::vector<Case> cases =
-      plan_cases({.sizes = sweep_sizes(1, 999, 1, false), .is_sweep = true, .kernels = {"resize"}});
+  const std::vector<Case> cases = select_cases(
+      {.sizes = sweep_sizes(1, 999, 1, false), .is_sweep = true, .kernels = {"resize"}});
   EXPECT_GT(cases.size(), 200);
   EXPECT_EQ(std::ranges::adjacent_find(cases, std::greater_equal(), &Case::elements), cases.end());
 }

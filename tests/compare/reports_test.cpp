@@ -1,10 +1,10 @@
+#include "runtime/base/files/json.h"
 #include "runtime/compare/kernels/kernel_measurement.h"
 #include "runtime/compare/reports/canvas.h"
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
 #include "runtime/compare/reports/table.h"
 #include "runtime/compare/results_file.h"
-#include "runtime/io/json.h"
 #include "tests/support/support.h"
 
 namespace calotype::reports {

@@ -12,9 +12,12 @@ from calotype._options import PREP_OPTIONS
 
 
 def missing_from(text, names):
-    """The names that stand in no code span or block."""
-    code = " ".join(re.findall("`+([^`]+)`+", text))
-    return sorted(set(names) - set(re.findall(r"[\w-]+", code)))
+    """The names with no entry: no heading, first cell of a row, start of an item, or signature."""
+    starts = re.findall(r"^(?:#+ .*|\| [^|]*|(?:- )?(?:`[^`]+`(?:,| and| or)? )+)", text, re.M)
+    code = re.findall("`+([^`]+)`+", " ".join(starts)) + re.findall(
+        r"^(?:#+ |ct\.)[\w.]+", text, re.M
+    )
+    return sorted(set(names) - set(re.findall(r"[\w-]+", " ".join(code))))
 
 
 def test_every_option_of_the_command_is_in_its_section():
@@ -31,14 +34,14 @@ def test_every_option_of_the_command_is_in_its_section():
 
 
 def test_every_python_name_is_there():
-    names = [*ct.__all__, *PREP_OPTIONS]
+    names = [*({*ct.__all__} - {"Loader", "transforms"}), *PREP_OPTIONS]
     for kind in (ct.Dataset, ct.Batches, ct.Comparison, ct.Tensor):
         names += [name for name in dir(kind) if not name.startswith("_")]
     assert missing_from(read("docs/reference/python.md"), names) == []
 
 
 def test_every_name_of_the_loader_is_there():
-    names = list(ct.transforms.__all__)
+    names = ["Loader", *ct.transforms.__all__]
     for kind in (ct.Loader, ct.Images):
         names += [name for name in dir(kind) if not name.startswith("_")]
     assert missing_from(read("docs/reference/loader.md"), names) == []

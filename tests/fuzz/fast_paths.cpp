@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "runtime/base/files/hash.h"
 #include "runtime/codecs/decoder.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/io/hash.h"
+#include "runtime/compute/dispatch/variants.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {

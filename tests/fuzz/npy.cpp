@@ -1,9 +1,9 @@
 #include <string>
 #include <utility>
 
-#include "runtime/array_files/npy_file.h"
-#include "runtime/io/file.h"
-#include "runtime/tensor/overlap.h"
+#include "runtime/base/files/file.h"
+#include "runtime/compute/tensor/overlap.h"
+#include "runtime/kernels/array_files/npy_file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {

@@ -70,7 +70,8 @@ void braces(std::string_view input) {
 }
 
 void labels(std::string_view input) {
-  Listing listing{{{"in"}}};
+  Listing listing;
+  listing.sources = {{"in"}};
   for (const char* name :
        {"1.jpg", "a.png", "b c.jpg", "x/a.jpg", "x/007.png", "y/a.jpg", "\xc3\xa9.png"}) {
     listing.entries.push_back({name});

@@ -3,16 +3,16 @@
 
 #include <map>
 
-#include "runtime/array_files/wav_samples.h"
+#include "runtime/base/files/hash.h"
+#include "runtime/base/files/user_text.h"
 #include "runtime/codecs/decoder.h"
 #include "runtime/codecs/exif.h"
-#include "runtime/dataset/store/journal.h"
-#include "runtime/images/framing.h"
-#include "runtime/io/hash.h"
-#include "runtime/io/user_text.h"
-#include "runtime/options/model_config.h"
-#include "runtime/options/recipe_json.h"
+#include "runtime/kernels/array_files/wav_samples.h"
+#include "runtime/plan/recipes.h"
 #include "runtime/sources/path_list.h"
+#include "runtime/store/formats/journal.h"
+#include "runtime/store/options/model_config.h"
+#include "runtime/store/options/recipe_json.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace calotype::fuzz {
@@ -65,9 +65,9 @@ void config(std::string_view input) {
   }
   const Recipe recipe = recipe_from_config(parsed);
   require(recipe_from_json(recipe_to_json(recipe)) == recipe);
-  const auto [shape, left, top] = frame(recipe, 333, 250);
-  require(left >= 0 && top >= 0 && left + shape.x.count <= recipe.width &&
-          top + shape.y.count <= recipe.height);
+  Plan plan({333, 250}, recipe.channels());
+  frame(plan, recipe);
+  require(plan.width() == recipe.width && plan.height() == recipe.height);
 }
 
 void index(std::string_view input) {

@@ -1,4 +1,4 @@
-#include "runtime/gpu/cuda_api.h"
+#include "runtime/compute/gpu/cuda_api.h"
 
 #include <gtest/gtest.h>
 

@@ -228,7 +228,7 @@ TEST_F(CudaHost, EmptyTensorsLaunchNothing) {
   EXPECT_EQ(uploaded() + downloaded(), 0);
 }
 
-TEST_F(CudaHost, PrepDecodesABatchBeforeItAsksForTheOneBefore) {
+TEST_F(CudaHost, PrepResizesManyPicturesInEachLaunch) {
   set_threads(2);
   TemporaryFolder folder;
   constexpr int pixels = 50 * 40;
@@ -242,8 +242,8 @@ TEST_F(CudaHost, PrepDecodesABatchBeforeItAsksForTheOneBefore) {
     order += call.name == "cuLaunchKernel" ? "L" : "";
     order += call.name == "cuMemcpyDtoHAsync" ? "D" : "";
   }
-  const std::string batch(32, 'u');
-  EXPECT_EQ(order, batch + "L" + batch + "DL" + "uuuuuuDLD");
+  EXPECT_EQ(std::erase(order, 'u'), 70);
+  EXPECT_EQ(order, "LDLDLD");
 }
 
 TEST_F(CudaHost, PrepFailsWithTheDeviceAndSkipsNoFileForIt) {

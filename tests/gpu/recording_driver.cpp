@@ -10,7 +10,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "runtime/gpu/cuda_api.h"
+#include "runtime/compute/gpu/cuda_api.h"
 #include "tests/gpu/ptx_emulator.h"
 
 using calotype::detail::cuda::Address;

@@ -71,7 +71,7 @@ def test_every_declaration_in_the_public_headers_links(prefix, tmp_path):
     text = run("clang++", "-std=c++20", *dump, "-I", prefix / "include", source).stdout
     nodes = json.loads("[" + re.sub(r"^}\n(?={)", "},", text, flags=re.MULTILINE) + "]")
     declared = {name for node in nodes for name in declared_without_a_body(node)}
-    assert any("parallel_for" in name for name in declared)
+    assert any("set_threads" in name for name in declared)
     (library,) = prefix.rglob("libcalotype.so")
     assert declared - set(run("nm", "-Dj", "--defined-only", library).stdout.split()) == set()
 

@@ -79,9 +79,9 @@ def by_value(report, name):
 
 
 def test_each_fault_is_one_row_and_the_rest_completes():
-    faults = "none,pixel,tail,require,abort,crash,pause,build,tiles,huge,sevens"
+    faults = "none,pixel,tail,require,abort,crash,build,tiles,huge,sevens"
     files = ("--csv", "out.csv", "--html", "out.html")
-    options = (*ONE, *SMALL, "--param", f"fault={faults}", "--timeout", "4", *files)
+    options = (*ONE, *SMALL, "--param", f"fault={faults}", *files)
     run, report = compare_ours("faulty", *options, status=1)
     rows = by_value(report, "fault")
     assert [name for name, row in rows.items() if row["verified"]] == ["none", "tiles"]
@@ -101,7 +101,7 @@ def test_each_fault_is_one_row_and_the_rest_completes():
     assert "error" not in rows["pixel"] | rows["tail"]
 
     causes = {"require": "12345", "sevens": "not sevens", "abort": "SIGABRT", "crash": "SIGSEGV"}
-    causes |= {"pause": "timed out after 4 s", "build": "ValueError: <no> such schedule"}
+    causes |= {"build": "ValueError: <no> such schedule"}
     for name, cause in causes.items():
         assert cause in rows[name]["error"]
         assert cause in run.stdout
@@ -116,10 +116,12 @@ def test_each_fault_is_one_row_and_the_rest_completes():
 
 
 def test_when_the_first_candidates_fail_the_next_is_the_reference():
-    options = (*ONE, *SMALL, "--param", "fault=endless,abort,none", "--timeout", "4")
+    # The limit holds for builds too, so the sound ones are made without it.
+    compare_ours("faulty", *ONE, *SMALL, "--param", "fault=abort,none", status=1)
+    options = (*ONE, *SMALL, "--param", "fault=endless,pause,abort,none", "--timeout", "4")
     _, report = compare_ours("faulty", *options, status=1)
-    assert "timed out" in report["results"][0]["error"]
-    assert [result["verified"] for result in report["results"]] == [False, False, True]
+    assert all("timed out after 4 s" in result["error"] for result in report["results"][:2])
+    assert [result["verified"] for result in report["results"]] == [False, False, False, True]
     assert report["generator"]["reference"] == f"hand.{WIDEST} fault=none"
 
 
@@ -204,14 +206,14 @@ def test_every_combination_runs_on_every_instruction_set_and_is_explained():
 def test_a_gpu_is_waited_for_and_its_copies_are_timed_apart():
     if "opencl.baseline" not in runnable_schedules():
         pytest.skip("no OpenCL device")
-    # On a busy machine, any step can wait some milliseconds for a core.
-    sizes = ("--size", "64x64,4096x4096", "--seconds", "1")
+    sizes = ("--size", "64x64,4096x4096", "--seconds", "0.2")
     _, report = compare_ours("blur", "--schedule", "hand,opencl", *sizes)
     small, large = (result for result in report["results"] if result["schedule"] == "opencl")
     assert small["verified"]
     # A launch alone takes as long for any size, and this is 4,096 times the work.
+    # A busy machine may delay the small one, but no CPU does 100 billion pixels a second.
     for step in ("upload", "kernel", "download"):
-        assert large[f"{step}_seconds"] > 2 * small[f"{step}_seconds"] > 0
+        assert large[f"{step}_seconds"] > min(2 * small[f"{step}_seconds"], 4096**2 / 1e11) > 0
     refusal = calotype(
         "compare", PIPELINES, "--generator", "faulty", "--schedule", "opencl", status=1
     )

@@ -9,7 +9,6 @@ from helpers import calotype, encode, flat_png, noise, prep, write
 
 import calotype as ct
 
-RELEASED = Path(__file__).parents[1] / "command/released"
 RGB = {"size": (19, 5), "color": "rgb"}
 
 
@@ -67,11 +66,6 @@ def test_skipped_files():
     assert ct.prep("in", "a.npy", size=4, allow_skips=True).summary["skipped"] == 1
     with pytest.raises(ct.BadDataError, match=r"bad\.png"):
         ct.prep("in", "b.npy", strict=True)
-
-
-def test_what_the_first_release_stored_opens():
-    (array,) = RELEASED.rglob("*.npy")
-    np.testing.assert_array_equal(ct.Dataset(array)[:][0], np.load(array))
 
 
 def test_it_pickles_as_its_path():

@@ -267,7 +267,7 @@ def test_the_next_epoch_is_prefetched(images):
 
 def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
     python("""
-        import os, signal, threading
+        import os, signal, time
         import calotype as ct
         from calotype import transforms as T
 
@@ -280,8 +280,9 @@ def test_ctrl_c_a_fork_and_the_end_of_the_program(images):
         except KeyboardInterrupt:
             pass
         assert endless.stats()["samples"] == 0
-        threading.Event().wait(0.1)
-        assert len(os.listdir("/proc/self/task")) == before
+        # A joined thread leaves the list a moment later. One that stays makes the run time out.
+        while len(os.listdir("/proc/self/task")) > before:
+            time.sleep(0.01)
 
         loader = ct.Loader("in", T.Resize((8, 8)), 4)
         list(loader)

@@ -44,6 +44,7 @@ NEAREST = {"interpolation": "nearest"}
     [
         [T.RandomResizedCrop(16, **NEAREST), T.RandomHorizontalFlip(), T.RandomVerticalFlip()],
         [T.RandomHorizontalFlip(), T.RandomCrop(24, padding=8)],
+        [T.Letterbox((50, 31), "pil-nearest", 9, 9), T.Pad((1, 2, 3, 4))],
         [T.Resize(50, **NEAREST), T.RandomCrop(58, 5, padding_mode="reflect"), T.CenterCrop(61)],
     ],
 )

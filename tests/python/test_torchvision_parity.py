@@ -136,6 +136,10 @@ def random_picture_step(T, chance, depth=0):
         ),
         lambda: T.TrivialAugmentWide(**warps),
     ]
+    if depth == 0:
+        margins = chance.choice([4, (3, 50), (1, 2, 3, 4)])
+        mode = chance.choice(["constant", "edge", "reflect", "symmetric"])
+        makers.append(lambda: T.Pad(margins, fill, mode))
     if depth < 2:
         inner = range(chance.randint(1, 2))
         makers.append(

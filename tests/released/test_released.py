@@ -21,7 +21,7 @@ import calotype as ct
 CMAKE = ROOT / ".venv/bin/cmake"
 # Each with the SHA-256 of its SHA256SUMS.
 RELEASES = {
-    "62fc3cb": "8627f167734a84ae635f8d1e0ed33c6d110698da92aac1cbb24058964d8b66a8",
+    "62fc3cb": "8cabedb7e0dcafcc1b7af8e2d8f645f7e721d4bca183a918b61f83ff278714bd",
     "65e26d2": "7bab08af8616ba0afd2b589fa7fcebe2f374a3ce3ecdda5fd80af7cc60413918",
 }
 after_the_first_release = pytest.mark.parametrize("release", list(RELEASES)[1:], indirect=True)

@@ -1,6 +1,6 @@
 #include "tests/support/devices.h"
 
-#include "runtime/tensor/overlap.h"
+#include "runtime/compute/tensor/overlap.h"
 
 namespace calotype::test {
 namespace {

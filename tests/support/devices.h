@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/dispatch/variants.h"
+#include "runtime/compute/dispatch/variants.h"
 #include "tests/support/tensors.h"
 
 namespace calotype::test {

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <new>
 
-#include "runtime/core/pipeline.h"
+#include "runtime/compute/dispatch/pipeline.h"
 
 namespace calotype::test {
 namespace {

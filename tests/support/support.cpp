@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "runtime/core/machine.h"
-#include "runtime/dispatch/profile.h"
-#include "runtime/io/file.h"
+#include "runtime/base/files/file.h"
+#include "runtime/base/machine.h"
+#include "runtime/compute/dispatch/profile.h"
 
 namespace calotype::test {
 

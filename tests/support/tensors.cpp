@@ -9,7 +9,7 @@
 #include <numeric>
 #include <set>
 
-#include "runtime/dispatch/variants.h"
+#include "runtime/compute/dispatch/variants.h"
 
 namespace calotype::test {
 namespace {

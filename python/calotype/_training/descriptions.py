@@ -127,7 +127,7 @@ def _resized_crop(step: Any, tensor: str) -> Description:
     return {"size": _size(step.size), **ranges, "filter": _filter(step, tensor)}
 
 
-def _random_crop(step: Any, tensor: str) -> Description:
+def _margins(step: Any, tensor: str) -> Description:
     padding = _sides(0 if step.padding is None else step.padding)
     if len(padding) not in (1, 2, 4) or step.padding_mode not in _PADDING_MODES:
         raise ValueError(
@@ -135,18 +135,37 @@ def _random_crop(step: Any, tensor: str) -> Description:
         )
     if min(padding) < 0:
         raise NotNative("its padding is negative")
-    padding *= 4 // len(padding)
+    mode = _PADDING_MODES.index(step.padding_mode)
+    return {"padding": padding * (4 // len(padding)), "padding_mode": mode} | _fills(step, tensor)
+
+
+def _pad(step: Any, tensor: str) -> Description:
+    # The steps after it would draw other numbers than they have in every release.
+    if tensor and library_of(step) != "calotype":
+        raise NotNative("it comes after ToTensor or ToImage")
+    return _margins(step, tensor)
+
+
+def _random_crop(step: Any, tensor: str) -> Description:
+    members = _margins(step, tensor)
     if library_of(step) == "v2":
-        # v2 keeps the sides as left, right, top, bottom.
-        padding[1], padding[2] = padding[2], padding[1]
-    return {
-        "size": _size(step.size),
-        "padding": padding,
-        "pad_if_needed": bool(step.pad_if_needed),
-        **_fills(step, tensor),
-        "padding_mode": _PADDING_MODES.index(step.padding_mode),
-        "version": _version(step),
-    }
+        left, right, top, bottom = members["padding"]
+        members["padding"] = [left, top, right, bottom]
+    needed = bool(step.pad_if_needed)
+    return members | {"size": _size(step.size), "pad_if_needed": needed, "version": _version(step)}
+
+
+def _letterbox(step: Any, _tensor: str) -> Description:
+    for name, counts in {"size": (1, 2), "pad_value": (1, 3), "mask_fill": (1,)}.items():
+        given = np.asarray(getattr(step, name))
+        if given.dtype.kind not in "iu" or given.size not in counts:
+            wanted = " or ".join(map(str, counts))
+            raise ValueError(f"Letterbox's {name} must be {wanted} whole number(s), not {given}")
+    if not isinstance(step.filter, str):
+        raise ValueError(f'Letterbox takes a filter such as "pil-bilinear", not {step.filter!r}')
+    color = _sides(step.pad_value)
+    fills = {"pad_value": color * (3 // len(color)), "mask_fill": int(step.mask_fill)}
+    return fills | {"size": _size(step.size), "filter": step.filter}
 
 
 def _jitter(step: Any, _tensor: str) -> Description:
@@ -202,6 +221,9 @@ def _random_apply(step: Any, tensor: str) -> Description:
     inner = []
     for each in steps_of(list(step.transforms)):
         try:
+            # As in _pad(), for the RandomApply's own draw.
+            if name_of(each) == "Pad" and library_of(each) != "calotype":
+                raise NotNative("only Calotype's Pad is native there")
             inner.append(describe(each, tensor))
         except NotNative as reason:
             raise NotNative(f"it holds {name_of(each)}, and {reason}") from None
@@ -212,6 +234,8 @@ _MEMBERS: dict[str, Callable[[Any, str], Description]] = {
     "Resize": _resize,
     "CenterCrop": lambda step, _: {"size": _size(step.size)},
     "RandomResizedCrop": _resized_crop,
+    "Letterbox": _letterbox,
+    "Pad": _pad,
     "RandomCrop": _random_crop,
     "RandomHorizontalFlip": _toss,
     "RandomVerticalFlip": _toss,

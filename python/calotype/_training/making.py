@@ -45,8 +45,7 @@ class Maker:
         self.setup = _core.LoaderSetup(
             self.images,
             steps.head.descriptions,
-            options
-            | {"masks": None if masks is None else masks._images, "one_by_one": bool(steps.tail)},
+            options | {"masks": None if masks is None else masks._images},
             masks is None and self.targets is None,
         )
         self.loaded = self.setup.loaded()
@@ -201,7 +200,7 @@ class Queue:
         )
         if self._feed is None or not (is_foreseen and self._feed.is_usable()):
             self.clear()
-            self._feed = _core.Feed(self._maker.setup)
+            self._feed = _core.Feed(self._maker.setup, bool(self._maker.steps.tail))
         for request in requests[len(self.requests) :]:
             self._add(request)
         self._feed.start()

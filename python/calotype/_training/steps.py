@@ -23,16 +23,29 @@ from calotype._training.descriptions import (
 )
 from calotype._training.pictures import from_pil, is_pil, to_pil
 
-_MAKE_TENSORS = {"ToTensor", "ToImage", "PILToTensor", "to_tensor", "to_image", "pil_to_tensor"}
-# On a tensor, torchvision's own results differ a little from its results on a PIL image.
-_DIFFER_ON_TENSORS = {
-    *("Resize", "RandomResizedCrop", "ColorJitter", "RandAugment", "TrivialAugmentWide"),
-    *("Grayscale", "RandomGrayscale"),
+_TRAITS = _core.transform_traits()
+
+
+def _kinds_that(trait: _core.Trait) -> set[str]:
+    return {kind for kind, traits in _TRAITS.items() if traits & trait}
+
+
+_MAKE_TENSORS = {
+    *_kinds_that(_core.Trait.makes_tensor),
+    *("PILToTensor", "to_tensor", "to_image", "pil_to_tensor"),
 }
+# On a tensor, torchvision's own results differ a little from its results on a PIL image.
+_DIFFER_ON_TENSORS = _kinds_that(_core.Trait.computes_pixels)
 _MOVE_NO_PIXEL = {
     *_MAKE_TENSORS,
-    *("Normalize", "ToDtype", "ConvertImageDtype", "ToPureTensor", "RandomErasing", "ColorJitter"),
-    *("Grayscale", "RandomGrayscale", "GaussianBlur", "GaussianNoise", "RandomAdjustSharpness"),
+    *(_TRAITS.keys() - _kinds_that(_core.Trait.moves_pixels)),
+    *(
+        "ConvertImageDtype",
+        "ToPureTensor",
+        "GaussianBlur",
+        "GaussianNoise",
+        "RandomAdjustSharpness",
+    ),
     *("RandomAutocontrast", "RandomEqualize", "RandomInvert", "RandomPosterize", "RandomSolarize"),
     *("RandomPhotometricDistort", "RandomChannelPermutation", "JPEG", "RGB"),
 }
@@ -130,15 +143,15 @@ class Steps:
         self.head, *self.tail = self.parts
 
     @functools.cached_property
-    def _pipelines(self) -> dict[int, _core.Pipeline]:
+    def _lists(self) -> dict[int, _core.TransformList]:
         return {
-            part.first: _core.Pipeline(part.descriptions, part.first)
+            part.first: _core.TransformList(part.descriptions, part.first)
             for part in self.tail
             if not part.reason
         }
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_pipelines"}
+        return {name: value for name, value in vars(self).items() if name != "_lists"}
 
     def _add(self, step: Any) -> None:
         on_tensor = any(part.makes_tensor for part in self.parts)
@@ -146,7 +159,7 @@ class Steps:
         try:
             description = describe(step, _tensor_class(last.steps) if on_tensor else "")
             # Only a tensor can go into these, so an earlier Python step must have made one.
-            needs_tensor = description["kind"] in ("Normalize", "RandomErasing", "ToDtype")
+            needs_tensor = description["kind"] in _kinds_that(_core.Trait.needs_tensor)
             if (last.reason and on_tensor) or (needs_tensor and self.parts[1:] and not on_tensor):
                 raise NotNative(_FOLLOWS)
             if reason := _core.obstacle_for_last([*last.descriptions, description]):
@@ -172,9 +185,9 @@ class Steps:
             if step := next((step for step in part.steps if not _moves_no_pixel(step)), None):
                 raise ValueError(
                     f"the masks cannot follow {name_of(step)}, because "
-                    f"{part.reason or 'it follows a Python step'}. Resize, CenterCrop, RandomCrop, "
-                    "RandomResizedCrop, the flips, RandAugment and TrivialAugmentWide move masks, "
-                    "if they come before any Python step"
+                    f"{part.reason or 'it follows a Python step'}. These move masks, if they come "
+                    "before any Python step: "
+                    + ", ".join(sorted(_kinds_that(_core.Trait.moves_pixels)))
                 )
 
     def lines(self) -> list[str]:
@@ -205,8 +218,10 @@ class Steps:
         value = self.as_its_library_gives(image, self.head)
         for part in self.tail:
             if not part.reason and is_pil(value) and value.mode in ("L", "RGB"):
-                result, drawn = self._pipelines[part.first].run(from_pil(value), seed)
-                value, records = self.as_its_library_gives(result.numpy(), part), json.loads(drawn)
+                pixels = from_pil(value)
+                plan, drawn = self._lists[part.first].plan(pixels.shape, seed)
+                value = self.as_its_library_gives(plan.run(pixels).numpy(), part)
+                records = json.loads(drawn)
             else:
                 for step in part.steps:
                     value = step(value)

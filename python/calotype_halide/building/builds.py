@@ -26,7 +26,7 @@ LOOP_NEST_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildSpec:
     target: str
     params: Params = ()
     #: Such as "Adams2019"; empty for the generator's own schedule.
@@ -38,7 +38,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Build:
-    recipe: Recipe
+    recipe: BuildSpec
     folder: Path
     compile_seconds: float
     code_bytes: int
@@ -70,7 +70,7 @@ def code_bytes_in(elf: bytes) -> int:
 
 
 def run_generator(
-    program: Program, recipe: Recipe, emit: str, work: Path, limit: Callable[[], float]
+    program: Program, recipe: BuildSpec, emit: str, work: Path, limit: Callable[[], float]
 ) -> float:
     """Returns the seconds that it took."""
     arguments: list[str | Path] = ["-f", FUNCTION, "-e", emit, "-o", work, *spell(recipe.params)]
@@ -87,12 +87,12 @@ def run_generator(
     return time.monotonic() - start
 
 
-def key_of(program: Program, recipe: Recipe, *more: object) -> str:
+def key_of(program: Program, recipe: BuildSpec, *more: object) -> str:
     plugin = recipe.autoscheduler and support.autoscheduling_plugin()
     return cache.digest(program.key, program.name, repr(recipe), plugin, more)
 
 
-def build(program: Program, recipe: Recipe, limit: Callable[[], float]) -> Build:
+def build(program: Program, recipe: BuildSpec, limit: Callable[[], float]) -> Build:
     """LDFLAGS may name what the pipeline's extern stages need."""
     flags = toolchain.flags_in("LDFLAGS")
 
@@ -114,9 +114,9 @@ def build(program: Program, recipe: Recipe, limit: Callable[[], float]) -> Build
     return Build(recipe, folder, *json.loads((folder / "facts.json").read_text()))
 
 
-def estimates_when_autoscheduled(program: Program, recipe: Recipe, seconds: float) -> str:
+def estimates_when_autoscheduled(program: Program, recipe: BuildSpec, seconds: float) -> str:
     """Many generators give estimates only if using_autoscheduler()."""
-    asking = Recipe(recipe.target, recipe.params, "none")
+    asking = BuildSpec(recipe.target, recipe.params, "none")
     folder = cache.cached(
         key_of(program, asking),
         lambda work: run_generator(program, asking, "object", work, lambda: seconds),

@@ -19,7 +19,7 @@ struct PipelineCall {
   int outputs;
 };
 
-/// As runtime/measure/workload.h describes them.
+/// As runtime/compare/measure/workload.h describes them.
 enum class Step { total, upload, kernel, download };
 
 constexpr size_t alignment = 128;

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from calotype_halide.building.builds import Recipe
+from calotype_halide.building.builds import BuildSpec
 from calotype_halide.errors import Failure, WrongUsage, check_choice
 from calotype_halide.settings import Params, spell
 from calotype_halide.targets import GPU_SCHEDULES, isa_target
@@ -23,7 +23,7 @@ class Candidate:
     isa: str
     #: Tells it from the others: "hand.avx2 tile=8".
     label: str
-    recipe: Recipe
+    recipe: BuildSpec
 
     @property
     def gpu(self) -> str:
@@ -57,11 +57,11 @@ class Field:
         varied = spell(tuple(each for each in params if self._grid[each[0]][1:]))
         label = " ".join([f"{name}.{isa}" if name == HAND else name, *varied])
         target = "-".join(filter(None, [isa_target(isa), GPU_FEATURES.get(name)]))
-        return Candidate(name, isa, label, Recipe(target, params))
+        return Candidate(name, isa, label, BuildSpec(target, params))
 
     def autoscheduled(self, name: str, isa: str, **settings: int) -> Candidate:
         extras = {"parallelism": self._threads, **settings}
-        recipe = Recipe(isa_target(isa), self._params(0), AUTOSCHEDULERS[name.split("-")[0]])
+        recipe = BuildSpec(isa_target(isa), self._params(0), AUTOSCHEDULERS[name.split("-")[0]])
         params = tuple((key, str(value)) for key, value in extras.items())
         return Candidate(name, isa, f"{name}.{isa}", replace(recipe, autoscheduler_params=params))
 

@@ -45,7 +45,6 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     def add_list(flag: str, value: str, words: str) -> None:
         parser.add_argument(
             flag,
-            f"{flag}s",
             metavar=value,
             help=words,
             action="extend",

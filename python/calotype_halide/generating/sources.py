@@ -11,7 +11,7 @@ from calotype_halide.generating.kit import ROOT
 from calotype_halide.generating.variants import Variant
 from calotype_halide.targets import GPU_SCHEDULES, Target
 
-STANDALONE = ROOT / "runtime/standalone"
+STANDALONE = ROOT / "runtime/kernels/c_kit"
 HALIDE_HEADERS = ("HalideRuntime.h", "HalideRuntimeCuda.h", "HalideRuntimeOpenCL.h")
 # The same files that the library compiles.
 PORTABLE = ROOT / "runtime/portable"

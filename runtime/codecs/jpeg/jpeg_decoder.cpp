@@ -1,18 +1,17 @@
 #include <fmt/core.h>
+#include <jerror.h>
 
 #include <algorithm>
 #include <array>
 #include <new>
 
+#include "runtime/base/interruption.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/jpeg/jpeg_ending.h"
 #include "runtime/codecs/jpeg/jpeg_errors.h"
 #include "runtime/codecs/jpeg/jpeg_fast_path.h"
 #include "runtime/codecs/jpeg/jpeg_spares.h"
-#include "runtime/core/interruption.h"
-
-#include <jerror.h>
 
 // Decodes a JPEG: by the fast path where that applies, and with libjpeg otherwise.
 namespace calotype {

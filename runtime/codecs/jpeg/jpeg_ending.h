@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/io/byte_reader.h"
+#include "runtime/base/files/byte_reader.h"
 
 // Looks ahead in a JPEG without decoding it.
 namespace calotype::detail {

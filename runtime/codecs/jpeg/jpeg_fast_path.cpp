@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "runtime/base/interruption.h"
 #include "runtime/codecs/jpeg/jpeg_entropy.h"
 #include "runtime/codecs/jpeg/jpeg_progressive.h"
 #include "runtime/codecs/jpeg/jpeg_rows.h"
-#include "runtime/core/interruption.h"
 
 namespace calotype::detail {
 namespace {

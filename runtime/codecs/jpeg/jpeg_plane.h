@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/codecs/jpeg/jpeg_blocks.h"
-#include "runtime/dispatch/variants.h"
+#include "runtime/compute/dispatch/variants.h"
 
 // Holds a JPEG's luma or chroma while the fast path decodes it.
 namespace calotype::detail {

@@ -3,12 +3,12 @@
 
 #include <new>
 
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/codecs/error_trap.h"
 #include "runtime/codecs/exif.h"
 #include "runtime/codecs/png/plain_png.h"
 #include "runtime/codecs/png/png.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
 
 // Decodes a PNG: by the fast path where that applies, and with libpng otherwise.
 namespace calotype {

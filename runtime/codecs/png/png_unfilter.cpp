@@ -7,7 +7,7 @@
 // Every function that takes a wide vector is inlined, so no calling convention applies.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
-#include "runtime/core/shuffle.h"
+#include "runtime/base/shuffle.h"
 
 // This is C++ and not Halide because each step's vector is the one before, moved up a lane. Halide
 // can carry that only through memory, where every load would wait for a store that it straddles.

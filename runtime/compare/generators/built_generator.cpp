@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "calotype/core/thread_pool.h"
-#include "runtime/core/machine.h"
-#include "runtime/dispatch/variants.h"
+#include "runtime/base/machine.h"
+#include "runtime/compute/dispatch/variants.h"
 
 namespace calotype::measure {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "runtime/compare/comparison.h"
-#include "runtime/pipelines/given_inputs.h"
-#include "runtime/pipelines/service.h"
+#include "runtime/execute/own_generator/given_inputs.h"
+#include "runtime/execute/own_generator/service.h"
 
 // A user's generator as candidates and workloads. python/calotype_halide/comparing/session.py
 // answers the requests.

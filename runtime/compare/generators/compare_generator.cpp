@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/base/option_error.h"
+#include "runtime/base/text.h"
 #include "runtime/compare/generators/built_generator.h"
-#include "runtime/core/option_error.h"
-#include "runtime/core/text.h"
-#include "runtime/measure/memory.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/compare/measure/memory.h"
+#include "runtime/compare/measure/ranking.h"
 
 namespace calotype::measure {
 namespace {

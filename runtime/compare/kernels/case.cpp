@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 
 namespace calotype::measure {
 namespace {

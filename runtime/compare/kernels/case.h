@@ -6,7 +6,7 @@
 
 #include "calotype/ops/resize.h"
 #include "runtime/compare/kernels/kernels.h"
-#include "runtime/measure/workload.h"
+#include "runtime/compare/measure/workload.h"
 
 // Describes what a comparison measures.
 namespace calotype::measure {

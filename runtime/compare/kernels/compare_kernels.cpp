@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "calotype/core/thread_pool.h"
+#include "runtime/base/machine.h"
+#include "runtime/base/option_error.h"
 #include "runtime/compare/kernels/listings.h"
-#include "runtime/compare/kernels/plan.h"
-#include "runtime/core/machine.h"
-#include "runtime/core/option_error.h"
-#include "runtime/measure/memory.h"
+#include "runtime/compare/kernels/selection.h"
+#include "runtime/compare/measure/memory.h"
 
 namespace calotype::measure {
 namespace {
@@ -46,7 +46,7 @@ void check_each_ran(const std::vector<Measurement>& measurements) {
 }  // namespace
 
 Comparison compare_kernels(const Request& request, const Progress& progress) {
-  std::vector<Case> cases = plan_cases(request);
+  std::vector<Case> cases = select_cases(request);
   const Schedules planned = schedules_for(cases, request.schedules);
   Comparison comparison{.cold = request.cold,
                         .is_sweep = request.is_sweep,

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "runtime/compare/kernels/workload.h"
-#include "runtime/dispatch/pick.h"
-#include "runtime/measure/measurement.h"
+#include "runtime/compare/measure/measurement.h"
+#include "runtime/compute/dispatch/pick.h"
 
 // Measures a kernel's schedules: each becomes a candidate, whose bytes must be the reference's.
 namespace calotype::measure {

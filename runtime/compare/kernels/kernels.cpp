@@ -1,8 +1,8 @@
 #include "runtime/compare/kernels/kernels.h"
 
 #include "calotype/ops/elementwise.h"
+#include "runtime/base/text.h"
 #include "runtime/compare/kernels/reference.h"
-#include "runtime/core/text.h"
 
 namespace calotype::measure {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/compare/comparison.h"
-#include "runtime/dispatch/variants.h"
+#include "runtime/compute/dispatch/variants.h"
 
 // The variants' loop nests and sources, for the HTML report.
 namespace calotype::measure {

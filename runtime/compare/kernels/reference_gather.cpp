@@ -1,7 +1,7 @@
 #include <cstring>
 
+#include "runtime/base/interruption.h"
 #include "runtime/compare/kernels/reference.h"
-#include "runtime/core/interruption.h"
 
 // The plain gather that every schedule is checked against.
 namespace calotype::measure {

@@ -5,6 +5,8 @@
 #include <numbers>
 
 #include "calotype/core/thread_pool.h"
+#include "runtime/base/image_buffer.h"
+#include "runtime/base/parallel.h"
 #include "runtime/compare/kernels/reference.h"
 
 // The plain resize that every schedule is checked against. It shares no code with the kernels.

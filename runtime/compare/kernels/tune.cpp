@@ -5,13 +5,13 @@
 #include <set>
 
 #include "calotype/core/thread_pool.h"
+#include "runtime/base/files/atomic_file.h"
+#include "runtime/base/machine.h"
+#include "runtime/base/stopwatch.h"
+#include "runtime/base/text.h"
 #include "runtime/compare/kernels/tuning.h"
-#include "runtime/core/machine.h"
-#include "runtime/core/stopwatch.h"
-#include "runtime/core/text.h"
-#include "runtime/io/atomic_file.h"
-#include "runtime/measure/ranking.h"
-#include "runtime/ops/resize/plan.h"
+#include "runtime/compare/measure/ranking.h"
+#include "runtime/kernels/resize/prepared.h"
 
 namespace calotype::measure {
 namespace {
@@ -73,7 +73,7 @@ std::vector<Series> all_series() {
       const Series series{Kernel::resize, dtype, static_cast<Filter>(k / 2), false, k % 2 == 1};
       const detail::ResizeShape shape(512, series.halves ? 512 : 384, 256, 256);
       const detail::ResizeSpec spec = detail::spec_for(shape, series.filter, dtype, 1);
-      if (groups.insert(detail::ResizePlan::of(spec).variants().data()).second) {
+      if (groups.insert(detail::PreparedResize::of(spec).variants().data()).second) {
         all.push_back(series);
       }
     }

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "runtime/compare/request.h"
-#include "runtime/dispatch/profile.h"
+#include "runtime/compute/dispatch/profile.h"
 
 // Makes the tuning profile that `auto` follows.
 namespace calotype::measure {

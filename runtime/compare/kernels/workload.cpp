@@ -3,7 +3,7 @@
 #include "calotype/ops/gather.h"
 #include "calotype/tensor/factories.h"
 #include "runtime/compare/kernels/reference.h"
-#include "runtime/dispatch/pick.h"
+#include "runtime/compute/dispatch/pick.h"
 
 namespace calotype::measure {
 namespace {

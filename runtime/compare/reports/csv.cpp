@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "runtime/compare/measure/ranking.h"
 #include "runtime/compare/reports/escaping.h"
 #include "runtime/compare/reports/files.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/compute/dispatch/variants.h"
 
 // A comparison as CSV.
 namespace calotype::reports {

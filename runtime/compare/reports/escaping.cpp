@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 
 namespace calotype::reports {
 namespace {

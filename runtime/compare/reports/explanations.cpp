@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 
 namespace calotype::reports {
 namespace {

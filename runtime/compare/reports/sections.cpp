@@ -6,9 +6,9 @@
 #include <map>
 #include <ranges>
 
+#include "runtime/base/text.h"
+#include "runtime/compare/measure/ranking.h"
 #include "runtime/compare/reports/explanations.h"
-#include "runtime/core/text.h"
-#include "runtime/measure/ranking.h"
 
 namespace calotype::reports {
 namespace {
@@ -58,25 +58,25 @@ std::string gpu_verdict(const Measurement& measurement, const Result& gpu, Data 
   return ratio > 1 ? times(ratio) + " faster" : times(1 / ratio) + " slower";
 }
 
-std::string describe_reigns(const std::vector<Reign>& winners) {
+std::string describe_winners(const std::vector<WinningRange>& winners) {
   if (winners.size() == 1) {
     return fmt::format("The winner never changes: {} wins or ties at every size.",
                        printable(winners[0].candidate.label));
   }
   std::string words = fmt::format("{} leads at first", printable(winners[0].candidate.label));
-  for (const Reign& reign : std::span(winners).subspan(1)) {
+  for (const WinningRange& range : std::span(winners).subspan(1)) {
     words +=
-        fmt::format("; {} from {}", printable(reign.candidate.label), readable_number(reign.from));
+        fmt::format("; {} from {}", printable(range.candidate.label), readable_number(range.from));
   }
   return fmt::format("The winner changes: {}.", words);
 }
 
-std::string describe_reigns_on_device(const std::vector<Reign>& winners) {
-  const auto is_on_cpu = [](const Reign& reign) { return reign.candidate.device.is_cpu(); };
+std::string describe_winners_on_device(const std::vector<WinningRange>& winners) {
+  const auto is_on_cpu = [](const WinningRange& range) { return range.candidate.device.is_cpu(); };
   if (std::ranges::all_of(winners, is_on_cpu)) {
     return "Even with the data on the device, the CPU wins or ties at every size.";
   }
-  return "With the data on the device, t" + describe_reigns(winners).substr(1);
+  return "With the data on the device, t" + describe_winners(winners).substr(1);
 }
 
 /// Empty unless `auto` ran beside others.
@@ -247,13 +247,13 @@ class Writer {
   }
 
   [[nodiscard]] Chapter on_sweep(Measurements sweep) const {
-    const std::vector<Reign> winners = reigns(sweep);
+    const std::vector<WinningRange> winners = winning_ranges(sweep);
     const size_t step = (sweep.size() + most_rows - 1) / most_rows;
     std::vector<Line> lines;
     for (size_t k = 0; k < sweep.size(); ++k) {
       const int64_t size = sweep[k].subject.elements;
       if (k % step == 0 || k + 1 == sweep.size() ||
-          std::ranges::count(winners, size, &Reign::from) > 0) {
+          std::ranges::count(winners, size, &WinningRange::from) > 0) {
         lines.push_back({readable_number(size), &sweep[k]});
       }
     }
@@ -264,10 +264,10 @@ class Writer {
     Chapter chapter{sweep, grids(title, "elements", lines)};
     std::vector<std::string>& notes = chapter.sections[0].notes;
     if (!winners.empty()) {
-      notes.push_back(describe_reigns(winners));
+      notes.push_back(describe_winners(winners));
     }
     if (!winners.empty() && !machine_.gpus.empty()) {
-      notes.push_back(describe_reigns_on_device(reigns(sweep, Data::device)));
+      notes.push_back(describe_winners_on_device(winning_ranges(sweep, Data::device)));
     }
     if (const std::string words = describe_auto(sweep); !words.empty()) {
       notes.push_back(words);

@@ -3,11 +3,11 @@
 #include <bit>
 #include <cmath>
 
+#include "runtime/base/text.h"
+#include "runtime/compare/measure/ranking.h"
 #include "runtime/compare/reports/canvas.h"
 #include "runtime/compare/reports/files.h"
-#include "runtime/core/text.h"
-#include "runtime/dispatch/variants.h"
-#include "runtime/measure/ranking.h"
+#include "runtime/compute/dispatch/variants.h"
 
 // A comparison as plots.
 namespace calotype::reports {
@@ -190,7 +190,7 @@ class Plots {
     canvas_.line(sample(), memory_pen);
     add_key("a copy in memory");
 
-    const std::vector<Reign> winners = reigns(sweep);
+    const std::vector<WinningRange> winners = winning_ranges(sweep);
     for (size_t k = 1; k < winners.size(); ++k) {
       const double at = x(static_cast<double>(winners[k].from));
       canvas_.line({{at, top_}, {at, bottom}}, {"#222", 1, "4 3"});

@@ -2,14 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
-#include <algorithm>
 #include "calotype/core/image.h"
-#include "calotype/io/format.h"
-#include "runtime/core/text.h"
-#include "runtime/io/failures.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/image_buffer.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/archives/tar.h"
 #include "runtime/sources/archives/unpacked_stream.h"
 #include "runtime/sources/archives/zip.h"

@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-
 #include <vector>
-#include "runtime/io/byte_source.h"
+
+#include "runtime/base/files/byte_source.h"
 #include "runtime/sources/archives/member.h"
 
 // A file that holds many images.

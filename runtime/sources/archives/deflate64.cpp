@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
-#include "runtime/core/interruption.h"
-#include "runtime/io/byte_reader.h"
+#include "runtime/base/files/byte_reader.h"
+#include "runtime/base/interruption.h"
 
 // It is RFC 1951's Deflate, with two more distance codes, and 16 extra bits for the last length.
 namespace calotype {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "runtime/io/byte_source.h"
+#include "runtime/base/files/byte_source.h"
 
 // Unpacks Deflate64, which Windows writes into large zips, and which none of our libraries reads.
 namespace calotype {

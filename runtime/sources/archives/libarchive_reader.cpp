@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <new>
 
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 
 namespace calotype {
 

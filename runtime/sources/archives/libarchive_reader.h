@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/io/byte_source.h"
+#include "runtime/base/files/byte_source.h"
 
 namespace calotype {
 

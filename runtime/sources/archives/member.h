@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "calotype/core/function_ref.h"
+#include "runtime/base/function_ref.h"
 
 // What the readers of tar and zip find.
 namespace calotype {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <clocale>
 
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/archives/libarchive_reader.h"
 
 namespace calotype {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/io/byte_source.h"
+#include "runtime/base/files/byte_source.h"
 #include "runtime/sources/archives/member.h"
 
 // Lists a tar, with libarchive.

@@ -9,8 +9,8 @@
 #include <new>
 #include <optional>
 
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/archives/libarchive_reader.h"
 
 namespace calotype {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/io/byte_source.h"
+#include "runtime/base/files/byte_source.h"
 
 // Reads a file that is compressed as a whole.
 namespace calotype {

@@ -9,10 +9,11 @@
 #include <array>
 
 #include "calotype/core/image.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
-#include "runtime/io/byte_reader.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/byte_reader.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/image_buffer.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/archives/deflate64.h"
 #include "runtime/sources/archives/libarchive_reader.h"
 #include "runtime/sources/archives/unpacked_stream.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/io/byte_source.h"
+#include "runtime/base/files/byte_source.h"
 #include "runtime/sources/archives/member.h"
 
 // Reads a zip's directory, and its members in any order. libarchive does not say where a member

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "calotype/core/error.h"
-#include "runtime/io/json.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/json.h"
+#include "runtime/base/files/user_text.h"
 
 namespace calotype {
 namespace {

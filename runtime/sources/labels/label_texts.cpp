@@ -8,9 +8,9 @@
 #include <map>
 #include <set>
 
-#include "runtime/core/option_error.h"
-#include "runtime/core/text.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/option_error.h"
+#include "runtime/base/text.h"
 
 namespace calotype {
 namespace {

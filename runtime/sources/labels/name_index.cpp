@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "calotype/io/format.h"
-#include "runtime/io/hash.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/hash.h"
+#include "runtime/base/files/user_text.h"
 
 namespace calotype {
 namespace {

@@ -5,7 +5,8 @@
 #include <cctype>
 #include <set>
 
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
 #include "runtime/sources/archives/archive.h"
 
 namespace calotype {

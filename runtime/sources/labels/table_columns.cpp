@@ -1,10 +1,9 @@
-#include "runtime/sources/labels/table_columns.h"
-#include "calotype/io/format.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "runtime/base/files/format.h"
+#include "runtime/sources/labels/table_columns.h"
 #include "runtime/sources/labels/table_lines.h"
 
 namespace calotype {

@@ -8,10 +8,10 @@
 #include <numeric>
 #include <set>
 
-#include "calotype/io/format.h"
-#include "runtime/core/option_error.h"
-#include "runtime/core/text.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/option_error.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/labels/json_lines.h"
 #include "runtime/sources/labels/table_rows.h"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "calotype/io/format.h"
-#include "runtime/core/option_error.h"
-#include "runtime/io/failures.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/failures.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/option_error.h"
 
 namespace calotype {
 namespace {

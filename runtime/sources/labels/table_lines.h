@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/core/text.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/labels/table_layout.h"
 #include "runtime/sources/labels/table_rows.h"
 

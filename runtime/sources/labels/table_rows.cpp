@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "calotype/core/error.h"
-#include "calotype/io/format.h"
-#include "runtime/core/interruption.h"
-#include "runtime/core/text.h"
-#include "runtime/io/user_text.h"
+#include "runtime/base/files/format.h"
+#include "runtime/base/files/user_text.h"
+#include "runtime/base/interruption.h"
+#include "runtime/base/text.h"
 #include "runtime/sources/labels/json_lines.h"
 
 namespace calotype {

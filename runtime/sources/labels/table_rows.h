@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "calotype/core/function_ref.h"
+#include "runtime/base/function_ref.h"
 
 // Splits a table's text into cells.
 namespace calotype {

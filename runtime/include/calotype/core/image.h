@@ -2,12 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <type_traits>
 
-#include "calotype/core/api.h"
-
-// Views of 8-bit images, and the limits on their size.
+// Views of 8-bit images, their sizes and their formats.
 namespace calotype {
 
 /// The kernel indexes with 32 bits, and OpenCV's positions are floats with 24.
@@ -40,19 +37,15 @@ struct BasicImageView {
 using ImageView = BasicImageView<const uint8_t>;
 using MutableImageView = BasicImageView<uint8_t>;
 
-/// Memory that holds one image after another, without clearing it in between.
-class CALOTYPE_API ImageBuffer {
- public:
-  /// Earlier views are no longer valid.
-  MutableImageView reshape(int width, int height, int channels);
-  /// The same, for bytes that are no image.
-  uint8_t* reserve(size_t bytes);
-  /// Frees the memory if there is more of it than `bytes`.
-  void trim(size_t bytes);
+struct Size {
+  int64_t width = 0;
+  int64_t height = 0;
 
- private:
-  std::unique_ptr<uint8_t[]> memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it
-  size_t capacity_ = 0;
+  bool operator==(const Size&) const = default;
 };
+
+/// An image file's. HEIF, JPEG XL and JPEG 2000 are recognised only to say that they are not
+/// supported.
+enum class Format { unknown, jpeg, png, gif, webp, tiff, bmp, heif, avif, jpeg_xl, jpeg_2000, pnm };
 
 }  // namespace calotype

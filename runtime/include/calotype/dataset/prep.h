@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -8,12 +9,10 @@
 #include <string>
 #include <vector>
 
-#include <concepts>
 #include "calotype/core/api.h"
+#include "calotype/core/image.h"
 #include "calotype/dataset/recipe.h"
-#include "calotype/dataset/stage_times.h"
 #include "calotype/dispatch/schedule.h"
-#include "calotype/io/format.h"
 #include "calotype/sources/options.h"
 
 // From image files to a dataset on disk.
@@ -88,6 +87,14 @@ struct DecoderCounts {
   size_t progressive_jpeg = 0;
   size_t png = 0;
   size_t library = 0;
+};
+
+/// Seconds, summed over threads.
+struct StageTimes {
+  double reading = 0;
+  double decoding = 0;
+  double resizing = 0;
+  double writing = 0;
 };
 
 struct PrepSummary {

@@ -14,7 +14,7 @@
 // The labelled images that a Loader reads.
 namespace calotype {
 
-class SampleSource;
+class Catalog;
 
 /// A list of images with their labels. It decodes nothing, and copies of it share their memory.
 class CALOTYPE_API Images {
@@ -30,7 +30,7 @@ class CALOTYPE_API Images {
   /// These files, in this order. A label is a position in `classes`, or -1 for none.
   Images(std::span<const std::filesystem::path> files, std::span<const int64_t> labels,
          std::vector<std::string> classes);
-  explicit Images(std::shared_ptr<const SampleSource> source) : source_(std::move(source)) {}
+  explicit Images(std::shared_ptr<const Catalog> catalog) : catalog_(std::move(catalog)) {}
 
   /// The bytes of image files, which are not copied. They must last as long as `owner`, which is
   /// kept.
@@ -38,7 +38,7 @@ class CALOTYPE_API Images {
                         std::span<const int64_t> labels, std::vector<std::string> classes,
                         std::shared_ptr<const void> owner = nullptr);
 
-  /// The rows of arrays that prep() wrote with the type u8.
+  /// The rows of arrays that prep() wrote with the type u8 or u16.
   static Images prepared(std::span<const std::filesystem::path> arrays);
 
   [[nodiscard]] int64_t size() const;
@@ -54,10 +54,10 @@ class CALOTYPE_API Images {
   /// The rest, and then `share` of each class. Both keep the order.
   [[nodiscard]] std::pair<Images, Images> split(double share, uint64_t seed = 0) const;
 
-  [[nodiscard]] const SampleSource& source() const { return *source_; }
+  [[nodiscard]] const Catalog& catalog() const { return *catalog_; }
 
  private:
-  std::shared_ptr<const SampleSource> source_;
+  std::shared_ptr<const Catalog> catalog_;
 };
 
 }  // namespace calotype

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "calotype/dataset/recipe.h"
+#include "calotype/dispatch/schedule.h"
 #include "calotype/loader/images.h"
 #include "calotype/loader/transforms.h"
 #include "calotype/tensor/tensor.h"
@@ -37,9 +38,6 @@ struct LoaderOptions {
   /// Throws for an image that cannot be read. Otherwise it is named once, by warn(), and left out,
   /// until the skips pass both 10 files and 5% of the source, or take a whole class.
   bool strict = false;
-  /// Hands out each sample as soon as it is ready, for a caller with transforms of its own. The
-  /// samples may then differ in size.
-  bool one_by_one = false;
   /// Where the batches go. The copy to a GPU is on the caller's stream.
   Device device = {};
   /// `simd` with an instruction set pins it. Every one gives the same bytes.
@@ -59,8 +57,8 @@ struct LoaderOptions {
   uint32_t draws_branch = 0;
   /// By default alpha is dropped, but a source whose pictures are wholly in their alpha is refused.
   std::optional<Alpha> alpha = std::nullopt;
-  /// 16 keeps the samples of 16-bit files. By default it is 8, unless that leaves them nearly
-  /// black.
+  /// 16 keeps the samples of 16-bit files. By default it is a prepared dataset's own, or else 8,
+  /// unless that leaves the pictures nearly black.
   std::optional<int> depth = std::nullopt;
   /// Takes rgb even from a dataset that prep() made gray unasked.
   bool color_is_chosen = false;
@@ -76,8 +74,6 @@ struct Batch {
   /// For the caller's own random choices: a number for each sample, which like its draws depends
   /// only on the seed, the epoch and its position.
   std::vector<uint64_t> seeds = {};
-  /// With `one_by_one`, false until the batch's last sample. A skipped last sample comes as N = 0.
-  bool is_complete = true;
   /// (N, H, W) i64, if the loader has masks.
   Tensor masks = {};
 };

@@ -8,7 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "calotype/ops/resize.h"
+#include "calotype/core/image.h"
+#include "calotype/ops/filter.h"
+#include "calotype/tensor/dtype.h"
 
 // The steps of a training pipeline. Each has the name, the defaults and the pixels of torchvision's
 // transform on a Pillow image. A Size is {width, height}, where torchvision has (height, width).
@@ -59,6 +61,23 @@ struct RandomCrop {
   PaddingMode padding_mode = PaddingMode::constant;
   Version version = Version::v1;
   /// The label that padding gives a mask.
+  uint8_t mask_fill = 0;
+};
+
+struct Pad {
+  /// Left, top, right and bottom.
+  std::array<int, 4> padding = {};
+  Fill fill = {};
+  PaddingMode padding_mode = PaddingMode::constant;
+  uint8_t mask_fill = 0;
+};
+
+/// Calotype's own: it fits the picture inside the size and pads the rest, as Fit::pad does.
+struct Letterbox {
+  Size size;
+  Filter filter = Filter::linear;
+  /// As in a Recipe, 16-bit samples get these numbers unscaled.
+  Fill pad_value = {};
   uint8_t mask_fill = 0;
 };
 
@@ -148,7 +167,7 @@ struct Transform {
   using Step = std::variant<Resize, CenterCrop, RandomResizedCrop, RandomCrop, RandomHorizontalFlip,
                             RandomVerticalFlip, Grayscale, RandomGrayscale, ColorJitter,
                             RandAugment, TrivialAugmentWide, ToImage, ToTensor, ToDtype, Normalize,
-                            RandomErasing, RandomApply>;
+                            RandomErasing, RandomApply, Pad, Letterbox>;
 
   template <typename One>
     requires(!std::same_as<One, Transform> && std::constructible_from<Step, One>)

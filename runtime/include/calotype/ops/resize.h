@@ -27,13 +27,6 @@ struct ResizeOptions {
 CALOTYPE_API Schedule resize(const ImageView& source, const MutableImageView& output,
                              const ResizeOptions& options = {});
 
-struct Size {
-  int64_t width = 0;
-  int64_t height = 0;
-
-  bool operator==(const Size&) const = default;
-};
-
 /// Resizes uint8 images to gray: (H, W) or (H, W, C) to (height, width), or a batch (N, H, W, C) to
 /// (N, height, width). C is 1, or 3 for RGB.
 CALOTYPE_API Tensor resize(const Tensor& images, Size size, const ResizeOptions& options = {});

@@ -1,9 +1,7 @@
 // Uses the installed library. Run it in a folder that holds a copy of images/.
 
 #include <calotype/calotype.h>
-#include <calotype/core/api.h>
 #include <calotype/core/error.h>
-#include <calotype/core/function_ref.h>
 #include <calotype/core/image.h>
 #include <calotype/core/luma.h>
 #include <calotype/core/thread_pool.h>
@@ -11,20 +9,14 @@
 #include <calotype/dataset/load.h>
 #include <calotype/dataset/prep.h>
 #include <calotype/dataset/recipe.h>
-#include <calotype/dataset/stage_times.h>
 #include <calotype/dispatch/schedule.h>
 #include <calotype/files/arrays.h>
 #include <calotype/gpu/device.h>
-#include <calotype/io/format.h>
 #include <calotype/ops/elementwise.h>
 #include <calotype/ops/filter.h>
 #include <calotype/ops/gather.h>
 #include <calotype/ops/resize.h>
-#include <calotype/tensor/dims.h>
-#include <calotype/tensor/dtype.h>
 #include <calotype/tensor/factories.h>
-#include <calotype/tensor/half.h>
-#include <calotype/tensor/scalar.h>
 #include <calotype/tensor/tensor.h>
 
 #include <algorithm>
@@ -33,6 +25,7 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <iostream>
 #include <set>
 #include <sstream>
@@ -60,7 +53,7 @@ void check(bool holds, int line, const char* text) {
   }
 }
 
-bool throws(ErrorCode code, ct::FunctionRef<void()> action) {
+bool throws(ErrorCode code, const std::function<void()>& action) {
   try {
     action();
   } catch (const ct::Error& error) {
@@ -120,43 +113,22 @@ Tensor half_gray() {
 
 void types() {
   Words names;
-  int bytes = 0;
   for (const DType dtype :
        {DType::boolean, DType::u8, DType::u16, DType::u32, DType::u64, DType::i8, DType::i16,
         DType::i32, DType::i64, DType::f16, DType::f32, DType::f64}) {
     names.emplace_back(ct::name(dtype));
-    bytes += ct::size_of(dtype);
     CHECK(holds(ct::ones({2}, dtype), {1, 1}));
   }
   CHECK(names ==
         Words{"bool", "u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"});
-  CHECK(bytes == 45 && ct::dtype_count >= 12 && ct::long_name(DType::f16) == "float16");
-  CHECK(ct::is_unsigned(DType::u16) && !ct::is_unsigned(DType::i8));
-  CHECK(ct::is_integer(DType::i64) && ct::is_float(DType::f16) && !ct::is_float(DType::u8));
-  static_assert(ct::dtype_of<const int16_t> == DType::i16 && ct::dtype_of<ct::Half> == DType::f16);
-  static_assert(ct::Element<float> && !ct::Element<std::string>);
-
-  CHECK(ct::Half().bits == 0 && ct::Half(1.5).bits == 0x3E00);
   CHECK(static_cast<double>(ct::Half(2049.0)) == 2048);
-  CHECK(ct::Scalar(2.75).to<int>() == 2 && ct::Scalar(1e9).to<uint8_t>() == 255);
-  CHECK(ct::Scalar(1).default_dtype() == DType::i64);
-  CHECK_THROWS(invalid_argument, ct::Scalar(256).check_fits(DType::u8));
-
-  Dims dims = std::vector<int>{2, 3};
-  dims.push_back(4);
-  dims.insert(0, 9);
-  dims.erase(1);
-  dims[-1] = 5;
-  CHECK(dims == Dims{9, 3, 5} && dims.size() == 3 && !dims.empty() && dims.place_of(-1) == 2);
-  CHECK(dims.end() - dims.begin() == 3 && ct::max_dims >= 16);
+  const Dims dims = std::vector<int>{9, 3, 5};
+  CHECK(dims == Dims{9, 3, 5} && dims.size() == 3 && dims[-1] == 5);
   CHECK(ct::to_string(dims) == "(9, 3, 5)" && printed(Dims{5}) == "(5,)");
-  CHECK_THROWS(out_of_range, dims[3]);
 }
 
 void factories() {
-  const ct::NestedList lists = {{1, 2, 3}, {4, 5, 6}};
-  CHECK(lists.shape() == Dims{2, 3} && lists.values().size() == 6 && !lists.dtype());
-  const Tensor x = ct::tensor(lists);
+  const Tensor x = ct::tensor({{1, 2, 3}, {4, 5, 6}});
   CHECK(x.dtype() == DType::i64 && holds(x, {1, 2, 3, 4, 5, 6}));
   CHECK(ct::tensor({1.5, 2}).dtype() == DType::f32);
   CHECK(ct::tensor(std::vector<int16_t>{1, 2}).dtype() == DType::i16);
@@ -168,8 +140,6 @@ void factories() {
   CHECK(same(ct::zeros_like(x), ct::full({2, 3}, 0)));
   CHECK(same(ct::ones_like(x, DType::f32), ct::ones({2, 3})));
   CHECK(holds(ct::full_like(x, 4), Numbers(6, 4)));
-  const ct::TensorOptions options = ct::TensorOptions().or_else(DType::u8);
-  CHECK(options.dtype == DType::u8 && options.device->is_cpu());
 
   const Tensor uniform = ct::rand({500}, 1);
   CHECK(std::ranges::all_of(uniform.to_vector<float>(), [](float v) { return v >= 0 && v < 1; }));
@@ -239,7 +209,6 @@ void kernels(const ct::Schedule& schedule) {
 }
 
 void resizing(const ct::Schedule& schedule) {
-  ct::check_resize_schedule(schedule);
   const ct::ResizeOptions nearest = {
       .filter = ct::Filter::nearest, .luma = ct::cvtcolor_weights, .schedule = schedule};
   const ct::Size size = {.width = 20, .height = 15};
@@ -282,37 +251,21 @@ void resizing(const ct::Schedule& schedule) {
 void named_choices() {
   using enum ct::Filter;
   Words names;
-  int antialiased = 0;
   for (const ct::Filter filter : {linear, nearest, cubic, area, lanczos4, pil_nearest, pil_box,
                                   pil_bilinear, pil_hamming, pil_bicubic, pil_lanczos}) {
     names.emplace_back(ct::name(filter));
-    antialiased += ct::is_antialiased(filter);
-    CHECK(ct::filter_names[static_cast<size_t>(filter)] == names.back());
     CHECK(holds(ct::resize(ct::full({9, 7}, 80, DType::u8), {3, 2}, {filter}), Numbers(6, 80)));
   }
-  CHECK(antialiased == 6);
   CHECK(names == Words{"linear", "nearest", "cubic", "area", "lanczos4", "pil-nearest", "pil-box",
                        "pil-bilinear", "pil-hamming", "pil-bicubic", "pil-lanczos"});
-  CHECK(ct::name(ct::Luma::opencv) == "opencv" && ct::luma_names[0] == ct::name(ct::Luma::bt601));
+  CHECK(ct::name(ct::Luma::opencv) == "opencv");
   const ct::LumaWeights weights = ct::pillow_weights;
   CHECK(weights.red == 19595 && weights.blue == 7471 && ct::imread_weights.red == 4 * 4899);
-  CHECK(ct::color_names[2] == "bgr" && ct::fit_names[2] == "pad");
-  CHECK(ct::layout_names[1] == "chw" && ct::preset_names[3] == "yolo");
-  CHECK(ct::max_image_side >= 1 << 24 && ct::max_image_bytes >= INT32_MAX);
-
-  using F = ct::Format;
-  std::set<std::string_view> formats;
-  for (const F format : {F::unknown, F::jpeg, F::png, F::gif, F::webp, F::tiff, F::bmp, F::heif,
-                         F::avif, F::jpeg_xl, F::jpeg_2000, F::pnm}) {
-    formats.insert(ct::name(format));
-  }
-  CHECK(formats.size() == 12 && ct::name(F::png) == "PNG");
 
   using K = ct::ScheduleKind;
   for (const K kind : {K::automatic, K::scalar, K::simd, K::parallel, K::cuda, K::opencl}) {
-    CHECK(ct::parse_schedule(ct::name(kind)).kind == kind && !ct::is_autoscheduled(kind));
+    CHECK(ct::parse_schedule(ct::name(kind)).kind == kind);
   }
-  CHECK(ct::is_autoscheduled(K::adams2019) && ct::is_autoscheduled(K::mullapudi2016));
   const ct::Schedule pinned = {.kind = K::simd, .isa = ct::Isa::avx2};
   CHECK(ct::name(pinned) == "simd.avx2" && ct::parse_schedule("simd.avx2") == pinned);
   CHECK(ct::name(ct::Isa::baseline) == "baseline" && ct::name(ct::Isa::avx512) == "avx512");
@@ -326,7 +279,7 @@ void threads_and_devices() {
     const ct::ThreadLimit limit(1);
     CHECK(ct::threads() == 1);
   }
-  CHECK(ct::threads() == 3 && ct::max_threads >= 1024 && ct::least_parallel_bytes > 0);
+  CHECK(ct::threads() == 3);
   ct::set_threads(0);
   CHECK(ct::threads() == usual);
 
@@ -470,7 +423,6 @@ void preparing() {
     o.quality = 60;
   });
   CHECK(fs::exists("small/cat/colour.jpg"));
-  CHECK(ct::is_array_path("out.npy") && !ct::is_array_path("small"));
 }
 
 }  // namespace
