@@ -18,6 +18,7 @@ import from_wheel
 import large_dataset
 import millions
 import model_input
+import native
 import peak_memory
 import peers
 import resize_alone
@@ -36,6 +37,7 @@ PARTS = (
     "dataset",
     "python",
     "training",
+    "native",
     "frameworks",
     "containers",
     "millions",
@@ -52,6 +54,7 @@ OTHER_PEERS = {
     "recipes": ["torchvision"],
     "python": ["torchvision"],
     "training": ["torchvision", "DALI", "SPDL", "TurboLoader"],
+    "native": ["torchvision", "timm"],
     "frameworks": ["torchvision", "Lightning", "Accelerate"],
     "containers": ["torchvision", "webdataset", "datasets"],
 }
@@ -125,6 +128,8 @@ def main() -> int:
             report.verdicts += from_python.run(photos, work, cpu["threads"], arguments.rounds)
         if "training" in parts:
             training.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "native" in parts:
+            native.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "frameworks" in parts:
             frameworks.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "containers" in parts:

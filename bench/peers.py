@@ -32,6 +32,7 @@ PEERS = {
     "SPDL": ("spdl.io", "version('spdl')"),
     "TurboLoader": ("turboloader", "version('turboloader')"),
     "webdataset": ("webdataset", "version('webdataset')"),
+    "timm": ("timm", "m.__version__"),
     "Lightning": ("lightning", "m.__version__"),
     "Accelerate": ("accelerate", "m.__version__"),
     "datasets": ("datasets", "m.__version__"),

@@ -35,7 +35,9 @@ add_kernel(blend TYPES u8 CPU simd)
 add_kernel(sharpen TYPES u8 CPU simd)
 add_kernel(mask_bits TYPES u8 CPU simd)
 add_kernel(look_up TYPES u8 CPU simd)
+add_kernel(box_blur TYPES u8 CPU simd)
 add_kernel(warp TYPES u8 METHODS nearest bilinear CPU simd)
+add_kernel(warp GENERATOR bicubic_warp TYPES u8 METHODS bicubic CPU simd)
 
 # The JPEG fast path. Each file has a thread to itself.
 add_kernel(jpeg_blocks TYPES u8 CPU simd)

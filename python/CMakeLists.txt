@@ -17,7 +17,7 @@ execute_process(COMMAND ${CALOTYPE_PYTHON} -m nanobind --cmake_dir
 find_package(nanobind 3 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp images.cpp kernels.cpp
-  loading.cpp module.cpp sharing.cpp tensor.cpp transforms.cpp)
+  loading.cpp module.cpp plans.cpp samples.cpp sharing.cpp tensor.cpp transforms.cpp)
 list(TRANSFORM sources PREPEND bindings/)
 if(CALOTYPE_WHEEL)
   set(abi STABLE_ABI)
@@ -51,7 +51,7 @@ if(CALOTYPE_WHEEL)
   install_generator_kit(calotype_halide)
 else()
   file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/calotype
-    calotype/*.py* calotype/_reading calotype/_training)
+    calotype/*.py* calotype/_reading calotype/_recording calotype/_training)
   file(MAKE_DIRECTORY ${package}/_examples)
   foreach(file IN LISTS examples)
     cmake_path(GET file FILENAME name)

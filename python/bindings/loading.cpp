@@ -115,26 +115,23 @@ void add_dealing(nb::module_& module) {
   });
 }
 
-/// Waits, and returns the positions, the seeds, the images, the masks, whether the batch is
-/// complete, and what was newly skipped. Images and masks are a tensor each, or lists if their
-/// shapes differ.
-nb::tuple take_samples(Feed& feed) {
-  const Delivery delivery = made_without_gil([&] { return feed.take(); });
+/// The positions, the seeds, the images, the masks, and what was newly skipped. Images and masks
+/// are a tensor each, or lists if their shapes differ.
+nb::tuple parts_of(const Delivery& delivery) {
   std::vector<SampleId> ids;
   nb::list images;
   nb::list masks;
   for (const MadeSample& member : delivery.samples) {
     ids.push_back(member.id);
-    if (!delivery.images) {
+    if (!delivery.images && !member.is_the_callers) {
       images.append(member.image);
       masks.append(member.mask);
     }
   }
-  return nb::make_tuple(tensor_of_numbers(list_of(ids, &SampleId::position)),
-                        list_of(ids, &SampleId::seed),
-                        delivery.images ? nb::cast(*delivery.images) : nb::object(images),
-                        delivery.images ? nb::cast(delivery.masks) : nb::object(masks),
-                        delivery.is_complete, delivery.newly_skipped);
+  return nb::make_tuple(
+      tensor_of_numbers(list_of(ids, &SampleId::position)), list_of(ids, &SampleId::seed),
+      delivery.images ? nb::cast(*delivery.images) : nb::object(images),
+      delivery.images ? nb::cast(delivery.masks) : nb::object(masks), delivery.newly_skipped);
 }
 
 int threads_here() {
@@ -182,6 +179,7 @@ void add_loading(nb::module_& module) {
              });
              return nb::make_tuple(sample.image, sample.seed, sample.draws);
            })
+      .def("loads", &LoaderSetup::loads)
       .def("check_skips",
            [](const LoaderSetup& setup, int64_t files, int64_t example) {
              setup.skips.check_count(files, printable(setup.images.path(example).native()));
@@ -189,16 +187,20 @@ void add_loading(nb::module_& module) {
       .def("stats", stats_of);
   add_dealing(module);
   nb::class_<Feed>(module, "Feed")
-      .def("__init__",
-           [](Feed* self, const std::shared_ptr<LoaderSetup>& setup, bool one_by_one) {
-             new (self) Feed(setup, setup->stats.threads = threads_here(), one_by_one);
-           })
+      .def("__init__", [](Feed* self, const std::shared_ptr<LoaderSetup>& setup,
+                          int threads) { new (self) Feed(setup, setup->stats.threads = threads); })
       .def("is_usable", &Feed::is_usable)
       .def("start", &Feed::start)
       .def("wind_down", &Feed::wind_down)
       .def("has_room", &Feed::has_room)
       .def("add", &Feed::add)
-      .def("take", take_samples);
+      .def("take",
+           [](Feed& feed) { return parts_of(made_without_gil([&] { return feed.take(); })); })
+      .def("expect", &Feed::expect)
+      .def("settle", [](Feed& feed, const std::vector<size_t>& doubted) {
+        return parts_of(made_without_gil([&] { return feed.settle(doubted); }));
+      });
+  module.def("threads_of_rank", threads_here);
   module.def("check_defaults", [](const Images& images, const nb::dict& given) {
     run_without_gil([&, options = loader_options_from(given)] { check_defaults(images, options); });
   });

@@ -98,6 +98,8 @@ NB_MODULE(_core, module) {
   add_factories(module);
   add_kernels(module);
   add_datasets(module);
+  add_plans(module);
+  add_samples(module);
   add_transforms(module);
   add_images(module);
   add_loading(module);

@@ -1,4 +1,4 @@
-// Plans and transforms, for pictures that Python hands over one at a time.
+// Lists of transforms, for pictures that Python hands over one at a time.
 
 #include "runtime/execute/transforms/transforms.h"
 
@@ -7,81 +7,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "calotype/tensor/factories.h"
-#include "python/bindings/call.h"
-#include "runtime/base/text.h"
-#include "runtime/execute/executor.h"
-#include "runtime/execute/transforms/colors.h"
-#include "runtime/plan/option_values.h"
+#include "python/bindings/common.h"
+#include "python/bindings/plans.h"
 
 namespace calotype::python {
-namespace {
-
-using Levels = std::array<uint16_t, 3>;
-
-/// A plan, and the picture's size that it is for.
-struct SizedPlan {
-  Size picture;
-  Plan plan;
-};
-
-/// `array` is (H, W, C) bytes.
-Tensor run_plan(const SizedPlan& sized, nb::handle array) {
-  const Tensor pixels = tensor_from(array).contiguous();
-  const Plan& plan = sized.plan;
-  if (pixels.dtype() != DType::u8 ||
-      pixels.shape() != Dims{sized.picture.height, sized.picture.width, plan.source_channels()}) {
-    detail::refuse("the plan is not for a picture of the shape " + to_string(pixels.shape()));
-  }
-  return made_without_gil([&] {
-    const Tensor made = empty(plan.shape(), plan.format().normaliser.dtype());
-    Workspace workspace({ScheduleKind::simd});
-    execute(plan, Pixels::of(pixels), workspace, made);
-    return made;
-  });
-}
-
-Size checked_picture(int height, int width, int channels) {
-  if (std::min(width, height) < 1 || (channels != 1 && channels != 3)) {
-    detail::refuse("transforms take a gray or RGB picture, not the shape " +
-                   to_string(Dims{height, width, channels}));
-  }
-  return {width, height};
-}
-
-void add_plan(const nb::module_& module) {
-  nb::class_<SizedPlan>(module, "Plan")
-      .def("__init__",
-           [](SizedPlan* self, int height, int width, int channels) {
-             const Size size = checked_picture(height, width, channels);
-             new (self) SizedPlan{size, Plan(size, channels)};
-           })
-      .def("copy", [](const SizedPlan& self) { return self; })
-      .def("size",
-           [](const SizedPlan& self) { return std::pair(self.plan.width(), self.plan.height()); })
-      .def("crop", [](SizedPlan& self, int left, int top, int width, int height,
-                      const Levels& fill) { self.plan.crop({{left, top, width, height}, {fill}}); })
-      .def("resize",
-           [](SizedPlan& self, int width, int height, std::string_view filter) {
-             self.plan.resize({width, height}, parse_filter(filter));
-           })
-      .def("mirror", [](SizedPlan& self) { self.plan.mirror(); })
-      .def("turn_upside_down", [](SizedPlan& self) { self.plan.turn_upside_down(); })
-      .def("warp", [](SizedPlan& self, const std::array<double, 6>& matrix, bool bilinear,
-                      const Levels& fill) { self.plan.warp({matrix, bilinear, {fill}}); })
-      .def("make_gray",
-           [](SizedPlan& self, bool keeps_channels) {
-             self.plan.make_gray(keeps_channels ? self.plan.channels() : 1);
-           })
-      .def("change_color",
-           [](SizedPlan& self, std::string_view name, double amount) {
-             const size_t change = position_of(name, color_change_names, "change of colour");
-             change_color(self.plan, static_cast<ColorChange>(change), amount);
-           })
-      .def("run", run_plan);
-}
-
-}  // namespace
 
 Json json_from(nb::handle value) {
   if (value.is_none()) {
@@ -112,7 +41,6 @@ Json json_from(nb::handle value) {
 }
 
 void add_transforms(nb::module_& module) {
-  add_plan(module);
   nb::class_<TransformList>(module, "TransformList")
       .def("__init__",
            [](TransformList* self, nb::handle descriptions, size_t first_step) {

@@ -62,9 +62,11 @@ from calotype.factories import (
 from calotype.images import blob, decode, load, load_batch, resize
 from calotype.loader import Loader
 from calotype.preparing import prep
+from calotype.recording import native
+from calotype.recording import open as open
 from calotype.sources import Images
 
-# Without `bool`, which would hide the built-in one.
+# Without `bool` and `open`, which would hide the built-in ones.
 __all__ = [
     "BadDataError",
     "Batches",
@@ -99,6 +101,7 @@ __all__ = [
     "int64",
     "load",
     "load_batch",
+    "native",
     "ones",
     "ones_like",
     "opencl_available",

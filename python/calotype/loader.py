@@ -13,9 +13,10 @@ from calotype._options import Path, is_path
 from calotype._training import callers, frameworks, opening
 from calotype._training.collating import to_device
 from calotype._training.epochs import Epochs, Share
-from calotype._training.making import Maker, Queue, Samples
+from calotype._training.making import Maker, Samples
 from calotype._training.passes import Pass
 from calotype._training.preview import Preview, viewable
+from calotype._training.queues import Queue
 from calotype._training.sampling import Sampling
 from calotype._training.steps import Steps
 from calotype.dataset import Dataset
@@ -29,9 +30,13 @@ class Loader:
     """Takes the place of `DataLoader(ImageFolder(root, transform), ...)`, with the same pixels.
 
     `source` is a folder, an archive, a Parquet file, an Images, or a Dataset of bytes. `transform`
-    is torchvision's, v1 or v2, or from calotype.transforms. Batches are `(images, targets)`: torch
-    tensors for torchvision's transforms, and NumPy arrays for ours. Each pass is a new epoch. Once
-    torch is imported, a Loader is a DataLoader, which Lightning and Accelerate take as it is.
+    is torchvision's, timm's, your own, or from calotype.transforms. Batches are `(images,
+    targets)`: torch tensors for torchvision's transforms, and NumPy arrays for ours. Each pass is a
+    new epoch. Once torch is imported, a Loader is a DataLoader, which Lightning and Accelerate take
+    as it is.
+
+    Steps that the loader does not know run in `num_workers` forked processes: by default one for
+    each of this rank's CPUs, and with 0 in this process. The batches do not depend on it.
 
     `masks` is a second source. Each image is paired with the mask of its name, and the masks take
     the labels' place, as int64 (N, H, W), with their images' crops, flips and warps.
@@ -45,7 +50,7 @@ class Loader:
     `label_column` are as for Images.
     """
 
-    # What frameworks copy from a DataLoader. Its workers would only get in the threads' way.
+    # What frameworks copy from a DataLoader. Its workers would only get in the way of ours.
     num_workers = timeout = 0
     pin_memory = persistent_workers = False
     prefetch_factor = worker_init_fn = multiprocessing_context = generator = None
@@ -60,6 +65,7 @@ class Loader:
         sampler: Iterable[int] | None = None,
         batch_sampler: Iterable[Iterable[int]] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int | None = None,
         seed: int | None = None,
         drop_last: bool = False,
         rank: int | None = None,
@@ -85,6 +91,8 @@ class Loader:
             raise ValueError(f"on_error is None, 'skip' or 'raise', not {on_error!r}")
         if color not in (None, "rgb", "gray"):
             raise ValueError(f"color is rgb or gray, not {color!r}")
+        if num_workers is not None and (num_workers := operator.index(num_workers)) < 0:
+            raise ValueError(f"num_workers must be 0 or more, not {num_workers}")
         if shuffle and sampler is not None:
             raise ValueError("give shuffle or a sampler, not both")
         sampling = None if sampler is None else Sampling(sampler, False)
@@ -101,14 +109,15 @@ class Loader:
         listing |= {"name_column": name_column, "label_column": label_column}
         opened = opening.open_source(source, masks is not None, listing)
         steps = Steps(opening.transform_for(opened, transform))
-        opening.check_targets_need_not_move(opened, steps)
+        if opening.has_boxes(opened):
+            steps.take_boxes_along()
         if masks is None:
             opened = opening.without_unlabelled(opened, is_path(source) and sampling is None)
         else:
             opened, masks = opening.paired_with_masks(
                 opened, masks, sampling is not None or with_indices, encoding
             )
-            steps.check_tail_moves_no_pixel()
+            steps.take_masks_along()
         reading = getattr(opened, "_options", {})
         options = {
             "batch_size": operator.index(batch_size),
@@ -120,7 +129,7 @@ class Loader:
             "strict": on_error == "raise",
             "skips_any_number": on_error == "skip",
         }
-        self._maker = Maker(opened, masks, steps, options, bool(with_indices))
+        self._maker = Maker(opened, masks, steps, options, bool(with_indices), num_workers)
         _core.check_defaults(opened._whole, options)
         order: dict[str, Any] = {
             "batch_size": options["batch_size"],
@@ -153,8 +162,6 @@ class Loader:
             self.drop_last,
         )
         frameworks.join_torch(self, "DataLoader")
-        if steps.tail:
-            warn(steps.warning())
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _FIXED and name in vars(self):
@@ -228,7 +235,9 @@ class Loader:
             if not (first := list(itertools.islice(requests, len(queue.requests) or 1))):
                 return
             queue.start_with(first)
-            coming = itertools.chain(requests, begun.following())
+            # The user may yet change what a Python step does in the next epoch.
+            following = () if self._maker.steps.tail else begun.following()
+            coming = itertools.chain(requests, following)
             queue.top_up(coming)
             while queue.requests:
                 request = queue.requests[0]
@@ -240,6 +249,8 @@ class Loader:
                 if request.is_last and queue.requests:
                     queue.wind_down()
                     self._head_start, queue = queue, Queue(self._maker)
+                elif not queue.requests:
+                    queue.clear()
                 yield samples
         finally:
             queue.clear()
@@ -306,6 +317,6 @@ class Loader:
         """Whether training has waited for the loader so far, and on what.
 
         `waiting_on` is "reading", "decoding", "transforming" or "python". It is None if the waits
-        took under 5% of the time. The seconds of the first three stages are summed over threads.
+        took under 5% of the time. The seconds of each stage are summed over threads or workers.
         """
         return self._maker.stats()

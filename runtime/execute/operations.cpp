@@ -79,6 +79,23 @@ void warp_in_doubles(const std::array<double, 6>& m, const PixelBytes& fill, con
   }
 }
 
+void warp_by_cubics(const std::array<double, 6>& m, const PixelBytes& fill, Workspace& workspace) {
+  static const Variants kernel = variants_of("warp", "u8", "bicubic");
+  const int width = workspace.picture().width;
+  const int height = workspace.picture().height;
+  perform(Crop{{-2, -2, width + 4, height + 4}, {}, PaddingMode::edge}, workspace);
+  const Pixels from = workspace.dense_bytes();
+  const Pixels to = workspace.next(width, height, from.channels);
+  const bool hits_columns = m[0] == 1 && m[1] == 0 && m[2] == std::floor(m[2]);
+  const bool hits_rows = m[3] == 0 && m[4] == 1 && m[5] == std::floor(m[5]);
+  workspace.run(
+      kernel, Buffer(from.data, {{from.stride * from.height + 3, 1}}).raw(), &width, &height,
+      Buffer(m.data(), {{6, 1}}).raw(), Buffer(fill.data(), {{4, 1}}).raw(), &hits_columns,
+      &hits_rows,
+      Buffer(to.data, {{4, 1}, {(int64_t{width} + 31) / 32 * 32, to.channels}, {height, to.stride}})
+          .raw());
+}
+
 void write_wide_gray(const Pixels& rgb, const Pixels& gray) {
   const uint32_t red = rgb.luma.red;
   const uint32_t blue = rgb.luma.blue;
@@ -184,18 +201,23 @@ void perform(const Warp& warp, Workspace& workspace) {
   static const Variants nearest = variants_of("warp", "u8", "nearest");
   static const Variants bilinear = variants_of("warp", "u8", "bilinear");
   const PixelBytes fill = make_room_for(warp.background, workspace);
+  if (warp.sampling == Sampling::bicubic) {
+    warp_by_cubics(warp.matrix, fill, workspace);
+    return;
+  }
+  const bool is_nearest = warp.sampling == Sampling::nearest;
   // The nearest kernel moves the two bytes of a 16-bit label as two channels.
-  const bool takes_any_type = !warp.bilinear && workspace.picture().channels == 1;
+  const bool takes_any_type = is_nearest && workspace.picture().channels == 1;
   const Pixels from = takes_any_type ? workspace.dense() : workspace.dense_bytes();
   const Pixels to = workspace.next(from.width, from.height, from.channels);
-  if (!warp.bilinear && !fits_fixed_point(warp.matrix, from)) {
+  if (is_nearest && !fits_fixed_point(warp.matrix, from)) {
     warp_in_doubles(warp.matrix, fill, from, to);
     return;
   }
   const int64_t depth = to.pixel_bytes();
   // Each row runs on into the next, which is written after it.
   workspace.run(
-      warp.bilinear ? bilinear : nearest, Buffer(from.data, {{from.stride * from.height, 1}}).raw(),
+      is_nearest ? nearest : bilinear, Buffer(from.data, {{from.stride * from.height, 1}}).raw(),
       &from.width, &from.height, Buffer(warp.matrix.data(), {{6, 1}}).raw(),
       Buffer(fill.data(), {{3, 1}}).raw(),
       Buffer(to.data, {{depth, 1}, {in_whole_blocks(to.width), depth}, {to.height, to.stride}})

@@ -117,7 +117,8 @@ Plan Plan::for_mask() const {
                                                                 ? Filter::nearest
                                                                 : Filter::pil_nearest});
     } else if (const auto* warp = std::get_if<Warp>(&operation)) {
-      mask.operations_.emplace_back(Warp{warp->matrix, false, labelled(warp->background)});
+      mask.operations_.emplace_back(
+          Warp{warp->matrix, Sampling::nearest, labelled(warp->background)});
     } else if (std::holds_alternative<Flips>(operation)) {
       mask.operations_.push_back(operation);
     }

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -50,10 +51,15 @@ struct Flips {
   bool upside_down = false;
 };
 
+enum class Sampling : uint8_t { nearest, bilinear, bicubic };
+
+inline constexpr auto sampling_names =
+    std::to_array<std::string_view>({"nearest", "bilinear", "bicubic"});
+
 struct Warp {
   /// From an output pixel's centre to the source: x's row, then y's.
   std::array<double, 6> matrix;
-  bool bilinear = false;
+  Sampling sampling = Sampling::nearest;
   Background background = {};
 };
 
@@ -88,6 +94,7 @@ class Plan {
   void adjust(Adjustment adjustment) { operations_.emplace_back(std::move(adjustment)); }
   /// Nothing but other touch-ups may follow.
   void touch_up(TouchUp change) { touch_ups_.push_back(std::move(change)); }
+  void write_as(std::shared_ptr<const OutputFormat> format) { format_ = std::move(format); }
 
   [[nodiscard]] int width() const { return width_; }
   [[nodiscard]] int height() const { return height_; }

@@ -4,6 +4,7 @@
 #include "runtime/base/function_ref.h"
 #include "runtime/execute/executor.h"
 #include "runtime/execute/operations.h"
+#include "runtime/execute/transforms/blur.h"
 #include "runtime/execute/transforms/colors.h"
 #include "runtime/execute/transforms/transforms.h"
 #include "tests/support/tensors.h"
@@ -171,7 +172,7 @@ int plain_warp(const Picture& p, const Warp& warp, int x, int y, int c) {
   const auto along = [&](int row) -> double {
     const double* m = &warp.matrix.at(row);
     const auto fixed = [](double value) { return std::floor(value * 65536 + 0.5); };
-    return warp.bilinear
+    return warp.sampling != Sampling::nearest
                ? m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2]
                : (fixed(m[2] + m[0] / 2 + m[1] / 2) + x * fixed(m[0]) + y * fixed(m[1])) / 65536;
   };
@@ -182,11 +183,23 @@ int plain_warp(const Picture& p, const Warp& warp, int x, int y, int c) {
   if (along(0) < 0 || along(0) >= p.width || along(3) < 0 || along(3) >= p.height) {
     return warp.background.color.at(c);
   }
-  if (!warp.bilinear) {
+  if (warp.sampling == Sampling::nearest) {
     return static_cast<int>(at(along(0), along(3)));
   }
   const double u = std::floor(along(0) - 0.5);
   const double v = std::floor(along(3) - 0.5);
+  if (warp.sampling == Sampling::bicubic) {
+    const auto cubic = [](const auto& tap, double share) {
+      const std::array t = {tap(-1), tap(0), tap(1), tap(2)};
+      return t[1] + share * (t[2] - t[0] +
+                             share * (2 * (t[0] - t[1]) + t[2] - t[3] +
+                                      share * (t[1] - t[0] - t[2] + t[3])));
+    };
+    const auto row = [&](int j) {
+      return cubic([&](int i) { return at(u + i, v + j); }, along(0) - 0.5 - u);
+    };
+    return static_cast<int>(std::clamp(cubic(row, along(3) - 0.5 - v), 0.0, 255.0));
+  }
   const auto line = [&](double row) {
     return at(u, row) + (at(u + 1, row) - at(u, row)) * (along(0) - 0.5 - u);
   };
@@ -196,11 +209,60 @@ int plain_warp(const Picture& p, const Warp& warp, int x, int y, int c) {
 TEST(Operations, TheWarpsGiveThePlainBytes) {
   for_many_pictures([](const Picture& p, Workspace& workspace, test::Random& random) {
     const auto any = [&](int most) { return random.between(-97 * most, 97 * most) / 97.0; };
-    const Warp warp{{any(1), any(1), any(20) + p.width / 2.0, any(1), any(1), p.height / 2.0},
-                    random.between(0, 1) == 1,
-                    p.channels == 1 ? Background{{9, 9, 9}} : Background{{1, 2, 3}}};
+    Warp warp{{any(1), any(1), any(20) + p.width / 2.0, any(1), any(1), p.height / 2.0},
+              static_cast<Sampling>(random.between(0, 2)),
+              p.channels == 1 ? Background{{9, 9, 9}} : Background{{1, 2, 3}}};
+    // A shear keeps to the rows, or to the columns.
+    if (const int kept = random.between(0, 2); kept == 1) {
+      std::ranges::copy(std::array{1, 0, 2}, warp.matrix.begin());
+    } else if (kept == 2) {
+      std::ranges::copy(std::array{0, 1, -1}, warp.matrix.begin() + 3);
+    }
     perform(warp, workspace);
     expect_each_byte(workspace, [&](int x, int y, int c) { return plain_warp(p, warp, x, y, c); });
+  });
+}
+
+TEST(Operations, TheBlurGivesThePlainBytes) {
+  // These boxes are a whole number of pixels wide. The Python tests have the others.
+  for (const int reach : {0, 1, 4}) {
+    const auto deviation = static_cast<float>(std::sqrt(reach * (reach + 1)));
+    for_many_pictures([&](const Picture& p, Workspace& workspace, test::Random& /*random*/) {
+      Plan plan({p.width, p.height}, p.channels);
+      blur(plan, deviation);
+      perform(std::get<Adjustment>(plan.operations().front()), workspace);
+      Picture plain = p;
+      for (int pass = 0; pass < 6; ++pass) {
+        const Picture before = plain;
+        for (int at = 0; at < std::ssize(plain.pixels); ++at) {
+          const int pixel = at / p.channels;
+          int sum = 0;
+          for (int k = -reach; k <= reach; ++k) {
+            sum += before.at(std::clamp(pixel % p.width + (pass < 3 ? k : 0), 0, p.width - 1),
+                             std::clamp(pixel / p.width + (pass < 3 ? 0 : k), 0, p.height - 1),
+                             at % p.channels);
+          }
+          plain.pixels[at] = (sum + reach) / (2 * reach + 1);
+        }
+      }
+      expect_each_byte(workspace, [&](int x, int y, int c) { return plain.at(x, y, c); });
+    });
+  }
+}
+
+TEST(Operations, ATableGivesItsEntries) {
+  for_many_pictures([](const Picture& p, Workspace& workspace, test::Random& random) {
+    const int level = random.between(0, 256);
+    const int kept = 0xff << random.between(0, 3);
+    ByteTable table{};
+    for (int byte = 0; byte < 256; ++byte) {
+      table[byte] = (byte < level ? byte : 255 - byte) & kept;
+    }
+    table[p.pixels[0]] += random.between(0, 1);
+    Plan plan({p.width, p.height}, p.channels);
+    look_up(plan, table);
+    perform(std::get<Adjustment>(plan.operations().front()), workspace);
+    expect_each_byte(workspace, [&](int x, int y, int c) { return table[p.at(x, y, c)]; });
   });
 }
 

@@ -1,5 +1,3 @@
-import warnings
-
 import pytest
 from helpers import encode, noise, write
 from loading import AUGMENT
@@ -21,6 +19,4 @@ def with_python_step(transform):
 
 @pytest.fixture(params=["native", "python"])
 def augment(request):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "<lambda> is a slow step")
-        yield AUGMENT if request.param == "native" else with_python_step(AUGMENT)
+    return AUGMENT if request.param == "native" else with_python_step(AUGMENT)

@@ -181,7 +181,6 @@ def test_ranks_stay_in_step_when_a_whole_batch_is_skipped(images, augment):
         list(loader_of(images.subset([0, 2]), augment))
 
 
-@pytest.mark.filterwarnings("ignore:.*slow step")
 @pytest.mark.parametrize("steps", [[T.ToTensor()], [np.asarray]])
 def test_different_sizes_name_the_missing_resize(images, steps):
     with pytest.raises(ValueError, match=r"in/a/00.jpg has the shape.*in/a/03.jpg.*Resize"):
@@ -236,8 +235,8 @@ def threads_fall_back_to(before):
     return not thread_ids() - before
 
 
-def test_no_thread_is_left(images, augment):
-    loader = loader_of(images, augment)
+def test_no_thread_is_left(images):
+    loader = loader_of(images)
     gc.collect()
     before = thread_ids()
 
@@ -375,7 +374,6 @@ def test_a_preview_shows_the_samples_without_their_normalising(augment):
     assert loader.state_dict()["epoch"] == 0
 
 
-@pytest.mark.filterwarnings("ignore:.*slow step")
 def test_stats_name_what_training_waited_for(images):
     def dawdle(image):
         time.sleep(0.02)
@@ -386,7 +384,8 @@ def test_stats_name_what_training_waited_for(images):
     list(loader)
     stats = loader.stats()
     assert (stats["waiting_on"], stats["batches"], stats["samples"]) == ("python", 6, 23)
-    assert 0.46 <= stats["waited_seconds"] <= stats["elapsed_seconds"]
+    assert stats["python_seconds"] >= 0.46
+    assert 0.46 / stats["threads"] / 2 <= stats["waited_seconds"] <= stats["elapsed_seconds"]
     assert min(stats[f"{stage}_seconds"] for stage in ("reading", "decoding", "transforming")) > 0
 
 

@@ -218,7 +218,6 @@ def test_a_state_is_refused_for_other_images_but_not_for_moved_or_mended_ones(im
             loader_of(source, shuffle=True).load_state_dict(state)
 
 
-@pytest.mark.filterwarnings("ignore:.*slow step")
 @pytest.mark.parametrize("steps", [AUGMENT, [T.Resize((9, 9)), ImageOps.invert, T.ToTensor()]])
 @pytest.mark.parametrize("twin_of", [lambda x: pickle.loads(pickle.dumps(x)), copy.deepcopy])
 def test_a_loader_pickles_with_its_epoch(images, steps, twin_of):

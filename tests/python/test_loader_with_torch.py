@@ -44,7 +44,6 @@ class Preset:
         return self.transforms(image)
 
 
-@pytest.mark.filterwarnings("ignore:.*slow step")
 def test_the_default_seed_is_torchs_when_a_pass_begins(images):
     import timm
 
@@ -184,7 +183,7 @@ def test_boxes_that_would_not_move_with_their_image_are_refused(images):
     boxes = tv_tensors.BoundingBoxes([[0, 0, 9, 9]], format="XYXY", canvas_size=(50, 60))
     source = ct.Images(images.paths, targets=[{"boxes": boxes}] * 23)
     with pytest.raises(ValueError, match="boxes or masks would stay"):
-        ct.Loader(source, steps())
+        ct.Loader(source, [steps(), lambda image: image])
     ((_, target), *_), *_ = ct.Loader(source, v2.ToImage(), collate_fn=list)
     assert target["boxes"] is boxes
 

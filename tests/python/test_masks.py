@@ -346,8 +346,9 @@ def test_a_fill_of_floats_is_not_rounded(fill):
 
     for library in (v2,) if isinstance(fill, tuple) else (v1, v2):
         steps = v1.Compose([v1.ToTensor(), library.RandomCrop((34, 44), 2, fill=fill)])
-        with pytest.warns(ct.CalotypeWarning, match="slow step"):
-            image = next(iter(ct.Loader(["images/0.bmp"], steps)))[0][0]
+        loader = ct.Loader(["images/0.bmp"], steps)
+        assert "RandomCrop: Python" in repr(loader)
+        image = next(iter(loader))[0][0]
         assert torch.equal(image, steps(Image.open("images/0.bmp").convert("RGB")))
 
 

@@ -136,11 +136,11 @@ def add_any_step(plan, image, chance):
             return ImageOps.flip(image)
         case 4:
             matrix = [chance.uniform(-1, 1) for _ in range(6)]
-            plan.warp(matrix, True, (9, 9, 9))
+            plan.warp(matrix, "bilinear", (9, 9, 9))
             fill = (9,) * len(image.mode)
             return image.transform(image.size, Image.AFFINE, matrix, Image.BILINEAR, fillcolor=fill)
         case 5:
-            plan.make_gray(True)
+            plan.make_gray(plan.channels())
             return image.convert("L").convert(image.mode)
     plan.change_color("contrast", factor)
     return ImageEnhance.Contrast(image).enhance(factor)

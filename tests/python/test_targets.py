@@ -120,7 +120,6 @@ def test_a_mistake_is_named(make, kind, words):
 
 @pytest.mark.parametrize("steps", [[T.ToImage()], [T.ToImage(), np.asarray]])
 def test_a_collate_fn_gets_samples_of_any_size(steps):
-    warnings.filterwarnings("ignore", ".*slow step")
     pictures = [noise(3 + k % 3, 5, 3, seed=k) for k in range(7)]
     boxes = [np.zeros((k, 4)) for k in range(7)]
     images = ct.Images([encode(each) for each in pictures], targets=boxes)

@@ -287,11 +287,8 @@ def test_other_steps_run_in_python_on_what_they_expect(images):
 
     steps = [v1.Resize((40, 44)), Darker(), v1.Resize(30), OwnCrop(20), v1.ToTensor()]
     steps += [v1.Resize(12), v1.Normalize(MEAN, STD), v1.GaussianBlur(3, 1)]
-    with pytest.warns(ct.CalotypeWarning) as caught:
-        loader = ct.Loader(images, v1.Compose(steps), no_exif=True)
-    (warning,) = caught
-    for words in ("Darker is a slow step", "subclass", "Resize is a slow step", "GaussianBlur"):
-        assert words in str(warning.message)
+    loader = ct.Loader(images, v1.Compose(steps), no_exif=True)
+    assert "OwnCrop: Python, because it is a subclass" in repr(loader)
     native = [line.endswith("native") for line in repr(loader).splitlines()[1:]]
     assert native == [True, False, True, False, True, False, False, False]
     expected = [v1.Compose(steps)(Image.open(path).convert("RGB")) for path in images.paths]
@@ -302,8 +299,7 @@ def test_other_steps_run_in_python_on_what_they_expect(images):
 
 def test_a_random_python_step_repeats_and_leaves_the_global_generator_alone(images):
     steps = v2.Compose([v2.Resize((20, 20)), v2.ToImage(), v2.RandomRotation(90)])
-    with pytest.warns(ct.CalotypeWarning, match="RandomRotation"):
-        first, second = (ct.Loader(images, steps, size) for size in (3, 64))
+    first, second = (ct.Loader(images, steps, size) for size in (3, 64))
     state = torch.get_rng_state()
     epoch = torch.cat([batch for batch, _ in first])
     assert torch.equal(state, torch.get_rng_state())
@@ -311,7 +307,6 @@ def test_a_random_python_step_repeats_and_leaves_the_global_generator_alone(imag
     assert not torch.equal(epoch, torch.cat([batch for batch, _ in first]))
 
 
-@pytest.mark.filterwarnings("ignore:.*slow step")
 def test_the_pipelines_of_pretrained_models(images):
     import timm
     from torchvision.models import ResNet18_Weights

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from calotype import _core
-from calotype._training.pictures import from_pil, is_pil
+from calotype._training.pictures import Pixels, from_pil, is_pil
 
 _REMEDIES = {
     "images": "Add RandomResizedCrop, Resize((height, width)), or Resize and then CenterCrop, or "
@@ -18,12 +18,16 @@ _REMEDIES = {
 }
 
 
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
 def is_torch(value: Any) -> bool:
     """Whether it is a torch tensor, or holds one."""
     if isinstance(value, list | tuple | dict):
         return any(map(is_torch, value.values() if isinstance(value, dict) else value))
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    return is_tensor(value)
 
 
 def _form_of(sample: Any) -> tuple[str, Any]:
@@ -41,13 +45,34 @@ def _form_of(sample: Any) -> tuple[str, Any]:
     return "is an object", None
 
 
-def stack(samples: Sequence[Any], names: Callable[[], list[str]], what: str) -> Any:
+class Stacks:
+    """Arrays that samples are the rows of already."""
+
+    def __init__(self) -> None:
+        self._by_first_row: dict[int, tuple[Sequence[Any], Any]] = {}
+
+    def add(self, rows: Sequence[Any], whole: Any) -> None:
+        self._by_first_row[id(rows[0])] = rows, whole
+
+    def of(self, samples: Sequence[Any]) -> Any:
+        rows, whole = self._by_first_row.get(id(samples[0]), ((), None))
+        return (
+            whole if len(rows) == len(samples) and all(map(operator.is_, rows, samples)) else None
+        )
+
+
+def stack(
+    samples: Sequence[Any], names: Callable[[], list[str]], what: str, stacks: Stacks | None = None
+) -> Any:
     """As torch collates: numbers and arrays are stacked, and containers member by member.
 
     Texts and all other objects come as a list.
     """
     if all(type(sample) is str for sample in samples):
         return list(samples)
+    samples = [sample.array if type(sample) is Pixels else sample for sample in samples]
+    if stacks and (whole := stacks.of(samples)) is not None:
+        return whole
     samples = [from_pil(sample) if is_pil(sample) else sample for sample in samples]
     forms = list(map(_form_of, samples))
     if (odd := next((k for k, form in enumerate(forms) if form != forms[0]), None)) is not None:
@@ -64,9 +89,9 @@ def stack(samples: Sequence[Any], names: Callable[[], list[str]], what: str) -> 
     if forms[0][1] is None:
         return samples
     if isinstance(sample, Mapping):
-        return {key: stack([each[key] for each in samples], names, what) for key in sample}
+        return {key: stack([each[key] for each in samples], names, what, stacks) for key in sample}
     if isinstance(sample, list | tuple):
-        members = [stack(each, names, what) for each in zip(*samples, strict=True)]
+        members = [stack(each, names, what, stacks) for each in zip(*samples, strict=True)]
         return sample._make(members) if hasattr(sample, "_make") else members
     return _stack_tensors(samples) if is_torch(sample) else np.array(samples)
 
@@ -80,11 +105,11 @@ def _stack_tensors(tensors: list[Any]) -> Any:
     return torch.from_numpy(np.array([each.numpy() for each in tensors]))
 
 
-def _each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
+def each_leaf(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
-        return {key: _each_leaf(member, change) for key, member in value.items()}
+        return {key: each_leaf(member, change) for key, member in value.items()}
     if isinstance(value, list | tuple) and value and not isinstance(value[0], str):
-        members = [_each_leaf(member, change) for member in value]
+        members = [each_leaf(member, change) for member in value]
         return getattr(value, "_make", type(value))(members)
     return change(value)
 
@@ -97,7 +122,7 @@ def as_torch(batch: Any) -> Any:
     """With torch tensors in place of its arrays."""
     if _holds_numbers(batch):
         return sys.modules["torch"].from_numpy(batch)
-    return _each_leaf(batch, lambda value: as_torch(value) if _holds_numbers(value) else value)
+    return each_leaf(batch, lambda value: as_torch(value) if _holds_numbers(value) else value)
 
 
 def _named_device(device: Any) -> str:
@@ -125,4 +150,4 @@ def to_device(batch: Any, device: Any) -> Any:
             return (value if value.is_cuda else value.pin_memory()).to(device, non_blocking=True)
         return value.to(device)
 
-    return _each_leaf(batch, moved)
+    return each_leaf(batch, moved)

@@ -17,10 +17,11 @@ from calotype._labelled import as_positions
 from calotype._training import callers
 from calotype._training.collating import as_torch, stack
 from calotype._training.epochs import Epochs, Share
-from calotype._training.making import Queue, Samples
+from calotype._training.generators import Generators
+from calotype._training.making import Samples
 from calotype._training.passes import Pass
+from calotype._training.queues import Queue
 from calotype._training.ranks import place_in_group
-from calotype._training.steps import own_random_numbers, seed_global_generators
 from calotype.errors import BadDataError, printable
 
 
@@ -123,8 +124,10 @@ class Sampler:
 class _Route:
     """One pass through a batch sampler, in which its dataset may look ahead."""
 
-    def __init__(self, begun: Pass, keeps_full: bool, predicts: bool) -> None:
+    def __init__(self, begun: Pass, queue: Queue, keeps_full: bool, predicts: bool) -> None:
         self.begun = begun
+        self.queue = queue
+        """It goes with the route, and ends its workers."""
         self.predicts = predicts
         self.keeps_full = keeps_full
         self._requests = begun.requests()
@@ -193,7 +196,10 @@ class BatchSampler:
         # Accelerate gathers the ranks' batches, which must then be of one size.
         are_gathered = self._share is Share.ALL and (place_in_group() or (0, 1))[1] > 1
         with contextlib.closing(Pass(self.sampler._epochs, self._share)) as begun:
-            route = _Route(begun, self.drop_last or are_gathered, self._share is Share.OWN_ONCE)
+            queue = Queue(self.sampler._epochs.maker)
+            route = _Route(
+                begun, queue, self.drop_last or are_gathered, self._share is Share.OWN_ONCE
+            )
             for request in route:
                 begun.hand_out(request)
                 tickets = list(map(_Ticket, request.positions()))
@@ -210,7 +216,8 @@ class Source:
     def __init__(self, epochs: Epochs) -> None:
         self._epochs = epochs
         self._source = epochs.maker.source
-        self._queue = Queue(epochs.maker)
+        self._queue = Queue(epochs.maker, may_fork=False)
+        """For positions that belong to no pass."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -262,7 +269,7 @@ class Source:
         route, part = first.route, slice(None)
         if count < len(first.request.positions()):
             part = slice(first.slot, first.slot + count)
-        for number in itertools.count(self._queue.requests[-1].number + step, step):
+        for number in itertools.count(route.queue.requests[-1].number + step, step):
             if not (whole := route.peek(number)) or not (positions := whole.positions()[part]):
                 return
             yield self._request(positions, whole.seeds()[part], route.keeps_full, whole)
@@ -291,15 +298,16 @@ class Source:
             request = self._request(numbers, seeds, first.route.keeps_full, first.request)
             step = first.route.step_to(request.number)
         self._epochs.maker.count_time(since_last=step > 0)
+        queue = self._queue if first is None else first.route.queue
         try:
-            self._queue.start_with([request])
+            queue.start_with([request])
             if first is not None and step:
-                self._queue.top_up(self._foreseen(first, len(tickets), step))
-            samples = self._queue.take()
+                queue.top_up(self._foreseen(first, len(tickets), step))
+            samples = queue.take()
             # Nothing tells a dataset that its loop has been left.
-            self._queue.wind_down()
+            queue.wind_down()
         except BaseException:
-            self._queue.clear()
+            queue.clear()
             raise
         if first is not None:
             first.route.begun.count_skips(samples.newly_skipped)
@@ -324,6 +332,6 @@ class Collate:
             return tuple(as_torch(stack(samples, names.copy, "images")))
         if self.own is None:
             return samples.collated()
-        with samples.maker.in_python(), own_random_numbers():
-            seed_global_generators((sum(samples.seeds) + 1) % 2**64)
+        with samples.maker.collating(), (generators := Generators()).borrowed():
+            generators.seed((sum(samples.seeds) + 1) % 2**64)
             return self.own(list(samples))

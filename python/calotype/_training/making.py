@@ -1,26 +1,29 @@
-"""Makes the samples that requests ask for: pictures from the library, and the rest in Python."""
+"""What a loader makes its samples from, and one batch of them."""
 
 import contextlib
 import functools
 import json
 import time
 import zlib
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from calotype import _core
 from calotype._arrays import Array
-from calotype._training.collating import as_torch, is_torch, stack
-from calotype._training.steps import Steps, own_random_numbers
+from calotype._training.collating import Stacks, as_torch, each_leaf, is_torch, stack
+from calotype._training.finishing import Finisher
+from calotype._training.pictures import Pixels
+from calotype._training.steps import Steps
 from calotype.dataset import Dataset
 from calotype.errors import printable
 from calotype.sources import Images, identity_of
 
-_STAGES = ("reading", "decoding", "transforming")
+if TYPE_CHECKING:
+    from calotype._training.python_feed import PythonFeed
+    from calotype._training.slots import Slots
+
+_STAGES = ("reading", "decoding", "transforming", "python")
 _PROBED_PICTURES = 3
 
 
@@ -34,12 +37,15 @@ class Maker:
         steps: Steps,
         options: dict[str, Any],
         with_indices: bool,
+        workers: int | None,
     ) -> None:
         self.source = source
         self.masks = masks
         self.steps = steps
         self.with_indices = with_indices
         self._options = options
+        self._workers = workers
+        self._slots: Slots | None = None
         self.targets = getattr(source, "_own_targets", None)
         self.images = source._images
         self.setup = _core.LoaderSetup(
@@ -50,11 +56,13 @@ class Maker:
         )
         self.loaded = self.setup.loaded()
         """How many images a pass without a sampler has."""
-        self._python_seconds = self._elapsed_seconds = 0.0
+        self._collating_seconds = self._elapsed_seconds = 0.0
+        self._with_python_steps = dict.fromkeys(("waited", *_STAGES), 0.0)
         self._counted_until = time.perf_counter()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Maker, (self.source, self.masks, self.steps, self._options, self.with_indices)
+        given = self.steps, self._options, self.with_indices, self._workers
+        return Maker, (self.source, self.masks, *given)
 
     @functools.cached_property
     def identity(self) -> int:
@@ -91,8 +99,26 @@ class Maker:
         draws = json.loads(text)
         if not self.steps.tail:
             return image.numpy(), draws
-        with own_random_numbers():
-            return self.steps.finish(image.numpy(), seed, draws), draws
+        with (finisher := self._finisher()).in_this_process():
+            return each_leaf(finisher.make_or_raise(index, seed, draws)[0], Pixels.undone), draws
+
+    def _finisher(self) -> Finisher:
+        return Finisher(self.setup, self.images, self.steps, self.targets)
+
+    def python_feed(self, may_fork: bool) -> "PythonFeed":
+        # Most programs need no processes, and their modules take long to import.
+        from calotype._training.python_feed import PythonFeed
+        from calotype._training.slots import Slots
+
+        self._slots = self._slots or Slots()
+        workers = _core.threads_of_rank() if self._workers is None else self._workers
+        return PythonFeed(
+            self.setup, self._finisher(), workers * may_fork, self._slots, self._count
+        )
+
+    def _count(self, seconds: Sequence[float]) -> None:
+        for name, more in zip(self._with_python_steps, seconds, strict=False):
+            self._with_python_steps[name] += more
 
     def count_time(self, since_last: bool = True) -> None:
         """The time between two passes is left out."""
@@ -101,18 +127,20 @@ class Maker:
         self._counted_until = now
 
     @contextlib.contextmanager
-    def in_python(self) -> Iterator[None]:
+    def collating(self) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self._python_seconds += time.perf_counter() - start
+        self._collating_seconds += time.perf_counter() - start
         self.count_time()
 
     def stats(self) -> dict[str, Any]:
-        stats = self.setup.stats()
-        stats |= {"python_seconds": self._python_seconds, "elapsed_seconds": self._elapsed_seconds}
-        on_threads = max(_STAGES, key=lambda stage: stats[f"{stage}_seconds"])
-        cause = "python" if self._python_seconds > stats["waited_seconds"] else on_threads
-        stats["waited_seconds"] += self._python_seconds
+        stats = self.setup.stats() | {"python_seconds": 0, "elapsed_seconds": self._elapsed_seconds}
+        for name, seconds in self._with_python_steps.items():
+            stats[f"{name}_seconds"] += seconds
+        slowest = max(_STAGES, key=lambda stage: stats[f"{stage}_seconds"])
+        cause = "python" if self._collating_seconds > stats["waited_seconds"] else slowest
+        stats["waited_seconds"] += self._collating_seconds
+        stats["python_seconds"] += self._collating_seconds
         share = stats["waited_seconds"] / stats["elapsed_seconds"] if stats["batches"] else 0.0
         return stats | {
             "waited_share": min(share, 1),
@@ -129,7 +157,9 @@ class Samples(Sequence[tuple[Any, ...]]):
     seeds: list[int]
     images: Any
     masks: Any
+    """Or the targets, if the transform has moved them."""
     newly_skipped: list[int]
+    stacks: Stacks | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -139,10 +169,14 @@ class Samples(Sequence[tuple[Any, ...]]):
         if isinstance(k, slice):
             return list(self)[k]
         maker, position, image = self.maker, int(self.positions[k]), self.images[k]
-        if not maker.steps.tail and maker.steps.uses_torch:
+        if maker.steps.tail:
+            image = each_leaf(image, Pixels.undone)
+        elif maker.steps.uses_torch:
             image = maker.steps.as_its_library_gives(image, maker.steps.head)
         if maker.masks is not None:
             target = as_torch(self.masks[k]) if self._are_torchs() else self.masks[k]
+        elif maker.steps.moves_targets:
+            target = each_leaf(self.masks[k], Pixels.undone)
         elif maker.targets is not None:
             target = maker.targets[position]
         else:
@@ -154,7 +188,7 @@ class Samples(Sequence[tuple[Any, ...]]):
 
     def collated(self) -> tuple[Any, ...]:
         maker = self.maker
-        if maker.masks is not None:
+        if maker.masks is not None or maker.steps.moves_targets:
             targets = self.masks
         elif maker.targets is not None:
             targets = maker.targets.of_batch(self.positions)
@@ -165,87 +199,6 @@ class Samples(Sequence[tuple[Any, ...]]):
         for k, part in enumerate(batch):
             if isinstance(part, list):
                 names = functools.partial(maker.names, self.positions)
-                part = stack(part, names, "targets" if k else "images")
+                part = stack(part, names, "targets" if k else "images", self.stacks)
             batch[k] = as_torch(part) if are_torchs else part
         return tuple(batch)
-
-
-def _arrays(tensors: Any, dtype: Any = None) -> Any:
-    if isinstance(tensors, list):
-        return [np.asarray(each.numpy(), dtype) for each in tensors]
-    return tensors.numpy()
-
-
-class Queue:
-    """The batches that threads are making ahead of their use."""
-
-    def __init__(self, maker: Maker) -> None:
-        self._maker = maker
-        self._feed: _core.Feed | None = None
-        self.requests: deque[_core.BatchRequest] = deque()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Queue, (self._maker,)
-
-    def clear(self) -> None:
-        """Ends the threads."""
-        self._feed = None
-        self.requests.clear()
-
-    def start_with(self, requests: Sequence[_core.BatchRequest]) -> None:
-        """Puts these first. What is queued stays if it agrees with them."""
-        is_foreseen = all(
-            (a.positions(), a.seeds(), a.least) == (b.positions(), b.seeds(), b.least)
-            for a, b in zip(self.requests, requests, strict=False)
-        )
-        if self._feed is None or not (is_foreseen and self._feed.is_usable()):
-            self.clear()
-            self._feed = _core.Feed(self._maker.setup, bool(self._maker.steps.tail))
-        for request in requests[len(self.requests) :]:
-            self._add(request)
-        self._feed.start()
-
-    def _add(self, request: _core.BatchRequest) -> None:
-        assert self._feed
-        self._feed.add(request)
-        self.requests.append(request)
-
-    def top_up(self, coming: Iterator[_core.BatchRequest]) -> None:
-        assert self._feed
-        while self._feed.has_room() and (request := next(coming, None)):
-            self._add(request)
-
-    def wind_down(self) -> None:
-        """The threads end once they have made what is queued."""
-        assert self._feed
-        self._feed.wind_down()
-
-    def _next_part(self) -> tuple[Samples, bool]:
-        assert self._feed
-        positions, seeds, images, masks, is_complete, skipped = self._feed.take()
-        masks = [] if self._maker.masks is None else _arrays(masks, np.int64)
-        part = Samples(self._maker, positions.numpy(), seeds, _arrays(images), masks, skipped)
-        return part, is_complete
-
-    def take(self) -> Samples:
-        """The first request's."""
-        samples = self._take_one_by_one() if self._maker.steps.tail else self._next_part()[0]
-        self.requests.popleft()
-        self._maker.count_time()
-        return samples
-
-    def _take_one_by_one(self) -> Samples:
-        """Runs the Python steps on each picture as it arrives, so that few are ever held."""
-        whole = Samples(self._maker, np.empty(0, np.int64), [], [], [], [])
-        positions, is_complete = [], False
-        with own_random_numbers():
-            while not is_complete:
-                part, is_complete = self._next_part()
-                with self._maker.in_python():
-                    whole.images += map(self._maker.steps.finish, part.images, part.seeds)
-                whole.masks += list(part.masks)
-                whole.seeds += part.seeds
-                whole.newly_skipped += part.newly_skipped
-                positions.append(part.positions)
-        whole.positions = np.concatenate(positions)
-        return whole

@@ -6,7 +6,6 @@ from typing import Any
 from calotype._options import is_path, path_text
 from calotype._training import frameworks
 from calotype._training.pairing import Listed, pairs_of
-from calotype._training.steps import Steps
 from calotype.dataset import Dataset
 from calotype.errors import printable, warn
 from calotype.sources import Images
@@ -63,14 +62,10 @@ def _holds_places(target: Any) -> bool:
     return type(target).__module__.startswith("torchvision.tv_tensors")
 
 
-def check_targets_need_not_move(source: Images | Dataset, steps: Steps) -> None:
-    """torchvision's v2 would move boxes and masks with their image."""
+def has_boxes(source: Images | Dataset) -> bool:
+    """Whether its targets hold what torchvision's v2 would move with their image."""
     targets = getattr(source, "_own_targets", None)
-    if targets is not None and len(source) and steps.moves_pixels and _holds_places(targets[0]):
-        raise ValueError(
-            "the transform moves pixels, but the targets' boxes or masks would stay; use masks=, "
-            "or transform each image together with its target in a collate_fn"
-        )
+    return targets is not None and len(source) > 0 and _holds_places(targets[0])
 
 
 def without_unlabelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:

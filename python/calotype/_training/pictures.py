@@ -1,6 +1,7 @@
 """PIL images, for the transforms that run in Python. Nothing else needs Pillow."""
 
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,23 @@ def to_pil(pixels: Array) -> Any:
 def from_pil(image: Any) -> Array:
     """As (H, W, C)."""
     return np.atleast_3d(np.array(image))
+
+
+def pixels_of(image: Any) -> Array:
+    """As from_pil, but not to be changed: a recording picture gives its own."""
+    return image.pixels() if getattr(image, "is_recording", False) else from_pil(image)
+
+
+@dataclass
+class Pixels:
+    """An L or RGB image that a transform returned, on its way into a batch."""
+
+    array: Array
+
+    @staticmethod
+    def if_pil(value: Any) -> Any:
+        return Pixels(pixels_of(value)) if is_pil(value) and value.mode in ("L", "RGB") else value
+
+    @staticmethod
+    def undone(value: Any) -> Any:
+        return to_pil(value.array) if type(value) is Pixels else value

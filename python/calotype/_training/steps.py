@@ -1,18 +1,13 @@
-"""Splits a pipeline into native and Python parts, and runs all but the first part."""
+"""Splits a pipeline into native and Python parts."""
 
-import contextlib
-import functools
-import json
-import random
+import inspect
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from calotype import _core
 from calotype._arrays import Array
+from calotype._members import reachable
 from calotype._training.descriptions import (
     Description,
     NotNative,
@@ -21,7 +16,7 @@ from calotype._training.descriptions import (
     name_of,
     steps_of,
 )
-from calotype._training.pictures import from_pil, is_pil, to_pil
+from calotype._training.pictures import to_pil
 
 _TRAITS = _core.transform_traits()
 
@@ -49,7 +44,7 @@ _MOVE_NO_PIXEL = {
     *("RandomAutocontrast", "RandomEqualize", "RandomInvert", "RandomPosterize", "RandomSolarize"),
     *("RandomPhotometricDistort", "RandomChannelPermutation", "JPEG", "RGB"),
 }
-_FOLLOWS = "it follows a Python step on a tensor"
+_TARGET_NAMES = ("target", "targets", "mask", "masks", "label")
 
 
 @dataclass
@@ -62,9 +57,13 @@ class Part:
     reason: str = ""
     """Why it runs in Python."""
 
-    @property
-    def makes_tensor(self) -> bool:
-        return any(map(_makes_tensor, self.steps))
+    def __post_init__(self) -> None:
+        self.makes_tensor = any(map(_makes_tensor, self.steps))
+
+    def append(self, step: Any, description: Description) -> None:
+        self.steps.append(step)
+        self.descriptions.append(description)
+        self.makes_tensor |= _makes_tensor(step)
 
 
 def _makes_tensor(step: Any) -> bool:
@@ -107,30 +106,23 @@ def _moves_no_pixel(step: Any) -> bool:
     return name_of(step) in _MOVE_NO_PIXEL
 
 
-@contextlib.contextmanager
-def own_random_numbers() -> Iterator[None]:
-    """Puts the global generators back afterwards, so that seeding them disturbs no one."""
-    torch = sys.modules.get("torch")
-    states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+def _is_v2(value: Any) -> bool:
+    v2 = sys.modules.get("torchvision.transforms.v2")
+    return v2 is not None and isinstance(value, v2.Transform)
+
+
+def _takes_target(step: Any) -> bool:
     try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        if torch:
-            torch.set_rng_state(states[2])
-
-
-def seed_global_generators(seed: int) -> None:
-    """Call it within own_random_numbers()."""
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    if torch := sys.modules.get("torch"):
-        torch.default_generator.manual_seed(seed)
+        parameters = list(inspect.signature(getattr(step, "forward", step)).parameters.values())
+    except ValueError:
+        return False
+    if any(each.kind is each.VAR_POSITIONAL for each in parameters[:2]):
+        return True
+    return any(each.default is each.empty or each.name in _TARGET_NAMES for each in parameters[1:2])
 
 
 class Steps:
-    """A pipeline. Its head runs on the loader's threads, and its tail in finish()."""
+    """A pipeline. Its head runs on the loader's threads, or else, with its tail, in a Finisher."""
 
     def __init__(self, transform: Any) -> None:
         self.uses_torch = _is_torchvisions(transform)
@@ -141,17 +133,8 @@ class Steps:
         for step in self.all:
             self._add(step)
         self.head, *self.tail = self.parts
-
-    @functools.cached_property
-    def _lists(self) -> dict[int, _core.TransformList]:
-        return {
-            part.first: _core.TransformList(part.descriptions, part.first)
-            for part in self.tail
-            if not part.reason
-        }
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lists"}
+        self.moves_targets = False
+        """Whether each step gets the image together with its mask or its boxes."""
 
     def _add(self, step: Any) -> None:
         on_tensor = any(part.makes_tensor for part in self.parts)
@@ -161,7 +144,7 @@ class Steps:
             # Only a tensor can go into these, so an earlier Python step must have made one.
             needs_tensor = description["kind"] in _kinds_that(_core.Trait.needs_tensor)
             if (last.reason and on_tensor) or (needs_tensor and self.parts[1:] and not on_tensor):
-                raise NotNative(_FOLLOWS)
+                raise NotNative("it follows a Python step on a tensor")
             if reason := _core.obstacle_for_last([*last.descriptions, description]):
                 raise NotNative(reason)
         except NotNative as obstacle:
@@ -170,36 +153,43 @@ class Steps:
             return
         if last.reason:
             self.parts.append(Part(len(self._remarks), [], []))
-        self.parts[-1].steps.append(step)
-        self.parts[-1].descriptions.append(description)
+        self.parts[-1].append(step, description)
         differs = on_tensor and library_of(step) != "calotype" and _differs_on_tensors(description)
         self._remarks.append("native, with the pixels of a PIL image" if differs else "native")
 
-    @property
-    def moves_pixels(self) -> bool:
-        return not all(map(_moves_no_pixel, self.all))
+    def _move_targets_if_it_can(self) -> bool:
+        """Only torchvision's v2 says how a step gets a mask or a box."""
+        if all(map(_takes_target, self.all)) and any(map(_is_v2, reachable(self.all))):
+            self.parts = [Part(0, [], []), Part(0, self.all, [], "it gets the target too")]
+            self.head, *self.tail = self.parts
+            self._remarks = [f"Python, because {self.tail[0].reason}"] * len(self.all)
+            self.moves_targets = True
+        return self.moves_targets
 
-    def check_tail_moves_no_pixel(self) -> None:
-        """Masks go through the head alone."""
+    def take_boxes_along(self) -> None:
+        """For targets that hold torchvision's boxes or masks."""
+        if not all(map(_moves_no_pixel, self.all)) and not self._move_targets_if_it_can():
+            raise ValueError(
+                "the transform moves pixels, but the targets' boxes or masks would stay; use "
+                "torchvision's v2 transforms, which take an image together with its target"
+            )
+
+    def take_masks_along(self) -> None:
+        """Masks go through the head, unless a later step may move pixels."""
         for part in self.tail:
-            if step := next((step for step in part.steps if not _moves_no_pixel(step)), None):
+            step = next((step for step in part.steps if not _moves_no_pixel(step)), None)
+            if step is not None and not self._move_targets_if_it_can():
+                other = next((each for each in self.all if not _takes_target(each)), step)
                 raise ValueError(
                     f"the masks cannot follow {name_of(step)}, because "
-                    f"{part.reason or 'it follows a Python step'}. These move masks, if they come "
-                    "before any Python step: "
+                    f"{part.reason or 'it follows a Python step'}, and {name_of(other)} is not a "
+                    "v2 transform. Use torchvision's v2 throughout, or before any Python step: "
                     + ", ".join(sorted(_kinds_that(_core.Trait.moves_pixels)))
                 )
 
     def lines(self) -> list[str]:
         """Each step's name, and how it runs."""
         return [f"{name_of(a)}: {b}" for a, b in zip(self.all, self._remarks, strict=True)]
-
-    def warning(self) -> str:
-        slow = [part for part in self.tail if part.reason not in ("", _FOLLOWS)]
-        return "; ".join(
-            f"{name_of(part.steps[0])} is a slow step: it runs in Python, because {part.reason}"
-            for part in slow
-        )
 
     def as_its_library_gives(self, result: Array, part: Part) -> Any:
         """A native part's result, as the next step takes it."""
@@ -211,23 +201,3 @@ class Steps:
         if _tensor_class(part.steps) == "Image":
             return sys.modules["torchvision.tv_tensors"].Image(tensor)
         return tensor
-
-    def finish(self, image: Array, seed: int, draws: list[Any] | None = None) -> Any:
-        """Runs the tail on the head's result. Call it within own_random_numbers()."""
-        seed_global_generators(seed)
-        value = self.as_its_library_gives(image, self.head)
-        for part in self.tail:
-            if not part.reason and is_pil(value) and value.mode in ("L", "RGB"):
-                pixels = from_pil(value)
-                plan, drawn = self._lists[part.first].plan(pixels.shape, seed)
-                value = self.as_its_library_gives(plan.run(pixels).numpy(), part)
-                records = json.loads(drawn)
-            else:
-                for step in part.steps:
-                    value = step(value)
-                records = [{} for _ in part.steps]
-                for k in range(0 if part.reason else len(part.steps)):
-                    self._remarks[part.first + k] = "Python, because it gets no L or RGB image"
-            if draws is not None:
-                draws += records
-        return value

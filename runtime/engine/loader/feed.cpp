@@ -18,8 +18,6 @@ constexpr size_t batches_ahead = 3;
 /// Small batches need more of them in hand, or threads would stand idle.
 constexpr int64_t samples_ahead_per_thread = 4;
 
-constexpr int64_t most_bytes_one_by_one = 256 << 20;
-
 }  // namespace
 
 /// A maker for each thread, and a last one for the caller's.
@@ -58,12 +56,11 @@ struct Feed::Stack {
   }
 };
 
-Feed::Feed(std::shared_ptr<LoaderSetup> setup, int threads, bool one_by_one)
+Feed::Feed(std::shared_ptr<LoaderSetup> setup, int threads)
     : setup_(std::move(setup)),
       threads_(threads),
-      one_by_one_(one_by_one),
       workers_(std::make_shared<Workers>(setup_, threads)),
-      engine_(threads, {one_by_one ? most_bytes_one_by_one : INT64_MAX}) {}
+      engine_(threads) {}
 
 void Feed::check_usable() const {
   if (!is_usable()) {
@@ -82,18 +79,21 @@ void Feed::add(BatchRequest request) {
   for (const SampleId& id : request.samples) {
     stack->samples.push_back({id});
   }
-  const auto make = [stack, workers = workers_, is_alone = one_by_one_](size_t k, int slot) {
+  const auto make = [stack, workers = workers_](size_t k, int slot) {
     const LoaderSetup& setup = *workers->setup;
     MadeSample& sample = stack->samples[k];
     if (setup.loads(sample.id.position)) {
-      workers->makers[slot].make(sample, [&](const Dims& shape) {
-        return is_alone ? setup.buffers->take(shape, setup.transforms.dtype())
-                        : stack->place(k, shape, setup);
-      });
+      workers->makers[slot].make(sample,
+                                 [&](const Dims& shape) { return stack->place(k, shape, setup); });
     }
     return sample.image.nbytes();
   };
   engine_.add(request.samples.size(), make);
+  expect(std::move(request));
+}
+
+void Feed::expect(BatchRequest request) {
+  check_usable();
   queued_samples_ += std::ssize(request.samples);
   requests_.push_back(std::move(request));
 }
@@ -101,7 +101,7 @@ void Feed::add(BatchRequest request) {
 bool Feed::wait(double seconds) {
   check_usable();
   const Stopwatch waiting;
-  const bool is_ready = engine_.wait(next_count(), seconds);
+  const bool is_ready = engine_.wait(requests_.front().samples.size(), seconds);
   setup_->stats.waited += waiting.seconds();
   return is_ready;
 }
@@ -111,31 +111,40 @@ Delivery Feed::take() {
     stop_if_interrupted();
   }
   const ThreadLimit alone(1);
+  const std::shared_ptr<Stack> stack = stacks_.front();
+  engine_.take(stack->samples.size());
+  Delivery delivery = delivery_of(std::move(stack->samples));
+  stacks_.pop_front();
+  stack_up(stack->images, delivery);
+  return delivery;
+}
+
+Delivery Feed::settle(const std::vector<size_t>& doubted) {
+  check_usable();
+  const ThreadLimit alone(1);
+  std::vector<MadeSample> samples;
+  for (const SampleId& id : requests_.front().samples) {
+    if (!setup_->loads(id.position)) {
+      samples.push_back({id});
+    } else if (std::ranges::binary_search(doubted, samples.size())) {
+      samples.push_back(made_now(id));
+    } else {
+      samples.push_back({.id = id, .is_the_callers = true});
+      setup_->is_known_whole[id.position] = true;
+    }
+  }
+  return delivery_of(std::move(samples));
+}
+
+Delivery Feed::delivery_of(std::vector<MadeSample> samples) {
   const BatchRequest& request = requests_.front();
-  Stack& stack = *stacks_.front();
-  engine_.take(next_count());
-  Delivery delivery;
-  Tensor room = stack.images;
-  if (one_by_one_) {
-    room = delivery.samples.emplace_back(std::move(stack.samples[taken_])).image.unsqueeze(0);
-  } else {
-    delivery.samples = std::move(stack.samples);
-  }
-  taken_ += std::ssize(delivery.samples);
-  delivery.is_complete = taken_ == std::ssize(request.samples);
+  Delivery delivery{std::move(samples)};
   keep_the_readable(delivery);
-  if (delivery.is_complete) {
-    add_stand_ins(request, delivery);
-  }
-  stack_up(room, delivery);
-  delivered_ += std::ssize(delivery.samples);
+  add_stand_ins(request, delivery);
   setup_->stats.samples += std::ssize(delivery.samples);
-  if (delivery.is_complete) {
-    setup_->stats.batches += std::exchange(delivered_, 0) > 0 ? 1 : 0;
-    queued_samples_ -= std::exchange(taken_, 0);
-    requests_.pop_front();
-    stacks_.pop_front();
-  }
+  setup_->stats.batches += delivery.samples.empty() ? 0 : 1;
+  queued_samples_ -= std::ssize(request.samples);
+  requests_.pop_front();
   return delivery;
 }
 
@@ -172,13 +181,13 @@ MadeSample Feed::made_now(const SampleId& id) {
 }
 
 void Feed::add_stand_ins(const BatchRequest& request, Delivery& delivery) {
-  const auto is_short = [&] { return delivered_ + std::ssize(delivery.samples) < request.least; };
+  const auto is_short = [&] { return std::ssize(delivery.samples) < request.least; };
   const auto offer = [&](int64_t position) {
     if (!is_short() || setup_->skips.has(position) || !setup_->loads(position)) {
       return;
     }
     // Its draws differ from those that it has in its own batch.
-    const uint64_t seed = branch(request.samples[0].seed, delivered_ + delivery.samples.size());
+    const uint64_t seed = branch(request.samples[0].seed, delivery.samples.size());
     if (MadeSample member = made_now({position, seed}); member.failure) {
       skip(member.failure, position, delivery);
     } else {

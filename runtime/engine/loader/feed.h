@@ -11,13 +11,12 @@
 // The engine's work for a loader: requests for batches go in, and their pictures come out in order.
 namespace calotype {
 
-/// A batch, or a part of one. Skipped images are not in it.
+/// A batch. Skipped images are not in it.
 struct Delivery {
   std::vector<MadeSample> samples = {};
   /// The samples' pictures as one tensor, and their masks as one of i64, if they have one shape.
   std::optional<Tensor> images = std::nullopt;
   Tensor masks = {};
-  bool is_complete = true;
   /// The images that were skipped for the first time.
   std::vector<int64_t> newly_skipped = {};
 };
@@ -25,9 +24,7 @@ struct Delivery {
 /// One thread at a time calls the methods.
 class Feed {
  public:
-  /// `one_by_one` hands out each sample as soon as it is ready, for a caller with transforms of its
-  /// own. Such samples may be whole photos, so few are held.
-  Feed(std::shared_ptr<LoaderSetup> setup, int threads, bool one_by_one = false);
+  Feed(std::shared_ptr<LoaderSetup> setup, int threads);
 
   /// False in a forked child, which has none of the threads.
   [[nodiscard]] bool is_usable() const { return engine_.is_usable(); }
@@ -45,12 +42,19 @@ class Feed {
   bool wait(double seconds);
   Delivery take();
 
+  /// In place of add(), for a caller with transforms of its own, who makes the samples.
+  void expect(BatchRequest request);
+  /// In place of take(), for that caller. It says, in order, which samples failed or had a remark.
+  /// Those are read again here, to be skipped, replaced or warned of as usual.
+  Delivery settle(const std::vector<size_t>& doubted);
+
  private:
   struct Workers;
   struct Stack;
 
   void check_usable() const;
-  [[nodiscard]] size_t next_count() const { return one_by_one_ ? 1 : requests_[0].samples.size(); }
+  /// Ends the first request.
+  Delivery delivery_of(std::vector<MadeSample> samples);
   void keep_the_readable(Delivery& delivery);
   void add_stand_ins(const BatchRequest& request, Delivery& delivery);
   void skip(const std::exception_ptr& failure, int64_t position, Delivery& delivery);
@@ -60,14 +64,10 @@ class Feed {
 
   std::shared_ptr<LoaderSetup> setup_;
   int threads_;
-  bool one_by_one_;
   std::shared_ptr<Workers> workers_;
   std::deque<BatchRequest> requests_;
   std::deque<std::shared_ptr<Stack>> stacks_;
   int64_t queued_samples_ = 0;
-  /// Of the first request's samples.
-  int64_t taken_ = 0;
-  int64_t delivered_ = 0;
   Engine engine_;
 };
 

@@ -56,8 +56,10 @@ struct MadeSample {
   std::exception_ptr failure = nullptr;
   /// The transforms count as resizing.
   StageTimes times = {};
+  /// The feed's caller has made it, and has its picture.
+  bool is_the_callers = false;
 
-  [[nodiscard]] bool was_made() const { return !failure && image.dim() == 3; }
+  [[nodiscard]] bool was_made() const { return is_the_callers || (!failure && image.dim() == 3); }
 };
 
 /// Use one per thread.

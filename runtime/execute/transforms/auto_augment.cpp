@@ -15,14 +15,14 @@ namespace {
 struct AugmentSettings {
   AugmentSettings(const Members& given, const Chain& chain)
       : bins(given.whole("bins")),
-        bilinear(given.get<bool>("bilinear")),
+        sampling(given.get<bool>("bilinear") ? Sampling::bilinear : Sampling::nearest),
         background(given.background(chain.normaliser.samples)),
         is_v1(given.is_v1()) {
     require_that(bins >= 2, "there must be at least 2 magnitude bins");
   }
 
   int bins;
-  bool bilinear;
+  Sampling sampling;
   Background background;
   bool is_v1;
 };
@@ -118,7 +118,7 @@ void add_move(Move move, double magnitude, const AugmentSettings& options, Plan&
     return std::atan(magnitude) * (180 / std::numbers::pi) * radians_per_degree;
   };
   const auto warp = [&](const std::array<double, 6>& matrix) {
-    plan.warp({matrix, options.bilinear, options.background});
+    plan.warp({matrix, options.sampling, options.background});
   };
   const auto shift = [&](double x, double y) {
     plan.crop({{-static_cast<int>(x), -static_cast<int>(y), plan.width(), plan.height()},

@@ -12,7 +12,6 @@ namespace {
 
 using detail::Buffer;
 using Histogram = std::array<int64_t, 256>;
-using ByteTable = std::array<uint8_t, 256>;
 
 Buffer as_bytes(const Pixels& dense) {
   return {dense.data, {{in_whole_blocks(dense.count() * dense.channels), 1}}};
@@ -112,9 +111,19 @@ ByteTable equalized(const Histogram& counts) {
   return table;
 }
 
+void apply_tables(std::array<ByteTable, 3> tables, Workspace& workspace) {
+  static const Variants kernel = variants_of("look_up", "u8", "");
+  const Pixels from = workspace.dense_bytes();
+  const auto as_triples = [&](const uint8_t* data) {
+    return Buffer(data, {{3, 1}, {in_whole_blocks((from.count() * from.channels + 2) / 3), 3}});
+  };
+  workspace.run(kernel, as_triples(from.data).raw(),
+                Buffer(tables.data(), DType::u8, {{256, 1}, {3, 256}}).raw(),
+                as_triples(next_like(from, workspace).data).raw());
+}
+
 /// Gives each channel the table that `table_for` makes of the channel's histogram.
 void remap(ByteTable (*table_for)(const Histogram&), Workspace& workspace) {
-  static const Variants kernel = variants_of("look_up", "u8", "");
   const Pixels from = workspace.dense_bytes();
   // Gray too is counted in three turns, since equal neighbours would wait for each other.
   const int64_t bytes = from.count() * from.channels;
@@ -135,12 +144,7 @@ void remap(ByteTable (*table_for)(const Histogram&), Workspace& workspace) {
   for (int c = 0; c < 3; ++c) {
     tables[c] = c < from.channels ? table_for(counts[c]) : tables[0];
   }
-  const auto as_triples = [&](const uint8_t* data) {
-    return Buffer(data, {{3, 1}, {in_whole_blocks((bytes + 2) / 3), 3}});
-  };
-  workspace.run(kernel, as_triples(from.data).raw(),
-                Buffer(tables.data(), DType::u8, {{256, 1}, {3, 256}}).raw(),
-                as_triples(next_like(from, workspace).data).raw());
+  apply_tables(tables, workspace);
 }
 
 void apply_change(ColorChange change, double amount, Workspace& workspace) {
@@ -223,6 +227,23 @@ TransformStep jitter_step(const Members& given, Chain& /*chain*/) {
 
 void change_color(Plan& plan, ColorChange change, double amount) {
   plan.adjust([change, amount](Workspace& workspace) { apply_change(change, amount, workspace); });
+}
+
+void look_up(Plan& plan, const ByteTable& table) {
+  // The tables of solarize, invert and posterize need no lookups.
+  const uint8_t kept = table.front() | table.back() | table[127] | table[128];
+  int16_t first_inverted = 0;
+  while (first_inverted < 256 && table[first_inverted] == (first_inverted & kept)) {
+    ++first_inverted;
+  }
+  for (int byte = first_inverted; byte < 256; ++byte) {
+    if (table[byte] != (~byte & kept)) {
+      plan.adjust(
+          [table](Workspace& workspace) { apply_tables({table, table, table}, workspace); });
+      return;
+    }
+  }
+  plan.adjust([=](Workspace& workspace) { mask_bits(kept, first_inverted, workspace); });
 }
 
 Family color_transforms() {

@@ -27,4 +27,9 @@ inline constexpr auto color_change_names =
 /// `amount` is a factor, unless the change says otherwise.
 void change_color(Plan& plan, ColorChange change, double amount = 0);
 
+using ByteTable = std::array<uint8_t, 256>;
+
+/// The same table for every channel.
+void look_up(Plan& plan, const ByteTable& table);
+
 }  // namespace calotype

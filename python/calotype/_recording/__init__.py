@@ -1,0 +1,1 @@
+"""ct.open and ct.native. Everything here needs Pillow."""
