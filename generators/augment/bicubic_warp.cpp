@@ -1,6 +1,8 @@
+#include <Halide.h>
+
 #include <array>
 
-#include "generators/support/schedule_kind.h"
+#include "../support/schedule_kind.h"
 
 // Shears, shifts and rotates a picture, as Pillow's Image.transform does with BICUBIC.
 namespace calotype::generators {
@@ -25,8 +27,8 @@ class BicubicWarp : public Generator<BicubicWarp> {
   Input<Buffer<uint8_t, 1>> fill{"fill"};
   /// Whether every place lies on a column's centre, or on a row's, as in a shear or a shift. One
   /// tap that way then gives what four would.
-  Input<bool> hits_columns{"hits_columns"};
-  Input<bool> hits_rows{"hits_rows"};
+  Input<bool> hits_columns{"hits_columns", false};
+  Input<bool> hits_rows{"hits_rows", false};
   /// Lane, x, y. The stride of x is the pixel's bytes, and its extent a multiple of 32.
   Output<Buffer<uint8_t, 3>> output{"output"};
 
@@ -61,6 +63,10 @@ class BicubicWarp : public Generator<BicubicWarp> {
   void schedule() {
     source.dim(0).set_min(0);
     output.dim(0).set_bounds(0, 4).dim(1).set_min(0).dim(2).set_min(0);
+    if (schedule_kind == ScheduleKind::scalar) {
+      places.compute_at(output, x);
+      return;
+    }
     const Var block("block");
     output.split(x, block, x, 32, TailStrategy::RoundUp).vectorize(lane);
     // The places are worked out across the pixels, where whole vectors fit.

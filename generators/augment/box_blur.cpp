@@ -1,5 +1,5 @@
-#include "generators/support/baking.h"
-#include "generators/support/schedule_kind.h"
+#include "../support/baking.h"
+#include "../support/schedule_kind.h"
 
 // One pass of Pillow's box blur. Three passes each way are its Gaussian blur.
 namespace calotype::generators {
@@ -21,8 +21,8 @@ class BoxBlur : public Generator<BoxBlur> {
   /// With more, a box's sum would not fit 16 bits.
   Input<int32_t> radius{"radius", 0, 0, 127};
   /// Of 2^24: for each byte in the box, and for the one beyond each of its ends.
-  Input<uint32_t> weight{"weight"};
-  Input<uint32_t> end_weight{"end_weight"};
+  Input<uint32_t> weight{"weight", 1 << 23};
+  Input<uint32_t> end_weight{"end_weight", 1 << 22};
   Output<Buffer<uint8_t, 1>> output{"output"};
 
   void generate() {
@@ -35,6 +35,9 @@ class BoxBlur : public Generator<BoxBlur> {
   }
 
   void schedule() {
+    if (schedule_kind == ScheduleKind::scalar) {
+      return;
+    }
     const Var lane("lane");
     output.split(x, x, lane, vector.lanes(UInt(8), get_target()), TailStrategy::RoundUp)
         .vectorize(lane);

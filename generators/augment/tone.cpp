@@ -84,34 +84,9 @@ class MaskBits : public Generator<MaskBits> {
   Var x{"x"};
 };
 
-/// Autocontrast and equalize: looks every byte up in its channel's table.
-class LookUp : public Generator<LookUp> {
- public:
-  GeneratorParam<ScheduleKind> schedule_kind{"schedule", ScheduleKind::simd, schedule_names()};
-
-  Input<Buffer<uint8_t, 2>> bytes{"bytes"};  // channel, pixel
-  Input<Buffer<uint8_t, 2>> table{"table"};  // byte, channel
-  Output<Buffer<uint8_t, 2>> output{"output"};
-
-  void generate() { output(c, x) = table(i32(bytes(c, x)), c); }
-
-  void schedule() {
-    // A gray picture goes as three equal tables.
-    bytes.dim(0).set_bounds(0, 3).dim(1).set_stride(3);
-    output.dim(0).set_bounds(0, 3).dim(1).set_stride(3);
-    table.dim(0).set_bounds(0, 256).dim(1).set_bounds(0, 3).set_stride(256);
-    // Without a byte gather, vectors would only add the cost of taking them apart.
-    output.unroll(c).unroll(x, 4, TailStrategy::RoundUp);
-  }
-
- private:
-  Var x{"x"}, c{"c"};
-};
-
 }  // namespace
 }  // namespace calotype::generators
 
 HALIDE_REGISTER_GENERATOR(calotype::generators::Blend, blend)
 HALIDE_REGISTER_GENERATOR(calotype::generators::Sharpen, sharpen)
 HALIDE_REGISTER_GENERATOR(calotype::generators::MaskBits, mask_bits)
-HALIDE_REGISTER_GENERATOR(calotype::generators::LookUp, look_up)

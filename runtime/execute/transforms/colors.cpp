@@ -114,12 +114,12 @@ ByteTable equalized(const Histogram& counts) {
 void apply_tables(std::array<ByteTable, 3> tables, Workspace& workspace) {
   static const Variants kernel = variants_of("look_up", "u8", "");
   const Pixels from = workspace.dense_bytes();
-  const auto as_triples = [&](const uint8_t* data) {
-    return Buffer(data, {{3, 1}, {in_whole_blocks((from.count() * from.channels + 2) / 3), 3}});
+  const auto as_run = [&](const uint8_t* data) {
+    return Buffer(data, {{3 * in_whole_blocks((from.count() * from.channels + 2) / 3), 1}});
   };
-  workspace.run(kernel, as_triples(from.data).raw(),
-                Buffer(tables.data(), DType::u8, {{256, 1}, {3, 256}}).raw(),
-                as_triples(next_like(from, workspace).data).raw());
+  workspace.run(kernel, as_run(from.data).raw(),
+                Buffer(tables.data(), DType::u8, {{sizeof(tables), 1}}).raw(),
+                as_run(next_like(from, workspace).data).raw());
 }
 
 /// Gives each channel the table that `table_for` makes of the channel's histogram.
