@@ -92,6 +92,7 @@ def holds_step(value: Any) -> bool:
     return any(map(is_library_step, reachable(value)))
 
 
+@functools.cache
 def library_methods(kind: type) -> dict[str, FunctionType]:
     found = {name: inspect.getattr_static(kind, name, None) for name in dir(kind)}
     return {

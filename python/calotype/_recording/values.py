@@ -4,6 +4,7 @@ Such steps map each byte of a channel to one value. So running the library's own
 bytes gives a table that is exact, whatever its version rounds where.
 """
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,11 +36,16 @@ def is_librarys(thing: Any) -> bool:
     return str(thing.__module__).startswith(("torchvision.transforms.", "timm.data."))
 
 
+@functools.cache
+def _librarys_name(kind: type) -> str:
+    return kind.__name__ if is_librarys(kind) else ""
+
+
 def count_at(steps: Sequence[Any], first: int) -> int:
     """How many steps from this one on make a tensor and change its values."""
     for k in range(first, len(steps)):
         step, names = steps[k], _FIRST if k == first else _FURTHER
-        if type(step).__name__ not in names or not is_librarys(type(step)):
+        if _librarys_name(type(step)) not in names:
             return k - first
         if getattr(step, "_forward_hooks", None) or getattr(step, "_forward_pre_hooks", None):
             return k - first
@@ -47,7 +53,7 @@ def count_at(steps: Sequence[Any], first: int) -> int:
 
 
 def _settings_of(step: Any) -> Any:
-    if not is_librarys(type(step)):
+    if not _librarys_name(type(step)):
         return step
     own = vars(step)
     numbers = [np.asarray(own[name]) for name in ("mean", "std") if name in own]

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calotype import _core
 from calotype._arrays import Array
 from calotype._training.collating import Stacks, is_tensor
 
@@ -63,6 +64,17 @@ def _typed(memory: Array, form: _Form, shape: tuple[int, ...]) -> Any:
     if form.kind is np.ndarray:
         return memory.view(form.dtype).reshape(shape)
     return sys.modules["torch"].from_numpy(memory).view(form.dtype).view(shape)
+
+
+def _write(array: Any, form: _Form, memory: Array) -> None:
+    # A new worker has no page mapped yet. A read maps sixteen at once, and a write only one.
+    memory[:: 16 * mmap.PAGESIZE].tobytes()
+    is_bytes = len(form.shape) == 3 and form.shape[0] == 3 and str(form.dtype).endswith("uint8")
+    if is_bytes and (pixels := np.asarray(array).transpose(1, 2, 0)).flags.c_contiguous:
+        # As from PILToTensor, whose planes NumPy and torch would gather byte by byte.
+        _core.Plan(*pixels.shape).write(pixels, memory.reshape(form.shape), None, True)
+    else:
+        _typed(memory, form, form.shape)[...] = array
 
 
 class _Packer(pickle.Pickler):
@@ -112,7 +124,7 @@ class Writer:
         memory = self._mapped(slot, end)
         for array, form, offset in zip(packer.arrays, forms, offsets, strict=True):
             start = offset + row * form.nbytes
-            _typed(memory[start : start + form.nbytes], form, form.shape)[...] = array
+            _write(array, form, memory[start : start + form.nbytes])
         return Stored(file.getvalue(), forms, first, rows, row)
 
     @staticmethod
@@ -212,7 +224,9 @@ def _rows_in(
         if form.kind is np.ndarray:
             rows = [whole[k, ...] for k in range(count)]
         else:
-            rows = [row.as_subclass(form.kind) for row in whole.unbind()]
+            rows = list(whole.unbind())
+            if form.kind is not type(whole):
+                rows = [row.as_subclass(form.kind) for row in rows]
         stacks.add(rows, whole)
         columns.append(rows)
     return columns
