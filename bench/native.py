@@ -15,8 +15,9 @@ from training import imagenet_like
 
 import calotype as ct
 
-IMAGES = 1024
-FEWER_IMAGES = {"v2 segmentation": 256, "v2 detection": 256, "DINO": 256, "MoCo v3": 512}
+IMAGES = 1536
+FEWER_IMAGES = {"v2 segmentation": 384, "v2 detection": 256, "DINO": 384}
+FEWER_IMAGES |= {"MoCo v3": 768, "diffusers": 768}
 # With ct.native, and in ct.Loader.
 LEAST_RATIOS = {
     "timm's default": (2.5, 3.5),
@@ -101,11 +102,10 @@ def loaders_of(name: str, paths: list[Path], work: Path, cores: int) -> list[Any
 
 
 def epoch_of(loader: Any) -> tuple[float, float]:
-    """Its seconds, and those for which the caller's thread worked."""
-    start = time.perf_counter(), time.thread_time()
-    for _ in loader:
-        pass
-    return time.perf_counter() - start[0], time.thread_time() - start[1]
+    """Its seconds, and the median CPU time of the caller's thread for a batch."""
+    start = time.perf_counter()
+    times = [time.thread_time() for _ in loader]
+    return time.perf_counter() - start, float(np.median(np.diff(times)))
 
 
 def row_of(
@@ -115,7 +115,7 @@ def row_of(
     # The first round starts the DataLoaders' workers.
     epochs = np.array([[epoch_of(loader) for loader in loaders] for _ in range(1 + rounds)])[1:]
     theirs, *ours = len(paths) / np.median(epochs[..., 0], axis=0)
-    callers_ms = 1000 * statistics.median(epochs[:, 2, 1]) / len(paths)
+    callers_ms = 1000 * statistics.median(epochs[:, 2, 1]) / loaders[2].batch_size
     ways = zip(("ct.native", "ct.Loader"), ours, LEAST_RATIOS.get(name, ()), strict=False)
     for way, rate, least in ways:
         report.at_least(f"{way}, {name}: {least}x", least, {"torchvision": rate / theirs})

@@ -29,6 +29,24 @@ def test_a_kernels_generator_needs_no_flags(file):
     assert [each["verified"] for each in json.loads(printed)["results"]] == [True, True]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "size", "inputs"),
+    [
+        ("box_blur", "4096", "radius=2 step=3"),
+        ("look_up", "1920", ""),
+        ("bicubic_warp", "4x64x9", "width=64 height=9 source=3539 matrix=turn.npy fill=4"),
+    ],
+)
+def test_a_training_kernels_schedules_agree(name, size, inputs):
+    np.save("turn.npy", [0.94, 0.31, -4.2, -0.33, 0.97, 8.1])
+    options = ["--param", "schedule=scalar,simd", "--schedule", "hand", "--size", size]
+    options += [f"--input={each}" for each in inputs.split()]
+    file = ROOT / f"generators/augment/{name}.cpp"
+    printed = calotype("compare", file, *options, "--seconds", "0.1", "--json", "-").stdout
+    assert [each["verified"] for each in json.loads(printed)["results"]] == [True, True]
+
+
 def test_the_example_resize_gives_opencvs_pixels():
     calotype("generate", RESIZE, "--target", "host", "-o", "lib")
     write("caller.c", CALLER)
