@@ -11,6 +11,7 @@ from calotype import _core
 from calotype._labelled import as_seed
 from calotype._options import Path, is_path
 from calotype._training import callers, frameworks, opening
+from calotype._training.boxes import has_places
 from calotype._training.collating import to_device
 from calotype._training.epochs import Epochs, Share
 from calotype._training.making import Maker, Samples
@@ -109,7 +110,7 @@ class Loader:
         listing |= {"name_column": name_column, "label_column": label_column}
         opened = opening.open_source(source, masks is not None, listing)
         steps = Steps(opening.transform_for(opened, transform))
-        if opening.has_boxes(opened):
+        if has_places(getattr(opened, "_own_targets", None), len(opened)):
             steps.take_boxes_along()
         if masks is None:
             opened = opening.without_unlabelled(opened, is_path(source) and sampling is None)

@@ -18,6 +18,7 @@ from calotype._options import PREP_OPTIONS, Path, absolute, is_path, parse
 from calotype._reading.inputs import image_input, is_encoded
 from calotype._reading.source_paths import index_parquet_files, source_paths
 from calotype._reading.targets import Targets, column_names
+from calotype._training.boxes import holds_places, is_v2
 from calotype._training.pictures import to_pil
 from calotype.errors import BadDataError, CalotypeWarning
 
@@ -318,6 +319,10 @@ class Images(Labelled):
         pixels = self._decoder.sample(operator.index(index), 0, {})[0].numpy()
         own = self._own_targets
         label = int(self._labels[index]) if own is None else own[operator.index(index)]
-        if self.transform is not None:
-            return self.transform(to_pil(pixels)), label
+        transform: Any = self.transform
+        if is_v2(transform) and holds_places(label):
+            image, label = transform(to_pil(pixels), label)
+            return image, label
+        if transform is not None:
+            return transform(to_pil(pixels)), label
         return pixels[..., 0] if pixels.shape[2] == 1 else pixels, label

@@ -1,5 +1,6 @@
 """ct.native's copies, against the real torchvision and timm under the same seeds."""
 
+import collections
 import functools
 import io
 import pickle
@@ -325,8 +326,40 @@ def test_masks_follow_any_v2_transform():
     assert_same_samples(ct.Loader(paths, steps, seed=1, masks="masks"), expected_of)
     ((images, moved),) = ct.Loader(paths, steps, masks="masks")
     assert (images.shape, moved.shape, moved.dtype) == ((3, 3, 40, 40), (3, 40, 40), torch.int64)
+    turn = v2.RandomRotation((45, 45), fill={tv_tensors.Mask: -100, "others": 0})
+    assert next(iter(ct.Loader(paths, turn, 1, masks="masks")))[1].min() == -100
+    with pytest.raises(ValueError, match="after ToPureTensor"):
+        ct.Loader(paths, [turn, v2.ToImage(), v2.ToPureTensor(), turn], masks="masks")
     with pytest.raises(ValueError, match="masks cannot follow RandomRotation"):
         ct.Loader(paths, v1.RandomRotation(30), masks="masks")
+
+
+def test_without_workers_a_loader_runs_the_users_own_objects_and_leaves_them_as_they_were():
+    class Counting:
+        calls, jitter = 0, None
+
+        def __call__(self, image):
+            self.calls += self.jitter(image).is_recording
+            return 0
+
+    step = Counting()
+    step.jitter = v1.ColorJitter(hue=0.2)
+    list(ct.Loader(ct.Images(FILES), step, num_workers=0))
+    assert (step.calls, type(step.jitter) is v1.ColorJitter) == (3, True)
+
+
+def test_no_box_stays_behind():
+    flip, boxes = v2.RandomHorizontalFlip(1), recipes.boxes_for((150, 110))
+    expected = flip(pillows(FILES[0]), boxes)[1]["boxes"]
+    assert not torch.equal(expected, boxes["boxes"])
+    targets = [{}] * 20 + [boxes]
+    source = ct.Images(FILES[:1] * 21, flip, targets=targets)
+    ((*_, last),) = ct.Loader(source, collate_fn=list)
+    assert torch.equal(last[1]["boxes"], expected)
+    assert torch.equal(source[20][1]["boxes"], expected)
+    for hidden in (collections.UserList(targets), [types.SimpleNamespace(**boxes)] * 21):
+        with pytest.raises(ValueError, match="boxes or masks"):
+            list(ct.Loader(ct.Images(FILES[:1] * 21, flip, targets=hidden), collate_fn=list))
 
 
 def test_boxes_move_with_their_image():

@@ -306,7 +306,7 @@ def test_a_loader_transforms_sixteen_bit_samples():
     np.testing.assert_array_equal(floats, np.stack([expected] * 3, 1), strict=True)
     with pytest.raises(ValueError, match="depth 8"):
         batch(T.ColorJitter(0.5))
-    with pytest.raises(ValueError, match="depth=16"), pytest.warns(ct.CalotypeWarning):
+    with pytest.raises(ValueError, match="depth=16"):
         batch(lambda image: image)
 
 

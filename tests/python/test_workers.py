@@ -1,5 +1,6 @@
 """A loader's Python steps, in worker processes."""
 
+import functools
 import gc
 import itertools
 import os
@@ -79,6 +80,38 @@ def test_a_steps_own_generators_draw_anew_for_each_sample_and_stay_in_step(image
     draws = np.concatenate([batch["draws"] for _ in range(2) for batch, _ in loader])
     assert (draws[:, 0] == draws[:, 1]).all()
     assert len(set(draws[:, 1:].ravel())) == 46 * 4
+
+
+class Lazy:
+    @functools.cached_property
+    def own(self):
+        return np.random.default_rng(42)
+
+    def __call__(self, _):
+        return self.own.random()
+
+
+class ThroughProperty:
+    own = property(lambda _: MODULES_OWN)
+    __call__ = Lazy.__call__
+
+
+def cached():
+    own = functools.cache(lambda: random.Random(42))
+    return lambda _: own().random()
+
+
+def running():
+    draws = (own.random() for own in [random.Random(42)] for _ in itertools.count())
+    return lambda _: next(draws)
+
+
+@pytest.mark.parametrize("make", [Lazy, ThroughProperty, cached, running])
+def test_a_generator_is_seeded_wherever_and_whenever_it_is_made(images, make):
+    loaders = [ct.Loader(images, make(), 8, num_workers=workers) for workers in (0, 3)]
+    here, in_workers = ([x for _ in range(2) for xs, _ in each for x in xs] for each in loaders)
+    assert here == in_workers
+    assert len(set(here)) == 46
 
 
 def test_the_steps_run_in_workers_on_pictures_that_are_not_decoded_yet(images):

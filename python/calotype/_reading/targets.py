@@ -32,6 +32,7 @@ class Targets:
         self._values = values
         self._rows = rows
         self.files = files
+        self.is_list = isinstance(values, list | tuple)
 
     @staticmethod
     def given(values: Any, images: int) -> "Targets":

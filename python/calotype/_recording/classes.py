@@ -74,6 +74,13 @@ class SwappedFunction:
         self.swap = swaps.get(function.__name__)
         self.call = self.swap or _twin_of(function)
 
+    @staticmethod
+    def of(value: Any) -> Any:
+        """The value itself, unless it is a library's function in which something is swapped."""
+        if isinstance(value, FunctionType) and is_librarys(value) and value.__closure__ is None:
+            return value if (swapped := SwappedFunction(value)).call is value else swapped
+        return value
+
     def __call__(self, *args: Any, **options: Any) -> Any:
         return self.call(*args, **options)
 
@@ -134,7 +141,7 @@ def composes(kind: type) -> dict[str, Callable[..., Any]]:
 
 def blank(kind: type, shown_by: Callable[[Any], str] | None) -> Any:
     """An object of the swapped class, with no attributes yet."""
-    return object.__new__(_swapped_class(kind, shown_by))
+    return object.__new__(swapped_class(kind, shown_by))
 
 
 def original_class(kind: type) -> type:
@@ -145,14 +152,12 @@ def original_class(kind: type) -> type:
 class _Unregistered:
     """Keeps a subclass out of a registry that its base may have."""
 
-    __slots__ = ()
-
     def __init_subclass__(cls) -> None:
         pass
 
 
 @functools.cache
-def _swapped_class(kind: Any, shown_by: Callable[[Any], str] | None) -> Any:
+def swapped_class(kind: Any, shown_by: Callable[[Any], str] | None) -> Any:
     twins = {name: (_twin_of(each), each) for name, each in library_methods(kind).items()}
     members: dict[str, Any] = {
         name: twin for name, (twin, each) in twins.items() if twin is not each

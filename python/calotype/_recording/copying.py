@@ -9,7 +9,7 @@ from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
 from calotype._members import members_of, slots_of
-from calotype._recording.classes import SwappedFunction, blank, holds_step, original_class
+from calotype._recording.classes import SwappedFunction, blank, original_class
 from calotype._recording.ownership import is_plain_object, shared_parts
 from calotype._recording.report import report_on
 from calotype._recording.values import is_librarys
@@ -22,9 +22,8 @@ class _Copier:
 
     def __call__(self, value: Any, is_only_called: bool = False) -> Any:
         """A user's own code may do more with a library's function, such as compare it."""
-        if isinstance(value, FunctionType) and is_librarys(value) and value.__closure__ is None:
-            swapped = SwappedFunction(value)
-            return swapped if is_only_called and swapped.call is not value else value
+        if isinstance(value, FunctionType) and is_librarys(value):
+            return SwappedFunction.of(value) if is_only_called else value
         if id(value) not in self._copies:
             self._copies[id(value)] = self._made_of(value, is_only_called)
         return self._copies[id(value)]
@@ -116,14 +115,6 @@ class NativeFunction:
 
     def __repr__(self) -> str:
         return report_on(self.__wrapped__)
-
-
-def native_steps(steps: list[Any]) -> list[Any]:
-    """For a loader. A step that holds nothing to swap stays the user's own object."""
-    copies = [_Copier(step)(step, True) if holds_step(step) else step for step in steps]
-    # This makes the checks of exactness once, and not in each worker of each pass.
-    report_on(copies)
-    return copies
 
 
 def native_copy(transform: Any) -> Any:

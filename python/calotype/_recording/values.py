@@ -44,8 +44,9 @@ def _librarys_name(kind: type) -> str:
 def count_at(steps: Sequence[Any], first: int) -> int:
     """How many steps from this one on make a tensor and change its values."""
     for k in range(first, len(steps)):
+        kind: type = type(steps[k])
         step, names = steps[k], _FIRST if k == first else _FURTHER
-        if _librarys_name(type(step)) not in names:
+        if _librarys_name(kind) not in names:
             return k - first
         if getattr(step, "_forward_hooks", None) or getattr(step, "_forward_pre_hooks", None):
             return k - first
@@ -53,7 +54,7 @@ def count_at(steps: Sequence[Any], first: int) -> int:
 
 
 def _settings_of(step: Any) -> Any:
-    if not _librarys_name(type(step)):
+    if not is_librarys(type(step)):
         return step
     own = vars(step)
     numbers = [np.asarray(own[name]) for name in ("mean", "std") if name in own]

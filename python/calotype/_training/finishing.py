@@ -7,7 +7,7 @@ import itertools
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from calotype import _core
 from calotype._arrays import Array
 from calotype._reading.targets import Targets
+from calotype._training.boxes import check_all_move, check_canvas
 from calotype._training.collating import each_leaf
 from calotype._training.generators import Generators
 from calotype._training.pictures import Pixels, is_pil, pixels_of, to_pil
@@ -104,69 +105,72 @@ def builtin_like(error: Exception) -> type[Exception]:
     return RuntimeError if kind is StopIteration or "Group" in kind.__name__ else kind
 
 
-def _check_canvas(size: tuple[int, int], boxes: Any) -> None:
-    """Some of torchvision's steps would flip them about the wrong line."""
-    height, width = getattr(boxes, "canvas_size", size[::-1])
-    if (width, height) != size:
-        raise ValueError(
-            f"its boxes are for a picture of {width}x{height}, but it is {size[0]}x{size[1]}. If "
-            "they fit the pixels as stored, pass no_exif=True"
-        )
-
-
-def _in_turn(steps: list[Any]) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
-    """The steps that really run, and a function of their arguments."""
+def _run_in_turn(steps: list[Any], inputs: Sequence[Any]) -> Any:
     if "torchvision" in sys.modules:
-        from calotype._recording.copying import native_steps
         from calotype._recording.values import run_in_turn
 
-        swapped = native_steps(steps)
-        return swapped, lambda inputs: run_in_turn(swapped, inputs)
-
-    def run(inputs: Sequence[Any]) -> Any:
-        (value,) = inputs
-        for step in steps:
-            value = step(value)
-        return value
-
-    return steps, run
+        return run_in_turn(steps, inputs)
+    (value,) = inputs
+    for step in steps:
+        value = step(value)
+    return value
 
 
 class Finisher:
-    """It takes the user's steps as they are now. `targets` are for a transform that moves them."""
+    """For one pass. `targets` are for a transform that moves them."""
 
     def __init__(
         self, setup: _core.LoaderSetup, images: _core.Images, steps: Steps, targets: Targets | None
     ) -> None:
         self._reader, self._images = _core.SampleReader(setup), images
         self._steps, self._targets = steps, targets
-        self._stages: list[tuple[Part, Any, Callable[[Sequence[Any]], Any]]] = []
-        running = []
+        self._stages: list[tuple[Part, _core.TransformList | None]] = []
         # Python steps in a row run together, so that ToTensor and Normalize become one write.
         for is_python, row in itertools.groupby(steps.tail, lambda part: bool(part.reason)):
             first, *others = row
             part = Part(first.first, [step for each in (first, *others) for step in each.steps], [])
             native = None if is_python else _core.TransformList(first.descriptions, first.first)
-            own, run = _in_turn(part.steps)
-            self._stages.append((part, native, run))
-            running += own
+            self._stages.append((part, native))
+        running = [step for part in steps.tail for step in part.steps]
         self._generators = Generators(running)
+        self._swaps: Any = None
+        if "torchvision" in sys.modules:
+            from calotype._recording.in_place import SwapsInPlace
+
+            self._swaps = SwapsInPlace(running)
         if not steps.head.makes_tensor:
             from calotype._recording.files import check_pillow
 
             check_pillow()
 
+    def begin(self) -> None:
+        """Call it in a worker, whose objects are its own."""
+        if self._swaps:
+            self._swaps.make()
+        # With more threads, torch would sum in another order, and in a fork it may hang.
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)
+
     @contextlib.contextmanager
     def in_this_process(self) -> Iterator[None]:
-        """A worker's torch has one thread, and sums in another order with more."""
         with self._generators.borrowed(), contextlib.ExitStack() as undo:
             if torch := sys.modules.get("torch"):
                 undo.callback(torch.set_num_threads, torch.get_num_threads())
-                torch.set_num_threads(1)
+            if self._swaps:
+                undo.callback(self._swaps.undo)
+            self.begin()
             yield
 
     def make(self, position: int, seed: int, draws: list[Any] | None = None) -> Made:
         """Raises Unreadable, or a step's error with the file's name. It seeds the generators."""
+        drawn = len(draws or ())
+        made = self._make_once(position, seed, draws)
+        if self._generators.finds_more():
+            del (draws or [])[drawn:]
+            return self._make_once(position, seed, draws)
+        return made
+
+    def _make_once(self, position: int, seed: int, draws: list[Any] | None) -> Made:
         start, reading = time.perf_counter(), _Reading(self._reader, position, seed)
         try:
             sample = each_leaf(self._transformed(reading, position, seed, draws), Pixels.if_pil)
@@ -201,26 +205,27 @@ class Finisher:
             if draws is not None:
                 draws += [{} for _ in self._steps.all]
             return self._with_target(value, reading.mask, position)
-        for part, native, run in self._stages:
+        for part, native in self._stages:
             if native and is_pil(value) and value.mode in ("L", "RGB"):
                 pixels = pixels_of(value)
                 plan, drawn = native.plan(pixels.shape, seed)
                 value = self._handed_on(plan.run(pixels).numpy(), part)
             else:
-                value, drawn = run([value]), ""
+                value, drawn = _run_in_turn(part.steps, [value]), ""
             if draws is not None:
                 draws += json.loads(drawn) if drawn else [{} for _ in part.steps]
         return value, None if reading.mask is None else reading.mask.astype(np.int64)
 
     def _with_target(self, image: Any, mask: Array | None, position: int) -> tuple[Any, Any]:
-        ((_, _, run),) = self._stages
         if mask is None:
             assert self._targets is not None
             target = copy.deepcopy(self._targets[position])
-            each_leaf(target, functools.partial(_check_canvas, image.size))
+            each_leaf(target, functools.partial(check_canvas, image.size))
+            check_all_move(target)
         else:
-            # torch does little with uint16.
-            labels = mask if mask.dtype == np.uint8 else mask.astype(np.int32)
+            # torch is quickest on bytes, and does little with uint16.
+            is_narrow = mask.dtype == np.uint8 and not self._steps.needs_wide_masks
+            labels = mask if is_narrow else mask.astype(np.int32)
             target = sys.modules["torchvision.tv_tensors"].Mask(labels)
-        image, target = run([image, target])
+        image, target = _run_in_turn(self._steps.all, [image, target])
         return image, target if mask is None else target.numpy().astype(np.int64)

@@ -1,11 +1,12 @@
 """Seeds the random generators that a user's Python code draws from."""
 
 import contextlib
+import gc
 import pickle
 import random
 import sys
 from collections.abc import Iterator, Sequence
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,11 @@ def _members_and_globals(value: Any) -> Iterator[Any]:
     elif isinstance(value, type):
         yield from value.__bases__
         yield from vars(value).values() if _is_users(value.__module__) else ()
-    elif callable(value):
+    elif isinstance(value, property):
+        yield value.fget
+    elif isinstance(value, GeneratorType) or hasattr(type(value), "cache_info"):
+        yield from gc.get_referents(value)
+    else:
         yield type(value)
 
 
@@ -80,13 +85,26 @@ class Generators:
         if torch := sys.modules.get("torch"):
             shared.append(torch.default_generator)
         self._branches = [(each, 0) for each in shared]
+        self._steps, self._samples = steps, 0
+        self._find()
+
+    def _find(self) -> bool:
+        known = {id(each) for each, _ in self._branches}
+        last = max(number for _, number in self._branches)
         # Generators that the user has put in step stay in step.
         numbers: dict[bytes, int] = {}
-        for each in reachable(steps, _members_and_globals):
-            if _is_generator(each) and not any(each is other for other in shared):
+        for each in filter(_is_generator, reachable(self._steps, _members_and_globals)):
+            if id(each) not in known:
                 state = _state_of(each)
                 key = pickle.dumps(state.tolist() if hasattr(state, "tolist") else state)
-                self._branches.append((each, numbers.setdefault(key, len(numbers) + 1)))
+                self._branches.append((each, numbers.setdefault(key, last + len(numbers) + 1)))
+        return bool(numbers)
+
+    def finds_more(self) -> bool:
+        """Call it after each sample: a step may make its generator when it is first used."""
+        self._samples += 1
+        # Looking is slow, so it happens ever more rarely.
+        return self._samples.bit_count() == 1 and self._find()
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[None]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from calotype import _core
 from calotype._arrays import Array
+from calotype._training.boxes import check_none_stays
 from calotype._training.collating import Stacks, as_torch, each_leaf, is_torch, stack
 from calotype._training.finishing import Finisher
 from calotype._training.pictures import Pixels
@@ -46,7 +47,7 @@ class Maker:
         self._options = options
         self._workers = workers
         self._slots: Slots | None = None
-        self.targets = getattr(source, "_own_targets", None)
+        self.targets: Any = getattr(source, "_own_targets", None)
         self.images = source._images
         self.setup = _core.LoaderSetup(
             self.images,
@@ -89,6 +90,11 @@ class Maker:
         pairs = zip(saved["pictures"], self._probes, strict=False)
         are_same = [then == now for then, now in pairs if None not in (then, now)]
         return saved["names"] == self.identity and (any(are_same) or not are_same)
+
+    def checked(self, targets: Any) -> Any:
+        if self.steps.moves_pixels and not self.targets.is_list:
+            check_none_stays(targets)
+        return targets
 
     def names(self, positions: Array) -> list[str]:
         return [printable(self.images.path(each)) for each in positions.tolist()]
@@ -178,7 +184,7 @@ class Samples(Sequence[tuple[Any, ...]]):
         elif maker.steps.moves_targets:
             target = each_leaf(self.masks[k], Pixels.undone)
         elif maker.targets is not None:
-            target = maker.targets[position]
+            target = maker.checked(maker.targets[position])
         else:
             target = int(maker.source.labels[position])
         return (image, target, position) if maker.with_indices else (image, target)
@@ -191,7 +197,7 @@ class Samples(Sequence[tuple[Any, ...]]):
         if maker.masks is not None or maker.steps.moves_targets:
             targets = self.masks
         elif maker.targets is not None:
-            targets = maker.targets.of_batch(self.positions)
+            targets = maker.checked(maker.targets.of_batch(self.positions))
         else:
             targets = maker.source.labels[self.positions]
         batch = [self.images, targets, self.positions][: 3 if maker.with_indices else 2]

@@ -56,18 +56,6 @@ def transform_for(source: Images | Dataset, transform: Any) -> Any:
     )
 
 
-def _holds_places(target: Any) -> bool:
-    if isinstance(target, list | tuple | dict):
-        return any(map(_holds_places, target.values() if isinstance(target, dict) else target))
-    return type(target).__module__.startswith("torchvision.tv_tensors")
-
-
-def has_boxes(source: Images | Dataset) -> bool:
-    """Whether its targets hold what torchvision's v2 would move with their image."""
-    targets = getattr(source, "_own_targets", None)
-    return targets is not None and len(source) > 0 and _holds_places(targets[0])
-
-
 def without_unlabelled(source: Images | Dataset, may_shift_positions: bool) -> Images | Dataset:
     """The library leaves out the images without a class in any case."""
     has_class = source.labels >= 0

@@ -1,7 +1,6 @@
 """Makes the batches of a pipeline that has Python steps, in worker processes or in this one."""
 
 import itertools
-import sys
 import time
 import traceback
 import warnings
@@ -50,8 +49,7 @@ def _attempt(setup: _core.LoaderSetup, finisher: Finisher, sample: SampleId) -> 
 
 def _as_worker(setup: _core.LoaderSetup, finisher: Finisher) -> Work:
     _core.set_threads(1)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
+    finisher.begin()
     # The parent warns of a file, once for all the workers.
     warnings.simplefilter("ignore", CalotypeWarning)
     writer = Writer()

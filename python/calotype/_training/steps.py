@@ -8,6 +8,7 @@ from typing import Any
 from calotype import _core
 from calotype._arrays import Array
 from calotype._members import reachable
+from calotype._training.boxes import is_v2
 from calotype._training.descriptions import (
     Description,
     NotNative,
@@ -106,9 +107,9 @@ def _moves_no_pixel(step: Any) -> bool:
     return name_of(step) in _MOVE_NO_PIXEL
 
 
-def _is_v2(value: Any) -> bool:
-    v2 = sys.modules.get("torchvision.transforms.v2")
-    return v2 is not None and isinstance(value, v2.Transform)
+def _fills_beyond_bytes(step: Any) -> bool:
+    fill = getattr(step, "fill", None) if is_v2(step) else None
+    return any(isinstance(each, int | float) and not 0 <= each <= 255 for each in reachable(fill))
 
 
 def _takes_target(step: Any) -> bool:
@@ -133,6 +134,8 @@ class Steps:
         for step in self.all:
             self._add(step)
         self.head, *self.tail = self.parts
+        self.moves_pixels = not all(map(_moves_no_pixel, self.all))
+        self.needs_wide_masks = False
         self.moves_targets = False
         """Whether each step gets the image together with its mask or its boxes."""
 
@@ -159,7 +162,12 @@ class Steps:
 
     def _move_targets_if_it_can(self) -> bool:
         """Only torchvision's v2 says how a step gets a mask or a box."""
-        if all(map(_takes_target, self.all)) and any(map(_is_v2, reachable(self.all))):
+        if all(map(_takes_target, self.all)) and "torchvision.transforms.v2" in sys.modules:
+            names = list(map(name_of, self.all))
+            later = self.all[names.index("ToPureTensor") :] if "ToPureTensor" in names else []
+            if any(is_v2(step) and not _moves_no_pixel(step) for step in later):
+                raise ValueError("after ToPureTensor, masks and boxes do not move; put it last")
+            self.needs_wide_masks = any(map(_fills_beyond_bytes, reachable(self.all)))
             self.parts = [Part(0, [], []), Part(0, self.all, [], "it gets the target too")]
             self.head, *self.tail = self.parts
             self._remarks = [f"Python, because {self.tail[0].reason}"] * len(self.all)
@@ -168,7 +176,7 @@ class Steps:
 
     def take_boxes_along(self) -> None:
         """For targets that hold torchvision's boxes or masks."""
-        if not all(map(_moves_no_pixel, self.all)) and not self._move_targets_if_it_can():
+        if self.moves_pixels and not self._move_targets_if_it_can():
             raise ValueError(
                 "the transform moves pixels, but the targets' boxes or masks would stay; use "
                 "torchvision's v2 transforms, which take an image together with its target"

@@ -42,9 +42,10 @@ def _serve(tasks: socket.socket, results: Connection, work: Work, parent: int) -
     gc.freeze()
     signal.set_wakeup_fd(-1)
     # The parent answers Ctrl-C and a scheduler's signals, and may want more batches meanwhile.
-    for number in signal.valid_signals():
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
         if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL if number == signal.SIGCHLD else signal.SIG_IGN)
+            signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     while (received := socket.recv_fds(tasks, _MOST_TASK_BYTES, 1))[0]:
         message, (descriptor,), *_ = received

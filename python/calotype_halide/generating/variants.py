@@ -12,7 +12,7 @@ TYPES = ("u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64")
 SHUFFLES = "shuffles=true"
 HELPERS = (
     *("pack", "alpha", "jpeg_blocks", "jpeg_color", "jpeg_small_blocks"),
-    *("recolor", "blend", "sharpen", "mask_bits", "look_up", "warp"),
+    *("recolor", "blend", "sharpen", "mask_bits", "look_up", "box_blur", "warp"),
 )
 
 
