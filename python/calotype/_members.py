@@ -18,6 +18,7 @@ from typing import Any
 
 CONTAINERS = (list, tuple, dict, set, frozenset)
 _MOST_MEMBERS = 10_000
+_MISSING = object()
 
 
 def is_bulk(value: Any) -> bool:
@@ -25,9 +26,29 @@ def is_bulk(value: Any) -> bool:
     return isinstance(value, CONTAINERS) and len(value) > _MOST_MEMBERS
 
 
+def _attribute(value: Any, name: str) -> Any:
+    """Without the object's own __getattr__, which may do anything."""
+    try:
+        return object.__getattribute__(value, name)
+    except AttributeError:
+        return _MISSING
+
+
+def is_proxy(value: Any) -> bool:
+    """Even isinstance() may fail on one."""
+    try:
+        return value.__class__ is not type(value)
+    except Exception:
+        return True
+
+
+def variables_of(value: Any) -> dict[str, Any]:
+    return own if isinstance(own := _attribute(value, "__dict__"), dict) else {}
+
+
 def slots_of(value: Any) -> dict[str, Any]:
     names = copyreg._slotnames(type(value))  # type: ignore[attr-defined]
-    return {name: getattr(value, name) for name in names if hasattr(value, name)}
+    return {name: each for name in names if (each := _attribute(value, name)) is not _MISSING}
 
 
 def members_of(value: Any) -> Iterator[Any]:
@@ -44,15 +65,15 @@ def members_of(value: Any) -> Iterator[Any]:
     elif isinstance(value, functools.partial):
         yield from (value.func, *value.args, *value.keywords.values())
     else:
-        yield from getattr(value, "__dict__", {}).values()
+        yield from variables_of(value).values()
         yield from slots_of(value).values()
 
 
 def reachable(root: Any, members: Callable[[Any], Iterable[Any]] = members_of) -> Iterator[Any]:
-    """Each object once, in an order that is the same in every process."""
+    """Each object but the proxies once, in an order that is the same in every process."""
     waiting, seen = [root], dict[int, Any]()
     while waiting:
-        if id(each := waiting.pop()) not in seen:
+        if id(each := waiting.pop()) not in seen and not is_proxy(each):
             seen[id(each)] = each
             yield each
             waiting += members(each)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -112,6 +113,25 @@ def test_a_generator_is_seeded_wherever_and_whenever_it_is_made(images, make):
     here, in_workers = ([x for _ in range(2) for xs, _ in each for x in xs] for each in loaders)
     assert here == in_workers
     assert len(set(here)) == 46
+
+
+def test_looking_into_a_step_runs_none_of_its_code(images):
+    class Touchy:
+        __slots__ = ("unset",)
+
+        def __getattr__(self, name):
+            raise RuntimeError(name)
+
+    class Holder:
+        def __init__(self):
+            self.touchy, self.dead = Touchy(), weakref.proxy(Lazy())
+
+        def __call__(self, image):
+            return image.height
+
+    for step in (Holder(), ct.native(Holder())):
+        assert next(iter(ct.Loader(images, step, 2)))[0].tolist() == [50, 50]
+    assert repr(step).startswith("Holder")
 
 
 def test_the_steps_run_in_workers_on_pictures_that_are_not_decoded_yet(images):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
-from calotype._members import members_of, slots_of
+from calotype._members import is_proxy, members_of, slots_of, variables_of
 from calotype._recording.classes import SwappedFunction, blank, original_class
 from calotype._recording.ownership import is_plain_object, shared_parts
 from calotype._recording.report import report_on
@@ -22,6 +22,8 @@ class _Copier:
 
     def __call__(self, value: Any, is_only_called: bool = False) -> Any:
         """A user's own code may do more with a library's function, such as compare it."""
+        if is_proxy(value):
+            return value
         if isinstance(value, FunctionType) and is_librarys(value):
             return SwappedFunction.of(value) if is_only_called else value
         if id(value) not in self._copies:
@@ -70,7 +72,7 @@ class _Copier:
     def instance(self, value: Any, shown_by: Callable[[Any], str] | None = None) -> Any:
         twin = self._copies[id(value)] = blank(original_class(type(value)), shown_by)
         is_only_called = is_librarys(type(value))
-        for name, member in getattr(value, "__dict__", {}).items():
+        for name, member in variables_of(value).items():
             vars(twin)[name] = self(member, is_only_called)
         for name, member in slots_of(value).items():
             object.__setattr__(twin, name, self(member, is_only_called))

@@ -18,10 +18,10 @@ from calotype._training.collating import is_tensor
 
 def _is_always_shared(value: Any) -> bool:
     """Other processes may write into these, or two objects would close one file."""
-    is_proxy = any(base.__module__.startswith("multiprocessing.") for base in type(value).__mro__)
+    is_managed = any(base.__module__.startswith("multiprocessing.") for base in type(value).__mro__)
     is_large = is_bulk(value) or is_tensor(value) or isinstance(value, np.ndarray)
     has_finaliser = hasattr(type(value), "__del__")
-    return is_proxy or is_large or has_finaliser or isinstance(value, SwappedFunction)
+    return is_managed or is_large or has_finaliser or isinstance(value, SwappedFunction)
 
 
 def _spread(keys: Iterable[int], onward: Callable[[int], list[int]], stops: set[int]) -> set[int]:
@@ -59,4 +59,4 @@ def is_plain_object(value: Any) -> bool:
     """Whether its attributes are all that there is to it."""
     kind: Any = type(value)
     is_simple = kind.__new__ is object.__new__ and not hasattr(kind, "__del__")
-    return is_simple and (hasattr(value, "__dict__") or hasattr(kind, "__slots__"))
+    return is_simple and (kind.__dictoffset__ != 0 or hasattr(kind, "__slots__"))

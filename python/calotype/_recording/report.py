@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
-from calotype._members import members_of, names_in
+from calotype._members import is_proxy, members_of, names_in
 from calotype._recording.classes import (
     SwappedFunction,
     composes,
@@ -54,7 +54,7 @@ def _how(step: Any) -> str:
 
 def _steps_in(value: Any, seen: set[int]) -> Iterator[Any]:
     for member in () if isinstance(value, SwappedFunction) else members_of(value):
-        if id(member) in seen:
+        if id(member) in seen or is_proxy(member):
             continue
         is_listed = isinstance(value, list | tuple) and callable(member)
         if is_library_step(member) or is_listed or (callable(member) and holds_step(member)):

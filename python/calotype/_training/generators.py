@@ -5,6 +5,7 @@ import gc
 import pickle
 import random
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
@@ -15,6 +16,7 @@ from calotype._members import members_of, names_in, reachable
 
 # Their code draws only from the global generators, or for its own ends.
 _KNOWN = sys.stdlib_module_names | {"calotype", "numpy", "PIL", "timm", "torch", "torchvision"}
+_MOST_SHARE_FOR_LOOKING = 0.005
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
@@ -23,6 +25,8 @@ def _is_users(module: Any) -> bool:
 
 
 def _members_and_globals(value: Any) -> Iterator[Any]:
+    if type(value) in (str, int, float, bool):
+        return
     yield from members_of(value)
     if isinstance(value, MethodType | staticmethod | classmethod):
         yield value.__func__
@@ -85,7 +89,7 @@ class Generators:
         if torch := sys.modules.get("torch"):
             shared.append(torch.default_generator)
         self._branches = [(each, 0) for each in shared]
-        self._steps, self._samples = steps, 0
+        self._steps, self._next_look = steps, 0.0
         self._find()
 
     def _find(self) -> bool:
@@ -102,9 +106,11 @@ class Generators:
 
     def finds_more(self) -> bool:
         """Call it after each sample: a step may make its generator when it is first used."""
-        self._samples += 1
-        # Looking is slow, so it happens ever more rarely.
-        return self._samples.bit_count() == 1 and self._find()
+        if (start := time.process_time()) < self._next_look:
+            return False
+        has_found = self._find()
+        self._next_look = start + (time.process_time() - start) / _MOST_SHARE_FOR_LOOKING
+        return has_found
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[None]:

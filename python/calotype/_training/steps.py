@@ -84,16 +84,10 @@ def _is_torchvisions(step: Any) -> bool:
     )
 
 
-def _holds_torchs(value: Any, depth: int = 5) -> bool:
+def _holds_torchs(transform: Any) -> bool:
     """Whether it is torch's or timm's, or has such a transform anywhere within."""
-    if any(base.__module__.startswith(("torch", "timm")) for base in type(value).__mro__):
-        return True
-    members = value if isinstance(value, list | tuple | dict) else getattr(value, "__dict__", ())
-    inner = members.values() if isinstance(members, dict) else members
-    return depth > 0 and any(
-        (callable(each) or isinstance(each, list | tuple | dict)) and _holds_torchs(each, depth - 1)
-        for each in inner
-    )
+    bases = (base for each in filter(callable, reachable(transform)) for base in type(each).__mro__)
+    return any(str(base.__module__).startswith(("torch", "timm")) for base in bases)
 
 
 def _differs_on_tensors(description: Description) -> bool:
