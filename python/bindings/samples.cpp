@@ -77,7 +77,7 @@ nb::tuple make(SampleReader& reader, int64_t position, uint64_t seed) {
 
 }  // namespace
 
-void add_samples(nb::module_& module) {
+void add_samples(const nb::module_& module) {
   nb::class_<ReadFile>(module, "ReadFile")
       .def("size",
            [](const ReadFile& file) { return std::pair(file.size.width, file.size.height); })
