@@ -153,8 +153,6 @@ def test_any_calls_give_pillows_results_and_change_no_other_picture(name):
 
 
 def test_those_calls_are_recorded_and_run_without_pillow(monkeypatch):
-    if not SWAPPED_METHODS["resize"].is_exact:
-        pytest.skip("this Pillow resizes in another way than 12.3")
     assert all(swap.is_exact for swap in SWAPPED_METHODS.values())
     chance, picture = random.Random(0), ct.open(FILES["420.jpg"])
     monkeypatch.setattr(Image, "frombytes", None)

@@ -1,5 +1,6 @@
 """How to record the methods of a PIL image. Each takes Pillow's arguments, and adds to a plan."""
 
+import functools
 from collections.abc import Callable, Sequence
 from operator import index
 from typing import Any, NamedTuple
@@ -43,6 +44,13 @@ def _crop(picture: Any, box: Sequence[float] | None = None) -> None:
         cut(picture, [int(round(side)) for side in box])  # noqa: RUF046
 
 
+@functools.cache
+def _may_resize_down_first() -> bool:
+    """As Pillow 13 does. Each pass rounds, so their order shows."""
+    image = Image.frombytes("L", (16, 16), bytes(k * k * 7 % 251 for k in range(256)))
+    return image.resize((15, 5)) != image.resize((15, 16)).resize((15, 5))
+
+
 def _resize(
     picture: Any,
     size: Sequence[int],
@@ -55,6 +63,9 @@ def _resize(
     # Pillow turns its two passes round for a very tall picture.
     is_tall = picture.height > 100 * picture.width
     require(box is None and reducing_gap is None and 0 <= code < len(_FILTERS) and not is_tall)
+    shrinks_down = picture.height - height > max(2 * (picture.width - width), 0)
+    if code and shrinks_down and _may_resize_down_first():
+        picture.plan.resize(picture.width, height, f"pil-{_FILTERS[code]}")
     picture.plan.resize(width, height, f"pil-{_FILTERS[code]}")
 
 
@@ -110,12 +121,14 @@ def _convert(picture: Any, mode: str | None = None) -> None:
         picture.plan.make_gray(len(mode or ""))
 
 
+# On both sides of where Pillow 13 turns its passes round.
+_SIZES = ((51, 26), (51, 27), (70, 40), (70, 50), (23, 70))
 _TURN = (0.94, 0.31, -4.2, -0.33, 0.97, 8.1)
 
 METHODS = {
     "copy": Method(lambda _picture: None, []),
     "crop": Method(_crop, [[(-2, 3.5, 40.5, 50)]]),
-    "resize": Method(_resize, [(size, k) for k in range(6) for size in ((55, 9), (23, 70))]),
+    "resize": Method(_resize, [(size, k) for k in range(6) for size in _SIZES]),
     "transpose": Method(_transpose, [(0,), (1,), (3,)]),
     "transform": Method(_transform, [((61, 47), 0, _TURN, k, 1, 200) for k in _SAMPLINGS]),
     "filter": Method(_filter, [[ImageFilter.GaussianBlur(radius)] for radius in (0.3, 1.9)]),
