@@ -27,7 +27,7 @@ void add_kernels(nb::module_& module);
 void add_loading(nb::module_& module);
 void add_tensor(const nb::module_& module);
 void add_plans(nb::module_& module);
-void add_samples(const nb::module_& module);
+void add_samples(nb::module_& module);
 void add_transforms(nb::module_& module);
 
 /// A function of calotype/_arrays.py, which knows the other libraries' ways. Python code is called

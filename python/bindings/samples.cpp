@@ -4,7 +4,11 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <sys/mman.h>
 
+#include <cerrno>
+
+#include "calotype/core/error.h"
 #include "python/bindings/call.h"
 #include "python/bindings/plans.h"
 #include "runtime/base/stopwatch.h"
@@ -77,7 +81,15 @@ nb::tuple make(SampleReader& reader, int64_t position, uint64_t seed) {
 
 }  // namespace
 
-void add_samples(const nb::module_& module) {
+void add_samples(nb::module_& module) {
+  // Some Pythons, such as those built for an old glibc, lack os.memfd_create.
+  module.def("new_memory_file", [] {
+    const int descriptor = memfd_create("calotype-batch", MFD_CLOEXEC);
+    if (descriptor < 0) {
+      throw system_failure("cannot share memory with the workers", errno);
+    }
+    return descriptor;
+  });
   nb::class_<ReadFile>(module, "ReadFile")
       .def("size",
            [](const ReadFile& file) { return std::pair(file.size.width, file.size.height); })

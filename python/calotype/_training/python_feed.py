@@ -127,7 +127,7 @@ class PythonFeed:
         doubted = [k for k, made in enumerate(outcomes) if made is None or made.has_remark]
         positions, seeds, _, _, skipped = self._feed.settle(doubted)
         samples = [made and made.sample for made in outcomes]
-        if not all(samples):
+        if doubted or not all(samples) or len(seeds) != len(samples):
             known = dict(zip(batch.ids, samples, strict=True))
             ids = zip(positions.numpy().tolist(), seeds, strict=True)
             with self._finisher.in_this_process():

@@ -157,7 +157,7 @@ class Writer:
 
 class Slot:
     def __init__(self) -> None:
-        self.descriptor = os.memfd_create("calotype-batch")
+        self.descriptor = _core.new_memory_file()
         weakref.finalize(self, os.close, self.descriptor).atexit = False
         self._map: mmap.mmap | None = None
         self._lent: weakref.ref[Array] | None = None
