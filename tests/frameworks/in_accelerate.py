@@ -5,7 +5,7 @@ from accelerate import Accelerator, DataLoaderConfiguration, skip_first_batches
 from scenarios import LOG, MAKERS, calotype, note, save_log
 from torch.utils.data import DistributedSampler, RandomSampler
 
-from calotype._training.making import Queue
+from calotype._training.queues import Queue
 
 
 def accelerator_with(**options):

@@ -16,6 +16,8 @@ import calotype as ct
 warnings.simplefilter("error", ct.CalotypeWarning)
 warnings.filterwarnings("ignore", "skipped")
 AUGMENT = T.Compose([T.RandomResizedCrop(8), T.RandomHorizontalFlip(), T.ToTensor()])
+if os.environ["STEPS"] == "python":
+    AUGMENT.transforms.insert(2, T.RandomRotation(30))
 LOG = defaultdict(lambda: defaultdict(list))
 
 

@@ -18,13 +18,13 @@ KINDS = ("calotype", "torch")
 class Logs:
     """What each rank saw: for a scenario and an epoch, its batches of (position, checksum)."""
 
-    def __init__(self, folder, ranks, command):
+    def __init__(self, folder, ranks, command, steps="native"):
         for k in ALL:
             data = encode(noise(40, 30, 3, seed=k))
             write(folder / f"in/{k // 7}/{k:02}.png", data)
             write(folder / f"bad/{k // 7}/{k:02}.png", data[: 50 if k == 5 else None])
         variables = {"PYTHONPATH": str(ROOT / "build/python"), "OMP_NUM_THREADS": "1"}
-        variables |= {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+        variables |= {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "STEPS": steps}
         result = subprocess.run(
             command, cwd=folder, env=os.environ | variables, capture_output=True, timeout=900
         )
@@ -47,22 +47,27 @@ class Logs:
         return {tuple(each) for rank in self.batches(scenario, epoch) for b in rank for each in b}
 
 
+RUNS = {"alone": (1, "native"), "two ranks": (2, "native"), "with workers": (2, "python")}
+
+
 def program(name):
     return Path(__file__).with_name(name)
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["alone", "two ranks"])
+@pytest.fixture(scope="module", params=RUNS)
 def lightning(request, tmp_path_factory):
-    strategy = "ddp" if request.param > 1 else "auto"
-    command = [sys.executable, program("in_lightning.py"), str(request.param), strategy]
-    return Logs(tmp_path_factory.mktemp("lightning"), request.param, command)
+    ranks, steps = RUNS[request.param]
+    strategy = "ddp" if ranks > 1 else "auto"
+    command = [sys.executable, program("in_lightning.py"), str(ranks), strategy]
+    return Logs(tmp_path_factory.mktemp("lightning"), ranks, command, steps)
 
 
-@pytest.fixture(scope="module", params=[1, 2], ids=["alone", "two ranks"])
+@pytest.fixture(scope="module", params=RUNS)
 def accelerate(request, tmp_path_factory):
-    launcher = [*TORCHRUN, "--nproc-per-node=2"] if request.param > 1 else [sys.executable]
+    ranks, steps = RUNS[request.param]
+    launcher = [*TORCHRUN, "--nproc-per-node=2"] if ranks > 1 else [sys.executable]
     command = [*launcher, program("in_accelerate.py")]
-    return Logs(tmp_path_factory.mktemp("accelerate"), request.param, command)
+    return Logs(tmp_path_factory.mktemp("accelerate"), ranks, command, steps)
 
 
 def assert_shuffled_as_in_torch(logs, scenario, is_whole=True):

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from helpers import encode, noise, write
+from helpers import encode, noise, pillow_resize, write
 from PIL import Image, ImageEnhance, ImageOps
 
 import calotype as ct
@@ -127,7 +127,7 @@ def add_any_step(plan, image, chance):
             return image.crop((left, top, left + width, top + height))
         case 1:
             plan.resize(width, height, "pil-bicubic")
-            return image.resize((width, height), Image.BICUBIC)
+            return pillow_resize(image, (width, height), Image.BICUBIC)
         case 2:
             plan.mirror()
             return ImageOps.mirror(image)
