@@ -20,6 +20,8 @@
 namespace calotype::python {
 namespace {
 
+using namespace nb::literals;
+
 using Levels = std::array<uint8_t, 3>;
 
 Background background_in(const Levels& fill) {

@@ -27,7 +27,8 @@ std::vector<FolderCounts> count_by_folder(const Listing& listing) {
       continue;
     }
     const std::string_view folder = entry.path.substr(0, entry.path.rfind('/') + 1);
-    if (std::exchange(latest_source, entry.source) != entry.source || latest->first != folder) {
+    if (latest == nullptr || latest_source != entry.source || latest->first != folder) {
+      latest_source = entry.source;
       latest = &*counts[entry.source].try_emplace(folder).first;
     }
     ++latest->second;
