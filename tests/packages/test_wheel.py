@@ -38,7 +38,7 @@ def unpacked(tmp_path_factory):
 
 def write_each_format():
     for kind in ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF"):
-        write(f"in/{kind}/a", encode(noise(40, 30, 3), kind))
+        write(f"in/from {kind}/a", encode(noise(40, 30, 3), kind))
 
 
 def test_what_the_wheel_holds():
@@ -102,7 +102,7 @@ def test_other_copies_of_the_codecs_do_not_clash(unpacked, order):
         files = sorted(pathlib.Path("in").glob("*/a"))
         batch = calotype.load_batch(files, size=32, color="rgb")
         assert np.array_equal(batch, np.load("expected.npy"))
-        for file in ("in/JPEG/a", "in/PNG/a", "in/WEBP/a"):
+        for file in ("in/from JPEG/a", "in/from PNG/a", "in/from WEBP/a"):
             ours = calotype.decode(file)
             assert np.array_equal(ours, PIL.Image.open(file))
             assert np.array_equal(ours, cv2.imread(file)[..., ::-1])
@@ -215,8 +215,8 @@ def test_the_gpu_check_travels_to_another_python(tmp_path):
     archive = Path(run(ROOT / "scripts/gpu-check", tmp_path / "check.tar.gz").stdout.strip())
     assert archive.stat().st_size < 40 << 20
     run("tar", "xf", archive)
-    environment = conda_environment(Path("other"), f"python={NEWEST_PYTHON}")
-    pip(environment, "install", "numpy")
+    environment = conda_environment(Path("other"), f"python={NEWEST_PYTHON}", "pip")
+    run(environment / "bin/python", "-m", "pip", "install", "numpy")
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     command = [environment / "bin/python", "gpu-check/run.py", "--device", "opencl"]
     # That Python has no PyTorch, which fails the timings and nothing before them.

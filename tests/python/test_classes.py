@@ -4,7 +4,6 @@ import json
 import os
 import random
 import shutil
-import subprocess
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -92,7 +91,8 @@ def test_a_folder_a_zip_a_tar_and_a_list_give_the_same_labels(seed):
     wanted = {os.path.basename(path): numbered.index(name) for path, name in expected.items()}
     wanted |= {os.path.basename(x): -1 for x in chosen if x.endswith(("cover.png", "stray.png"))}
 
-    lines = subprocess.check_output(["find", "set"], text=True).splitlines()
+    # As `find set` lists them.
+    lines = ["set", *sorted(map(str, Path("set").rglob("*")))]
     Path("list.txt").write_text("\n".join(chance.sample(lines, len(lines))))
     forms = [("set", None), (None, "list.txt")]
     forms += [(packed("set", kind), None) for kind in ("zip", "tar", "gztar")]

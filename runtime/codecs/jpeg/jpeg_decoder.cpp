@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <jconfig.h>  // The numbers of jerror.h's messages depend on its JPEG_LIB_VERSION.
 #include <jerror.h>
 
 #include <algorithm>
