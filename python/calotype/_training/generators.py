@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import pickle
 import random
 import sys
@@ -40,7 +41,9 @@ def _members_and_globals(value: Any) -> Iterator[Any]:
         yield from vars(value).values() if _is_users(value.__module__) else ()
     elif isinstance(value, property):
         yield value.fget
-    elif isinstance(value, GeneratorType) or hasattr(type(value), "cache_info"):
+    elif isinstance(value, GeneratorType):
+        yield from inspect.getgeneratorlocals(value).values()
+    elif hasattr(type(value), "cache_info"):
         yield from gc.get_referents(value)
     else:
         yield type(value)

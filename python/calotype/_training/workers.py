@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -106,7 +107,11 @@ class Workers:
         results, answers = Connection(reading, writable=False), Connection(writing, readable=False)
         parent = os.getpid()
         try:
-            if (child := os.fork()) == 0:
+            with warnings.catch_warnings():
+                # Since 3.12, Python warns in any process with threads, such as NumPy's own.
+                warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+                child = os.fork()
+            if child == 0:
                 self._tasks.close()
                 _serve(self._queue, answers, self._prepare(), parent)
         except BaseException:
