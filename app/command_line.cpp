@@ -242,7 +242,7 @@ void add_generator_options(CLI::App& command, GeneratorFile& generator, const ch
              [&](auto text) { generator.timeout = parse_seconds(text); });
 }
 
-void add_request(CLI::App& command, measure::Request& request) {
+void add_subjects(CLI::App& command, measure::Request& request) {
   const auto store_subjects = [&request](const CLI::results_t& words) {
     for (const std::string& word : words) {
       request.add_subject(unshield(word));
@@ -255,6 +255,54 @@ void add_request(CLI::App& command, measure::Request& request) {
           "gather, square, average, resize [all four], or\nyour own generator, in C++ or Python")
       ->expected(0, -1)
       ->allow_extra_args();
+}
+
+/// What `check` and `compare` share.
+void add_checking(CLI::App& command, CompareCommand& compare) {
+  measure::Request& request = compare.request;
+  add_generator_options(command, request.generator, "NAME=A,B",
+                        "A GeneratorParam of FILE, and the values to try");
+  add_path(command, "--images", "FOLDER", "Use your own pictures", request.images);
+  add_list<std::string>(
+      command, "--schedule", "A,B",
+      "Such as scalar,simd.avx2,cuda,auto; for a FILE,\nhand.avx2,adams2019,cuda [all]",
+      request.schedules, [](std::string_view text) { return std::string(text); });
+  add_list<int>(command, "--threads", "N,M", "Run with each number of threads [all CPUs]",
+                request.thread_counts, [](std::string_view text) {
+                  return static_cast<int>(parse_whole(text, 1, max_threads));
+                });
+  command.add_flag("--autoschedulers", request.autoschedulers,
+                   "Add Mullapudi2016, Li2018 and Adams2019");
+  add_option(command, "--tolerance", "T",
+             "The allowed difference, as a share of the\nlargest output value [1e-4 for floats, 0 "
+             "for\nintegers]",
+             [&](auto text) { request.tolerance = parse_tolerance(text); });
+  add_list(command, "--must-run", "WxH,...", "Sizes that no schedule of FILE may refuse",
+           request.must_run, measure::parse_extent);
+  command.add_flag("--allow-races", request.allows_races,
+                   "Accept loops under allow_race_conditions()");
+  add_gpu(command);
+  add_path(command, "--csv", "FILE", "Write the results as CSV; - means standard\noutput",
+           compare.csv);
+  add_path(command, "--json", "FILE", "Write the results and a description of the\nmachine as JSON",
+           compare.json);
+  command.add_flag("--quiet", compare.quiet, "Print no progress and no table");
+}
+
+CLI::App* add_check(CLI::App& app, CompareCommand& check) {
+  CLI::App& command =
+      *app.add_subcommand("check", "Check a generator's schedules against its algorithm");
+  measure::Request& request = check.request;
+  request.is_timed = false;
+  add_paths(command, "FILE", "The generator, in C++ or Python", request.generator.files)
+      ->required();
+  add_list(command, "--size", "N|WxH[xC]", "The output's usual size [its estimates]", request.sizes,
+           measure::parse_extent);
+  add_checking(command, check);
+  return &command;
+}
+
+void add_cases(CLI::App& command, measure::Request& request) {
   CLI::Option* size = add_list(command, "--size", "N|WxH[xC]",
                                "The output's number of elements (4096, 2^14), or\nits sides "
                                "(224x224, 224x224x3) [each kernel's\nstandard size]",
@@ -274,15 +322,6 @@ void add_request(CLI::App& command, measure::Request& request) {
            parse_dtype);
   add_list(command, "--filter", "A,B", "Resize filters, as for prep [linear; all with\n--images]",
            request.filters, parse_filter);
-  add_path(command, "--images", "FOLDER", "Resize your own pictures", request.images);
-  add_list<std::string>(
-      command, "--schedule", "A,B",
-      "Such as scalar,simd.avx2,cuda,auto; for a FILE,\nhand.avx2,adams2019,cuda [all]",
-      request.schedules, [](std::string_view text) { return std::string(text); });
-  add_list<int>(command, "--threads", "N,M", "Time with each number of threads [all CPUs]",
-                request.thread_counts, [](std::string_view text) {
-                  return static_cast<int>(parse_whole(text, 1, max_threads));
-                });
   add_option(command, "--cache", "STATE",
              "hot, or cold to flush the CPU's caches before\neach call [hot]", [&](auto text) {
                constexpr std::array<std::string_view, 2> names = {"hot", "cold"};
@@ -291,33 +330,53 @@ void add_request(CLI::App& command, measure::Request& request) {
   add_option(command, "--seconds", "S",
              "Total time to sample for [2.5 for each case, up\nto 60 in all]",
              [&](auto text) { request.seconds = parse_seconds(text); });
-  add_generator_options(command, request.generator, "NAME=A,B",
-                        "A GeneratorParam of FILE, and the values to try");
-  command.add_flag("--autoschedulers", request.autoschedulers,
-                   "Add Mullapudi2016, Li2018 and Adams2019");
-  add_option(command, "--search", "S",
-             "Spend S seconds trying parameters,\nautoschedulers and random schedules",
-             [&](auto text) { request.search_seconds = parse_seconds(text); });
-  add_option(command, "--tolerance", "T",
-             "The allowed difference, as a share of the\nlargest output value [1e-4 for floats, 0 "
-             "for\nintegers]",
-             [&](auto text) { request.tolerance = parse_tolerance(text); });
+}
+
+void add_gate(CLI::App& command, CompareCommand& compare) {
+  measure::Request& request = compare.request;
+  CLI::Option* baseline = add_path(command, "--baseline", "OLD.json",
+                                   "Show the change since an earlier --json", compare.baseline);
+  add_option(command, "--against", "OLD", "Also time an older FILE, or a git revision of it",
+             [&](auto text) {
+               if (text.empty() || text.starts_with("--")) {
+                 refuse_value("a file or a git revision", text);
+               }
+               request.against = text;
+             })
+      ->excludes(baseline);
+  add_option(command, "--max-slowdown", "PERCENT",
+             "Exit with 1 if a schedule is slower than this,\nor if its outputs have changed",
+             [&](std::string_view text) {
+               text.remove_suffix(text.ends_with('%') ? 1 : 0);
+               request.max_slowdown = parse_tolerance(text);
+             });
+  command.callback([&request, baseline] {
+    if (request.max_slowdown && request.against.empty() && !*baseline) {
+      throw CLI::ValidationError("--max-slowdown", "needs --against or --baseline");
+    }
+  });
 }
 
 CLI::App* add_compare(CLI::App& app, CompareCommand& compare) {
   CLI::App& command =
       *app.add_subcommand("compare", "Check and time the schedules of a kernel or a generator");
-  add_request(command, compare.request);
-  add_gpu(command);
-  add_path(command, "--csv", "FILE", "Write the results as CSV; - means standard\noutput",
-           compare.csv);
-  add_path(command, "--json", "FILE", "Write the results and a description of the\nmachine as JSON",
-           compare.json);
+  measure::Request& request = compare.request;
+  add_subjects(command, request);
+  add_cases(command, request);
+  add_checking(command, compare);
+  add_option(command, "--search", "S",
+             "Spend S seconds trying parameters, edits of the\nschedule and autoschedulers",
+             [&](auto text) { request.search_seconds = parse_seconds(text); });
+  add_gate(command, compare);
   add_path(command, "--plot", "FILE.svg", "Write the plots", compare.plot);
   add_path(command, "--html", "FILE", "Write a report with plots, loops and sources", compare.html);
-  add_path(command, "--baseline", "OLD.json", "Show the change since an earlier --json",
-           compare.baseline);
-  command.add_flag("--quiet", compare.quiet, "Print no progress and no table");
+  CLI::Option* emit = add_list<std::string>(
+      command, "--emit", "A,B",
+      "For a FILE, write each schedule's loops, stmt,\nstmt_html, assembly or ptx",
+      request.listings, [](std::string_view text) { return std::string(text); });
+  add_path(command, "-o,--output", "DIR", "The folder for --emit [listings]",
+           request.listings_folder)
+      ->needs(emit);
   command.add_flag("--verbose", compare.verbose,
                    "Say why auto picked what it did; for a FILE,\nprofile every candidate");
   return &command;
@@ -417,6 +476,8 @@ Command parse_command_line(int argc, const char* const* argv) {
 
   CompareCommand compare;
   const CLI::App* compare_parser = add_compare(app, compare);
+  CompareCommand check;
+  const CLI::App* check_parser = add_check(app, check);
   ApplyCommand apply;
   const CLI::App* apply_parser = add_apply(app, apply);
   app.add_subcommand("generate", "Build your own generator, or the kernels, for any target");
@@ -460,6 +521,9 @@ Command parse_command_line(int argc, const char* const* argv) {
   }
   if (*compare_parser) {
     return compare;
+  }
+  if (*check_parser) {
+    return check;
   }
   if (*apply_parser) {
     return apply;

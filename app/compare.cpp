@@ -9,11 +9,13 @@
 #include "app/wording.h"
 #include "runtime/base/files/atomic_file.h"
 #include "runtime/base/files/format.h"
+#include "runtime/compare/changes.h"
 #include "runtime/compare/compare.h"
 #include "runtime/compare/measure/ranking.h"
 #include "runtime/compare/reports/files.h"
+#include "runtime/compare/results_file.h"
 
-// `calotype compare`: measures, prints the table, and writes the files that were asked for.
+// `compare` and `check`: measures, prints the table, and writes the files that were asked for.
 namespace calotype::app {
 namespace {
 
@@ -66,6 +68,9 @@ void check_outputs_differ(const CompareCommand& command) {
     for (const fs::path& source : command.request.generator.paths_read()) {
       places.push_back(place_of(source));
     }
+    if (!command.request.against.empty()) {
+      places.push_back(place_of(command.request.against));
+    }
     // New results may replace the baseline, but nothing else may.
     const bool hits_baseline =
         path != &command.json && !command.baseline.empty() && place == place_of(command.baseline);
@@ -91,20 +96,18 @@ void print(const reports::Report& report) {
   std::fflush(stdout);
 }
 
-void warn_about(const Comparison& comparison, const Baseline* baseline, bool verbose) {
-  bool has_earlier_time = false;
+void warn_about(const Comparison& comparison, const std::optional<Baseline>& baseline,
+                const CompareCommand& command) {
   for (const Measurement& measurement : comparison.measurements) {
     for (const Result& result : measurement.results) {
-      has_earlier_time |=
-          baseline != nullptr && baseline->find(measurement.subject, result) != nullptr;
-      if (verbose && result.candidate.is_auto) {
+      if (command.verbose && result.candidate.is_auto) {
         say_why(parse_schedule(result.picked), result.reason, measurement.subject.title);
       }
     }
   }
-  if (baseline != nullptr && !has_earlier_time) {
+  if (baseline && !has_earlier_times(comparison)) {
     complain(fmt::format("{} has none of these cases", printable(baseline->path().native())));
-  } else if (baseline != nullptr && !baseline->has_settings_of(comparison)) {
+  } else if (baseline && !baseline->has_settings_of(comparison)) {
     complain(fmt::format("{} was measured with other --threads or --cache",
                          printable(baseline->path().native())));
   }
@@ -124,9 +127,8 @@ void warn_about(const Comparison& comparison, const Baseline* baseline, bool ver
 Exit run(const CompareCommand& command) {
   check_outputs_differ(command);
   check_plot_name(command.plot);
-  const std::optional<Baseline> stored =
+  const std::optional<Baseline> baseline =
       command.baseline.empty() ? std::nullopt : std::optional(Baseline(command.baseline));
-  const Baseline* baseline = stored ? &*stored : nullptr;
   Comparison comparison;
   reports::Report report;
   std::list<Output> outputs;
@@ -135,7 +137,7 @@ Exit run(const CompareCommand& command) {
       outputs.emplace_back(path, content);
     }
   };
-  add(command.csv, [&] { return reports::to_csv(comparison, baseline); });
+  add(command.csv, [&] { return reports::to_csv(comparison); });
   add(command.json, [&] { return results_to_json(comparison); });
   add(command.plot, [&] { return reports::to_svg(comparison, comparison.measurements); });
   add(command.html, [&] { return reports::to_html(comparison, report); });
@@ -147,19 +149,29 @@ Exit run(const CompareCommand& command) {
       bar.update(done, total, unit);
     });
   }
-  report = reports::make_report(comparison, baseline);
+  if (baseline) {
+    baseline->add_to(comparison, command.request.tolerance);
+  }
+  report = reports::make_report(comparison);
   std::ranges::for_each(outputs, &Output::write);
   std::ranges::for_each(outputs, &Output::commit);
   if (!command.quiet && std::ranges::none_of(outputs, &Output::is_standard_output)) {
     print(report);
   }
-  warn_about(comparison, baseline, command.verbose);
+  warn_about(comparison, baseline, command);
+  const std::optional<double>& limit = command.request.max_slowdown;
+  std::vector<std::string> complaints =
+      limit ? regressions(comparison, *limit) : std::vector<std::string>();
   if (const std::string complaint = comparison.complaint(); !complaint.empty()) {
+    complaints.push_back(complaint);
+  }
+  for (const std::string& complaint : complaints) {
     complain(complaint);
+  }
+  if (!complaints.empty()) {
     return Exit::failed;
   }
-  return comparison.photos && !comparison.photos->skipped.empty() ? Exit::done_with_skips
-                                                                  : Exit::done;
+  return comparison.skipped.empty() ? Exit::done : Exit::done_with_skips;
 }
 
 }  // namespace calotype::app

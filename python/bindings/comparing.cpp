@@ -9,6 +9,7 @@
 #include "runtime/base/interruption.h"
 #include "runtime/compare/compare.h"
 #include "runtime/compare/reports/files.h"
+#include "runtime/compare/results_file.h"
 #include "runtime/compare/sizes.h"
 #include "runtime/plan/option_values.h"
 
@@ -42,7 +43,10 @@ measure::Request request_from(const nb::dict& given) {
                                          .params = texts("params"),
                                          .inputs = texts("inputs"),
                                          .python = texts("python").at(0)},
-                           .autoschedulers = nb::cast<bool>(given["autoschedulers"])};
+                           .autoschedulers = nb::cast<bool>(given["autoschedulers"]),
+                           .must_run = each("must_run", measure::parse_extent),
+                           .allows_races = nb::cast<bool>(given["allow_races"]),
+                           .against = texts("against").at(0)};
   for (const std::string& word : texts("subjects")) {
     request.add_subject(word);
   }
@@ -86,10 +90,10 @@ std::vector<std::string> compare_watched(const nb::dict& given,
       stop_if_interrupted();
     });
   });
-  const reports::Report report = reports::make_report(comparison, nullptr);
+  const reports::Report report = reports::make_report(comparison);
   return {
       results_to_json(comparison),          to_text(report, 80, false),
-      reports::to_csv(comparison, nullptr), reports::to_svg(comparison, comparison.measurements),
+      reports::to_csv(comparison),          reports::to_svg(comparison, comparison.measurements),
       reports::to_html(comparison, report), comparison.complaint()};
 }
 

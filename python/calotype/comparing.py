@@ -82,6 +82,9 @@ def compare(
     search: float | None = None,
     tolerance: float | None = None,
     timeout: float | None = None,
+    must_run: Any = None,
+    allow_races: bool = False,
+    against: Path | None = None,
 ) -> Comparison:
     """As `calotype compare`, for "gather", "square", "average" and "resize", by default all four.
 
@@ -106,6 +109,9 @@ def compare(
         "search": _texts(search),
         "tolerance": _texts(tolerance),
         "timeout": _texts(timeout),
+        "must_run": _texts(must_run, _extent),
+        "allow_races": bool(allow_races),
+        "against": _subjects(against or ""),
         "python": [sys.executable],
         "size": _texts(size, _extent),
         "sweep": _texts(sweep, lambda steps: ":".join(map(str, steps))),

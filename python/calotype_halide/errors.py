@@ -19,6 +19,18 @@ class Unmet(Failure):
     """A require() or add_requirement() failed. Halide does not say whether a size is the cause."""
 
 
+class Misaligned(Failure):
+    """A buffer does not start where set_host_alignment() says."""
+
+
+class Wrong(Failure):
+    """A pipeline ran, and did what it must not."""
+
+
+class Strayed(Wrong):
+    """It touched memory beside a buffer."""
+
+
 class TimedOut(Failure):
     pass
 

@@ -20,18 +20,19 @@ void check_options_suit_subject(const Request& request) {
   if (generator.files.empty()) {
     if (!generator.name.empty() || !generator.params.empty() || !generator.inputs.empty() ||
         generator.timeout > 0 || request.autoschedulers || request.search_seconds > 0 ||
-        request.tolerance) {
+        request.tolerance || !request.must_run.empty() || request.allows_races ||
+        !request.against.empty() || !request.listings.empty()) {
       throw OptionError(
-          "<generator>, <param>, <input>, <autoschedulers>, <search>, <tolerance> and <timeout> "
-          "are for a generator's file, such as blur.cpp");
+          "<generator>, <param>, <input>, <autoschedulers>, <search>, <tolerance>, <timeout>, "
+          "<must_run>, <allow_races>, <against> and <emit> are for a generator's file, such as "
+          "blur.cpp");
     }
   } else if (!request.kernels.empty()) {
     detail::refuse("name kernels or a generator's file, not both");
-  } else if (!request.dtypes.empty() || !request.filters.empty() || request.source ||
-             !request.images.empty()) {
+  } else if (!request.dtypes.empty() || !request.filters.empty() || request.source) {
     throw OptionError(
-        "<dtype>, <filter>, <source> and <images> are for Calotype's kernels; a generator takes "
-        "<param> and <input>");
+        "<dtype>, <filter> and <source> are for Calotype's kernels; a generator takes <param> and "
+        "<input>");
   }
 }
 
@@ -72,8 +73,10 @@ Comparison compare(Request request, const Progress& progress) {
   Comparison comparison = request.generator.files.empty() ? compare_kernels(request, report)
                                                           : compare_generator(request, report);
   explain_lone_number(request);
-  for (const auto& [path, reason] :
-       comparison.photos ? comparison.photos->skipped : std::vector<SkippedFile>()) {
+  if (comparison.photos) {
+    comparison.skipped = comparison.photos->skipped;
+  }
+  for (const auto& [path, reason] : comparison.skipped) {
     warn(fmt::format("skipped {}: {}", printable(path.native()), reason));
   }
   return comparison;

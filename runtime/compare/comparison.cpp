@@ -21,6 +21,10 @@ std::string Comparison::complaint() const {
   std::string words;
   for (const Measurement& measurement : measurements) {
     for (const Result& result : measurement.results) {
+      if (!result.verified && !result.race.empty()) {
+        return fmt::format("{} may race: {}", printable(result.candidate.label),
+                           printable(result.race));
+      }
       if (!result.verified && result.error.empty()) {
         return "a schedule's output differs from the reference's; the results mark it";
       }
@@ -46,7 +50,7 @@ Machine describe_machine(std::span<const Candidate> candidates) {
 
 Method method_for(Comparison& comparison) {
   if (!comparison.cold) {
-    return {};
+    return {.is_timed = comparison.is_timed};
   }
   std::vector<std::pair<Device, CacheFlusher>> flushers = {{Device(), CacheFlusher(Device())}};
   for (const MachineGpu& gpu : comparison.machine.gpus) {

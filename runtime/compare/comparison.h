@@ -49,12 +49,19 @@ struct FuncCost {
   int64_t peak_bytes = 0;
 };
 
+/// Something that slows a Func, in words.
+struct Hindrance {
+  std::string func;
+  std::string words;
+};
+
 /// Why a candidate is as fast as it is.
 struct Explanation {
   std::string label;
   std::string loop_nest;
   /// Empty if it was not profiled.
   std::vector<FuncCost> funcs = {};
+  std::vector<Hindrance> hindrances = {};
 };
 
 struct GeneratorFindings {
@@ -68,6 +75,9 @@ struct GeneratorFindings {
   /// The winner as parameters or source, and as CMake.
   std::string paste = {};
   std::optional<Searched> search = std::nullopt;
+  /// How many candidates earlier searches tried, and what no search has.
+  size_t tried_earlier = 0;
+  std::vector<std::string> untried = {};
 };
 
 struct Comparison {
@@ -76,6 +86,9 @@ struct Comparison {
   /// All that was read to empty the caches.
   int64_t flushed_bytes = 0;
   bool is_sweep = false;
+  bool is_timed = true;
+  /// What the results' earlier times are of, such as "old.json"; empty if nothing was asked for.
+  std::string earlier = {};
   /// The label of the candidate that speed-ups are over.
   std::string base = {};
   std::vector<Measurement> measurements = {};
@@ -84,6 +97,8 @@ struct Comparison {
   /// For each series.
   std::map<std::string, std::vector<CodeListing>> listings = {};
   std::optional<Photos> photos = std::nullopt;
+  /// The pictures that could not be read.
+  std::vector<SkippedFile> skipped = {};
   std::optional<GeneratorFindings> generator = std::nullopt;
 
   /// Empty if every candidate was right.

@@ -35,8 +35,7 @@ std::optional<Error> try_decoding(PictureReader& reader, const Listing& listing,
 
 }  // namespace
 
-Photos load_photos(const std::filesystem::path& folder, Color color) {
-  constexpr size_t most_pictures = 16;
+Photos load_photos(const std::filesystem::path& folder, Color color, size_t most_pictures) {
   constexpr int64_t most_bytes = 64'000'000;
   const Listing listing = scan(std::array{folder}, {.needs_labels = false});
   listing.check_has_images({&folder, 1});

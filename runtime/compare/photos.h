@@ -29,8 +29,8 @@ struct Photos {
   Listing chosen = {};
 };
 
-/// Takes up to 16 pictures or about 64 MB of them, from all over the folder.
-Photos load_photos(const std::filesystem::path& folder, Color color);
+/// Takes up to about 64 MB of pictures, from all over the folder.
+Photos load_photos(const std::filesystem::path& folder, Color color, size_t most_pictures = 16);
 
 void time_decoding(Photos& photos, double seconds);
 

@@ -24,6 +24,10 @@ struct Request {
   bool cold = false;
   /// For all the cases together; 0 means a few seconds for each, up to a minute.
   double seconds = 0;
+  /// A folder of pictures in place of noise. For a resize, one number is then the side of a square.
+  std::filesystem::path images = {};
+  /// In percent: what passes against a baseline, or against an older version.
+  std::optional<double> max_slowdown = std::nullopt;
 
   // For Calotype's kernels.
   std::vector<std::string> kernels = {};
@@ -31,14 +35,22 @@ struct Request {
   std::vector<Filter> filters = {};
   /// Gather's matrix, or the picture to resize.
   std::optional<Size> source = std::nullopt;
-  /// A folder of pictures to resize in place of noise. One number is then the side of a square.
-  std::filesystem::path images = {};
 
   // For a user's generator, if it has files.
   GeneratorFile generator = {};
   bool autoschedulers = false;
   double search_seconds = 0;
   std::optional<double> tolerance = std::nullopt;
+  /// The sizes that no candidate may refuse.
+  std::vector<Extent> must_run = {};
+  bool allows_races = false;
+  /// An older version: a file, or a git revision.
+  std::string against = {};
+  /// The listings to write for each candidate, and their folder.
+  std::vector<std::string> listings = {};
+  std::filesystem::path listings_folder = "listings";
+  /// If not, the candidates are only checked.
+  bool is_timed = true;
   /// Whether every candidate is to be explained, and not only the winner and the reference.
   bool explains_all = false;
 

@@ -6,6 +6,7 @@
 #include "runtime/base/files/json.h"
 #include "runtime/base/files/user_text.h"
 #include "runtime/base/text.h"
+#include "runtime/compare/changes.h"
 #include "runtime/compare/measure/ranking.h"
 #include "runtime/compute/dispatch/variants.h"
 
@@ -31,13 +32,22 @@ void add_candidate(Json& entry, const Candidate& candidate) {
 void add_findings(Json& entry, const Result& result) {
   for (const auto& [member, words] : {std::pair("picked", &result.picked),
                                       {"error", &result.error},
-                                      {"difference", &result.difference}}) {
+                                      {"difference", &result.difference},
+                                      {"race", &result.race},
+                                      {"cannot_win", &result.bar}}) {
     if (!words->empty()) {
       entry[member] = printable_lines(*words);
     }
   }
-  if (!result.checked_sizes.empty()) {
-    entry["checked_sizes"] = result.checked_sizes;
+  if (const std::optional<Coverage>& coverage = result.coverage; coverage && result.verified) {
+    entry.update({{"checked_sizes", coverage->checked_sizes},
+                  {"refused_sizes", coverage->refused_sizes},
+                  {"checked_with", coverage->variations},
+                  {"needs", coverage->needs},
+                  {"fingerprint", coverage->fingerprint}});
+  }
+  if (!result.candidate.edits.empty()) {
+    entry["edits"] = names_to_json(result.candidate.edits);
   }
   if (result.costs) {
     entry.update({{"compile_seconds", result.costs->compile_seconds},
@@ -51,11 +61,17 @@ Json result_json(const Comparison& comparison, const Measurement& measurement,
   Json entry = case_json(measurement.subject);
   add_candidate(entry, result.candidate);
   entry["threads"] = measurement.subject.threads;
-  entry["seconds"] = result.verified ? Json(result.total.median) : Json();
+  const bool is_timed = result.verified && comparison.is_timed;
+  entry["seconds"] = is_timed ? Json(result.total.median) : Json();
   entry["verified"] = result.verified;
   add_findings(entry, result);
-  if (!result.verified) {
+  if (!is_timed) {
     return entry;
+  }
+  if (const std::optional<Earlier>& earlier = result.earlier) {
+    entry.update({{"change", result.change()},
+                  {"baseline_seconds", earlier->total.median},
+                  {"outputs_changed", !earlier->difference.empty()}});
   }
   const std::vector<const Result*> best = leaders(measurement);
   const bool leads = std::ranges::count(best, &result) > 0;
@@ -135,25 +151,35 @@ Json crossovers_json(const Comparison& comparison) {
 
 Json generator_json(const Comparison& comparison, const GeneratorFindings& generator) {
   Json explained = Json::array();
-  for (const auto& [label, loop_nest, funcs] : generator.explanations) {
+  for (const auto& [label, loop_nest, funcs, hindrances] : generator.explanations) {
+    Json causes = Json::array();
+    for (const auto& [func, words] : hindrances) {
+      causes.push_back({{"func", printable(func)}, {"cause", printable(words)}});
+    }
     Json costs = Json::array();
     for (const FuncCost& func : funcs) {
       costs.push_back(
           {{"name", printable(func.name)}, {"share", func.share}, {"peak_bytes", func.peak_bytes}});
     }
-    explained.push_back(
-        {{"label", printable(label)}, {"loop_nest", printable_lines(loop_nest)}, {"funcs", costs}});
+    explained.push_back({{"label", printable(label)},
+                         {"loop_nest", printable_lines(loop_nest)},
+                         {"funcs", costs},
+                         {"hindrances", causes}});
   }
   Json entry = {{"name", generator.name},
                 {"file", name_to_json(generator.file.native())},
                 {"reference", printable(comparison.base)},
+                {"notes", generator.notes},
                 {"explained", explained},
                 {"paste", printable_lines(generator.paste)}};
   if (const std::optional<Searched>& search = generator.search) {
     entry["search"] = {{"tried", search->tried},
                        {"clear_losers", search->clear_losers},
                        {"failed", search->failures.size()},
-                       {"finalists", search->finalists.size()}};
+                       {"refusers", search->refusers},
+                       {"finalists", search->finalists.size()},
+                       {"tried_earlier", generator.tried_earlier},
+                       {"untried", names_to_json(generator.untried)}};
   }
   return entry;
 }
@@ -237,23 +263,40 @@ void Baseline::read(std::string_view text) {
   conditions_ = printable(fmt::format("{}, {}, {} caches", machine.at("cpu").get<std::string>(),
                                       counted(threads_, "thread"), cold_ ? "cold" : "hot"));
   for (const Json& entry : file.at("results").get_ref<const Json::array_t&>()) {
-    if (entry.at("verified") == false) {
+    if (entry.at("verified") == false || entry.at("seconds").is_null()) {
       continue;
     }
     const auto median = entry.at("seconds").get<double>();
     if (!(median > 0)) {
       throw Error(ErrorCode::bad_data, fmt::format("has a time of {} seconds", median));
     }
-    timings_[key_of(entry)] = {median, entry.value("low_seconds", median),
-                               entry.value("high_seconds", median)};
+    const Timing total{median, entry.value("low_seconds", median),
+                       entry.value("high_seconds", median), std::max(entry.value("samples", 1), 1)};
+    entries_[key_of(entry)] = {total, entry.value("fingerprint", Json::object())};
   }
 }
 
-const Timing* Baseline::find(const Subject& subject, const Result& result) const {
+const Baseline::Entry* Baseline::find(const Subject& subject, const Candidate& candidate) const {
   Json entry = case_json(subject);
-  add_candidate(entry, result.candidate);
-  const auto found = timings_.find(key_of(entry));
-  return found == timings_.end() ? nullptr : &found->second;
+  add_candidate(entry, candidate);
+  const auto found = entries_.find(key_of(entry));
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+void Baseline::add_to(Comparison& comparison, std::optional<double> tolerance) const {
+  comparison.earlier = fmt::format("{} ({})", path_.native(), conditions_);
+  for (Measurement& measurement : comparison.measurements) {
+    for (Result& result : measurement.results) {
+      const Entry* entry = find(measurement.subject, result.candidate);
+      if (entry != nullptr && result.verified) {
+        const Json now = result.coverage ? result.coverage->fingerprint : Json::object();
+        result.earlier = {entry->total, first_change(entry->fingerprint, now, tolerance)};
+      }
+    }
+    for (Unavailable& each : measurement.unavailable) {
+      each.ran_earlier = find(measurement.subject, each.candidate) != nullptr;
+    }
+  }
 }
 
 }  // namespace calotype::measure

@@ -20,24 +20,29 @@ class Baseline {
   /// Its errors name the file.
   explicit Baseline(const std::filesystem::path& path);
 
-  /// Null if it has no time for that schedule on the same inputs.
-  [[nodiscard]] const Timing* find(const Subject& subject, const Result& result) const;
+  /// Gives each result the time of that schedule on the same inputs, if there is one.
+  void add_to(Comparison& comparison, std::optional<double> tolerance) const;
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  /// Such as "AMD EPYC, 2 threads, hot caches".
-  [[nodiscard]] const std::string& conditions() const { return conditions_; }
   [[nodiscard]] bool has_settings_of(const Comparison& comparison) const {
     return cold_ == comparison.cold && std::cmp_equal(threads_, comparison.machine.key.threads);
   }
 
  private:
+  struct Entry {
+    Timing total;
+    Json fingerprint;
+  };
+
   void read(std::string_view text);
+  [[nodiscard]] const Entry* find(const Subject& subject, const Candidate& candidate) const;
 
   std::filesystem::path path_;
+  /// Such as "AMD EPYC, 2 threads, hot caches".
   std::string conditions_;
   uint64_t threads_ = 0;
   bool cold_ = false;
-  std::map<std::string, Timing> timings_;
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace calotype::measure

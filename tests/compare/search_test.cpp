@@ -46,7 +46,7 @@ TEST(Search, KeepsTheFastestAndSpendsLittleOnClearLosers) {
   std::vector<std::vector<Candidate>> batches = {{{"7"}, {"9.5"}, {"20"}},
                                                  {{"100"}, {"9"}, {"-1"}, {"8"}, {"12"}}};
   std::vector<Candidate> released;
-  const SearchSpace space{[&](double seconds, double /*most*/) {
+  const SearchSpace space{[&](double seconds, double /*most*/, auto /*leaders*/) {
                             made_up.now += seconds;
                             std::vector<Candidate> batch =
                                 batches.empty() ? std::vector<Candidate>() : batches.back();

@@ -1,39 +1,50 @@
 """Compiles one variant of a generator to a shared library."""
 
+import functools
 import json
 import os
+import re
 import struct
-import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from calotype_halide.building import cache, support, toolchain
-from calotype_halide.building.program import Program
+from calotype_halide.building.facts import GUARD, Edit, Facts
+from calotype_halide.building.program import Program, Variables
 from calotype_halide.settings import Params, spell
 from calotype_halide.targets import GPU_SCHEDULES
 
 #: The generator's own name could be that of a function in the C library.
 FUNCTION = "calotype_pipeline"
-PRINT_LOOPS = """
-import sys
-sys.path = [folder for folder in sys.path if folder]
-import halide
-halide.deserialize_pipeline(sys.argv[1]).print_loop_nest()
-"""
-LOOP_NEST_SECONDS = 60.0
+#: Makes Halide say which Funcs' storage it folds.
+FOLDING_LOG = {"HL_DEBUG_CODEGEN": "0;3,StorageFolding.cpp"}
 
 
 @dataclass(frozen=True)
 class BuildSpec:
     target: str
     params: Params = ()
+    #: Those of plugin/plugin.cpp. With None, the plugin takes no part, and there are no facts.
+    steps: tuple[str, ...] | None = None
+    edits: tuple[Edit, ...] = ()
     #: Such as "Adams2019"; empty for the generator's own schedule.
     autoscheduler: str = ""
     autoscheduler_params: Params = ()
-    #: As autoscheduling.cpp reads them.
+    #: As plugin/estimates.h reads them.
     estimates: str = ""
+    #: Whether it is of the version that --against names.
+    is_old: bool = False
+
+    def with_feature(self, feature: str) -> "BuildSpec":
+        return replace(self, target=f"{self.target}-{feature}")
+
+    def with_step(self, step: str) -> "BuildSpec":
+        return replace(self, steps=(*(self.steps or ()), step))
+
+    def has_step(self, step: str) -> bool:
+        return step in (self.steps or ())
 
 
 @dataclass(frozen=True)
@@ -48,18 +59,20 @@ class Build:
     def library(self) -> Path:
         return self.folder / "pipeline.so"
 
+    @functools.cached_property
+    def facts(self) -> Facts:
+        return Facts(self.folder)
+
     def runtime(self) -> Path:
         parts = self.recipe.target.split("-")
         gpus = [part for part in parts if part in GPU_SCHEDULES]
         return support.runtime_for("-".join(parts[:3] + gpus))
 
     def schedule_source(self) -> str:
-        return (self.folder / f"{FUNCTION}.schedule.h").read_text(errors="replace")
-
-    @property
-    def was_adapted(self) -> bool:
-        """Whether the autoscheduler saw other estimates than the generator's, or less schedule."""
-        return (self.folder / "adapted").exists()
+        source = (self.folder / f"{FUNCTION}.schedule.h").read_text(errors="replace")
+        if self.recipe.has_step("guarded"):
+            return re.sub(r"TailStrategy::\w+", f"TailStrategy::{GUARD}", source)
+        return source
 
 
 def code_bytes_in(elf: bytes) -> int:
@@ -70,25 +83,33 @@ def code_bytes_in(elf: bytes) -> int:
 
 
 def run_generator(
-    program: Program, recipe: BuildSpec, emit: str, work: Path, limit: Callable[[], float]
-) -> float:
-    """Returns the seconds that it took."""
+    program: Program,
+    recipe: BuildSpec,
+    emit: str,
+    work: Path,
+    limit: Callable[[], float],
+    variables: Variables | None = None,
+) -> str:
+    """Returns what it printed."""
     arguments: list[str | Path] = ["-f", FUNCTION, "-e", emit, "-o", work, *spell(recipe.params)]
     arguments.append(f"target={recipe.target}-no_runtime")
-    settings = {"folder": str(work), "estimates": recipe.estimates}
+    settings: dict[str, object] = {"folder": work, "steps": " ".join(recipe.steps or ())}
+    if recipe.autoscheduler or recipe.has_step("estimates"):
+        arguments += ["-p", support.plugin(), "autoscheduler=Calotype"]
+    elif recipe.steps is not None:
+        settings |= {"wraps": support.plugin(), "edits": "".join(e.line for e in recipe.edits)}
     if recipe.autoscheduler:
-        arguments += ["-p", support.autoscheduling_plugin(), "autoscheduler=Calotype"]
-    if recipe.autoscheduler not in ("", "none"):
         library = toolchain.halide_library(f"libautoschedule_{recipe.autoscheduler.lower()}.so")
         extras = " ".join(word for pair in recipe.autoscheduler_params for word in pair)
-        settings |= {"name": recipe.autoscheduler, "library": str(library), "extras": extras}
-    start = time.monotonic()
-    program.run(arguments, limit, {f"CALOTYPE_AUTO_{k.upper()}": v for k, v in settings.items()})
-    return time.monotonic() - start
+        settings |= {"name": recipe.autoscheduler, "library": library, "extras": extras}
+        settings["estimates"] = recipe.estimates
+    return program.run(
+        arguments, limit, support.plugin_variables(**settings) | {**(variables or {})}
+    )
 
 
 def key_of(program: Program, recipe: BuildSpec, *more: object) -> str:
-    plugin = recipe.autoscheduler and support.autoscheduling_plugin()
+    plugin = recipe.steps is not None and support.plugin()
     return cache.digest(program.key, program.name, repr(recipe), plugin, more)
 
 
@@ -98,12 +119,14 @@ def build(program: Program, recipe: BuildSpec, limit: Callable[[], float]) -> Bu
 
     def make(work: Path) -> None:
         emit = "object,schedule" if recipe.autoscheduler else "object"
-        seconds = run_generator(program, recipe, emit, work, limit)
+        start = time.monotonic()
+        run_generator(program, recipe, emit, work, limit)
+        seconds = time.monotonic() - start
         code = work / f"{FUNCTION}.o"
         toolchain.run_compiler("linking", "-shared", code, *flags, "-o", work / "pipeline.so")
         elf = code.read_bytes()
         uses_gpu = any(f"halide_{api}_run".encode() in elf for api in GPU_SCHEDULES)
-        (work / "facts.json").write_text(json.dumps([seconds, code_bytes_in(elf), uses_gpu]))
+        (work / "costs.json").write_text(json.dumps([seconds, code_bytes_in(elf), uses_gpu]))
         code.unlink()
 
     folders = [Path(flag[2:]) for flag in flags if flag.startswith("-L")]
@@ -111,12 +134,12 @@ def build(program: Program, recipe: BuildSpec, limit: Callable[[], float]) -> Bu
     linked = [cache.digest_of_file(file) for file in (*map(Path, flags), *archives)]
     key = key_of(program, recipe, flags, linked, flags and os.getcwd())
     folder = cache.cached(key, make)
-    return Build(recipe, folder, *json.loads((folder / "facts.json").read_text()))
+    return Build(recipe, folder, *json.loads((folder / "costs.json").read_text()))
 
 
 def estimates_when_autoscheduled(program: Program, recipe: BuildSpec, seconds: float) -> str:
     """Many generators give estimates only if using_autoscheduler()."""
-    asking = BuildSpec(recipe.target, recipe.params, "none")
+    asking = BuildSpec(recipe.target, recipe.params, ("estimates",))
     folder = cache.cached(
         key_of(program, asking),
         lambda work: run_generator(program, asking, "object", work, lambda: seconds),
@@ -124,15 +147,14 @@ def estimates_when_autoscheduled(program: Program, recipe: BuildSpec, seconds: f
     return (folder / "estimates.txt").read_text()
 
 
-def loop_nest_of(program: Program, built: Build) -> str:
-    def make(work: Path) -> None:
-        pipeline = built.folder / f"{FUNCTION}.hlpipe"
-        if not built.recipe.autoscheduler:
-            seconds = LOOP_NEST_SECONDS + 2 * built.compile_seconds
-            run_generator(program, built.recipe, "hlpipe", work, lambda: seconds)
-            pipeline = work / pipeline.name
-        command = [sys.executable, "-c", PRINT_LOOPS, str(pipeline)]
-        loops = toolchain.run("printing the loops", command, lambda: LOOP_NEST_SECONDS)
-        (work / "loops.txt").write_text(loops)
+def explanation_of(program: Program, built: Build, limit: Callable[[], float]) -> Path:
+    """A folder with facts.txt, loops.txt and lowered.stmt. A hand schedule's has folding.txt."""
 
-    return (cache.cached(key_of(program, built.recipe, "loops"), make) / "loops.txt").read_text()
+    def make(work: Path) -> None:
+        recipe = built.recipe.with_step("explained")
+        log = run_generator(program, recipe, "c_header", work, limit, FOLDING_LOG)
+        (work / "folding.txt").write_text(log)
+
+    if built.recipe.has_step("explained"):
+        return built.folder
+    return cache.cached(key_of(program, built.recipe, "explained"), make)

@@ -2,8 +2,10 @@
 // that no Python runs within a timing. running/pipeline.py calls it.
 
 #include <HalideRuntime.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -19,6 +21,14 @@ struct PipelineCall {
   int outputs;
 };
 
+/// A buffer with `reach` bytes on either side that nothing may touch.
+struct Guarded {
+  const char* name;
+  const char* start;
+  const char* end;
+  int64_t reach;
+};
+
 /// As runtime/compare/measure/workload.h describes them.
 enum class Step { total, upload, kernel, download };
 
@@ -27,6 +37,27 @@ char first_error[4096];  // NOLINT(modernize-avoid-c-arrays): <array> would slow
 std::atomic<bool> has_error;
 std::atomic<int64_t> bytes_in_use;
 std::atomic<int64_t> peak_bytes;
+int64_t most_bytes;
+const Guarded* guarded;
+int guarded_count;
+
+/// running/child.py knows the status.
+void report_fault(int number, siginfo_t* fault, void* /*context*/) {
+  constexpr int strayed = 77;
+  static std::atomic<bool> is_reported;
+  const auto* place = static_cast<const char*>(fault->si_addr);
+  for (const Guarded* each = guarded; each < guarded + guarded_count; ++each) {
+    if (place >= each->start - each->reach && place < each->end + each->reach) {
+      while (is_reported.exchange(true)) {
+        pause();
+      }
+      const char* side = place < each->start ? "before the start" : "past the end";
+      dprintf(STDERR_FILENO, "\nit goes %s of %s", side, each->name);
+      _exit(strayed);
+    }
+  }
+  std::signal(number, SIG_DFL);
+}
 
 void keep_error(void* /*context*/, const char* message) {
   if (!has_error.exchange(true)) {
@@ -35,11 +66,14 @@ void keep_error(void* /*context*/, const char* message) {
 }
 
 void* counting_malloc(void* context, size_t bytes) {
+  const auto size = static_cast<int64_t>(bytes);
+  if (bytes_in_use + size > most_bytes) {
+    return nullptr;
+  }
   auto* block = static_cast<char*>(halide_default_malloc(context, bytes + alignment));
   if (block == nullptr) {
     return nullptr;
   }
-  const auto size = static_cast<int64_t>(bytes);
   *reinterpret_cast<int64_t*>(block) = size;
   const int64_t now = bytes_in_use += size;
   for (int64_t peak = peak_bytes; peak < now && !peak_bytes.compare_exchange_weak(peak, now);) {
@@ -97,6 +131,16 @@ void calotype_start(int threads) {
   halide_set_num_threads(threads);
 }
 
+/// Until the next call of this, a fault beside one of the buffers ends the process with its name.
+void calotype_guard(const Guarded* buffers, int count) {
+  guarded = buffers;
+  guarded_count = count;
+  struct sigaction action = {};
+  action.sa_sigaction = report_fault;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGSEGV, &action, nullptr);
+}
+
 /// Of the latest call that failed.
 const char* calotype_take_error() {
   return has_error.exchange(false) ? first_error : "";
@@ -114,8 +158,10 @@ int calotype_time(const PipelineCall* call, Step step, int warm_ups, int count, 
   return code;
 }
 
-/// One call, which finds the most that the pipeline has on the heap at a time.
-int calotype_count_memory(const PipelineCall* call, int64_t* peak) {
+/// One call, which finds the most that the pipeline has on the heap at a time. It gets no more than
+/// `most` bytes.
+int calotype_count_memory(const PipelineCall* call, int64_t most, int64_t* peak) {
+  most_bytes = most;
   // A memoized Func keeps its memory beyond the call, to free it with whatever is set then.
   halide_memoization_cache_cleanup();
   halide_set_custom_malloc(counting_malloc);

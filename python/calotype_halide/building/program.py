@@ -13,13 +13,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from calotype_halide.building import cache, toolchain
+from calotype_halide.building import cache, support, toolchain
 from calotype_halide.errors import Failure, WrongUsage, check_choice
 
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c")
 DRIVER = Path(__file__).with_name("python_generator.py")
+MAIN = Path(__file__).with_name("generator_main.cpp")
 LISTING_SECONDS = 60.0
 NOTING = threading.Lock()
+Variables = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Program:
     #: The cache's key for the list of the files that were read, and their digests.
     request: str
     read: Mapping[Path, str | None]
+    #: The environment that it is built and run in.
+    variables: Variables
 
     @property
     def is_python(self) -> bool:
@@ -46,19 +50,35 @@ class Program:
         self,
         arguments: Sequence[str | Path],
         limit: Callable[[], float],
-        variables: Mapping[str, str] | None = None,
-    ) -> None:
+        variables: Variables | None = None,
+    ) -> str:
+        """Returns what it printed."""
         try:
             with cache.work_folder() as work:
                 command = command_of(self.files, self.folder, str(work / "imports.json"))
                 command += ("-g", self.name, *arguments)
-                toolchain.run("the generator", command, limit, variables)
+                variables = {**self.variables, **(variables or {})}
+                printed = toolchain.run("the generator", command, limit, variables)
                 if self.is_python:
                     self._check_sources(imports_in(work / "imports.json"))
         except Failure as error:
             if found := re.search(r"has no GeneratorParam(?:\(s\))? (?:named:? )?(.+)", str(error)):
-                raise WrongUsage(f"{self.name} has no parameter {found[1].strip('[] ')}") from None
+                known = ", ".join(self.parameters()) or "none"
+                unknown = found[1].strip("[] ")
+                raise WrongUsage(
+                    f"{self.name} has no parameter {unknown}; it has {known}"
+                ) from None
             raise
+        return printed
+
+    def parameters(self) -> list[str]:
+        """The names of its GeneratorParams, without Halide's own."""
+        with cache.work_folder() as work:
+            asking = {"wraps": support.plugin(), "steps": "parameters", "folder": work}
+            variables = support.plugin_variables(**asking)
+            self.run(["-o", work, "target=host"], lambda: LISTING_SECONDS, variables)
+            names = (work / "parameters.txt").read_text().split()
+        return [name for name in names if name not in ("target", "autoscheduler")]
 
     def _check_sources(self, imported: Sequence[Path]) -> None:
         """Python reads the files anew for each build, and generate() may import more of them."""
@@ -89,8 +109,8 @@ def included_files(rule: str) -> list[str]:
     return [os.path.realpath(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")) for word in words]
 
 
-def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
-    flags = toolchain.flags_in("CXXFLAGS")
+def compile_cpp(files: Sequence[Path], work: Path, jobs: int, variables: Variables) -> list[str]:
+    flags = toolchain.flags_in("CXXFLAGS", variables)
 
     def compile_one(number: int) -> list[str]:
         file, rule = files[number], work / f"{number}.d"
@@ -100,6 +120,7 @@ def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
             *flags,
             *("-MD", "-MT", "object", "-MF", rule),
             *("-c", "-x", "c++", file, "-o", work / f"{number}.o"),
+            variables=variables,
         )
         return included_files(os.fsdecode(rule.read_bytes()))
 
@@ -110,7 +131,7 @@ def compile_cpp(files: Sequence[Path], work: Path, jobs: int) -> list[str]:
         f"linking {files[0].name}",
         *flags,
         *objects,
-        toolchain.halide_library("libHalide_GenGen.a"),
+        MAIN,
         *toolchain.linking_halide(),
         *("-o", work / "generator"),
     )
@@ -133,12 +154,12 @@ def command_of(files: Sequence[Path], entry: Path, imports: str = "") -> tuple[s
     )
 
 
-def list_generators(files: Sequence[Path], work: Path) -> list[str]:
+def list_generators(files: Sequence[Path], work: Path, variables: Variables) -> list[str]:
     """Halide lists them when it is asked for one that is not there."""
     command = command_of(files, work, str(work / "imports.json"))
     asking = [*command, "-g", "calotype_asks_for_the_names", "-o", work, "target=host"]
     try:
-        toolchain.run(f"running {files[0].name}", asking, lambda: LISTING_SECONDS)
+        toolchain.run(f"running {files[0].name}", asking, lambda: LISTING_SECONDS, variables)
     except Failure as error:
         _, found, names = str(error).partition("Did you mean:")
         if not found and "No generators have been registered" not in str(error):
@@ -149,10 +170,10 @@ def list_generators(files: Sequence[Path], work: Path) -> list[str]:
     raise Failure(f"{files[0]} registers no generator; a generator's file uses {how}")
 
 
-def make_program(files: Sequence[Path], work: Path, jobs: int) -> list[Path]:
+def make_program(files: Sequence[Path], work: Path, jobs: int, variables: Variables) -> list[Path]:
     """Returns the files that were read."""
-    read = [] if is_python(files) else compile_cpp(files, work, jobs)
-    (work / "names.json").write_text(json.dumps(list_generators(files, work)))
+    read = [] if is_python(files) else compile_cpp(files, work, jobs, variables)
+    (work / "names.json").write_text(json.dumps(list_generators(files, work, variables)))
     return sorted({*files, *map(Path, read), *imports_in(work / "imports.json")})
 
 
@@ -174,15 +195,17 @@ def note_reading(request: str, read: Sequence[Path]) -> None:
         cache.cached(request, lambda folder: (folder / "read.json").write_text(listing))
 
 
-def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, str, list[Path]]:
+def find_or_make(
+    files: Sequence[Path], jobs: int, variables: Variables
+) -> tuple[Path, str, list[Path]]:
     """Only a build tells what the files include, so the earlier builds' list is kept."""
-    variables = ("PYTHONPATH",) if is_python(files) else ("CXXFLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
-    settings = [os.environ.get(name, "") for name in variables]
+    names = ("PYTHONPATH",) if is_python(files) else ("CXXFLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
+    settings = [variables.get(name, "") for name in names]
     request = cache.digest(
         *(files, [cache.digest_of_file(file) for file in files], toolchain.halide_identity()),
         (sys.executable, cache.digest_of_file(DRIVER))
         if is_python(files)
-        else toolchain.compiler_identity(),
+        else (toolchain.compiler_identity(), cache.digest_of_file(MAIN)),
         # They may hold relative paths.
         *(settings, any(settings) and os.getcwd()),
     )
@@ -192,7 +215,7 @@ def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, str, list[Path
     cache.prune()
     with cache.work_folder() as work:
         start = work.stat().st_ctime_ns
-        note_reading(request, make_program(files, work, jobs))
+        note_reading(request, make_program(files, work, jobs, variables))
         read = noted_reading(request)
         key = content_key(request, files, read)
         if any(start < file.stat().st_ctime_ns <= time.time_ns() for file in read if file.exists()):
@@ -201,14 +224,22 @@ def find_or_make(files: Sequence[Path], jobs: int) -> tuple[Path, str, list[Path
         return cache.store(work, key), request, read
 
 
-def program_of(names: Sequence[str], wanted: str, jobs: int) -> Program:
-    files = check_files(names)
-    entry, request, read = find_or_make(files, jobs)
+def program_of(
+    names: Sequence[str],
+    wanted: str,
+    jobs: int,
+    may_be_renamed: bool = False,
+    variables: Variables | None = None,
+) -> Program:
+    files, variables = check_files(names), {**os.environ, **(variables or {})}
+    entry, request, read = find_or_make(files, jobs, variables)
     generators = json.loads((entry / "names.json").read_text())
-    if wanted:
+    if may_be_renamed and len(generators) == 1:
+        wanted = ""
+    elif wanted:
         check_choice(wanted, generators, "generator")
     elif len(generators) > 1:
         choices = ", ".join(generators)
         raise WrongUsage(f"{names[0]} has several generators; give --generator one of {choices}")
     digests = {file: cache.digest_of_file(file) for file in read}
-    return Program(files, wanted or generators[0], entry.name, entry, request, digests)
+    return Program(files, wanted or generators[0], entry.name, entry, request, digests, variables)

@@ -4,26 +4,37 @@ The arguments are those of Halide's generator programs. IMPORTS is empty, or nam
 a list of the modules that FILE imported.
 """
 
+import inspect
 import json
 import os
 import runpy
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 import halide  # type: ignore
 
 
-def serialize_into(folder: str) -> None:
-    """Halide writes no .hlpipe for a Python generator, so the pipeline is taken as it is built."""
+def show_to_plugin() -> None:
+    """Does for a Python generator what calotype_main() in plugin/plugin.cpp does."""
     build = halide.Generator._build_pipeline
 
-    def build_and_serialize(generator: object) -> None:
-        halide.serialize_pipeline(build(generator), f"{folder}/calotype_pipeline.hlpipe")
-        # The rest would compile it again.
+    def build_and_show(generator: Any) -> object:
+        pipeline = build(generator)
+        pipeline.apply_autoscheduler(generator.target(), halide.AutoschedulerParams("Calotype"))
+        return pipeline
+
+    def list_parameters(generator: Any) -> None:
+        members = inspect.getmembers(type(generator))
+        names = [name for name, value in members if isinstance(value, halide.GeneratorParam)]
+        Path(os.environ["CALOTYPE_PLUGIN_FOLDER"], "parameters.txt").write_text("\n".join(names))
         os._exit(0)
 
-    halide.Generator._build_pipeline = build_and_serialize
+    halide.load_plugin(os.environ["CALOTYPE_PLUGIN_WRAPS"])
+    halide.Generator._build_pipeline = build_and_show
+    if os.environ["CALOTYPE_PLUGIN_STEPS"] == "parameters":
+        halide.Generator._advance_to_io_created = list_parameters
 
 
 def main(file: str, imports: str, *arguments: str) -> None:
@@ -36,8 +47,8 @@ def main(file: str, imports: str, *arguments: str) -> None:
     generate, halide.main = halide.main, lambda: None
     try:
         names = runpy.run_path(file, run_name="__main__")  # noqa: F841 (keeps them alive)
-        if "hlpipe" in arguments:
-            serialize_into(arguments[arguments.index("-o") + 1])
+        if "CALOTYPE_PLUGIN_WRAPS" in os.environ:
+            show_to_plugin()
         generate()
     except halide.HalideError as error:
         sys.exit(str(error))

@@ -1,5 +1,6 @@
-"""What every generator's builds share: Halide's runtime, and the autoschedulers' plugin."""
+"""What every generator's builds share: Halide's runtime, and the plugin."""
 
+import functools
 import threading
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +10,12 @@ from calotype_halide.building import cache, toolchain
 SOURCES = Path(__file__).parent
 #: So that two threads do not make the same file.
 LOCKS: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+@functools.cache
+def digest_of_source(source: str) -> str:
+    files = (SOURCES / source, *sorted((SOURCES / source).parent.glob("*.h")))
+    return cache.digest([cache.digest_of_file(file) for file in files])
 
 
 def shared_library(source: str, target: str = "") -> Path:
@@ -36,7 +43,7 @@ def shared_library(source: str, target: str = "") -> Path:
         )
 
     identity = (toolchain.halide_identity(), toolchain.compiler_identity())
-    key = cache.digest(cache.digest_of_file(SOURCES / source), target, identity)
+    key = cache.digest(digest_of_source(source), target, identity)
     with LOCKS[key]:
         return cache.cached(key, make) / "library.so"
 
@@ -45,5 +52,10 @@ def runtime_for(target: str) -> Path:
     return shared_library("harness.cpp", target)
 
 
-def autoscheduling_plugin() -> Path:
-    return shared_library("autoscheduling.cpp")
+def plugin() -> Path:
+    return shared_library("plugin/plugin.cpp")
+
+
+def plugin_variables(**settings: object) -> dict[str, str]:
+    """plugin/plugin.cpp lists the settings."""
+    return {f"CALOTYPE_PLUGIN_{name.upper()}": str(value) for name, value in settings.items()}

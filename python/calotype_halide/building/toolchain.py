@@ -41,9 +41,9 @@ def halide_identity() -> list[str]:
     return [str(folder), *sorted(each.name for each in folder.parent.glob("halide-*-info"))]
 
 
-def flags_in(variable: str) -> list[str]:
+def flags_in(variable: str, variables: Mapping[str, str] = os.environ) -> list[str]:
     try:
-        return shlex.split(os.environ.get(variable, ""))
+        return shlex.split(variables.get(variable, ""))
     except ValueError as error:
         raise Failure(f"the variable {variable} cannot be read: {error}") from None
 
@@ -114,9 +114,12 @@ def run(
     raise Failure(f"{what} {ending}" + (f":\n{message}" if message else ""))
 
 
-def run_compiler(what: str, *arguments: str | Path) -> None:
+def run_compiler(
+    what: str, *arguments: str | Path, variables: Mapping[str, str] | None = None
+) -> None:
     includes = ("-isystem", halide_folder() / "include")
-    run(what, [*compiler(), "-std=gnu++20", *includes, *arguments], lambda: COMPILER_SECONDS)
+    command = [*compiler(), "-std=gnu++20", *includes, *arguments]
+    run(what, command, lambda: COMPILER_SECONDS, variables)
 
 
 def linking_halide() -> list[str | Path]:

@@ -37,11 +37,13 @@ def paste_for(program: Program, candidate: Candidate, built: Build) -> str:
             "}",
             "",
         ]
-        if not built.was_adapted and not program.is_python:
+        if not (built.facts.of("adapted") or recipe.has_step("guarded") or program.is_python):
             lines.append("# Or leave the file as it is, and let the build find the same schedule:")
             library.append(f"AUTOSCHEDULER Halide::{recipe.autoscheduler}")
             params += [f"autoscheduler.{each}" for each in spell(recipe.autoscheduler_params)]
-    elif params:
+    if recipe.edits:
+        lines += ["# Make these edits in the schedule:", *(f"#   {e}" for e in recipe.edits), ""]
+    if params and not recipe.autoscheduler:
         lines += [" ".join(f"--param {shlex.quote(each)}" for each in params), ""]
     if params:
         library.append(" ".join(["PARAMS", *map(cmake_word, params)]))

@@ -10,10 +10,12 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from calotype_halide.building.toolchain import ending_of, tidy_message
-from calotype_halide.errors import Failure, TimedOut
+from calotype_halide.errors import Failure, Strayed, TimedOut
 from calotype_halide.service import SOCKET, end_with_parent
 
 LAST_WORDS = 2000
+#: The exit status after a fault beside a buffer; see building/harness.cpp.
+STRAYED = 77
 
 
 class Child:
@@ -61,14 +63,20 @@ class Child:
         except (EOFError, ConnectionError):
             self._log.seek(max(os.fstat(self._log.fileno()).st_size - LAST_WORDS, 0))
             words = tidy_message(self._log.read())
-            raise Failure(ending_of(self.close()) + (f": {words}" if words else "")) from None
+            if (status := self.close()) == STRAYED:
+                raise Strayed(words.rpartition("\n")[2]) from None
+            raise Failure(ending_of(status) + (f": {words}" if words else "")) from None
         if isinstance(answer, Failure):
             raise answer
         return answer
 
+    @property
+    def has_ended(self) -> bool:
+        return self._pipe.closed
+
     def close(self) -> int:
         """Returns how the process ended, as subprocess would."""
-        if self._pipe.closed:
+        if self.has_ended:
             return 0
         os.kill(self._pid, signal.SIGKILL)
         self._pipe.close()

@@ -23,7 +23,13 @@ from calotype_halide.running.buffers import Buffer, Shape, buffer_of, filled
 
 #: For each name: its "text", and for an image the .npy files "gray" and "rgb" that it decodes to.
 Given = Mapping[str, Mapping[str, str]]
+#: Stands for the name of the input that gets the pictures of --images.
+FIRST_BUFFER = "*"
 OPAQUE = 255
+UNUSUAL_VALUES = (
+    *("extreme values", "negative values", "large values"),
+    *("a white picture", "a black picture", "a gray picture"),
+)
 
 
 def noise(name: str, kind: Type, extents: Sequence[int]) -> Array:
@@ -37,6 +43,30 @@ def noise(name: str, kind: Type, extents: Sequence[int]) -> Array:
         words = generator.bit_generator.random_raw(count * stored.itemsize // 8 + 1)
         return words.view(stored)[:count].reshape(shape).T
     return generator.integers(0, 2 if kind.bits == 1 else 256, shape, np.uint8).astype(stored).T
+
+
+def unusual(name: str, kind: Type, extents: Sequence[int], values: str) -> Array:
+    """`values` is one of UNUSUAL_VALUES."""
+    generator = np.random.default_rng(zlib.crc32(name.encode()))
+    if kind.is_float or kind.bits == 1:
+        least, most = 0, 1
+    else:
+        least, most = np.iinfo(kind.stored_as).min, np.iinfo(kind.stored_as).max
+    shape = tuple(extents)[::-1]
+    if values == "extreme values":
+        both = kind.encode(np.array([least, most], float if kind.is_float else kind.stored_as))
+        return np.asarray(both[generator.integers(0, 2, shape)]).T
+    # A wide integer's extremes overflow in nearly any algorithm, so the rest stay smaller.
+    least, most = (max(least, -(2**15)), min(most, 2**15)) if kind.bits > 16 else (least, most)
+    low, high = {
+        "negative values": (-1 if kind.is_float else least, most),
+        "large values": (0, 255) if kind.is_float else (most - most // 8, most),
+        "a black picture": (0, 0),
+        "a gray picture": (most / 2, most / 2),
+        "a white picture": (most, most),
+    }[values]
+    numbers = np.asarray(generator.uniform(low, high, shape))
+    return kind.encode(numbers if kind.is_float else np.asarray(numbers.round())).T
 
 
 def pixel_values(kind: Type) -> Array:
@@ -99,7 +129,7 @@ def load_image(argument: Argument, forms: Mapping[str, str]) -> Array:
 
 
 def with_estimates(arguments: Sequence[Argument], text: str) -> list[Argument]:
-    """Adds the estimates that building/autoscheduling.cpp found, where there are none."""
+    """Adds the estimates that building/plugin/estimates.h found, where there are none."""
     entries = {name: numbers for name, *numbers in map(str.split, filter(None, text.split(";")))}
     outputs = [each for each in arguments if each.is_output]
 
@@ -125,14 +155,23 @@ class Inputs:
     files: dict[str, Buffer] = field(default_factory=dict)
     images: set[str] = field(default_factory=set)
 
-    def buffer(self, argument: Argument, shape: Shape) -> Buffer:
+    def is_table(self, name: str) -> bool:
+        """A .npy file may hold the only values that make sense, so no check varies them."""
+        return name in self.files and name not in self.images
+
+    def values(self, argument: Argument, region: Region, values: str = "") -> Array:
         name, kind = argument.name, argument.type
+        if values and not self.is_table(name):
+            return unusual(name, kind, extents_of(region), values)
         if name not in self.files:
-            return filled(shape, kind, noise(name, kind, extents_of(shape.region)))
-        buffer = filled(shape, kind, self.files[name].window(shape.region))
+            return noise(name, kind, extents_of(region))
+        window = np.array(self.files[name].window(region))
         if name in self.images and argument.dimensions == 3:
-            buffer.values[:, :, 3:] = pixel_values(kind)[OPAQUE]
-        return buffer
+            window[:, :, 3:] = pixel_values(kind)[OPAQUE]
+        return window
+
+    def buffer(self, argument: Argument, shape: Shape) -> Buffer:
+        return filled(shape, argument.type, self.values(argument, shape.region))
 
     def overshoots(self, name: str, region: Region, is_first: bool) -> bool:
         """Whether a file's edges must be repeated. That suits a picture, but not a table."""
@@ -149,6 +188,11 @@ class Inputs:
 
 def read_inputs(arguments: Sequence[Argument], given: Given) -> Inputs:
     inputs = Inputs()
+    if FIRST_BUFFER in given:
+        first = next((a.name for a in arguments if a.is_buffer and not a.is_output), None)
+        if first is None or first in given:
+            raise WrongUsage("--images needs a first buffer input that --input does not set")
+        given = {first if name == FIRST_BUFFER else name: forms for name, forms in given.items()}
     for name in given:
         check_choice(name, [each.name for each in arguments if not each.is_output], "input")
     missing = []

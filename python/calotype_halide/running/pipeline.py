@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from calotype_halide.building.builds import FUNCTION
-from calotype_halide.errors import Failure, Refused, Unmet
+from calotype_halide.errors import Failure, Misaligned, Refused, Unmet
 from calotype_halide.running.arguments import CMetadata, CType, Range, Region, Type, read_arguments
 from calotype_halide.running.buffers import Buffer, Shape, laid_out_like, planar
 
@@ -19,7 +19,7 @@ STEPS = ("total", "upload", "kernel", "download")
 HOST_DIRTY = 1
 #: Halide's error codes for bounds, sizes, constraints and specialize_fail().
 REFUSALS = (-2, -4, -5, -6, -7, -8, -28, -31)
-REQUIREMENT_FAILED = -27
+ERRORS = {**dict.fromkeys(REFUSALS, Refused), -24: Misaligned, -27: Unmet}
 MOST_ELEMENTS = 2**31 - 1
 
 
@@ -77,9 +77,7 @@ class Pipeline:
     def check(self, code: int) -> None:
         if code != 0:
             message = self.harness.calotype_take_error().decode(errors="replace").strip()
-            kind = Refused if code in REFUSALS else Failure
-            kind = Unmet if code == REQUIREMENT_FAILED else kind
-            raise kind(message or f"the pipeline returned the error {code}")
+            raise ERRORS.get(code, Failure)(message or f"the pipeline returned the error {code}")
 
     def query(self, scalars: Scalars, regions: Regions) -> dict[str, Shape]:
         """Halide's bounds query: what each buffer must cover, for outputs with these regions."""
@@ -149,9 +147,13 @@ class Call:
         self._pipeline.check(self._pipeline.harness.calotype_time(*arguments))
         return seconds.value
 
-    def peak_bytes(self) -> int:
-        """Makes one call."""
-        peak = c.c_int64()
-        harness = self._pipeline.harness
-        self._pipeline.check(harness.calotype_count_memory(self._call, c.byref(peak)))
+    def peak_bytes(self, most: int) -> int:
+        """Makes one call, which fails if it wants more than `most` bytes."""
+        peak, count = c.c_int64(), self._pipeline.harness.calotype_count_memory
+        self._pipeline.check(count(self._call, c.c_int64(most), c.byref(peak)))
         return peak.value
+
+    def free_on_device(self) -> None:
+        for raw in self._raw.values():
+            if raw.device:
+                self._pipeline.harness.halide_device_free(None, c.byref(raw))

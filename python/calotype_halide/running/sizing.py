@@ -1,5 +1,6 @@
 """Works out the region of each buffer, from sizes that were given, estimates and bounds queries."""
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -16,9 +17,13 @@ USUAL_EXTENTS = {1: (1 << 20,), 2: (1920, 1080), 3: (1920, 1080, 3)}
 MOST_CHANNELS = 4
 
 
+def is_near(extent: int, other: int) -> bool:
+    return abs(extent - other) <= other // 4
+
+
 def follow(extent: int, old: int, new: int) -> int:
     """What becomes of a buffer's extent when the output's goes from `old` to `new`."""
-    if abs(extent - old) <= old // 4:
+    if is_near(extent, old):
         return max(extent + new - old, 1)
     return extent if extent <= 16 else -(-extent * new // old)
 
@@ -52,7 +57,6 @@ class Sizer:
         self._inputs = [each for each in arguments if each.is_buffer and not each.is_output]
         self._outputs = [each for each in arguments if each.is_output]
         self._given = {name: tuple(Range(0, n) for n in sides) for name, sides in given.items()}
-        self._fixed = self._fixed_ranges()
 
     def _query(self, regions: Regions) -> dict[str, Region]:
         answers = self._pipeline.query(self._scalars, regions)
@@ -63,11 +67,12 @@ class Sizer:
         name = self._outputs[0].name
         guesses = [*usual, *[Range(0, 3)] * 16]
         for d, own in enumerate(outputs[name]):
-            if not usual or (name, d) not in self._fixed or own.extent <= MOST_CHANNELS:
+            if not usual or (name, d) not in self.fixed or own.extent <= MOST_CHANNELS:
                 guesses[d] = own
         return {**outputs, **{a.name: tuple(guesses[: a.dimensions]) for a in self._inputs}}
 
-    def _fixed_ranges(self) -> dict[tuple[str, int], Range]:
+    @functools.cached_property
+    def fixed(self) -> dict[tuple[str, int], Range]:
         """The dimensions of outputs that can have only one extent."""
         ones = {each.name: (Range(0, 1),) * each.dimensions for each in self._outputs}
         try:
@@ -98,7 +103,7 @@ class Sizer:
 
     def _known_range(self, output: Argument, d: int) -> Range | None:
         estimate = output.estimates[d]
-        if fixed := self._fixed.get((output.name, d)):
+        if fixed := self.fixed.get((output.name, d)):
             return fixed
         source = self._inputs[0] if self._inputs else None
         if not source or source.name not in self._given or d >= source.dimensions:
@@ -130,7 +135,7 @@ class Sizer:
 
     def _sides_to_vary(self, region: Region) -> list[int]:
         name = self._outputs[0].name
-        free = [d for d in range(len(region)) if (name, d) not in self._fixed]
+        free = [d for d in range(len(region)) if (name, d) not in self.fixed]
         return [d for d in free if region[d].extent > MOST_CHANNELS] or free[:2]
 
     def _with_elements(self, region: Region, elements: int) -> Region:
@@ -174,7 +179,8 @@ class Sizer:
         """Such as the second of layer_0 and layer_1."""
         return source.name.rstrip("0123456789") == self._inputs[0].name.rstrip("0123456789")
 
-    def _choices(self, regions: Regions) -> tuple[dict[str, Shape], ...]:
+    def choices(self, regions: Regions) -> tuple[dict[str, Shape], ...]:
+        """With inputs that are at least as large as given, and then with just what is read."""
         roomy = self._pipeline.shapes_for(self._scalars, regions)
         answers = self._pipeline.query(self._scalars, regions)
         tight = {
@@ -190,7 +196,7 @@ class Sizer:
         outputs = {self._outputs[0].name: first}
         for each in self._outputs[1:]:
             outputs[each.name] = tuple(
-                self._fixed.get((each.name, d)) or estimate or alike[d]
+                self.fixed.get((each.name, d)) or estimate or alike[d]
                 for d, estimate in enumerate(self._estimated(each, first))
             )
         usual = USUAL_EXTENTS.get(self._inputs[0].dimensions if self._inputs else 0, ())
@@ -204,42 +210,7 @@ class Sizer:
                 if not estimate and each.name not in self._given:
                     natural = self._natural_range(regions, each, d)
                     regions[each.name] = replaced(regions[each.name], d, natural)
-        return Plan(self._choices(regions), is_guess)
-
-    def odd_plans(self, timed: Regions) -> list[Plan]:
-        """Sizes that no tile or vector divides, from large to tiny."""
-        old = timed[self._outputs[0].name]
-        sides = self._sides_to_vary(old)
-        # For a sum or a histogram, it is the input that has a size.
-        if not sides and self._inputs:
-            old = timed[self._inputs[0].name]
-            sides = [d for d, each in enumerate(old) if each.extent > MOST_CHANNELS]
-        plans, tried = [], [old]
-        for extents in ((1021, 509), (67, 35), (5, 3)) if sides[1:] else ((65537,), (1021,), (5,)):
-            new = old
-            for d, extent in zip(sides, (*extents, *[7] * 16), strict=False):
-                # The largest is for tiles that the others are too small for.
-                if extent == 7 or (not tried[1:] and old[d].extent > 100):
-                    extent = min(extent, (old[d].extent - 2) | 1)
-                new = replaced(new, d, Range(old[d].min, max(extent, 1)))
-            if new not in tried:
-                tried.append(new)
-                try:
-                    plans.append(Plan(self._choices(self._moved(timed, old, new)), False))
-                except Refused:
-                    continue
-        return plans
-
-    def _moved(self, regions: Regions, old: Region, new: Region) -> dict[str, Region]:
-        def moved(name: str, d: int, own: Range) -> Range:
-            if d >= len(old) or (name, d) in self._fixed:
-                return own
-            return Range(own.min, follow(own.extent, old[d].extent, new[d].extent))
-
-        return {
-            name: tuple(moved(name, d, own) for d, own in enumerate(region))
-            for name, region in regions.items()
-        }
+        return Plan(self.choices(regions), is_guess)
 
 
 def replaced(region: Region, d: int, new: Range) -> Region:

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/compare/comparison.h"
-#include "runtime/execute/own_generator/given_inputs.h"
+#include "runtime/compare/generators/input_sets.h"
 #include "runtime/execute/own_generator/service.h"
 
 // A user's generator as candidates and workloads. python/calotype_halide/comparing/session.py
@@ -13,8 +13,8 @@ namespace calotype::measure {
 
 struct GeneratorCase {
   Workload workload;
-  /// The label of the candidate whose output is taken for right; empty if none ran.
-  std::string reference;
+  /// The label of the first hand schedule that ran; empty if none did.
+  std::string base;
   std::vector<std::string> notes;
 };
 
@@ -23,6 +23,8 @@ struct Account {
   Explanation explanation;
   /// An autoscheduler's schedule.
   std::string source;
+  /// As Halide lowered it.
+  std::string statement;
   std::string paste;
   std::string profile_error;
 };
@@ -33,16 +35,24 @@ class BuiltGenerator {
   BuiltGenerator(const Request& request, const Extent& size, const Progress& progress);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const InputSets& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<CodeListing>& sources() const { return sources_; }
   [[nodiscard]] const std::vector<Candidate>& candidates() const { return candidates_; }
 
   /// Ends the case before it. The other calls are about the latest case.
-  GeneratorCase start_case(const Extent& size, int threads, bool repeats_odd_sizes);
-  std::vector<Candidate> explore(double seconds, double most_seconds);
+  GeneratorCase start_case(const Extent& size, int threads, size_t input_set, bool searches);
+  std::optional<std::vector<Candidate>> explore(double seconds, double most_seconds,
+                                                std::span<const Candidate> leaders);
+  /// Stores what findings.search learnt for the next search, and fills in what was not tried.
+  void end_search(GeneratorFindings& findings);
   /// Ends the candidate's process. If it is checked again, it gets a new one.
   void release(const Candidate& candidate);
   std::vector<Account> explain(const std::vector<std::string>& labels,
                                const std::vector<std::string>& profiled);
+  /// Writes the request's listings of these.
+  void emit(std::span<const Candidate> candidates);
+  /// What the checks so far were made against, and what they left out.
+  std::vector<std::string> notes();
 
  private:
   Json ask(const Json& request);
@@ -50,7 +60,8 @@ class BuiltGenerator {
   Trial trial_of(const Candidate& candidate, const char* step);
 
   const Progress& progress_;
-  GivenInputs inputs_;
+  bool is_timed_;
+  InputSets inputs_;
   Service service_;
   std::string name_;
   std::vector<CodeListing> sources_;

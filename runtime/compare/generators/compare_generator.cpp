@@ -7,6 +7,7 @@
 
 #include "runtime/base/option_error.h"
 #include "runtime/base/text.h"
+#include "runtime/compare/changes.h"
 #include "runtime/compare/generators/built_generator.h"
 #include "runtime/compare/measure/memory.h"
 #include "runtime/compare/measure/ranking.h"
@@ -24,6 +25,11 @@ void add_once(std::vector<Item>& items, const Item& item) {
   }
 }
 
+std::vector<Candidate> of_today(std::vector<Candidate> candidates) {
+  std::erase_if(candidates, [](const Candidate& each) { return each.is_old; });
+  return candidates;
+}
+
 class GeneratorComparison {
  public:
   GeneratorComparison(const Request& request, const Progress& progress)
@@ -34,19 +40,27 @@ class GeneratorComparison {
         candidates_(generator_.candidates()),
         comparison_{.machine = describe_machine(candidates_),
                     .cold = request.cold,
-                    .is_sweep = request.is_sweep},
-        findings_{generator_.name(), request.generator.files[0]} {}
+                    .is_sweep = request.is_sweep,
+                    .is_timed = request.is_timed,
+                    .earlier = request.against,
+                    .skipped = generator_.inputs().skipped()},
+        findings_{generator_.name(), request.generator.files[0], generator_.inputs().notes()} {}
 
   Comparison run() {
+    const size_t cases =
+        sizes_.size() * request_.thread_counts.size() * generator_.inputs().count();
     if (request_.search_seconds > 0) {
+      if (cases > 1) {
+        throw OptionError(
+            "<search> takes one <size>, one number of <threads> and one value for each <input>");
+      }
       run_search();
     }
-    const size_t cases = sizes_.size() * request_.thread_counts.size();
     // Checking can take longer than timing, and must not use up its time.
     const double share = seconds_for(request_, cases) / static_cast<double>(cases);
     measure_cases(comparison_, cases, HUGE_VAL, progress_, [&](size_t k, Method method) {
       method.seconds = share;
-      return measure(start_case(k), candidates_, method);
+      return measure_versions(start_case(k), method);
     });
     explain();
     add_failures_of_search();
@@ -56,53 +70,78 @@ class GeneratorComparison {
                   fmt::format("{} refuses this size: {}\nGive another --size, or an --input.",
                               findings_.name, printable_lines(all[0].unavailable.at(0).reason)));
     }
-    comparison_.machine.bandwidth = measure_bandwidth();
+    for (const std::string& note : generator_.notes()) {
+      add_once(findings_.notes, printable(note));
+    }
+    if (!request_.listings.empty()) {
+      generator_.emit(of_today(candidates_));
+      findings_.notes.push_back(
+          fmt::format("The listings are in {}.", printable(request_.listings_folder.native())));
+    }
+    comparison_.machine.bandwidth = request_.is_timed ? measure_bandwidth() : 0;
     comparison_.generator = findings_;
     return comparison_;
   }
 
  private:
-  Workload start_case(size_t k) {
-    const int threads = request_.thread_counts[k / sizes_.size()];
-    // In a sweep, each candidate is checked at odd sizes once.
-    const bool repeats_odd_sizes = !request_.is_sweep;
+  Workload start_case(size_t k, bool searches = false) {
+    const std::vector<int>& counts = request_.thread_counts;
+    const size_t series = k / sizes_.size();
+    const int threads = counts[series % counts.size()];
     GeneratorCase started =
-        generator_.start_case(sizes_[k % sizes_.size()], threads, repeats_odd_sizes);
+        generator_.start_case(sizes_[k % sizes_.size()], threads, series / counts.size(), searches);
     set_threads_of(started.workload.subject, request_, threads);
-    comparison_.base = comparison_.base.empty() ? started.reference : comparison_.base;
+    comparison_.base = comparison_.base.empty() ? started.base : comparison_.base;
     for (const std::string& note : started.notes) {
       add_once(findings_.notes, note);
     }
     return started.workload;
   }
 
+  /// Where its memory happens to lie can slow a whole process. So a result that is anywhere near
+  /// the limit is measured in new processes, and the middle one counts.
+  Measurement measure_versions(const Workload& workload, const Method& method) {
+    constexpr size_t most_rounds = 5;
+    std::vector<Measurement> rounds = {paired(measure(workload, candidates_, method))};
+    while (request_.max_slowdown && rounds.size() < most_rounds &&
+           is_undecided(rounds, *request_.max_slowdown)) {
+      for (const Candidate& candidate : candidates_) {
+        generator_.release(candidate);
+      }
+      rounds.push_back(paired(measure(workload, candidates_, method)));
+    }
+    return middle_of(rounds);
+  }
+
   void run_search() {
-    const Workload workload = start_case(0);
+    const Workload workload = start_case(0, true);
     if (comparison_.base.empty()) {
       return;
     }
     Method method = method_for(comparison_);
     method.seconds = request_.search_seconds;
-    const SearchSpace space{[&](double seconds, double most_seconds) {
+    const SearchSpace space{[&](double seconds, double most_seconds, auto leaders) {
                               const auto whole = static_cast<size_t>(method.seconds);
                               progress_(static_cast<size_t>(method.seconds - most_seconds), whole,
                                         "seconds");
-                              return generator_.explore(seconds, most_seconds);
+                              return generator_.explore(seconds, most_seconds, leaders);
                             },
                             [&](const Candidate& candidate) { generator_.release(candidate); }};
-    findings_.search = search(workload, candidates_, space, method);
-    const std::vector<Candidate>& finalists = findings_.search->finalists;
-    candidates_.insert(candidates_.end(), finalists.begin(), finalists.end());
+    const Searched& searched =
+        findings_.search.emplace(search(workload, of_today(candidates_), space, method));
+    candidates_.insert(candidates_.end(), searched.finalists.begin(), searched.finalists.end());
+    generator_.end_search(findings_);
   }
 
-  /// A wrong output is news, and so is any failure of the user's own parameters.
+  /// Any failure of the user's own parameters is news. An autoscheduler's is only if it is wrong.
   void add_failures_of_search() {
     if (!findings_.search) {
       return;
     }
     for (const Result& result : findings_.search->failures) {
       const Candidate& candidate = result.candidate;
-      if (result.error.empty() || candidate.name == "hand" || !candidate.device.is_cpu()) {
+      const bool is_by_hand = candidate.name == "hand" || !candidate.device.is_cpu();
+      if (candidate.edits.empty() && (result.error.empty() || is_by_hand)) {
         comparison_.measurements[0].results.push_back(result);
       }
     }
@@ -131,7 +170,7 @@ class GeneratorComparison {
     }
     std::ranges::sort(right, {},
                       [](const Result* each) { return std::pair(each->total.median, each); });
-    std::vector<std::string> labels = {right[0]->candidate.label};
+    std::vector<std::string> labels = {leaders(measurement)[0]->candidate.label};
     // The user's own schedule at its best is what the winner is held against.
     for (const Result* result : right) {
       const Candidate& own = candidates_[0];
@@ -150,9 +189,12 @@ class GeneratorComparison {
 
   void take_in(const std::vector<Account>& accounts, std::vector<CodeListing>& listings) {
     findings_.paste = accounts[0].paste;
-    for (const auto& [explanation, source, paste, profile_error] : accounts) {
+    for (const auto& [explanation, source, statement, paste, profile_error] : accounts) {
       findings_.explanations.push_back(explanation);
       listings.push_back({"Loops of " + explanation.label, explanation.loop_nest});
+      if (!statement.empty()) {
+        listings.push_back({"Lowered statement of " + explanation.label, statement});
+      }
       if (!source.empty()) {
         listings.push_back({"Source: " + explanation.label, source});
       }
@@ -176,10 +218,6 @@ class GeneratorComparison {
 }  // namespace
 
 Comparison compare_generator(const Request& request, const Progress& progress) {
-  if (request.search_seconds > 0 &&
-      (request.sizes.size() > 1 || request.thread_counts.size() > 1)) {
-    throw OptionError("<search> takes one <size> and one number of <threads>");
-  }
   return GeneratorComparison(request, progress).run();
 }
 

@@ -63,7 +63,7 @@ Measurement measure(const Workload& workload, std::span<const Candidate> candida
       measurement.unavailable.push_back({candidate, checked.refusal});
     }
   }
-  for (bool is_done = false; !is_done;) {
+  for (bool is_done = !method.is_timed; !is_done;) {
     try {
       measurement.settled = time_the_right_ones(all, method);
       is_done = true;

@@ -13,6 +13,8 @@ namespace calotype::measure {
 struct Unavailable {
   Candidate candidate;
   std::string reason;
+  /// Whether it ran this workload in a baseline, or in an older version.
+  bool ran_earlier = false;
 };
 
 /// Candidates side by side.
@@ -30,6 +32,8 @@ struct Measurement {
 
 struct Method {
   double seconds = 1;
+  /// If not, the candidates are only checked.
+  bool is_timed = true;
   /// If set, each call follows a flush of the caches of the device that it starts on.
   std::function<void(const Device&)> flush = {};
   Clock now = steady_seconds;

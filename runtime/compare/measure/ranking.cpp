@@ -9,7 +9,7 @@ namespace {
 std::vector<const Result*> ranked(const Measurement& measurement, Data data) {
   std::vector<const Result*> results;
   for (const Result& result : measurement.results) {
-    if (result.verified && !result.candidate.is_auto) {
+    if (result.is_ranked()) {
       results.push_back(&result);
     }
   }

@@ -5,7 +5,7 @@
 
 #include "runtime/compare/measure/measurement.h"
 
-// What the measurements say. `auto` and wrong candidates are never ranked.
+// What the measurements say. `auto`, and wrong or barred candidates, are never ranked.
 namespace calotype::measure {
 
 /// Where a GPU's data is. The CPU's is always on the host.

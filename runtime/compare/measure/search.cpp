@@ -7,9 +7,11 @@ namespace {
 
 /// Noise does not make a winner look this much slower twice.
 constexpr double clear_loss = 1.5;
-/// New candidates come in about so many heats, each of which is timed for this long.
-constexpr double heats = 5;
-constexpr double heat_seconds = 0.3;
+/// New candidates come in at least about so many heats. Each builds on the one before.
+constexpr double heats = 12;
+/// Of the whole time, for timing one heat.
+constexpr double heat_share = 0.01;
+constexpr double least_heat_seconds = 0.3;
 
 class Race {
  public:
@@ -26,9 +28,11 @@ class Race {
     };
     double left = method_.seconds;
     while (left > 0) {
-      const std::vector<Candidate> proposals =
-          space_.propose(std::min(method_.seconds / heats, left), left);
-      for (const Candidate& candidate : proposals) {
+      const auto proposals = space_.propose(std::min(method_.seconds / heats, left), left, leaders);
+      if (!proposals) {
+        break;
+      }
+      for (const Candidate& candidate : *proposals) {
         if (qualifies(candidate)) {
           leaders.push_back(candidate);
         }
@@ -39,6 +43,7 @@ class Race {
       }
       left = end - method_.now();
     }
+    searched_.leaders = leaders;
     std::erase_if(leaders, is_known);
     std::erase_if(searched_.failures, [&](const Result& each) { return is_known(each.candidate); });
     searched_.finalists = std::move(leaders);
@@ -49,7 +54,7 @@ class Race {
   /// Returns the right ones, the fastest first.
   std::vector<Candidate> heat(const std::vector<Candidate>& field) {
     Method quick = method_;
-    quick.seconds = heat_seconds;
+    quick.seconds = std::max(heat_share * method_.seconds, least_heat_seconds);
     std::vector<Result> results = measure(workload_, field, quick).results;
     std::ranges::sort(results, {}, [](const Result& each) { return each.total.median; });
     std::vector<Candidate> ranked;
@@ -79,15 +84,18 @@ class Race {
     Checked checked = workload_.check(candidate);
     const auto is_slow = [&] { return one_call(checked.total) > clear_loss * best_seconds_; };
     try {
-      if (checked.result.verified && (best_seconds_ == 0 || !is_slow() || !is_slow())) {
+      if (checked.refusal.empty() && checked.result.verified &&
+          (best_seconds_ == 0 || !is_slow() || !is_slow())) {
         return true;
       }
     } catch (const CandidateFailed& failure) {
       checked.result = {.candidate = candidate, .error = failure.what()};
     }
-    if (checked.result.verified) {
+    if (!checked.refusal.empty()) {
+      ++searched_.refusers;
+    } else if (checked.result.verified) {
       ++searched_.clear_losers;
-    } else if (checked.refusal.empty()) {
+    } else {
       searched_.failures.push_back(checked.result);
     }
     space_.release(candidate);

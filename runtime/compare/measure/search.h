@@ -10,8 +10,11 @@
 namespace calotype::measure {
 
 struct SearchSpace {
-  /// New candidates, which take about `seconds` to make, and at most `most_seconds`.
-  std::function<std::vector<Candidate>(double seconds, double most_seconds)> propose;
+  /// New candidates, which take about `seconds` to make, and at most `most_seconds`. It is told the
+  /// leaders, the fastest first. With no list, the search ends.
+  std::function<std::optional<std::vector<Candidate>>(double seconds, double most_seconds,
+                                                      std::span<const Candidate> leaders)>
+      propose;
   /// Told of each candidate that is out of the race.
   std::function<void(const Candidate&)> release;
 };
@@ -19,11 +22,15 @@ struct SearchSpace {
 struct Searched {
   /// Their times so far are what chose them, and so flatter them: measure them afresh.
   std::vector<Candidate> finalists = {};
+  /// The finalists and the known candidates that keep up with them, the fastest first.
+  std::vector<Candidate> leaders = {};
   /// The proposals that were wrong, or did not build or run.
   std::vector<Result> failures = {};
   size_t tried = 0;
   /// Dropped after two calls.
   size_t clear_losers = 0;
+  /// They do not take the sizes that they must.
+  size_t refusers = 0;
 };
 
 inline constexpr size_t most_finalists = 4;

@@ -28,6 +28,11 @@ struct Candidate {
   int demand = 0;
   /// It stands for one of the others, so it is not ranked.
   bool is_auto = false;
+  /// What a search changed in a hand schedule, in words.
+  std::vector<std::string> edits = {};
+  /// Whether it is of an older version. If not, the label of its twin there, if it has one.
+  bool is_old = false;
+  std::string old_label = {};
 
   bool operator==(const Candidate& other) const { return label == other.label; }
 };
@@ -70,6 +75,28 @@ struct Costs {
   int64_t peak_bytes = 0;
 };
 
+/// How far a generator's schedule was checked, beyond the size that is timed.
+struct Coverage {
+  /// Such as "67x35".
+  std::vector<std::string> checked_sizes = {};
+  std::vector<std::string> refused_sizes = {};
+  /// Such as "padded rows".
+  std::vector<std::string> variations = {};
+  /// The checks that there was no time for.
+  size_t left_out = 0;
+  /// Such as "a width of at least 16". It says only what the algorithm does not need.
+  std::string needs = {};
+  /// Of the algorithm's outputs: by name, a digest or a list of numbers.
+  Json fingerprint = Json::object();
+};
+
+/// The same candidate in a baseline, or of an older version.
+struct Earlier {
+  Timing total;
+  /// How its outputs differ from today's; empty if they do not.
+  std::string difference = {};
+};
+
 struct Result {
   Candidate candidate;
   /// Whether it gave the right output. If not, it has no times.
@@ -84,9 +111,19 @@ struct Result {
   std::string error = {};
   /// For a wrong output, the first element that differs. For a right one, any rounding.
   std::string difference = {};
-  /// Such as "67x35"; empty if only the timed size was checked.
-  std::vector<std::string> checked_sizes = {};
+  /// The loop that may race. Unless races are allowed, the candidate is not verified.
+  std::string race = {};
+  /// Why it cannot win, though it is right.
+  std::string bar = {};
+  std::optional<Coverage> coverage = std::nullopt;
   std::optional<Costs> costs = std::nullopt;
+  std::optional<Earlier> earlier = std::nullopt;
+
+  [[nodiscard]] bool is_ranked() const {
+    return verified && total.samples > 0 && !candidate.is_auto && bar.empty();
+  }
+  /// In time since `earlier`, which there must be: 0.3 is 30% slower.
+  [[nodiscard]] double change() const { return total.median / earlier.value().total.median - 1; }
 };
 
 /// A candidate that has been run once. If it was right, the trials time it.

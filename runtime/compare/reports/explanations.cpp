@@ -7,6 +7,7 @@
 #include <set>
 
 #include "runtime/base/text.h"
+#include "runtime/plan/option_values.h"
 
 namespace calotype::reports {
 namespace {
@@ -16,18 +17,81 @@ using namespace measure;
 constexpr size_t most_funcs = 8;
 constexpr size_t most_loop_lines = 30;
 
-Section checks(const Comparison& comparison, const GeneratorFindings& generator) {
-  Section section{"", {}, generator.notes};
-  if (const Result* base = comparison.measurements.front().find(comparison.base)) {
-    section.notes.push_back(fmt::format(
-        "The reference is {}. Outputs were checked at {}, wherever a schedule allows the size.",
-        printable(comparison.base), fmt::join(base->checked_sizes, ", ")));
+/// What was done for one right result, and what it cannot do. Each is a sentence without its
+/// subject.
+std::vector<std::string> limits_of(const Result& result) {
+  std::vector<std::string> sentences;
+  if (!result.race.empty()) {
+    sentences.push_back(fmt::format("may race: {}.{}", result.race,
+                                    result.verified ? "" : " If it cannot, give --allow-races."));
   }
-  if (const std::optional<Searched>& search = generator.search) {
-    section.notes.push_back(fmt::format(
-        "The search tried {}: {} lost clearly, and {} failed. The table times {} afresh.",
-        counted(search->tried, "candidate"), search->clear_losers, search->failures.size(),
-        counted(search->finalists.size(), "finalist")));
+  if (!result.verified || !result.coverage) {
+    return sentences;
+  }
+  const auto& [checked, refused, variations, left_out, needs, fingerprint] = *result.coverage;
+  std::string& done = sentences.emplace_back("right at " + counted(checked.size(), "size"));
+  done += variations.empty() ? "." : fmt::format(", and with {}.", fmt::join(variations, ", "));
+  done += left_out == 0 ? "" : fmt::format(" There was no time for {} more checks.", left_out);
+  if (!needs.empty()) {
+    sentences.push_back(fmt::format("needs {}.", needs));
+  }
+  if (!refused.empty()) {
+    const std::span some(refused.data(), std::min<size_t>(refused.size(), 3));
+    sentences.push_back(fmt::format("refuses {}{} {}.", counted(refused.size(), "size"),
+                                    some.size() < refused.size() ? ", such as" : ":",
+                                    fmt::join(some, ", ")));
+  }
+  if (!result.bar.empty()) {
+    sentences.push_back(fmt::format("cannot win, since {}.", result.bar));
+  }
+  return sentences;
+}
+
+/// The rows that share a sentence share its line.
+Section checks(const Comparison& comparison, const GeneratorFindings& generator) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> lines;
+  std::set<std::string> described;
+  for (const Measurement& measurement : comparison.measurements) {
+    for (const Result& result : measurement.results) {
+      const std::string& label = result.candidate.label;
+      for (const std::string& sentence : limits_of(result)) {
+        // A later case differs in little but its own size.
+        if (!described.insert(label + '\n' + sentence.substr(0, 5)).second) {
+          continue;
+        }
+        auto line = std::ranges::find(lines, sentence, [](const auto& each) { return each.first; });
+        line = line == lines.end() ? lines.insert(line, {sentence, {}}) : line;
+        line->second.push_back(label);
+      }
+    }
+  }
+  Section section{"Checks", {}, generator.notes};
+  for (const auto& [sentence, labels] : lines) {
+    section.notes.push_back(printable(fmt::format("{}: {}", fmt::join(labels, ", "), sentence)));
+  }
+  return section;
+}
+
+Section search_of(const GeneratorFindings& generator, const Searched& search) {
+  Section section{"Search"};
+  section.notes.push_back(fmt::format(
+      "It tried {}: {} lost clearly, {} refused a size, and {} failed. The table times {} afresh.",
+      counted(search.tried, "candidate"), search.clear_losers, search.refusers,
+      search.failures.size(), counted(search.finalists.size(), "finalist")));
+  if (generator.tried_earlier > 0) {
+    section.notes.push_back(
+        fmt::format("It went on from earlier searches, which tried {}.", generator.tried_earlier));
+  }
+  if (!generator.untried.empty()) {
+    section.notes.push_back(
+        printable(fmt::format("Never tried: {}. The same command goes on from here.",
+                              fmt::join(generator.untried, "; "))));
+  }
+  for (const Candidate& finalist : search.finalists) {
+    if (!finalist.edits.empty()) {
+      section.notes.push_back(
+          printable(fmt::format("{}: {}.", finalist.label, fmt::join(finalist.edits, "; "))));
+    }
   }
   return section;
 }
@@ -84,23 +148,75 @@ Section funcs_of(const Explanation& explanation, const Result& result) {
   return section;
 }
 
-Section loops_of(const Explanation& explanation) {
-  std::string loops = printable_lines(explanation.loop_nest);
-  size_t end = 0;
-  for (size_t line = 0; line < most_loop_lines && end != std::string::npos; ++line) {
-    end = loops.find('\n', end + 1);
+/// Those of the slowest Funcs first.
+Section hindrances_of(const Explanation& explanation) {
+  const auto share_of = [&](const Hindrance& each) {
+    const auto func = std::ranges::find(explanation.funcs, each.func, &FuncCost::name);
+    return func == explanation.funcs.end() ? 0 : func->share;
+  };
+  std::vector<Hindrance> hindrances = explanation.hindrances;
+  std::ranges::stable_sort(hindrances, std::greater(), share_of);
+  Section section{fmt::format("What may slow {}", printable(explanation.label))};
+  for (const auto& [func, words] : hindrances) {
+    if (section.notes.size() == most_funcs) {
+      section.notes.push_back(fmt::format("--json has {} more.", hindrances.size() - most_funcs));
+      break;
+    }
+    section.notes.push_back(printable(fmt::format("{}: {}.", func, words)));
   }
-  if (end < loops.size() - 1) {
-    loops = loops.substr(0, end) + "\n... --html and --json have the rest";
+  return section;
+}
+
+/// Marks each line that computes the Func, and the lines that enclose it.
+void mark_loops_of(const std::string& func, const std::vector<std::string_view>& lines,
+                   std::vector<bool>& is_shown) {
+  size_t depth = 0;
+  for (size_t k = lines.size(); k-- > 0;) {
+    const size_t indent = std::min(lines[k].find_first_not_of(' '), lines[k].size());
+    if (indent < depth || lines[k].substr(indent).starts_with(func + "(")) {
+      is_shown[k] = true;
+      depth = indent;
+    }
   }
-  return {fmt::format("The loops of {}", printable(explanation.label)), {}, {}, loops};
 }
 
 }  // namespace
 
+std::string shortened_loops(const Explanation& explanation) {
+  const std::string loops = printable_lines(explanation.loop_nest);
+  const std::vector<std::string_view> lines = split(loops, '\n');
+  if (lines.size() <= most_loop_lines || explanation.funcs.empty()) {
+    return loops;
+  }
+  std::vector<FuncCost> funcs = explanation.funcs;
+  std::ranges::stable_sort(funcs, std::greater(), &FuncCost::share);
+  std::vector<bool> is_shown(lines.size());
+  for (const FuncCost& func : funcs) {
+    std::vector<bool> more = is_shown;
+    mark_loops_of(func.name, lines, more);
+    if (std::ranges::count(is_shown, true) > 0 &&
+        std::cmp_greater(std::ranges::count(more, true), most_loop_lines)) {
+      break;
+    }
+    is_shown = more;
+  }
+  std::string text;
+  for (size_t k = 0; k < lines.size(); ++k) {
+    if (is_shown[k]) {
+      text.append(lines[k]) += '\n';
+    } else if (!lines[k].empty() && (k == 0 || is_shown[k - 1])) {
+      text.append(lines[k].substr(0, lines[k].find_first_not_of(' '))) += "...\n";
+    }
+  }
+  return text + "These are the slowest Funcs; --html and --json have every loop.";
+}
+
 std::vector<Section> explain_generator(const Comparison& comparison,
                                        const GeneratorFindings& generator) {
   std::vector<Section> sections = {checks(comparison, generator)};
+  if (generator.search) {
+    sections.push_back(search_of(generator, *generator.search));
+  }
   add_errors(sections, comparison);
   if (generator.explanations.empty()) {
     return sections;
@@ -115,8 +231,12 @@ std::vector<Section> explain_generator(const Comparison& comparison,
     if (!explanation.funcs.empty()) {
       sections.push_back(funcs_of(explanation, *last.find(explanation.label)));
     }
+    if (!explanation.hindrances.empty()) {
+      sections.push_back(hindrances_of(explanation));
+    }
   }
-  sections.push_back(loops_of(winner));
+  sections.push_back(
+      {fmt::format("The loops of {}", printable(winner.label)), {}, {}, shortened_loops(winner)});
   sections.push_back({fmt::format("To use {}:", printable(winner.label)),
                       {},
                       {},

@@ -12,4 +12,7 @@ namespace calotype::reports {
 std::vector<Section> explain_generator(const measure::Comparison& comparison,
                                        const measure::GeneratorFindings& generator);
 
+/// A long loop nest keeps the whole loops of its slowest Func, and of as many more as fit.
+std::string shortened_loops(const measure::Explanation& explanation);
+
 }  // namespace calotype::reports

@@ -7,8 +7,8 @@
 // A comparison in the forms that go to files; its JSON is the library's.
 namespace calotype::reports {
 
-/// A line for each result. `baseline` may be null.
-std::string to_csv(const measure::Comparison& comparison, const measure::Baseline* baseline);
+/// A line for each result.
+std::string to_csv(const measure::Comparison& comparison);
 
 /// One plot below another: for a sweep the rates over the sizes, and else each case's times.
 std::string to_svg(const measure::Comparison& comparison,

@@ -33,6 +33,9 @@ bool is_ranked(const Result& result) {
 }
 
 std::string_view mark_of_failure(const Result& result) {
+  if (!result.race.empty() && result.difference.empty()) {
+    return "RACE";
+  }
   return result.error.empty() ? "WRONG" : "FAILED";
 }
 
@@ -40,6 +43,7 @@ std::string_view mark_of_failure(const Result& result) {
 std::string cause_of_failure(const Result& result) {
   constexpr size_t longest = 200;
   std::string cause = result.error.empty() ? result.difference : result.error;
+  cause = cause.empty() ? result.race : cause;
   if (const size_t cut = cause.find(":\n"); cut < cause.find('\n')) {
     cause[cut + 1] = ' ';
   }
@@ -99,12 +103,18 @@ std::string describe_auto(Measurements sweep) {
 
 class Writer {
  public:
-  Writer(const Comparison& comparison, const Baseline* baseline)
-      : comparison_(comparison), machine_(comparison.machine), baseline_(baseline) {}
+  explicit Writer(const Comparison& comparison)
+      : comparison_(comparison),
+        machine_(comparison.machine),
+        shows_change_(!comparison.earlier.empty()) {}
 
   [[nodiscard]] Report report() const {
-    Report report{machine(), {}, remarks()};
-    if (comparison_.photos) {
+    Report report = comparison_.is_timed ? Report{machine(), {}, remarks()} : Report{};
+    if (!comparison_.is_timed) {
+      for (const Measurement& measurement : comparison_.measurements) {
+        report.chapters.push_back(on_checks(measurement));
+      }
+    } else if (comparison_.photos) {
       report.chapters.push_back(on_photos(*comparison_.photos));
     } else if (comparison_.is_sweep) {
       for (const Measurements sweep : sweeps_in(comparison_.measurements)) {
@@ -142,10 +152,8 @@ class Writer {
       section.notes.push_back(fmt::format("{} is {}{}.", name(gpu.device), printable(gpu.name),
                                           gpu.is_cpu ? ": really a CPU, not a GPU" : ""));
     }
-    if (baseline_ != nullptr) {
-      section.notes.push_back(fmt::format("The baseline is {} ({}).",
-                                          printable(baseline_->path().native()),
-                                          baseline_->conditions()));
+    if (shows_change_) {
+      section.notes.push_back(fmt::format("The baseline is {}.", printable(comparison_.earlier)));
     }
     return section;
   }
@@ -153,7 +161,7 @@ class Writer {
   [[nodiscard]] Section remarks() const {
     Section section{};
     std::map<std::string, std::vector<std::string>> by_reason;
-    for (const auto& [candidate, reason] : comparison_.unavailable) {
+    for (const auto& [candidate, reason, ran_earlier] : comparison_.unavailable) {
       by_reason[reason].push_back(printable(candidate.label));
     }
     for (const auto& [reason, names] : by_reason) {
@@ -166,25 +174,25 @@ class Writer {
       section.notes.push_back(fmt::format(
           "Half the samples lie within the spread. Speed-up is over {}. Memory is GB/s as a share "
           "of the copy's rate; past 100%, the caches serve.",
-          comparison_.generator ? "the reference" : "scalar"));
+          comparison_.generator ? printable(comparison_.base) : "scalar"));
     }
-    if (baseline_ != nullptr) {
+    if (shows_change_) {
       section.notes.emplace_back("A change is in time since the baseline: less is faster.");
     }
     return section;
   }
 
-  [[nodiscard]] Cell change(const Measurement& measurement, const Result& result) const {
-    const Timing* earlier = baseline_->find(measurement.subject, result);
-    if (earlier == nullptr || !result.verified) {
+  static Cell change(const Measurement& /*measurement*/, const Result& result) {
+    if (!result.earlier || !result.verified) {
       return {"-"};
     }
-    const double ratio = result.total.median / earlier->median;
-    if (is_tie(*earlier, result.total)) {
+    const Timing& earlier = result.earlier->total;
+    const double ratio = result.total.median / earlier.median;
+    if (is_tie(earlier, result.total)) {
       // Wide spreads overlap whatever the change.
       const bool is_close = std::max(ratio, 1 / ratio) < 1.1;
-      const char* doubt = earlier->spread() > result.total.spread() ? "unsure: noisy baseline"
-                                                                    : "unsure: noisy now";
+      const char* doubt =
+          earlier.spread() > result.total.spread() ? "unsure: noisy baseline" : "unsure: noisy now";
       return {is_close ? "same" : doubt};
     }
     return {fmt::format("{:+.0f}%", 100 * (ratio - 1))};
@@ -208,19 +216,37 @@ class Writer {
                {base != nullptr && base->verified ? times(base->total.median / median) : "-"},
                {fmt::format("{:.{}f}", rate / 1e9, rate < 99.95e9 ? 1 : 0)},
                {fmt::format("{:.0f}%", 100 * rate / machine_.bandwidth)}};
-    if (baseline_ != nullptr) {
+    if (shows_change_) {
       row.push_back(change(measurement, result));
     }
     if (leads && std::ranges::count_if(measurement.results, is_ranked) > 1) {
       row.push_back({best.size() == 1 ? "winner" : "tie", true});
+    } else if (!result.bar.empty()) {
+      row.push_back({"cannot win"});
     }
     return row;
+  }
+
+  [[nodiscard]] Chapter on_checks(const Measurement& measurement) const {
+    Section section{measurement.subject.title,
+                    {{"schedule", "verdict", "sizes\nchecked", "sizes\nrefused"}}};
+    for (const Result& result : measurement.results) {
+      const Coverage coverage = result.coverage.value_or(Coverage());
+      section.table.rows.push_back(result.verified
+                                       ? Row{{label_of(result, machine_)},
+                                             {"right"},
+                                             {std::to_string(coverage.checked_sizes.size())},
+                                             {std::to_string(coverage.refused_sizes.size())}}
+                                       : row_for(measurement, result));
+    }
+    add_failures(section, {&measurement, 1});
+    return {{&measurement, 1}, {section}};
   }
 
   [[nodiscard]] Chapter on_case(const Measurement& measurement) const {
     Section section{measurement.subject.title,
                     {{"schedule", "median", "spread", "speed-up", "GB/s", "memory"}}};
-    if (baseline_ != nullptr) {
+    if (shows_change_) {
       section.table.headings.emplace_back("change");
     }
     section.table.headings.emplace_back();
@@ -317,12 +343,8 @@ class Writer {
   [[nodiscard]] std::vector<Section> grids(const std::string& title, const std::string& heading,
                                            const std::vector<Line>& lines) const {
     std::vector<Section> sections = {{title, grid(heading, lines, time_cell)}};
-    if (baseline_ != nullptr) {
-      sections.push_back(
-          {"Change since the baseline",
-           grid(heading, lines, [this](const Measurement& each, const Result& result) {
-             return change(each, result);
-           })});
+    if (shows_change_) {
+      sections.push_back({"Change since the baseline", grid(heading, lines, change)});
     }
     for (const Candidate& gpu : candidates_in(lines)) {
       Section section{fmt::format("{} step by step, and against the CPU", printable(gpu.label)),
@@ -408,7 +430,7 @@ class Writer {
       ++failures.try_emplace(key, words, 0).first->second.second;
     };
     for (const Measurement& measurement : measurements) {
-      for (const auto& [candidate, reason] : measurement.unavailable) {
+      for (const auto& [candidate, reason, ran_earlier] : measurement.unavailable) {
         // A kernel's reason opens by naming the schedule.
         const std::string cause = comparison_.generator ? "refuses this size: " + reason
                                                         : reason.substr(reason.rfind(": ") + 1);
@@ -422,6 +444,10 @@ class Writer {
         } else if (result.verified && !result.difference.empty()) {
           add(label + " rounds", fmt::format("{} {}.", label, result.difference));
         }
+        if (result.earlier && !result.earlier->difference.empty()) {
+          add(label + " changed", fmt::format("{} has other outputs than the baseline: {}.", label,
+                                              printable(result.earlier->difference)));
+        }
       }
     }
     for (const auto& [words, count] : failures | std::views::values) {
@@ -434,7 +460,7 @@ class Writer {
 
   const Comparison& comparison_;
   const Machine& machine_;
-  const Baseline* baseline_;
+  bool shows_change_;
 };
 
 }  // namespace
@@ -452,21 +478,22 @@ std::string label_of(const Result& result, const Machine& machine) {
   return candidate.name == "scalar" ? "scalar" : printable(candidate.label);
 }
 
-Report make_report(const Comparison& comparison, const Baseline* baseline) {
-  return Writer(comparison, baseline).report();
+Report make_report(const Comparison& comparison) {
+  return Writer(comparison).report();
 }
 
 std::string to_text(const Report& report, size_t columns, bool may_use_bold) {
-  std::string text = to_text(report.machine, columns, may_use_bold);
+  std::string text;
+  const auto add = [&](const Section& section) {
+    const std::string more = to_text(section, columns, may_use_bold);
+    text += (text.empty() || more.empty() ? "" : "\n") + more;
+  };
+  add(report.machine);
   for (const Chapter& chapter : report.chapters) {
-    for (const Section& section : chapter.sections) {
-      text += '\n' + to_text(section, columns, may_use_bold);
-    }
+    std::ranges::for_each(chapter.sections, add);
   }
-  text += '\n' + to_text(report.remarks, columns, may_use_bold);
-  for (const Section& section : report.ending) {
-    text += '\n' + to_text(section, columns, may_use_bold);
-  }
+  add(report.remarks);
+  std::ranges::for_each(report.ending, add);
   return text;
 }
 

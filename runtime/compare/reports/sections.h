@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/compare/comparison.h"
 #include "runtime/compare/reports/table.h"
-#include "runtime/compare/results_file.h"
 
 // What `compare` has to say.
 namespace calotype::reports {
@@ -25,8 +25,8 @@ struct Report {
   std::vector<Section> ending = {};
 };
 
-/// The report points into the comparison. `baseline` may be null.
-Report make_report(const measure::Comparison& comparison, const measure::Baseline* baseline);
+/// The report points into the comparison.
+Report make_report(const measure::Comparison& comparison);
 
 std::string to_text(const Report& report, size_t columns, bool may_use_bold);
 

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/plan/option_values.h"
+
 // A user's Halide generator, as `compare` and `apply` are given it.
 namespace calotype {
 
@@ -14,7 +16,7 @@ struct GeneratorFile {
   std::string name = {};
   /// Each is "NAME=A,B".
   std::vector<std::string> params = {};
-  /// Each is "NAME=VALUE".
+  /// Each is "NAME=VALUE". In a comparison, the value may be a list.
   std::vector<std::string> inputs = {};
   /// In seconds, for each build and each call; 0 means the usual limits.
   double timeout = 0;
@@ -25,7 +27,11 @@ struct GeneratorFile {
   [[nodiscard]] std::vector<std::filesystem::path> paths_read() const {
     std::vector<std::filesystem::path> paths = files;
     for (const std::string& input : inputs) {
-      paths.emplace_back(input.substr(input.find('=') + 1));
+      const std::string_view value = std::string_view(input).substr(input.find('=') + 1);
+      paths.emplace_back(value);
+      for (const std::string_view item : split(value, ',')) {
+        paths.emplace_back(item);
+      }
     }
     return paths;
   }

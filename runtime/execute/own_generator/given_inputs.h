@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
+#include "runtime/base/files/byte_source.h"
 #include "runtime/base/files/json.h"
 #include "runtime/execute/own_generator/generator_file.h"
 
@@ -11,10 +13,13 @@ namespace calotype {
 /// Images among the inputs are decoded to .npy files, which last as long as this does.
 class GivenInputs {
  public:
-  explicit GivenInputs(const GeneratorFile& generator);
+  /// The members that the first request of every job has, but for "inputs".
+  static Json request_for(const GeneratorFile& generator);
 
-  /// The members that the first request of every job has.
-  [[nodiscard]] const Json& request() const { return request_; }
+  /// Each setting is "NAME=VALUE".
+  Json inputs_of(const std::vector<std::string>& settings);
+  /// One input's entry in that. Errors name `path`.
+  Json picture(ByteSource& source, const std::filesystem::path& path);
 
  private:
   struct TemporaryFolder {
@@ -26,11 +31,10 @@ class GivenInputs {
     ~TemporaryFolder();
   };
 
-  void decode(const std::filesystem::path& image, Json& forms);
-
   TemporaryFolder folder_;
   size_t decoded_ = 0;
-  Json request_;
+  /// By the value.
+  std::map<std::string, Json> known_;
 };
 
 }  // namespace calotype

@@ -32,7 +32,7 @@ class Run {
         alpha_(alpha),
         output_(output),
         options_(options),
-        inputs_(options.generator),
+        given_(inputs_.inputs_of(options.generator.inputs)),
         rows_(listing.entries.size()) {}
 
   ApplySummary finish() {
@@ -78,7 +78,8 @@ class Run {
   void start_pipelines() {
     const auto count =
         static_cast<int>(std::clamp<size_t>(rows_.size() / images_per_process, 1, threads()));
-    Json request = inputs_.request();
+    Json request = GivenInputs::request_for(options_.generator);
+    request["inputs"] = given_;
     request.update({{"size", options_.size},
                     {"isa", name(widest_isa())},
                     {"threads", threads() / count},
@@ -153,6 +154,7 @@ class Run {
   AppliedOutput& output_;
   const ApplyOptions& options_;
   GivenInputs inputs_;
+  Json given_;
   std::deque<ImagePipeline> pipelines_;
   /// For each entry; null if it is skipped.
   std::vector<Json> rows_;

@@ -1,19 +1,15 @@
-"""Builds candidates on all cores, and starts the processes that run them."""
+"""Builds variants of a generator on all cores."""
 
 import contextlib
 import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import replace
 
 from calotype_halide.building import builds
 from calotype_halide.building.builds import Build, BuildSpec
 from calotype_halide.building.program import Program
-from calotype_halide.comparing.runner import Problem, Runner
 from calotype_halide.errors import Failure, WrongUsage
-from calotype_halide.running.child import Child
-from calotype_halide.running.pipeline import Pipeline
 from calotype_halide.service import report_progress
 
 FIRST_BUILD_SECONDS = 120.0
@@ -25,6 +21,8 @@ class Workshop:
     def __init__(self, program: Program, jobs: int, timeout: float) -> None:
         """A `timeout` other than 0 replaces every limit."""
         self.program, self._jobs, self.timeout = program, jobs, timeout
+        #: The version that --against names.
+        self.old_program = program
         self._made: dict[BuildSpec, Build | Failure] = {}
         self._slowest = 0.0
         # Each child takes two descriptors.
@@ -32,18 +30,24 @@ class Workshop:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
-    def _limit(self, recipe: BuildSpec) -> float:
+    def program_for(self, recipe: BuildSpec) -> Program:
+        return self.old_program if recipe.is_old else self.program
+
+    def limit(self, recipe: BuildSpec) -> float:
         if self.timeout or recipe.autoscheduler:
             return self.timeout or AUTOSCHEDULER_SECONDS
+        # Without its schedule, a pipeline may take far more or far less time to build.
+        if recipe.steps:
+            return FIRST_BUILD_SECONDS + 20 * self._slowest
         return max(20.0, 20 * self._slowest) if self._slowest else FIRST_BUILD_SECONDS
 
     def _make(self, recipe: BuildSpec, end: float) -> None:
-        left = end - time.monotonic()
+        program, left = self.program_for(recipe), end - time.monotonic()
         try:
-            built = builds.build(self.program, recipe, lambda: min(self._limit(recipe), left))
+            built = builds.build(program, recipe, lambda: min(self.limit(recipe), left))
             if built.uses_gpu:
                 built.runtime()
-            if not recipe.autoscheduler:
+            if not recipe.steps:
                 self._slowest = max(self._slowest, built.compile_seconds)
             self._made[recipe] = built
         except WrongUsage:
@@ -70,7 +74,8 @@ class Workshop:
         return lambda: None if recipe in self._made else self._make(recipe, end)
 
     def build_all(self, recipes: Sequence[BuildSpec]) -> None:
-        self.in_parallel(map(self.task_for, dict.fromkeys(recipes)), len(recipes))
+        missing = [each for each in dict.fromkeys(recipes) if each not in self._made]
+        self.in_parallel(map(self.task_for, missing), len(missing))
 
     def outcome(self, recipe: BuildSpec) -> Build | Failure:
         self.task_for(recipe)()
@@ -81,12 +86,3 @@ class Workshop:
         if isinstance(outcome, Failure):
             raise outcome
         return outcome
-
-    def start(self, recipe: BuildSpec, problems: Sequence[Problem], threads: int) -> Child:
-        built = self.built(recipe)
-        runtime = built.runtime()
-        return Child(lambda: Runner(Pipeline(built.library, runtime, threads), problems))
-
-
-def with_feature(recipe: BuildSpec, feature: str) -> BuildSpec:
-    return replace(recipe, target=f"{recipe.target}-{feature}")

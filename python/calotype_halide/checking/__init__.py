@@ -1,0 +1,1 @@
+"""Checks a schedule against its algorithm."""
