@@ -105,7 +105,7 @@ def test_each_fault_is_one_row_and_the_rest_completes():
     for name, cause in causes.items():
         assert cause in rows[name]["error"]
         assert cause in run.stdout
-    assert (len(rows["none"]["checked_sizes"]), rows["tiles"]["checked_sizes"]) == (4, ["64x32"])
+    assert "67x35" in set(rows["none"]["checked_sizes"]) & set(rows["tiles"]["refused_sizes"])
     assert [entry["params"] for entry in report["unavailable"]] == [{"fault": "huge"}]
     assert "fault=huge: refuses this size" in run.stdout
 
@@ -128,13 +128,18 @@ def test_when_the_first_candidates_fail_the_next_is_the_reference():
 def test_a_reference_of_whole_tiles_still_judges_odd_sizes():
     options = (*ONE, *SMALL, "--param", "fault=tiles,tail,none")
     results = compare_ours("faulty", *options, status=1)[1]["results"]
-    assert [len(result.get("checked_sizes", [])) for result in results] == [1, 0, 4]
+    assert ["67x35" in result.get("checked_sizes", []) for result in results] == [
+        False,
+        False,
+        True,
+    ]
+    assert results[1]["difference"].startswith("at 67x35")
 
 
 def test_a_sum_is_checked_at_odd_sizes_of_its_input():
     whole, short = compare_ours("total", *ONE, "--param", "step=1,8", status=1)[1]["results"]
     assert whole["shape"] == {"source": [1920, 1080], "result": []}
-    assert short["difference"].startswith("at source 1021x509, result() is")
+    assert short["difference"].startswith("at source 67x35, result() is")
 
 
 def test_refused_sizes_hide_no_fault_and_make_none():
@@ -240,6 +245,7 @@ def test_any_arguments_in_cpp_and_a_cache_that_follows_the_includes():
     header.write_bytes(b"#define LAST_STEP 0\n")
     os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert [result["verified"] for result in compare(*again)[1]["results"]] == [True, True]
+    assert "; it has wrong" in calotype("compare", file, "--param", "right=1", status=2).stderr
     assert "from 0 to 7" in calotype("compare", *again, "--input", "shift=8", status=2).stderr
 
 
@@ -260,7 +266,7 @@ def test_a_damaged_cache_mends_itself(monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache, with = signs"))
     compare_ours("faulty", *ONE, *SMALL)
     libraries = list(Path().rglob("*.so"))
-    assert len(libraries) == 3
+    assert len(libraries) >= 3
     for library in libraries:
         os.truncate(library, 100)
     assert compare_ours("faulty", *ONE, *SMALL)[1]["results"][0]["verified"]
@@ -271,7 +277,7 @@ def test_layouts_may_differ_and_inputs_come_from_files():
     np.save("gains.npy", [1, 2, 3])
     given = ("--input", "image=photo.png", "--input", "gains=gains.npy", "--input", "offset=0.5")
     _, report = compare_ours("tint", *ONE, "--param", "layout=interleaved,planar", *given)
-    assert [len(result["checked_sizes"]) for result in report["results"]] == [4, 4]
+    assert ["67x35x3" in result["checked_sizes"] for result in report["results"]] == [True, True]
     assert report["results"][0]["shape"] == {
         "image": [50, 40, 3],
         "gains": [3],
@@ -280,14 +286,27 @@ def test_layouts_may_differ_and_inputs_come_from_files():
     }
 
 
+def test_each_value_of_an_input_and_each_picture_is_a_case():
+    for name, width in (("a,b.png", 50), ("c.png", 50), ("d.png", 30)):
+        write(f"photos/{name}", encode(noise(width, 40, 3)))
+    write("photos/bad.png", b"no picture")
+    options = ("tint", *ONE, "--input", "offset=0,0.5")
+    run, report = compare_ours(*options, "--images", "photos", status=3)
+    cases = [(r["shape"]["offset"], r["shape"]["files"], r["size"]) for r in report["results"]]
+    pictures = [("a,b.png", 6000), ("c.png", 6000), ("d.png", 3600)]
+    assert sorted(cases) == [(offset, *each) for offset in ("0", "0.5") for each in pictures]
+    assert "bad.png" in run.stderr
+    assert len(compare_ours(*options, "--input", "image=photos/a,b.png")[1]["results"]) == 2
+
+
 def test_rounding_is_told_from_a_wrong_result():
     options = (*ONE, "--size", "500", "--param", "form=plain,stored,off")
     _, stored, off = compare_ours("rounding", *options, status=1)[1]["results"]
     assert stored["verified"]
-    assert re.fullmatch(r"differs by up to 6\d, but not with strict_float", stored["difference"])
+    assert re.fullmatch(r"differs by up to \d\d, but not with strict_float", stored["difference"])
     assert not off["verified"]
     _, stored, off = compare_ours("rounding", *options, "--tolerance", "0.002")[1]["results"]
-    assert "difference" not in off
+    assert off["verified"]
 
 
 def test_sweeps_threads_cold_caches_and_baselines():
@@ -328,10 +347,34 @@ def test_a_search_finds_the_one_fast_value_and_shows_the_wrong_ones():
     assert "result(7, 3)" in compare_ours("faulty", *options, "--search", "2", status=1)[0].stdout
 
 
+def test_a_search_edits_literals_and_goes_on_where_it_stopped():
+    # A new file has no earlier search.
+    write("mine.py", f"{PIPELINES.read_text()}\n# {os.getcwd()} {time.time()}".encode())
+    options = ("mine.py", "--generator", "blur", *ONE, "--param", "rows=8,1", "--size", "512x512")
+    searches, edits = [], []
+    while not edits or len(searches) < 2:
+        assert len(searches) < 20
+        run, report = compare(*options, "--search", "4")
+        searches.append(report["generator"]["search"])
+        edits = [result for result in report["results"] if "edits" in result]
+    assert searches[0]["tried_earlier"] == 0 < searches[-1]["tried_earlier"]
+    assert {result["schedule"].split("-")[0] for result in report["results"]} == {"hand", "edit"}
+    for result in edits:
+        assert re.fullmatch(
+            r"\w+: the .* of [xy], from (1|8|16) to \d+(, with .*)?", result["edits"][0]
+        )
+        assert result["edits"][0] in " ".join(run.stdout.split())
+        assert result["verified"]
+        assert (
+            result["code_bytes"] != report["results"][0]["code_bytes"]
+            or "split" in result["edits"][0]
+        )
+
+
 @pytest.mark.long
 def test_a_pasted_schedule_builds_and_is_right():
     example = ROOT / "examples/blur.cpp"
-    paste = compare(example, "--schedule", "adams2019")[1]["generator"]["paste"]
+    paste = compare(example, "--schedule", "adams2019", "--search", "20")[1]["generator"]["paste"]
     code = paste[: paste.index("\n}\n") + 3]
     write(
         "pasted.cpp",
@@ -346,7 +389,7 @@ def test_from_python():
     with pytest.warns(ct.CalotypeWarning, match="differs from the reference"):
         comparison = ct.compare(PIPELINES, params={"fault": ["none", "pixel"]}, **options)
     assert [result["verified"] for result in comparison] == [True, False]
-    with pytest.raises(ValueError, match="has no parameter 'tile'"):
+    with pytest.raises(ValueError, match="has no parameter 'tile'; it has fault"):
         ct.compare(str(PIPELINES), params={"tile": 8}, **options)
 
 

@@ -30,6 +30,10 @@ class TooCostly(Failure):
         super().__init__("it is too slow or too large without a schedule")
 
 
+class Pointless(Failure):
+    """The algorithm has enlarged an input, and that has undone what the probe was for."""
+
+
 @dataclass
 class Answer:
     problem: Problem
@@ -40,8 +44,8 @@ class Answer:
     seconds: float = 0.0
     #: The schedule that gave it, where that stands in for the algorithm.
     schedule: BuildSpec | None = None
-    #: Those of the other builds of the algorithm, once they are asked for.
-    opinions: dict[str, Outputs | Failure] = field(default_factory=dict)
+    #: Those of other builds, once they are asked for.
+    opinions: dict[BuildSpec, Outputs | Failure] = field(default_factory=dict)
     #: The digests of outputs that differ and were found right, each with the reason.
     excused: dict[str, str] = field(default_factory=dict)
 
@@ -80,7 +84,9 @@ class Algorithm:
         #: The elements, seconds and peak bytes of the largest problem so far.
         self._largest = (0, 0.0, 0)
         try:
-            self.probes = Probes(bench, timed, self._host(recipe).call(RUN_SECONDS, "fixed"))
+            self.probes = Probes(
+                bench, timed, self._host(recipe).call(self._limit(), "fixed", timed)
+            )
             self.usual = self._first_answer()
         except Failure:
             self.close()
@@ -106,6 +112,9 @@ class Algorithm:
             self._hosts[recipe] = Host(self.workshop.built(recipe), self.bench)
         return self._hosts[recipe]
 
+    def _limit(self, is_needed: bool = False) -> float:
+        return self.workshop.timeout or (NEEDED_SECONDS if is_needed else RUN_SECONDS)
+
     def _is_affordable(self, regions: Regions) -> bool:
         elements, seconds, peak = self._largest
         growth = elements_in(regions) / max(elements, 1)
@@ -118,9 +127,7 @@ class Algorithm:
         if is_huge or not (is_needed or self._is_affordable(problem.regions)):
             raise TooCostly
         is_small = elements < self._timed_elements and not self._largest[0]
-        limit = self.workshop.timeout or (
-            NEEDED_SECONDS if is_needed and not is_small else RUN_SECONDS
-        )
+        limit = self._limit(is_needed and not is_small)
         solution: Solution = self._host(self.recipe).call(limit, "solve", problem, "", guards_start)
         self._largest = max(self._largest, (elements, solution.seconds, solution.peak_bytes))
         return solution.outputs
@@ -131,12 +138,14 @@ class Algorithm:
         answer = Answer(self.probes.problem(probe, guesses[0]))
         for guess in guesses:
             try:
-                choices = host.call(RUN_SECONDS, "choices", answer.problem.scalars, guess)
+                choices = host.call(self._limit(), "choices", answer.problem.scalars, guess)
             except Failure as error:
                 answer.failure = answer.failure or error
                 continue
             for regions in choices:
                 problem = self.probes.problem(probe, regions)
+                if probe.placing and regions == self.answer(Probe(probe.extents)).problem.regions:
+                    return Answer(problem, failure=answer.failure or Pointless())
                 try:
                     return Answer(problem, self._solve(problem, is_needed))
                 except Refused as error:
@@ -169,31 +178,25 @@ class Algorithm:
             self._timed = Answer(problem, failure=error)
         return self._timed
 
-    def form(self, answer: Answer, kind: str) -> BuildSpec:
-        """`kind` is "strict", or the plugin's step "precise" or "watchful"."""
-        recipe = (answer.schedule or self.recipe).with_feature("strict_float")
-        if kind == "precise" and answer.schedule:
-            # A sum in another order can only be judged by the algorithm, however slow it is.
-            recipe = self.recipe.with_feature("strict_float")
-        if kind == "watchful":
-            recipe = recipe.with_feature("check_unsafe_promises")
-        return recipe if kind == "strict" else recipe.with_step(kind)
-
-    def opinion(self, answer: Answer, kind: str) -> Outputs | Failure:
-        if kind not in answer.opinions:
-            limit = self.workshop.timeout or NEEDED_SECONDS
+    def opinion(self, answer: Answer, recipe: BuildSpec) -> Outputs | Failure:
+        """What another build makes of the same problem."""
+        if recipe not in answer.opinions:
+            limit = self._limit(is_needed=True)
             try:
-                host = self._host(self.form(answer, kind))
-                answer.opinions[kind] = host.call(limit, "solve", answer.problem, "", False).outputs
+                solution = self._host(recipe).call(limit, "solve", answer.problem, "", False)
+                answer.opinions[recipe] = solution.outputs
             except Failure as error:
-                answer.opinions[kind] = error
-        return answer.opinions[kind]
+                answer.opinions[recipe] = error
+        return answer.opinions[recipe]
 
     def leaves_undefined(self, answer: Answer) -> bool:
         """Whether the problem is beyond the values that the algorithm is for. If it leaves even the
         usual input undefined, that excuses nothing."""
-        is_undefined = isinstance(self.opinion(answer, "watchful"), Unmet)
-        return is_undefined and not isinstance(self.opinion(self.usual, "watchful"), Failure)
+        recipe = self.recipe.with_feature("strict_float-check_unsafe_promises").with_step(
+            "watchful"
+        )
+        is_undefined = isinstance(self.opinion(answer, recipe), Unmet)
+        return is_undefined and not isinstance(self.opinion(self.usual, recipe), Failure)
 
     def may_stray(self, probe: Probe) -> bool:
         """Whether unsafe_promise_clamped() may rest on values or sizes that no probe keeps to."""
@@ -205,7 +208,7 @@ class Algorithm:
     def unchecked(self) -> Iterator[tuple[Probe, Answer]]:
         for probe, answer in self._answers.items():
             is_judged = isinstance(answer.failure, Strayed) and not self.may_stray(probe)
-            if answer.failure and not is_judged:
+            if answer.failure and not is_judged and not isinstance(answer.failure, Pointless):
                 yield probe, answer
 
     def fingerprint(self) -> dict[str, object]:

@@ -111,8 +111,6 @@ class Checker:
                 bar = exam.first_refused(own.corners if is_brief else own.checked.values())
             if not is_brief and recipe not in self._findings:
                 exam.run([] if recipe.is_old else self._rules.must_run)
-                if not exam.findings.checked and not is_checked and solution:
-                    raise Failure("cannot be checked, since the algorithm takes none of its sizes")
                 self._findings[recipe] = exam.findings
         found = self._findings.get(recipe, exam.findings)
         needs = list(found.needs)
@@ -120,10 +118,13 @@ class Checker:
         if solution and is_vacant and not (is_checked or is_brief or recipe.is_old):
             self._stand_in = Answer(timed.problem, solution.outputs, schedule=recipe)
         if solution and solution.enlarged:
-            needs.append(f"more of {', '.join(solution.enlarged)} at {name}")
+            if not any(each.startswith("larger") for each in needs):
+                needs.append(f"a larger {', '.join(solution.enlarged)} at {name}")
             bar = bar or (name if own else "")
         refused = [*found.refused, *([] if solution else [name])]
         is_checked = is_checked and name not in refused
+        if refused and not needs:
+            needs.append(f"other sizes than {some_of(refused)}")
         return {
             "checked": list(dict.fromkeys([*[name] * is_checked, *found.checked])),
             "refused": list(dict.fromkeys(refused)),

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from calotype_halide.building.builds import BuildSpec
 from calotype_halide.checking.algorithm import Algorithm, Answer, digest_of
 from calotype_halide.checking.differences import Difference, Yardstick
 from calotype_halide.checking.probes import SHIFTS, Probe
@@ -14,7 +15,7 @@ from calotype_halide.running.runner import Host, Outputs, Timed
 
 #: For each kind of probe. A slow algorithm or schedule leaves out the last ones.
 SECONDS_FOR_A_KIND = 6.0
-SIDES = ("a width", "a height")
+SIDES = ("a width", "a height", "a third extent", "a fourth extent")
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Examination:
         self._strict_host: Host | None = None
         self._outcomes: dict[Probe, bool | None] = {}
         self._seconds = 0.0
+        self._enlarges = False
         self.findings = Findings()
         #: Halide's words for the latest refusal.
         self.refusal = ""
@@ -56,9 +58,14 @@ class Examination:
         if not built.facts.of("floats") and not self._algorithm.facts.of("floats"):
             return False
         recipe = built.recipe.with_feature("strict_float")
-        workshop.build_all([recipe, self._algorithm.form(answer, "strict")])
-        wanted = self._algorithm.opinion(answer, "strict")
-        request = ("solve", answer.problem, probe.layout, False) if probe else ("solve_timed",)
+        reference = (answer.schedule or self._algorithm.recipe).with_feature("strict_float")
+        workshop.build_all([recipe, reference])
+        wanted = self._algorithm.opinion(answer, reference)
+        request = (
+            ("solve", answer.problem, probe.layout, False, self._enlarges)
+            if probe
+            else ("solve_timed",)
+        )
         try:
             bench = self._algorithm.bench
             self._strict_host = self._strict_host or Host(
@@ -73,13 +80,31 @@ class Examination:
         )
 
     def _is_as_precise(self, answer: Answer, got: Outputs) -> bool:
-        facts = self._algorithm.facts
-        if not facts.of("accumulates"):
+        algorithm, built, yardstick = self._algorithm, self._host.built, self._yardstick
+        if not algorithm.facts.of("accumulates"):
             return False
-        precise = self._algorithm.opinion(answer, "precise")
-        levels = int(facts.reorders_sums or self._host.built.facts.reorders_sums)
-        return not isinstance(precise, Failure) and self._yardstick.is_as_precise(
-            got, answer.outputs, precise, levels
+
+        def in_doubles(recipe: BuildSpec) -> Outputs | Failure:
+            return algorithm.opinion(
+                answer, recipe.with_feature("strict_float").with_step("precise")
+            )
+
+        precise = in_doubles(algorithm.recipe)
+        if isinstance(precise, Failure):
+            return False
+        levels = int(algorithm.facts.reorders_sums or built.facts.reorders_sums)
+        if yardstick.is_as_precise(got, answer.outputs, precise, levels):
+            return True
+        # Other parameters may give a worse order than the reference's, for the same sum.
+        own = replace(algorithm.recipe, params=built.recipe.params, is_old=built.recipe.is_old)
+        if own == algorithm.recipe:
+            return False
+        exact, plain = in_doubles(own), algorithm.opinion(answer, own)
+        return (
+            not isinstance(exact, Failure)
+            and not isinstance(plain, Failure)
+            and yardstick.is_as_precise(exact, precise, precise, levels)
+            and yardstick.is_as_precise(got, plain, precise, levels)
         )
 
     def difference(self, answer: Answer, got: Outputs, probe: Probe | None) -> Difference | None:
@@ -110,7 +135,9 @@ class Examination:
         where = " with ".join(filter(None, (f"at {problem.name}", probe.variation)))
         try:
             limit = self._limit + 10 * answer.seconds
-            got = self._host.call(limit, "solve", problem, probe.layout).outputs
+            got = self._host.call(
+                limit, "solve", problem, probe.layout, True, self._enlarges
+            ).outputs
             if answer.failure:
                 return None
             if found := self.difference(answer, got, probe):
@@ -152,7 +179,7 @@ class Examination:
     def _find_need(self, working: Probe, d: int) -> int:
         """Returns the least extent that it takes in this dimension."""
         base = working.extents[d]
-        side = SIDES[d] if d < len(SIDES) else f"an extent in dimension {d}"
+        side = SIDES[d] if d < len(SIDES) else f"in dimension {d}, an extent"
         step, refuses_more = 0, False
         for divisor in (each for each in range(1, min(base, 4096) + 1) if base % each == 0):
             if self._seconds > SECONDS_FOR_A_KIND:
@@ -199,6 +226,11 @@ class Examination:
         if others := [each.variation for each in refused if each.values or each.scalar]:
             needs.append(f"other inputs than {', '.join(others)}")
 
+    def _working_size(self) -> Probe | None:
+        timed = self._probes.as_timed
+        working = next(filter(self.takes, self._probes.working_sizes()), None)
+        return working or (timed if self.takes(timed, is_needed=True) else None)
+
     def run(self, must_run: Sequence[Sequence[int]]) -> None:
         """All the probes. The variations are tried at the first size that the schedule takes."""
         probes = self._probes
@@ -209,12 +241,13 @@ class Examination:
                 raise Failure(f"refuses {answer.problem.name} of --must-run: {self.refusal}")
             if outcome is None:
                 raise Failure(f"cannot be checked at {answer.problem.name}: {answer.failure}")
-        sizes = probes.working_sizes()
-        working = next(filter(self.takes, sizes), None)
-        if not working and self.takes(probes.as_timed, is_needed=True):
-            working = probes.as_timed
+        working = self._working_size()
+        if not working and self.findings.refused:
+            self._enlarges, self._outcomes = True, {}
+            self.findings = Findings(needs=["larger inputs than the algorithm reads"])
+            working = self._working_size()
         if not working:
-            return
+            raise Failure(f"cannot be checked at any size: {self.refusal or 'the reference fails'}")
         self.findings.corners.append(working)
         self._try_variations(working)
         self._seconds, least = 0, working

@@ -84,6 +84,19 @@ def other_values(scalar: Argument, usual: float) -> list[float]:
     return [each for each in dict.fromkeys(values) if low <= each <= high and each != usual]
 
 
+def placed(span: Range, placing: str, side: int, is_output: bool) -> Range:
+    first, extent = span
+    if placing in SHIFTS:
+        return Range(first + SHIFTS[placing] * (side + 1), extent)
+    if placing == "an inner part of the output":
+        return Range(first + 8, extent) if is_output else Range(first, extent + 19)
+    if placing == "a larger input" and not is_output:
+        return Range(first - 3, extent + 14)
+    if placing == "a smaller input" and not is_output:
+        return Range(first, extent // 3 + 1)
+    return span
+
+
 class Probes:
     """They are made from the problem that is timed, by changing the size of one buffer. That is the
     first output, unless it sums up the first input, as a histogram does."""
@@ -132,8 +145,8 @@ class Probes:
     def tails(self, working: Probe) -> Iterator[Probe]:
         """Each short extent, and then each tail after whole vectors."""
         for d, most in zip(self.axes, (MOST_LANES, 9), strict=False):
-            short = range(1, most + 1)
-            for extent in (*short, *(working.extents[d] + more for more in short)):
+            base = working.extents[d]
+            for extent in (*range(1, min(base, 2 * most)), *range(base + 1, base + most + 1)):
                 yield working.with_extent(d, extent)
 
     def variations(self, working: Probe) -> list[Probe]:
@@ -146,8 +159,8 @@ class Probes:
                 values = other_values(each, self._timed.scalars[each.name])
                 probes += [replace(working, scalar=(each.name, value)) for value in values]
         usual = self.guesses(working)[0]
-        placed = [replace(working, placing=each) for each in PLACINGS]
-        probes += [each for each in placed if self.guesses(each)[0] != usual]
+        moved = [replace(working, placing=each) for each in PLACINGS]
+        probes += [each for each in moved if self.guesses(each)[0] != usual]
         has_channels = any(
             len(region) == 3 and 1 < region[2].extent <= MOST_CHANNELS for region in usual.values()
         )
@@ -177,37 +190,28 @@ class Probes:
         extent, old = self._timed.regions[buffer.name][d].extent, self.as_timed.extents
         if buffer is self._leader:
             return d
-        if (buffer.name, d) in self._fixed:
+        # An input that is fixed for one size of the output still follows the output.
+        if (buffer.name, d) in self._fixed and (buffer.is_output or not self._leader.is_output):
             return None
         if d < len(old) and is_near(extent, old[d]):
             return d
         transposed = [side for side in self.axes if extent > 16 and is_near(extent, old[side])]
-        is_summary = buffer.is_output and self._long_side_count(buffer) < min(len(self.axes), 2)
-        return transposed[0] if transposed else d if d in self.axes and not is_summary else None
+        if transposed:
+            return transposed[0]
+        # A picture of another scale follows, but a histogram or a table of weights does not.
+        extents = extents_of(self._timed.regions[buffer.name])
+        is_picture = all(side < len(extents) and extents[side] > 16 for side in self.axes[:2])
+        is_first = buffer in self._bench.sources[:1]
+        return d if d in self.axes and extent > 16 and (is_picture or is_first) else None
 
     def _region(self, buffer: Argument, probe: Probe) -> Region:
         region = self._timed.regions[buffer.name]
         for d, own in enumerate(region):
-            if (side := self._side_followed(buffer, d)) is None:
-                continue
-            first, extent = (
-                own.min,
-                follow(own.extent, self.as_timed.extents[side], probe.extents[side]),
-            )
-            if side in self.axes and (
-                own.extent > 16 or is_near(own.extent, self.as_timed.extents[side])
-            ):
-                if probe.placing in SHIFTS:
-                    first += SHIFTS[probe.placing] * (side + 1)
-                elif probe.placing == "an inner part of the output" and not buffer.is_output:
-                    extent += 19
-                elif probe.placing == "an inner part of the output":
-                    first += 8
-                elif probe.placing == "a larger input" and not buffer.is_output:
-                    first, extent = first - 3, extent + 14
-                elif probe.placing == "a smaller input" and not buffer.is_output:
-                    extent = extent // 3 + 1
-            region = replaced(region, d, Range(first, extent))
+            if (side := self._side_followed(buffer, d)) is not None:
+                old, new = self.as_timed.extents[side], probe.extents[side]
+                span = Range(own.min, follow(own.extent, old, new))
+                placing = probe.placing if side in self.axes else ""
+                region = replaced(region, d, placed(span, placing, side, buffer.is_output))
         return region
 
     def guesses(self, probe: Probe) -> list[Regions]:

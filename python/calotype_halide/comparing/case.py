@@ -110,6 +110,10 @@ class Case:
             elif not self.base:
                 self._verdicts[candidate] = {"refusal": str(failure)}
 
+    @property
+    def is_refused(self) -> bool:
+        return not self.base and any("refusal" in each for each in self._verdicts.values())
+
     def describe(self) -> dict[str, Any]:
         assert self.timed
         problem, first = self.timed.problem, self.bench.outputs[0]
@@ -166,8 +170,7 @@ class Case:
             try:
                 self._workshop.built(candidate.recipe)
                 if not self.timed:
-                    is_refused = any("refusal" in each for each in self._verdicts.values())
-                    kind_of_failure = Refused if is_refused else Failure
+                    kind_of_failure = Refused if self.is_refused else Failure
                     raise kind_of_failure("no hand schedule ran, so nothing says what is right")
                 self._verdicts[candidate] = self._judge(candidate, self.timed)
             except Failure as error:

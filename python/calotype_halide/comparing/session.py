@@ -60,6 +60,7 @@ class Session:
             check_choice(each, explaining.LISTINGS, "listing")
             earlier_files(Path(listings_folder), LISTINGS_MANIFEST)
         self._listings, self._listings_folder = listings, Path(listings_folder)
+        self._threads = machine["threads"]
         self._purpose, self._search_seconds = Purpose(**purpose), search_seconds
         self._field = Field(
             parse_grid(params), machine["isas"], machine["gpus"], machine["threads"]
@@ -94,6 +95,7 @@ class Session:
         self._checkers = [Checker(self._workshop, Rules(**rules)) for _ in inputs]
         self._case = self._new_case(0, 1)
         self._estimates = ""
+        self._usual_size: Sequence[int] = []
         asked_of = (params, inputs[0].keys(), schedules, autoschedulers, rules, purpose)
         self._search_key = cache.digest(self._program.key, self._program.name, asked_of)
         self._explorer: Explorer | None = None
@@ -203,8 +205,22 @@ class Session:
                 return
             self._by_hand += latest
 
+    def _size_near_estimates(self) -> Sequence[int]:
+        """Empty, unless every schedule refuses its own estimates and one takes whole tiles."""
+        outputs = self._benches[0].outputs
+        extents = [each.extent for each in outputs[0].estimates if each] if outputs else []
+        rounded = ([n // tile * tile or n for n in extents] for tile in (32, 64, 128, 256))
+        for size in ([], *rounded) if extents and len(extents) == outputs[0].dimensions else ():
+            with contextlib.closing(self._new_case(0, self._threads)) as case:
+                case.set_up(self._by_hand, size)
+                if case.base or not case.is_refused:
+                    return size if case.base else []
+        return []
+
     def candidates(self, size: Sequence[int]) -> Answer:
         """The autoschedulers are told `size`."""
+        if not size:
+            size = self._usual_size = self._size_near_estimates()
         if self._search_seconds:
             self._find_base(size)
         self._estimates = self._estimates_at(size)
@@ -221,12 +237,17 @@ class Session:
         for checker in self._checkers[:inputs]:
             checker.close()
         case = self._case = self._new_case(inputs, threads, is_brief=searches)
-        case.set_up([each for each in self._by_hand if each.label not in self._failed], size)
+        trusted = [each for each in self._by_hand if each.label not in self._failed]
+        case.set_up(trusted, size or self._usual_size)
         if not case.base or not case.timed:
             return {}
         recipes = [each.recipe for each in self._by_hand]
         self._checkers[inputs].choose_reference(case.bench, recipes, case.base.recipe, case.timed)
         notes, timed = [], case.timed.problem
+        if self._usual_size and not size:
+            notes.append(
+                f"No schedule takes the size of the estimates, so the size is {timed.name}."
+            )
         if case.is_guess:
             notes.append(
                 f"The generator has no estimates, so {timed.name} is a guess; --size sets it."

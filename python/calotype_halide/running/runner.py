@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from calotype_halide.building.builds import Build
-from calotype_halide.errors import Failure, Misaligned, Refused, Strayed
+from calotype_halide.errors import Failure, Misaligned, Refused, Strayed, Unmet
 from calotype_halide.running.arguments import Argument, Array, Range, extents_of
 from calotype_halide.running.buffers import (
     Buffer,
@@ -15,12 +15,13 @@ from calotype_halide.running.buffers import (
     filled,
     laid_out_like,
     offsets_of,
+    planar,
 )
 from calotype_halide.running.child import Child
 from calotype_halide.running.guards import GuardedBuffer, laid_out, watch
 from calotype_halide.running.inputs import Inputs, noise
 from calotype_halide.running.pipeline import Call, Pipeline, Regions, Scalars
-from calotype_halide.running.sizing import Plan, Sizer
+from calotype_halide.running.sizing import Plan, Sizer, replaced
 
 PROFILE_SECONDS = 0.3
 MOST_ALIGNMENT = 4096
@@ -103,8 +104,24 @@ class Runner:
     def plan(self, size: Sequence[int]) -> Plan:
         return self._sizer(self._bench.inputs.scalars).plan(size)
 
-    def fixed(self) -> set[tuple[str, int]]:
-        return set(self._sizer(self._bench.inputs.scalars).fixed)
+    def fixed(self, problem: Problem) -> set[tuple[str, int]]:
+        """The dimensions of outputs that have one extent, and those of the first input of which the
+        pipeline reads the same whatever it is given."""
+        fixed, regions = set(self._sizer(problem.scalars).fixed), problem.regions
+
+        def reads_the_same(name: str, d: int, extent: int) -> bool:
+            own = regions[name][d]
+            asked = {**regions, name: replaced(regions[name], d, Range(own.min, extent))}
+            try:
+                return self._pipeline.query(problem.scalars, asked)[name].region[d] == own
+            except (Refused, Unmet):
+                return True
+
+        for name in (each.name for each in self._bench.sources[:1]):
+            for d, (_, extent) in enumerate(regions[name]):
+                if all(reads_the_same(name, d, other) for other in (1, 2 * extent + 64)):
+                    fixed.add((name, d))
+        return fixed
 
     def choices(self, scalars: Scalars, regions: Regions) -> list[Regions]:
         choices = self._sizer(scalars).choices(regions)
@@ -143,26 +160,26 @@ class Runner:
                 raise Strayed(f"it writes between the rows of {each.name}")
         return solution
 
-    def solve(self, problem: Problem, layout: str = "", guards_start: bool = True) -> Solution:
-        """On buffers of just the problem's regions."""
+    def solve(
+        self, problem: Problem, layout: str = "", guards_start: bool = True, enlarges: bool = False
+    ) -> Solution:
+        """On buffers of just the problem's regions, unless it `enlarges` the inputs as needed."""
         answers = self._pipeline.query(problem.scalars, problem.regions)
         shapes, fits = {}, True
         for number, each in enumerate(self._pipeline.buffers):
             region, answer = problem.regions[each.name], answers[each.name]
+            needed = tuple(map(Range.joined, region, answer.region))
+            region = needed if enlarges and not each.is_output else region
             shapes[each.name] = laid_out(laid_out_like(region, answer), layout, each, number)
-            fits &= tuple(map(Range.joined, region, answer.region)) == region
+            fits &= needed == region
         if not fits:
             # This gets Halide's own refusal, without the time to fill the buffers.
-            try:
-                self._solve_guarded(problem.scalars, shapes, {}, at_end=False)
-            except Refused:
-                raise
-            except Failure:
-                pass
+            self._solve_guarded(problem.scalars, shapes, {}, at_end=False)
         values = {each.name: stale(each, shapes[each.name]) for each in self._bench.outputs}
         for each in self._bench.sources:
             region = problem.regions[each.name]
-            values[each.name] = self._bench.inputs.values(each, region, problem.values)
+            given = Buffer(planar(region), self._bench.inputs.values(each, region, problem.values))
+            values[each.name] = given.window(shapes[each.name].region)
         if guards_start:
             self._solve_guarded(problem.scalars, shapes, values, at_end=False)
         return self._solve_guarded(problem.scalars, shapes, values, at_end=True)

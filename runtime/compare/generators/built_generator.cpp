@@ -94,10 +94,11 @@ std::vector<FuncCost> costs_from(const Json& funcs) {
 
 }  // namespace
 
-BuiltGenerator::BuiltGenerator(const Request& request, const Extent& size, const Progress& progress)
+BuiltGenerator::BuiltGenerator(const Request& request, const InputSets& inputs, const Extent& size,
+                               const Progress& progress)
     : progress_(progress),
       is_timed_(request.is_timed),
-      inputs_(request),
+      inputs_(inputs),
       service_("compare", request.generator) {
   Json opening = GivenInputs::request_for(request.generator);
   const Json tolerance = request.tolerance ? Json(*request.tolerance) : Json();

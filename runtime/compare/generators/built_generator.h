@@ -32,10 +32,10 @@ struct Account {
 class BuiltGenerator {
  public:
   /// Builds the candidates. The autoschedulers are told `size`.
-  BuiltGenerator(const Request& request, const Extent& size, const Progress& progress);
+  BuiltGenerator(const Request& request, const InputSets& inputs, const Extent& size,
+                 const Progress& progress);
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] const InputSets& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<CodeListing>& sources() const { return sources_; }
   [[nodiscard]] const std::vector<Candidate>& candidates() const { return candidates_; }
 
@@ -61,7 +61,7 @@ class BuiltGenerator {
 
   const Progress& progress_;
   bool is_timed_;
-  InputSets inputs_;
+  const InputSets& inputs_;
   Service service_;
   std::string name_;
   std::vector<CodeListing> sources_;

@@ -32,28 +32,24 @@ std::vector<Candidate> of_today(std::vector<Candidate> candidates) {
 
 class GeneratorComparison {
  public:
-  GeneratorComparison(const Request& request, const Progress& progress)
+  GeneratorComparison(const Request& request, const InputSets& inputs, const Progress& progress)
       : request_(request),
+        inputs_(inputs),
         sizes_(request.sizes.empty() ? std::vector<Extent>(1) : request.sizes),
         progress_(progress),
-        generator_(request, request.is_sweep ? sizes_.back() : sizes_.front(), progress),
+        generator_(request, inputs, request.is_sweep ? sizes_.back() : sizes_.front(), progress),
         candidates_(generator_.candidates()),
         comparison_{.machine = describe_machine(candidates_),
                     .cold = request.cold,
                     .is_sweep = request.is_sweep,
                     .is_timed = request.is_timed,
                     .earlier = request.against,
-                    .skipped = generator_.inputs().skipped()},
-        findings_{generator_.name(), request.generator.files[0], generator_.inputs().notes()} {}
+                    .skipped = inputs_.skipped()},
+        findings_{generator_.name(), request.generator.files[0], inputs_.notes()} {}
 
   Comparison run() {
-    const size_t cases =
-        sizes_.size() * request_.thread_counts.size() * generator_.inputs().count();
+    const size_t cases = sizes_.size() * request_.thread_counts.size() * inputs_.count();
     if (request_.search_seconds > 0) {
-      if (cases > 1) {
-        throw OptionError(
-            "<search> takes one <size>, one number of <threads> and one value for each <input>");
-      }
       run_search();
     }
     // Checking can take longer than timing, and must not use up its time.
@@ -207,6 +203,7 @@ class GeneratorComparison {
   }
 
   const Request& request_;
+  const InputSets& inputs_;
   std::vector<Extent> sizes_;
   const Progress& progress_;
   BuiltGenerator generator_;
@@ -218,7 +215,12 @@ class GeneratorComparison {
 }  // namespace
 
 Comparison compare_generator(const Request& request, const Progress& progress) {
-  return GeneratorComparison(request, progress).run();
+  const InputSets inputs(request);
+  if (request.search_seconds > 0 &&
+      (request.sizes.size() > 1 || request.thread_counts.size() > 1 || inputs.count() > 1)) {
+    throw OptionError("<search> takes one <size>, one number of <threads> and one set of inputs");
+  }
+  return GeneratorComparison(request, inputs, progress).run();
 }
 
 }  // namespace calotype::measure

@@ -17,29 +17,23 @@ using namespace measure;
 constexpr size_t most_funcs = 8;
 constexpr size_t most_loop_lines = 30;
 
-/// What was done for one right result, and what it cannot do. Each is a sentence without its
-/// subject.
-std::vector<std::string> limits_of(const Result& result) {
+/// Sentences about a result, without their subject.
+std::vector<std::string> remarks_on(const Result& result) {
   std::vector<std::string> sentences;
   if (!result.race.empty()) {
-    sentences.push_back(fmt::format("may race: {}.{}", result.race,
+    sentences.push_back(fmt::format("may race, since {}.{}", result.race,
                                     result.verified ? "" : " If it cannot, give --allow-races."));
   }
   if (!result.verified || !result.coverage) {
     return sentences;
   }
-  const auto& [checked, refused, variations, left_out, needs, fingerprint] = *result.coverage;
-  std::string& done = sentences.emplace_back("right at " + counted(checked.size(), "size"));
-  done += variations.empty() ? "." : fmt::format(", and with {}.", fmt::join(variations, ", "));
-  done += left_out == 0 ? "" : fmt::format(" There was no time for {} more checks.", left_out);
-  if (!needs.empty()) {
-    sentences.push_back(fmt::format("needs {}.", needs));
+  const Coverage& coverage = *result.coverage;
+  if (!coverage.variations.empty()) {
+    sentences.push_back(fmt::format("also right with {}.", fmt::join(coverage.variations, ", ")));
   }
-  if (!refused.empty()) {
-    const std::span some(refused.data(), std::min<size_t>(refused.size(), 3));
-    sentences.push_back(fmt::format("refuses {}{} {}.", counted(refused.size(), "size"),
-                                    some.size() < refused.size() ? ", such as" : ":",
-                                    fmt::join(some, ", ")));
+  if (coverage.left_out > 0) {
+    sentences.push_back(
+        fmt::format("there was no time for {}.", counted(coverage.left_out, "more check")));
   }
   if (!result.bar.empty()) {
     sentences.push_back(fmt::format("cannot win, since {}.", result.bar));
@@ -47,27 +41,33 @@ std::vector<std::string> limits_of(const Result& result) {
   return sentences;
 }
 
-/// The rows that share a sentence share its line.
+/// Each candidate is described by its first case. Those that share a sentence share its line.
 Section checks(const Comparison& comparison, const GeneratorFindings& generator) {
+  Section section{comparison.is_timed ? "Checks" : "", checks_table(), generator.notes};
   std::vector<std::pair<std::string, std::vector<std::string>>> lines;
   std::set<std::string> described;
+  size_t right = 0;
   for (const Measurement& measurement : comparison.measurements) {
     for (const Result& result : measurement.results) {
-      const std::string& label = result.candidate.label;
-      for (const std::string& sentence : limits_of(result)) {
-        // A later case differs in little but its own size.
-        if (!described.insert(label + '\n' + sentence.substr(0, 5)).second) {
-          continue;
-        }
+      if (!described.insert(result.candidate.label).second) {
+        continue;
+      }
+      right += result.verified ? 1 : 0;
+      if (result.verified && comparison.is_timed) {
+        section.table.rows.push_back(checks_row(result));
+      }
+      for (const std::string& sentence : remarks_on(result)) {
         auto line = std::ranges::find(lines, sentence, [](const auto& each) { return each.first; });
         line = line == lines.end() ? lines.insert(line, {sentence, {}}) : line;
-        line->second.push_back(label);
+        line->second.push_back(result.candidate.label);
       }
     }
   }
-  Section section{"Checks", {}, generator.notes};
   for (const auto& [sentence, labels] : lines) {
-    section.notes.push_back(printable(fmt::format("{}: {}", fmt::join(labels, ", "), sentence)));
+    const bool is_about_all =
+        labels.size() > 1 && labels.size() == right && right == described.size();
+    const std::string subject = is_about_all ? "All" : fmt::format("{}", fmt::join(labels, ", "));
+    section.notes.push_back(printable(fmt::format("{}: {}", subject, sentence)));
   }
   return section;
 }
@@ -181,6 +181,18 @@ void mark_loops_of(const std::string& func, const std::vector<std::string_view>&
 }
 
 }  // namespace
+
+Table checks_table() {
+  return {{"schedule", "sizes\nright", "sizes\nrefused", ""}};
+}
+
+Row checks_row(const Result& result) {
+  const Coverage coverage = result.coverage.value_or(Coverage());
+  return {{printable(result.candidate.label)},
+          {std::to_string(coverage.checked_sizes.size())},
+          {std::to_string(coverage.refused_sizes.size())},
+          {coverage.needs.empty() ? "" : "needs " + printable(coverage.needs), false, true}};
+}
 
 std::string shortened_loops(const Explanation& explanation) {
   const std::string loops = printable_lines(explanation.loop_nest);

@@ -30,7 +30,8 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin-bo
 th, td { padding: .15em .7em; text-align: right; white-space: nowrap }
 th { vertical-align: bottom; border-bottom: 1px solid #888 }
 th:first-child, td:first-child { text-align: left }
-td[colspan] { text-align: left; white-space: normal; color: #a11 }
+td[colspan] { text-align: left; white-space: normal }
+td[colspan] b { color: #a11 }
 tbody tr:nth-child(even) { background: #f4f4f4 }
 svg { max-width: 100%; height: auto }
 summary { cursor: pointer }

@@ -228,16 +228,10 @@ class Writer {
   }
 
   [[nodiscard]] Chapter on_checks(const Measurement& measurement) const {
-    Section section{measurement.subject.title,
-                    {{"schedule", "verdict", "sizes\nchecked", "sizes\nrefused"}}};
+    Section section{measurement.subject.title, checks_table()};
     for (const Result& result : measurement.results) {
-      const Coverage coverage = result.coverage.value_or(Coverage());
-      section.table.rows.push_back(result.verified
-                                       ? Row{{label_of(result, machine_)},
-                                             {"right"},
-                                             {std::to_string(coverage.checked_sizes.size())},
-                                             {std::to_string(coverage.refused_sizes.size())}}
-                                       : row_for(measurement, result));
+      section.table.rows.push_back(result.verified ? checks_row(result)
+                                                   : row_for(measurement, result));
     }
     add_failures(section, {&measurement, 1});
     return {{&measurement, 1}, {section}};
