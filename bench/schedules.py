@@ -1,4 +1,4 @@
-"""`auto` beside the fixed schedules, and whether `compare` and `tune` keep their promises."""
+"""`auto` beside the fixed schedules, and the promises of `check`, `compare` and `tune`."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from common import COMMAND, cpu_variants, print_table, verdict
+from common import COMMAND, ROOT, cpu_variants, print_table, verdict
 
 # The arguments of `compare`, and the largest size of the sweep.
 KERNELS = {
@@ -16,6 +16,22 @@ KERNELS = {
     **dict.fromkeys(("resize", "resize --dtype u16", "resize --dtype f32"), "2^22"),
 }
 AUTOSCHEDULERS = ("adams2019", "mullapudi2016")
+GATE_RUNS = 20
+# Its time grows with the turns, and its output does not change.
+TURNS = """
+import halide as hl
+
+@hl.generator()
+class turns:
+    source = hl.InputBuffer(hl.Float(32), 2)
+    result = hl.OutputBuffer(hl.Float(32), 2)
+
+    def generate(g):
+        x, y = hl.vars("x y")
+        r = hl.RDom([(1, {})])
+        g.result[x, y] = hl.minimum(hl.sqrt(hl.abs(g.source[x, y]) + hl.f32(r.x)))
+        g.result.vectorize(x, 16).parallel(y)
+"""
 Cases = dict[tuple[str, int], list[Any]]
 
 
@@ -98,6 +114,40 @@ def check_compare(calotype: Calotype, rounds: int) -> list[list[str]]:
     return [*verdicts, verdict(target, lost, lost_to_autoschedulers == 0)]
 
 
+def check_gate(calotype: Calotype, work: Path) -> list[list[str]]:
+    _, seconds = calotype.timed(COMMAND, "check", ROOT / "examples/blur.cpp")
+    for turns in (10, 13):
+        (work / f"turns{turns}.py").write_text(TURNS.format(turns))
+
+    def failures(new: Path, old: Path, *more: str) -> int:
+        gate: list[str | Path] = [
+            COMMAND,
+            "compare",
+            new,
+            "--against",
+            old,
+            "--max-slowdown",
+            "10",
+            "--quiet",
+            *more,
+        ]
+        runs = [
+            subprocess.run(gate, env=calotype.environment, capture_output=True, text=True)
+            for _ in range(GATE_RUNS)
+        ]
+        assert all(("% slower" in each.stderr) == bool(each.returncode) for each in runs)
+        return sum(each.returncode for each in runs)
+
+    blur = ROOT / "examples/blur.cpp"
+    passed = GATE_RUNS - failures(blur, blur, "--param", "rows=8")
+    caught = failures(work / "turns13.py", work / "turns10.py", "--schedule", "hand")
+    return [
+        verdict("`check`, with an empty cache: under 30 s", f"{seconds:.0f} s", seconds < 30),
+        verdict("A file passes against itself", f"{passed} of {GATE_RUNS}", passed == GATE_RUNS),
+        verdict("30% more work fails the gate", f"{caught} of {GATE_RUNS}", caught == GATE_RUNS),
+    ]
+
+
 def run(work: Path, rounds: int) -> list[list[str]]:
     calotype = Calotype(work / "cache")
-    return check_compare(calotype, rounds) + check_auto(calotype)
+    return check_gate(calotype, work) + check_compare(calotype, rounds) + check_auto(calotype)

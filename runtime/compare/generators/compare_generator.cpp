@@ -25,6 +25,10 @@ void add_once(std::vector<Item>& items, const Item& item) {
   }
 }
 
+bool is_by_hand(const Candidate& candidate) {
+  return candidate.edits.empty() && (candidate.name == "hand" || !candidate.device.is_cpu());
+}
+
 std::vector<Candidate> of_today(std::vector<Candidate> candidates) {
   std::erase_if(candidates, [](const Candidate& each) { return each.is_old; });
   return candidates;
@@ -136,8 +140,7 @@ class GeneratorComparison {
     }
     for (const Result& result : findings_.search->failures) {
       const Candidate& candidate = result.candidate;
-      const bool is_by_hand = candidate.name == "hand" || !candidate.device.is_cpu();
-      if (candidate.edits.empty() && (result.error.empty() || is_by_hand)) {
+      if (is_by_hand(candidate) || (candidate.edits.empty() && result.error.empty())) {
         comparison_.measurements[0].results.push_back(result);
       }
     }
@@ -166,7 +169,11 @@ class GeneratorComparison {
     }
     std::ranges::sort(right, {},
                       [](const Result* each) { return std::pair(each->total.median, each); });
-    std::vector<std::string> labels = {leaders(measurement)[0]->candidate.label};
+    // An edit that only ties is not worth making.
+    const std::vector<const Result*> best = leaders(measurement);
+    const auto own_best = std::ranges::find_if(best, is_by_hand, &Result::candidate);
+    std::vector<std::string> labels = {
+        (own_best == best.end() ? best[0] : *own_best)->candidate.label};
     // The user's own schedule at its best is what the winner is held against.
     for (const Result* result : right) {
       const Candidate& own = candidates_[0];
