@@ -109,6 +109,16 @@ void add_source_options(CLI::App& command, OptionChoices& choices) {
   }
 }
 
+void check_format_options(const CLI::App& command, const std::filesystem::path& output,
+                          const OptionChoices& choices) {
+  if (command.count("--format") > 0 && is_array_path(output)) {
+    throw CLI::ValidationError("--format", "is for a folder, but the output ends in .npy");
+  }
+  if (command.count("--quality") > 0 && choices.applied_to({}).prep.format != Format::jpeg) {
+    throw CLI::ValidationError("--quality", "needs --format jpeg");
+  }
+}
+
 CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
   CLI::App& command =
       *app.add_subcommand("prep", "Decode and resize folders of images into one array");
@@ -140,12 +150,7 @@ CLI::App* add_prep(CLI::App& app, PrepCommand& prep) {
     if (prep.sources.empty() && prep.options.list.empty()) {
       throw CLI::RequiredError("SOURCE or --list");
     }
-    if (command.count("--format") > 0 && is_array_path(prep.output)) {
-      throw CLI::ValidationError("--format", "is for a folder, but the output ends in .npy");
-    }
-    if (command.count("--quality") > 0 && prep.choices.applied_to({}).prep.format != Format::jpeg) {
-      throw CLI::ValidationError("--quality", "needs --format jpeg");
-    }
+    check_format_options(command, prep.output, prep.choices);
   });
   return &command;
 }
@@ -388,20 +393,38 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_option(command, "FILE", "", "The generator, in C++ or Python", [&](auto text) {
     generator.files = {text};
   })->required();
-  add_paths(command, "SOURCE", "Folders (read recursively), archives or images", apply.sources)
+  add_paths(command, "SOURCE", "Folders, archives, images or a prepared dataset", apply.sources)
       ->required();
   add_path(command, "-o,--output", "OUT",
            "OUT.npy writes one array; any other name writes\na folder of images", apply.output)
       ->required();
-  add_option(command, "--size", "WxH[xC]",
-             "The output's size; the image is not resized\n[each image's size]",
-             [&](auto text) { apply.options.size = parse_extents(text); });
+  add_option(
+      command, "--size", "WxH[xC]",
+      "The output's size; with --fit or --filter, the\nimage is resized to it [each image's size]",
+      [&](auto text) { apply.options.size = parse_extents(text); });
   add_generator_options(command, generator, "NAME=VALUE",
                         "A GeneratorParam of FILE, and its value");
   add_source_options(command, apply.choices);
-  for (const char* name : {"alpha", "depth", "overwrite"}) {
+  add_path(command, "--winner", "FILE.json", "Run the winner of a compare --json",
+           apply.options.winner);
+  constexpr std::array fitting = {"fit",       "filter",    "crop_pct", "resize_to",
+                                  "crop_mode", "pad_value", "pad_color"};
+  for (const char* name : fitting) {
     add_table_option(command, option_named(name), apply.choices);
   }
+  for (const char* name :
+       {"luma", "no_exif", "alpha", "depth", "layout", "format", "quality", "overwrite"}) {
+    add_table_option(command, option_named(name), apply.choices);
+  }
+  command.callback([&apply, &command, fitting] {
+    apply.options.fits = std::ranges::any_of(fitting, [&](const char* name) {
+      return command.count(spell_option(name, Spelling::flag)) > 0;
+    });
+    check_format_options(command, apply.output, apply.choices);
+    if (command.count("--layout") > 0 && !is_array_path(apply.output)) {
+      throw CLI::ValidationError("--layout", "is for an output that ends in .npy");
+    }
+  });
   add_threads(command);
   command.add_flag("--allow-skips", apply.allow_skips, "Exit with 0 even if images were skipped");
   command.add_flag("--quiet", apply.quiet, "Print no progress and no summary");

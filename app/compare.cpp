@@ -100,6 +100,11 @@ void warn_about(const Comparison& comparison, const std::optional<Baseline>& bas
                 const CompareCommand& command) {
   for (const Measurement& measurement : comparison.measurements) {
     for (const Result& result : measurement.results) {
+      if (const std::vector<std::string> lost = lost_sizes(result); !lost.empty()) {
+        complain(fmt::format("{} now refuses {}, such as {}; --must-run names those that matter",
+                             printable(result.candidate.label), counted(lost.size(), "size"),
+                             printable(lost[0])));
+      }
       if (command.verbose && result.candidate.is_auto) {
         say_why(parse_schedule(result.picked), result.reason, measurement.subject.title);
       }

@@ -17,7 +17,7 @@ execute_process(COMMAND ${CALOTYPE_PYTHON} -m nanobind --cmake_dir
 find_package(nanobind 3 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 set(sources call.cpp common.cpp comparing.cpp datasets.cpp factories.cpp images.cpp kernels.cpp
-  loading.cpp module.cpp plans.cpp samples.cpp sharing.cpp tensor.cpp transforms.cpp)
+  loading.cpp module.cpp pipelines.cpp plans.cpp samples.cpp sharing.cpp tensor.cpp transforms.cpp)
 list(TRANSFORM sources PREPEND bindings/)
 if(CALOTYPE_WHEEL)
   set(abi STABLE_ABI)

@@ -26,6 +26,7 @@ void add_images(nb::module_& module);
 void add_kernels(nb::module_& module);
 void add_loading(nb::module_& module);
 void add_tensor(const nb::module_& module);
+void add_pipelines(nb::module_& module);
 void add_plans(nb::module_& module);
 void add_samples(nb::module_& module);
 void add_transforms(nb::module_& module);

@@ -104,4 +104,5 @@ NB_MODULE(_core, module) {
   add_images(module);
   add_loading(module);
   add_comparing(module);
+  add_pipelines(module);
 }

@@ -46,6 +46,8 @@ void add_transforms(nb::module_& module) {
            [](TransformList* self, nb::handle descriptions, size_t first_step) {
              new (self) TransformList(json_from(descriptions), first_step);
            })
+      .def("add_to", [](const TransformList& list, SizedPlan& sized,
+                        uint64_t seed) { list.add_to(sized.plan, seed); })
       .def("plan", [](const TransformList& list, const std::array<int, 3>& shape, uint64_t seed) {
         const Size size = checked_picture(shape[0], shape[1], shape[2]);
         Json draws;

@@ -36,6 +36,8 @@ from calotype._core import (
 )
 from calotype.batches import Batches
 from calotype.comparing import Comparison, compare
+from calotype.compiling import Pipeline
+from calotype.compiling import compile as compile
 from calotype.dataset import Dataset
 from calotype.errors import BadDataError, CalotypeWarning, TooLargeError
 from calotype.factories import (
@@ -66,7 +68,7 @@ from calotype.recording import native
 from calotype.recording import open as open
 from calotype.sources import Images
 
-# Without `bool` and `open`, which would hide the built-in ones.
+# Without `bool`, `compile` and `open`, which would hide the built-in ones.
 __all__ = [
     "BadDataError",
     "Batches",
@@ -75,6 +77,7 @@ __all__ = [
     "Dataset",
     "Images",
     "Loader",
+    "Pipeline",
     "Tensor",
     "TooLargeError",
     "__version__",

@@ -143,3 +143,14 @@ def parse(options: Mapping[str, Any], allowed: Collection[str], recipe: Any) -> 
     for message in watch.take_warnings():
         warn(message)
     return parsed
+
+
+def settings_of(given: Mapping[str, Any] | None) -> list[str]:
+    """As --param and --input take them."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, list | tuple | range):
+            return ",".join(map(spell, value))
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return [f"{name}={spell(value)}" for name, value in (given or {}).items()]

@@ -8,7 +8,7 @@ from typing import Any
 
 from calotype import _core
 from calotype._arrays import dtype_name
-from calotype._options import Path, path_text, sides
+from calotype._options import Path, path_text, settings_of, sides
 from calotype._watching import ProgressBar, watched
 from calotype.errors import warn
 
@@ -53,15 +53,6 @@ def _subjects(given: Any) -> list[str]:
     return list(map(os.fsdecode, given if isinstance(given, list | tuple) else [given]))
 
 
-def _settings(given: Mapping[str, Any] | None) -> list[str]:
-    def spell(value: Any) -> str:
-        if isinstance(value, list | tuple | range):
-            return ",".join(map(spell, value))
-        return str(value).lower() if isinstance(value, bool) else str(value)
-
-    return [f"{name}={spell(value)}" for name, value in (given or {}).items()]
-
-
 def compare(
     *kernels: Path,
     size: Any = None,
@@ -103,8 +94,8 @@ def compare(
         "subjects": [word for each in kernels for word in _subjects(each)],
         "threads": [count for count in counts if count != 0],
         "generator": generator or "",
-        "params": _settings(params),
-        "inputs": _settings(inputs),
+        "params": settings_of(params),
+        "inputs": settings_of(inputs),
         "autoschedulers": bool(autoschedulers),
         "search": _texts(search),
         "tolerance": _texts(tolerance),

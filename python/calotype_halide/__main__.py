@@ -1,4 +1,4 @@
-"""The entry point: `generate ARGUMENT...`, or `compare` or `apply`, which answer requests."""
+"""The entry point: `generate ARGUMENT...`, or `compare` or `load`, which answer requests."""
 
 import importlib.util
 import os
@@ -19,7 +19,7 @@ def main(job: str, *arguments: str) -> int:
 
         # NumPy comes with Halide, whose absence has the better message.
         halide_folder()
-        module, name = {"compare": ("comparing.session", "Session")}.get(job, ("applying", "Job"))
+        module, name = {"compare": ("comparing.session", "Session")}.get(job, ("loading", "Job"))
         return getattr(importlib.import_module(f"calotype_halide.{module}"), name)(**request)
 
     serve(start)

@@ -57,7 +57,8 @@ Measurement paired(Measurement measurement) {
   };
   for (Result& result : measurement.results) {
     if (const Result* old = old_of(result.candidate); old != nullptr && result.verified) {
-      result.earlier = {old->total, old->difference};
+      result.earlier = {old->total, old->difference,
+                        old->coverage.value_or(Coverage()).checked_sizes};
     }
   }
   for (Unavailable& each : measurement.unavailable) {
@@ -94,7 +95,9 @@ Measurement middle_of(std::span<const Measurement> rounds) {
                       timing.samples};
       };
       result.total = scaled(median.total);
-      result.earlier = {scaled(median.earlier.value().total), median.earlier.value().difference};
+      Earlier earlier = median.earlier.value();
+      earlier.total = scaled(earlier.total);
+      result.earlier = earlier;
     }
   }
   return middle;
@@ -110,6 +113,17 @@ std::string first_change(const Json& earlier, const Json& now, std::optional<dou
     }
   }
   return "";
+}
+
+std::vector<std::string> lost_sizes(const Result& result) {
+  if (!result.earlier || !result.coverage) {
+    return {};
+  }
+  std::vector<std::string> lost = result.earlier->sizes;
+  std::erase_if(lost, [&](const std::string& size) {
+    return std::ranges::count(result.coverage->refused_sizes, size) == 0;
+  });
+  return lost;
 }
 
 bool has_earlier_times(const Comparison& comparison) {

@@ -22,6 +22,9 @@ Measurement middle_of(std::span<const Measurement> rounds);
 /// Names the first output whose fingerprint differs; empty if none does.
 std::string first_change(const Json& earlier, const Json& now, std::optional<double> tolerance);
 
+/// Those that it took earlier, and now refuses.
+std::vector<std::string> lost_sizes(const Result& result);
+
 bool has_earlier_times(const Comparison& comparison);
 
 /// A line for each reason to fail.

@@ -21,7 +21,7 @@ std::string Comparison::complaint() const {
   std::string words;
   for (const Measurement& measurement : measurements) {
     for (const Result& result : measurement.results) {
-      if (!result.verified && !result.race.empty()) {
+      if (!result.verified && !result.race.empty() && result.difference.empty()) {
         return fmt::format("{} may race: {}", printable(result.candidate.label),
                            printable(result.race));
       }

@@ -46,6 +46,9 @@ void add_findings(Json& entry, const Result& result) {
                   {"needs", coverage->needs},
                   {"fingerprint", coverage->fingerprint}});
   }
+  if (!result.candidate.recipe.empty()) {
+    entry["recipe"] = result.candidate.recipe;
+  }
   if (!result.candidate.edits.empty()) {
     entry["edits"] = names_to_json(result.candidate.edits);
   }
@@ -272,7 +275,8 @@ void Baseline::read(std::string_view text) {
     }
     const Timing total{median, entry.value("low_seconds", median),
                        entry.value("high_seconds", median), std::max(entry.value("samples", 1), 1)};
-    entries_[key_of(entry)] = {total, entry.value("fingerprint", Json::object())};
+    entries_[key_of(entry)] = {total, entry.value("fingerprint", Json::object()),
+                               entry.value("checked_sizes", std::vector<std::string>())};
   }
 }
 
@@ -290,7 +294,8 @@ void Baseline::add_to(Comparison& comparison, std::optional<double> tolerance) c
       const Entry* entry = find(measurement.subject, result.candidate);
       if (entry != nullptr && result.verified) {
         const Json now = result.coverage ? result.coverage->fingerprint : Json::object();
-        result.earlier = {entry->total, first_change(entry->fingerprint, now, tolerance)};
+        result.earlier = {entry->total, first_change(entry->fingerprint, now, tolerance),
+                          entry->sizes};
       }
     }
     for (Unavailable& each : measurement.unavailable) {

@@ -32,6 +32,7 @@ class Baseline {
   struct Entry {
     Timing total;
     Json fingerprint;
+    std::vector<std::string> sizes;
   };
 
   void read(std::string_view text);

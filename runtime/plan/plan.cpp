@@ -84,6 +84,12 @@ void Plan::make_gray(int channels) {
   channels_ = channels;
 }
 
+void Plan::compute(Adjustment adjustment, int channels) {
+  do_flips();
+  adjust(std::move(adjustment));
+  channels_ = channels;
+}
+
 Dims Plan::shape() const {
   return format().layout == Layout::chw ? Dims{channels_, height_, width_}
                                         : Dims{height_, width_, channels_};

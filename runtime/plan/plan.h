@@ -92,6 +92,8 @@ class Plan {
   void warp(const Warp& warp);
   void make_gray(int channels);
   void adjust(Adjustment adjustment) { operations_.emplace_back(std::move(adjustment)); }
+  /// For a kernel that may tell left from right, and that leaves so many channels.
+  void compute(Adjustment adjustment, int channels);
   /// Nothing but other touch-ups may follow.
   void touch_up(TouchUp change) { touch_ups_.push_back(std::move(change)); }
   void write_as(std::shared_ptr<const OutputFormat> format) { format_ = std::move(format); }

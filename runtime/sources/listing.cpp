@@ -24,6 +24,9 @@ std::unique_ptr<ByteSource> Listing::open(const Entry& entry) const {
   if (!entry.problem.empty()) {
     throw Error(ErrorCode::bad_data, entry.problem.string());
   }
+  if (const std::shared_ptr<const Catalog>& rows = sources[entry.source].rows) {
+    return rows->open(static_cast<int64_t>(entry.member.offset));
+  }
   std::unique_ptr<ByteSource> bytes;
   retry_while_scarce([&] {
     const std::shared_ptr<const Archive>& archive = sources[entry.source].archive;

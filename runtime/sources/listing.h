@@ -56,6 +56,8 @@ struct Source {
   bool has_own_labels = false;
   /// Those without any file but hidden ones. Each ends in a slash.
   std::vector<std::string> empty_folders = {};
+  /// Set for a prepared dataset. An entry's member.offset is then its row.
+  std::shared_ptr<const Catalog> rows = nullptr;
 
   [[nodiscard]] std::string_view without_wrapper(std::string_view name) const {
     return name.substr(name.starts_with(wrapper) ? wrapper.size() : 0);

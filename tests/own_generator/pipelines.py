@@ -117,6 +117,43 @@ class convolve:
 
 
 @hl.generator()
+class several:
+    """A tuple, a histogram and a sum, from a producer on a thread of its own."""
+
+    image = hl.InputBuffer(hl.UInt(8), 2)
+    gain = hl.InputScalar(hl.Int(8))
+    pair = hl.OutputBuffer([hl.Int(32), hl.Float(32)], 2)
+    bins = hl.OutputBuffer(hl.Int(32), 1)
+
+    def generate(g):
+        scaled, r = hl.Func("scaled"), hl.RDom([(0, g.image.width()), (0, g.image.height())])
+        scaled[x, y] = hl.require(g.gain != 13, hl.i32(g.image[x, y]) * g.gain, g.gain)
+        g.pair[x, y] = (scaled[x, y], hl.f32(g.image[x, y]) / 2)
+        g.bins[x] = 0
+        g.bins[hl.i32(g.image[r.x, r.y])] += 1
+        g.bins.bound(x, 0, 256)
+        scaled.store_root().compute_at(g.pair, y).fold_storage(y, 2).async_()
+
+
+@hl.generator()
+class shift:
+    """It tells left from right."""
+
+    layout = hl.GeneratorParam("planar")
+    image = hl.InputBuffer(hl.UInt(8), 3)
+    by = hl.InputScalar(hl.Int(32))
+    result = hl.OutputBuffer(hl.UInt(8), 3)
+
+    def generate(g):
+        g.result[x, y, c] = g.image[x - hl.clamp(g.by, 0, 4), y, c]
+        if g.layout == "interleaved":
+            for buffer in (g.image, g.result.output_buffer()):
+                buffer.dim(0).set_stride(3)
+                buffer.dim(2).set_stride(1).set_bounds(0, 3)
+        g.result.parallel(y)
+
+
+@hl.generator()
 class total:
     step = hl.GeneratorParam(1)
     source = hl.InputBuffer(hl.UInt(8), 2)

@@ -68,6 +68,31 @@ def test_floats_run_from_0_to_1(layout):
     )
 
 
+def test_pictures_are_fitted_as_by_prep_or_come_from_a_dataset():
+    for k, sides in enumerate([(45, 20), (31, 60)]):
+        write(f"in/{'ab'[k]}/{k}.png", encode(noise(*sides, 3)))
+    fit = ("--size", "24x16", "--fit", "pad", "--pad-value", "9", "--filter", "pil-bicubic")
+    calotype("prep", "in", "-o", "set.npy", "--color", "bgr", "--layout", "chw", *fit)
+    expected = 255 - np.load("set.npy")[:, ::-1]
+    apply("invert", "in", "-o", "fitted.npy", *fit, "--layout", "chw")
+    apply("invert", "set.npy", "-o", "again.npy")
+    assert np.array_equal(np.load("fitted.npy"), expected)
+    assert np.array_equal(np.load("again.npy"), expected.transpose(0, 2, 3, 1))
+    listed = json.loads(Path("again.applied.json").read_text())
+    assert [(row["path"], row["label"]) for row in listed["rows"]] == [
+        ("a/0.png", 0),
+        ("b/1.png", 1),
+    ]
+    apply("invert", "set.npy", "-o", "out", "--format", "jpeg", "--quality", "50")
+    assert (Image.open("out/b/1.jpg").format, Image.open("out/b/1.jpg").size) == ("JPEG", (24, 16))
+    before = tree()
+    assert (
+        "is a source" in apply("invert", "set.npy", "-o", "set.npy", "--overwrite", status=1).stderr
+    )
+    assert "give --size" in apply("invert", "in", "-o", "x", "--fit", "crop", status=2).stderr
+    assert tree() == before
+
+
 def test_nothing_but_its_own_earlier_output_is_overwritten():
     write("in/a.png", encode(noise(40, 30, 3)))
     calotype("prep", "in", "-o", "set.npy")

@@ -70,6 +70,16 @@ def test_layouts_sizes_scalars_and_values_vary():
     )
 
 
+def test_a_filters_length_a_specialization_and_a_memoized_func_are_tried():
+    faults = ("--param", "fault=none,pairs,case,stale,scan", "--size", "500")
+    rows = check("fir", *faults, status=1)[2]
+    assert rows["none"]["verified"]
+    assert "with taps.dim(0) of" in rows["pairs"]["difference"]
+    assert "with mode=77" in rows["case"]["difference"]
+    assert "memoize()" in rows["stale"]["difference"]
+    assert "under atomic(true)" in rows["scan"]["race"]
+
+
 def test_floats_are_negative_and_large_too():
     rows = check("quantize", "--param", "fault=none,negative,bright", status=1)[2]
     assert "with negative values" in rows["negative"]["difference"]

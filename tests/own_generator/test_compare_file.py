@@ -201,7 +201,7 @@ def test_every_combination_runs_on_every_instruction_set_and_is_explained():
     assert "produce across" in tiled["loop_nest"]
     assert {"across", "result"} <= {func["name"] for func in tiled["funcs"]}
     assert sum(func["share"] for func in tiled["funcs"]) == pytest.approx(1)
-    assert re.search(r"add_halide_library\(blur FROM .*PARAMS rows=\d\)\n$", run.stdout, re.DOTALL)
+    assert re.search(r"calotype generate .* --param rows=\d --target \S+ -o lib\n$", run.stdout)
     assert "class blur:" in Path("a.html").read_text()
 
     on_gpu = [result for result in report["results"] if result["schedule"] == "opencl"]
@@ -375,7 +375,7 @@ def test_a_search_edits_literals_and_goes_on_where_it_stopped():
 def test_a_pasted_schedule_builds_and_is_right():
     example = ROOT / "examples/blur.cpp"
     paste = compare(example, "--schedule", "adams2019", "--search", "20")[1]["generator"]["paste"]
-    code = paste[: paste.index("\n}\n") + 3]
+    code = paste[paste.index("// Or in C++") : paste.index("\n}\n") + 3]
     write(
         "pasted.cpp",
         example.read_text().replace("const int lanes", f"{code} return; const int lanes").encode(),

@@ -150,6 +150,31 @@ class limited:
 
 
 @hl.generator()
+class fir:
+    fault = hl.GeneratorParam("none")
+    source = hl.InputBuffer(hl.Int(16), 1)
+    taps = hl.InputBuffer(hl.Int(16), 1)
+    mode = hl.InputScalar(hl.Int(16))
+    result = hl.OutputBuffer(hl.Int(16), 1)
+
+    def generate(g):
+        g.mode.set_estimate(1)
+        g.taps.set_estimates([(0, 8)])
+        length = g.taps.width() // 2 * 2 if g.fault == "pairs" else g.taps.width()
+        r, gain = hl.RDom([(0, length)]), hl.Func("gain")
+        gain[x] = hl.memoize_tag(g.mode, 1) if g.fault == "stale" else g.mode
+        edges = hl.BoundaryConditions.repeat_edge(g.source)
+        slip = hl.i16((g.mode == 77) & (g.fault == "case"))
+        g.result[x] = hl.sum(edges[x + r.x] * g.taps[r.x]) * gain[0] + slip
+        scan = hl.RDom([(1, 9)])
+        g.result[scan.x] += g.result[scan.x - 1]
+        gain.compute_root().memoize()
+        g.result.specialize(g.mode == 77)
+        if g.fault == "scan":
+            g.result.update().atomic(True).parallel(scan.x, 512)
+
+
+@hl.generator()
 class hindered:
     source = hl.InputBuffer(hl.UInt(8), 2)
     table = hl.InputBuffer(hl.UInt(8), 1)

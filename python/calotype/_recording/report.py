@@ -17,6 +17,7 @@ from calotype._recording.classes import (
 )
 from calotype._recording.picture import CAN_RECORD, SWAPPED_METHODS
 from calotype._recording.values import count_at
+from calotype._training.descriptions import is_own_pipeline
 
 # The libraries' functions that only call a method which a picture records.
 _RECORDED = {
@@ -33,6 +34,8 @@ _ON_TENSORS = "in its library, on a tensor"
 
 
 def _how(step: Any) -> str:
+    if is_own_pipeline(step):
+        return "native"
     if not is_library_step(step):
         return "in Python, on a recording picture"
     swaps: list[Any] = []
@@ -57,7 +60,8 @@ def _steps_in(value: Any, seen: set[int]) -> Iterator[Any]:
         if id(member) in seen or is_proxy(member):
             continue
         is_listed = isinstance(value, list | tuple) and callable(member)
-        if is_library_step(member) or is_listed or (callable(member) and holds_step(member)):
+        is_step = is_library_step(member) or is_own_pipeline(member)
+        if is_step or is_listed or (callable(member) and holds_step(member)):
             yield member
         elif holds_step(member):
             yield from _steps_in(member, seen | {id(member)})

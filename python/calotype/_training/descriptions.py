@@ -22,7 +22,11 @@ def library_of(step: Any) -> str:
     module = type(step).__module__
     if module.startswith("torchvision.transforms."):
         return "v2" if module.startswith("torchvision.transforms.v2") else "v1"
-    return "calotype" if module == "calotype.transforms" else ""
+    return "calotype" if module in ("calotype.transforms", "calotype.compiling") else ""
+
+
+def is_own_pipeline(step: Any) -> bool:
+    return library_of(step) == "calotype" and type(step).__name__ == "Step"
 
 
 def steps_of(transform: Any) -> list[Any]:
@@ -252,6 +256,7 @@ _MEMBERS: dict[str, Callable[[Any, str], Description]] = {
     "ToDtype": _to_dtype,
     "Normalize": _normalize,
     "RandomErasing": _erasing,
+    "Step": lambda step, _: step.description(),
 }
 
 

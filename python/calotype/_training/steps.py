@@ -13,6 +13,7 @@ from calotype._training.descriptions import (
     Description,
     NotNative,
     describe,
+    is_own_pipeline,
     library_of,
     name_of,
     steps_of,
@@ -98,7 +99,7 @@ def _differs_on_tensors(description: Description) -> bool:
 def _moves_no_pixel(step: Any) -> bool:
     if name_of(step) in ("Compose", "RandomApply", "RandomChoice", "RandomOrder"):
         return all(map(_moves_no_pixel, step.transforms))
-    return name_of(step) in _MOVE_NO_PIXEL
+    return name_of(step) in _MOVE_NO_PIXEL or is_own_pipeline(step)
 
 
 def _fills_beyond_bytes(step: Any) -> bool:

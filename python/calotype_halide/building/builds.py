@@ -6,9 +6,10 @@ import os
 import re
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from calotype_halide.building import cache, support, toolchain
 from calotype_halide.building.facts import GUARD, Edit, Facts
@@ -36,6 +37,8 @@ class BuildSpec:
     estimates: str = ""
     #: Whether it is of the version that --against names.
     is_old: bool = False
+    #: If not, it finds Halide's runtime in the process.
+    has_runtime: bool = False
 
     def with_feature(self, feature: str) -> "BuildSpec":
         return replace(self, target=f"{self.target}-{feature}")
@@ -82,17 +85,16 @@ def code_bytes_in(elf: bytes) -> int:
     return sum(length for flags, length in sections if flags & 4)
 
 
-def run_generator(
+def run_recipe(
     program: Program,
     recipe: BuildSpec,
-    emit: str,
+    outputs: Sequence[str | Path],
     work: Path,
     limit: Callable[[], float],
     variables: Variables | None = None,
 ) -> str:
-    """Returns what it printed."""
-    arguments: list[str | Path] = ["-f", FUNCTION, "-e", emit, "-o", work, *spell(recipe.params)]
-    arguments.append(f"target={recipe.target}-no_runtime")
+    """`outputs` are the generator's arguments, with the target. Returns what it printed."""
+    arguments = [*outputs, *spell(recipe.params)]
     settings: dict[str, object] = {"folder": work, "steps": " ".join(recipe.steps or ())}
     if recipe.autoscheduler or recipe.has_step("estimates"):
         arguments += ["-p", support.plugin(), "autoscheduler=Calotype"]
@@ -108,6 +110,20 @@ def run_generator(
     )
 
 
+def run_generator(
+    program: Program,
+    recipe: BuildSpec,
+    emit: str,
+    work: Path,
+    limit: Callable[[], float],
+    variables: Variables | None = None,
+) -> str:
+    """For the recipe's own target, and into `work`."""
+    target = recipe.target if recipe.has_runtime else f"{recipe.target}-no_runtime"
+    outputs: list[str | Path] = ["-f", FUNCTION, "-e", emit, "-o", work, f"target={target}"]
+    return run_recipe(program, recipe, outputs, work, limit, variables)
+
+
 def key_of(program: Program, recipe: BuildSpec, *more: object) -> str:
     plugin = recipe.steps is not None and support.plugin()
     return cache.digest(program.key, program.name, repr(recipe), plugin, more)
@@ -118,14 +134,18 @@ def build(program: Program, recipe: BuildSpec, limit: Callable[[], float]) -> Bu
     flags = toolchain.flags_in("LDFLAGS")
 
     def make(work: Path) -> None:
-        emit = "object,schedule" if recipe.autoscheduler else "object"
+        emit = "object" + ",schedule" * bool(recipe.autoscheduler) + ",stmt" * recipe.has_runtime
         start = time.monotonic()
         run_generator(program, recipe, emit, work, limit)
         seconds = time.monotonic() - start
         code = work / f"{FUNCTION}.o"
-        toolchain.run_compiler("linking", "-shared", code, *flags, "-o", work / "pipeline.so")
+        # Another library's runtime in the same process must not stand in for this one's.
+        own = ["-Wl,-Bsymbolic", "-pthread", "-ldl"] if recipe.has_runtime else []
+        toolchain.run_compiler("linking", "-shared", code, *flags, *own, "-o", work / "pipeline.so")
         elf = code.read_bytes()
-        uses_gpu = any(f"halide_{api}_run".encode() in elf for api in GPU_SCHEDULES)
+        # A runtime has every GPU's functions, whether or not the pipeline calls them.
+        calls = (work / f"{FUNCTION}.stmt").read_bytes() if recipe.has_runtime else elf
+        uses_gpu = any(f"halide_{api}_run".encode() in calls for api in GPU_SCHEDULES)
         (work / "costs.json").write_text(json.dumps([seconds, code_bytes_in(elf), uses_gpu]))
         code.unlink()
 
@@ -135,6 +155,13 @@ def build(program: Program, recipe: BuildSpec, limit: Callable[[], float]) -> Bu
     key = key_of(program, recipe, flags, linked, flags and os.getcwd())
     folder = cache.cached(key, make)
     return Build(recipe, folder, *json.loads((folder / "costs.json").read_text()))
+
+
+def remembered(program: Program, recipe: BuildSpec, find: Callable[[], Any]) -> Any:
+    """What `find` says about this build, which the cache keeps as JSON."""
+    key = key_of(program, recipe, find.__qualname__)
+    folder = cache.cached(key, lambda work: (work / "found.json").write_text(json.dumps(find())))
+    return json.loads((folder / "found.json").read_text())
 
 
 def estimates_when_autoscheduled(program: Program, recipe: BuildSpec, seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Keeps each build in a folder that is named after everything that decides it."""
 
 import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -66,6 +67,20 @@ def work_folder() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextlib.contextmanager
+def locked(key: str) -> Iterator[None]:
+    """So that processes which want the same build at once make it once."""
+    path = cache_folder() / f"unfinished-{key}.lock"
+    with path.open("w") as file:
+        # Where files cannot be locked, each makes its own.
+        with contextlib.suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
 def store(work: Path, key: str) -> Path:
     entry = cache_folder() / key
     (work / SIZES).write_text(json.dumps(sizes_in(work)))
@@ -82,7 +97,9 @@ def cached(key: str, make: Callable[[Path], object]) -> Path:
     """The entry's folder, which `make` fills if it is not there yet."""
     if entry := find(key):
         return entry
-    with work_folder() as work:
+    with locked(key), work_folder() as work:
+        if entry := find(key):
+            return entry
         make(work)
         return store(work, key)
 

@@ -2,10 +2,11 @@
 
 | Kind | Says | Fields |
 | --- | --- | --- |
-| floats, accumulates, atomic | A Func has floats, updates floats, or has an atomic() | |
-| adapted | An autoscheduler saw other estimates than the generator's, or less schedule | |
+| floats, accumulates | A Func has floats, or updates floats | |
+| atomic, memoizes | A Func has that directive | |
+| case | A specialize() asks about these two | A scalar or an extent, a number |
 | rfactor | The Func was factored | Func |
-| race | Halide could not prove a loop safe | Stage, loop, "parallel" or "vectorized" |
+| race | Halide could not prove a loop safe | Stage, loop, its kind, the directive |
 | split | A split with a constant factor | As Split |
 | slides | It is stored further out than it is computed | Func |
 | lanes | A vector is moved one lane at a time | Func, "load" or "store", buffer, why |
@@ -71,8 +72,8 @@ class Facts:
     @property
     def race(self) -> str:
         """The first, in words. Empty if there is none."""
-        for stage, loop, how in self.of("race"):
-            return f"{stage} is {how} over {loop} under allow_race_conditions()"
+        for stage, loop, how, directive in self.of("race"):
+            return f"{stage} is {how} over {loop} under {directive}"
         return ""
 
     @property

@@ -209,11 +209,18 @@ def find_or_make(
         # They may hold relative paths.
         *(settings, any(settings) and os.getcwd()),
     )
-    read = noted_reading(request)
-    if read and (entry := cache.find(content_key(request, files, read))):
-        return entry, request, read
-    cache.prune()
-    with cache.work_folder() as work:
+
+    def found() -> tuple[Path, str, list[Path]] | None:
+        read = noted_reading(request)
+        entry = cache.find(content_key(request, files, read)) if read else None
+        return (entry, request, read) if entry else None
+
+    if known := found():
+        return known
+    with cache.locked(cache.digest(request)), cache.work_folder() as work:
+        if known := found():
+            return known
+        cache.prune()
         start = work.stat().st_ctime_ns
         note_reading(request, make_program(files, work, jobs, variables))
         read = noted_reading(request)

@@ -144,7 +144,9 @@ class Algorithm:
                 continue
             for regions in choices:
                 problem = self.probes.problem(probe, regions)
-                if probe.placing and regions == self.answer(Probe(probe.extents)).problem.regions:
+                if (probe.placing or probe.alone) and regions == self.answer(
+                    Probe(probe.extents)
+                ).problem.regions:
                     return Answer(problem, failure=answer.failure or Pointless())
                 try:
                     return Answer(problem, self._solve(problem, is_needed))

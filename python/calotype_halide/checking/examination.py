@@ -49,6 +49,7 @@ class Examination:
         self._outcomes: dict[Probe, bool | None] = {}
         self._seconds = 0.0
         self._enlarges = False
+        self._cases = [(name, float(number)) for name, number in host.built.facts.of("case")]
         self.findings = Findings()
         #: Halide's words for the latest refusal.
         self.refusal = ""
@@ -142,6 +143,10 @@ class Examination:
                 return None
             if found := self.difference(answer, got, probe):
                 raise Wrong(found.words)
+            if probe.scalar and self._host.built.facts.of("memoizes") and not self._enlarges:
+                later = self._host.call(2 * limit, "solve_after_another", problem)
+                if found := self._yardstick.difference(problem.regions, later, got):
+                    raise Wrong(f"memoize() keeps an earlier call's values: {found.words}")
         except (Refused, Unmet) as error:
             self.refusal = str(error)
             if not probe.variation:
@@ -218,12 +223,14 @@ class Examination:
             kinds = zip(("input", "output"), paddings[2:], strict=True)
             dense = [kind for kind, probe in kinds if self.takes(probe) is False]
             needs += [f"{' and '.join(dense)} rows without padding"] if dense else []
-        variations = self._probes.variations(working)
+        variations = self._probes.variations(working, self._cases)
         self._try_all(variations)
         refused = [each for each in variations if self._outcomes.get(each) is False]
         if any(each.placing in SHIFTS for each in refused):
             needs.append("fixed or aligned minimums")
-        if others := [each.variation for each in refused if each.values or each.scalar]:
+        if others := [
+            each.variation for each in refused if each.values or each.scalar or each.alone
+        ]:
             needs.append(f"other inputs than {', '.join(others)}")
 
     def _working_size(self) -> Probe | None:
@@ -255,7 +262,7 @@ class Examination:
             least = least.with_extent(d, self._find_need(working, d))
         if self.takes(least):
             self.findings.corners.append(least)
-        self._try_all(probes.shapes(working))
+        self._try_all([*probes.shapes(working), *probes.long_and_special(working, self._cases)])
         self._try_all(probes.tails(working))
 
     def first_refused(self, probes: Iterable[Probe]) -> str:

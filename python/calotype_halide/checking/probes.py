@@ -1,6 +1,7 @@
 """The sizes, places, layouts, values and scalars that a schedule is tried on."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -40,6 +41,11 @@ SHAPES = {
 MOST_LANES = 64
 #: No probe has more elements than this, unless the timed size does.
 MOST_ELEMENTS = 4_000_000
+#: Beyond the extents of 4K.
+LONG = 4200
+MOST_SPECIAL = 1 << 16
+#: A name and a number from the condition of a specialize().
+Cases = Sequence[tuple[str, float]]
 #: By how much each buffer's minimums move.
 SHIFTS = {"positive minimums": 5, "negative minimums": -9}
 PLACINGS = (*SHIFTS, "an inner part of the output", "a larger input", "a smaller input")
@@ -53,6 +59,8 @@ class Probe:
     layout: str = ""
     values: str = ""
     scalar: tuple[str, float] | None = None
+    #: An input's name, one of its dimensions, and its extent there.
+    alone: tuple[str, int, int] | None = None
 
     @property
     def variation(self) -> str:
@@ -60,22 +68,26 @@ class Probe:
         if self.scalar:
             name, value = self.scalar
             return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        if self.alone:
+            return "{}.dim({}) of {}".format(*self.alone)
         return self.placing or self.layout or self.values
 
     def with_extent(self, d: int, extent: int) -> "Probe":
         return Probe((*self.extents[:d], extent, *self.extents[d + 1 :]))
 
 
-def other_values(scalar: Argument, usual: float) -> list[float]:
-    """The ends and the middle of its declared range, and values near the usual one."""
+def other_values(scalar: Argument, usual: float, cases: Sequence[float]) -> list[float]:
+    """The ends and the middle of its declared range, and values near the usual one and `cases`."""
     kind, least, most = scalar.type, scalar.least, scalar.most
     if kind.bits == 1:
         return [int(not usual)]
     if kind.is_float:
-        values = [usual * 0.6, usual * 1.7] if usual else [0.3, -0.3]
+        values = [usual * 0.6, usual * 1.7, 0.0, -usual] if usual else [0.3, -0.3]
+        values += [each + step for each in cases for step in (0, 0.01, -0.01)]
         low, high = -math.inf, math.inf
     else:
-        values = [usual + 1, usual - 1, 2 * usual + 3]
+        values = [usual + 1, usual - 1, 2 * usual + 3, 0, -2]
+        values += [int(each) + step for each in cases for step in (0, 1, -1)]
         low, high = np.iinfo(kind.stored_as).min, np.iinfo(kind.stored_as).max
     if least is not None and most is not None:
         values.append((least + most) / 2 if kind.is_float else (least + most) // 2)
@@ -149,15 +161,35 @@ class Probes:
             for extent in (*range(1, min(base, 2 * most)), *range(base + 1, base + most + 1)):
                 yield working.with_extent(d, extent)
 
-    def variations(self, working: Probe) -> list[Probe]:
+    def long_and_special(self, working: Probe, cases: Cases) -> Iterator[Probe]:
+        """Around each extent that a specialize() asks about, and beyond most splits and bounds."""
+        for name, number in cases:
+            found = re.fullmatch(r".*\.extent\.(\d+)", name)
+            if found and int(found[1]) in self.free and 1 < number < MOST_SPECIAL:
+                yield from (working.with_extent(int(found[1]), int(number) + n) for n in (0, 1, -1))
+        for d in self.axes[:2]:
+            yield working.with_extent(d, working.extents[d] * (LONG // working.extents[d] + 1))
+
+    def _inputs_alone(self, working: Probe) -> Iterator[Probe]:
+        """Extents that follow no side, such as a filter's length."""
+        for each in self._bench.sources:
+            for d, (_, extent) in enumerate(self._timed.regions[each.name]):
+                is_bound = self._bench.inputs.is_table(each.name) or (each.name, d) in self._fixed
+                if not is_bound and self._side_followed(each, d) is None:
+                    others = {extent + 1, extent + 3, extent - 1, 1} - {extent, 0}
+                    yield from (replace(working, alone=(each.name, d, n)) for n in sorted(others))
+
+    def variations(self, working: Probe, cases: Cases) -> list[Probe]:
         """All but the paddings."""
         bench = self._bench
         has_noise = not all(bench.inputs.is_table(each.name) for each in bench.sources)
         probes = [replace(working, values=each) for each in UNUSUAL_VALUES if has_noise]
         for each in bench.arguments:
             if not each.is_buffer and each.type.code != HANDLE:
-                values = other_values(each, self._timed.scalars[each.name])
+                special = [number for name, number in cases if name == each.name]
+                values = other_values(each, self._timed.scalars[each.name], special)
                 probes += [replace(working, scalar=(each.name, value)) for value in values]
+        probes += self._inputs_alone(working)
         usual = self.guesses(working)[0]
         moved = [replace(working, placing=each) for each in PLACINGS]
         probes += [each for each in moved if self.guesses(each)[0] != usual]
@@ -212,6 +244,8 @@ class Probes:
                 span = Range(own.min, follow(own.extent, old, new))
                 placing = probe.placing if side in self.axes else ""
                 region = replaced(region, d, placed(span, placing, side, buffer.is_output))
+            elif probe.alone and probe.alone[:2] == (buffer.name, d):
+                region = replaced(region, d, Range(own.min, probe.alone[2]))
         return region
 
     def guesses(self, probe: Probe) -> list[Regions]:

@@ -11,11 +11,10 @@ from calotype_halide.building.builds import BuildSpec
 from calotype_halide.building.facts import Edit
 from calotype_halide.errors import Failure, WrongUsage, check_choice
 from calotype_halide.settings import Params, spell
-from calotype_halide.targets import GPU_SCHEDULES, isa_target
+from calotype_halide.targets import GPU_FEATURES, GPU_SCHEDULES, isa_target
 
 HAND = "hand"
 AUTOSCHEDULERS = {name.lower(): name for name in ("Mullapudi2016", "Li2018", "Adams2019")}
-GPU_FEATURES = {"cuda": "cuda-cuda_capability_61", "opencl": "opencl"}
 MOST_CANDIDATES = 256
 #: A name and an instruction set.
 Kind = tuple[str, str]

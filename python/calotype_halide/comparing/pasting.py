@@ -1,5 +1,6 @@
 """Words a winner as something to paste."""
 
+import os
 import re
 import shlex
 import textwrap
@@ -8,6 +9,7 @@ from calotype_halide.building.builds import Build
 from calotype_halide.building.program import Program
 from calotype_halide.comparing.candidates import Candidate
 from calotype_halide.settings import spell
+from calotype_halide.targets import BARE, ISAS, split_target
 
 
 def cmake_word(text: str) -> str:
@@ -23,13 +25,31 @@ def schedule_body(built: Build) -> str:
     return "\n".join(line for line in lines if line.strip())
 
 
-def paste_for(program: Program, candidate: Candidate, built: Build) -> str:
-    recipe, params = candidate.recipe, spell(candidate.recipe.params)
-    lines, library = [], [f"add_halide_library({program.name} FROM {program.name}.generator"]
-    library.append(f"TARGETS {recipe.target}")
+def command_for(program: Program, candidate: Candidate) -> str:
+    recipe = candidate.recipe
+    words = ["calotype", "generate", *(os.path.relpath(file) for file in program.files)]
+    if candidate.rival:
+        words += ["--winner", "results.json"]
+    else:
+        words += ["--generator", program.name]
+        values = (f"{name}=" + value.replace(",", "\\,") for name, value in recipe.params)
+        words += [word for each in values for word in ("--param", each)]
+    platform = split_target(recipe.target)[0]
+    cpu = ISAS[candidate.isa] or (BARE if platform.startswith("x86") else "")
+    target = "-".join(filter(None, [platform, cpu, candidate.gpu]))
+    return shlex.join([*words, "--target", target, "-o", "lib"])
+
+
+def cmake_for(program: Program, built: Build) -> list[str]:
+    """For a C++ generator, in a project that has Halide."""
+    recipe, params, lines = built.recipe, spell(built.recipe.params), []
+    library = [
+        f"add_halide_library({program.name} FROM {program.name}.generator",
+        f"TARGETS {recipe.target}",
+    ]
     if recipe.autoscheduler:
         lines += [
-            "// In C++, in place of the generator's schedule. The Funcs are found by number, so",
+            "// Or in C++, in place of the generator's schedule. The Funcs are found by number, so",
             "// this holds only while the algorithm stays as it is.",
             "{",
             "  Halide::Pipeline pipeline = get_pipeline();",
@@ -37,16 +57,22 @@ def paste_for(program: Program, candidate: Candidate, built: Build) -> str:
             "}",
             "",
         ]
-        if not (built.facts.of("adapted") or recipe.has_step("guarded") or program.is_python):
-            lines.append("# Or leave the file as it is, and let the build find the same schedule:")
-            library.append(f"AUTOSCHEDULER Halide::{recipe.autoscheduler}")
-            params += [f"autoscheduler.{each}" for each in spell(recipe.autoscheduler_params)]
-    if recipe.edits:
-        lines += ["# Make these edits in the schedule:", *(f"#   {e}" for e in recipe.edits), ""]
-    if params and not recipe.autoscheduler:
-        lines += [" ".join(f"--param {shlex.quote(each)}" for each in params), ""]
     if params:
         library.append(" ".join(["PARAMS", *map(cmake_word, params)]))
-    sources = " ".join(cmake_word(file.name) for file in program.files)
-    lines.append(f"add_halide_generator({program.name}.generator SOURCES {sources})")
-    return "\n".join([*lines, "\n  ".join(library) + ")"])
+    generator = f"{program.name}.generator"
+    sources = " ".join(cmake_word(os.path.relpath(file)) for file in program.files)
+    return [
+        *lines,
+        "# With Halide's CMake package:",
+        f"add_halide_generator({generator} SOURCES {sources} LINK_LIBRARIES Halide::Tools)",
+        f"target_compile_features({generator} PRIVATE cxx_std_20)",
+        "\n  ".join(library) + ")",
+    ]
+
+
+def paste_for(program: Program, candidate: Candidate, built: Build) -> str:
+    lines = ["# After this comparison with --json results.json:"] if candidate.rival else []
+    lines += [command_for(program, candidate), ""]
+    if edits := candidate.recipe.edits:
+        lines += ["# Or make these edits in the schedule:", *(f"#   {each}" for each in edits), ""]
+    return "\n".join([*lines, *([] if program.is_python else cmake_for(program, built))]).strip()

@@ -15,6 +15,7 @@ from calotype_halide.building import builds, cache, support
 from calotype_halide.building.builds import Build
 from calotype_halide.building.program import check_files, program_of
 from calotype_halide.building.revisions import older_program
+from calotype_halide.building.winners import stored_form
 from calotype_halide.building.workshop import FIRST_BUILD_SECONDS, Workshop
 from calotype_halide.checking.algorithm import plain_forms
 from calotype_halide.checking.checker import Checker, Rules
@@ -190,6 +191,7 @@ class Session:
         return answer | {
             "params": dict(candidate.recipe.params),
             "edits": list(map(str, candidate.recipe.edits)),
+            "recipe": stored_form(candidate.recipe),
             "is_old": candidate.recipe.is_old,
             "old": self._olds.get(candidate.label, ""),
         }

@@ -86,7 +86,8 @@ def compile_all(
         tasks = [
             pool.submit(compile_variant, programs, each, target, emit, work) for each in variants
         ]
-        tasks.append(pool.submit(compile_runtime, programs, variants, target, work))
+        if "no_runtime" not in target.features:
+            tasks.append(pool.submit(compile_runtime, programs, variants, target, work))
         for done, task in enumerate(tasks):
             if sys.stderr.isatty():
                 print(f"Generating {done + 1} of {len(tasks)}", end="\r", file=sys.stderr)

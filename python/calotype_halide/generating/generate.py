@@ -35,6 +35,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         "--generator", default="", metavar="NAME", help="which one, if FILE has several"
     )
     parser.add_argument(
+        "--winner", default="", metavar="FILE.json", help="build the winner of a compare --json"
+    )
+    parser.add_argument(
         "--target",
         required=True,
         metavar="TRIPLE",
@@ -102,15 +105,15 @@ def generate(arguments: argparse.Namespace) -> None:
     if not arguments.output:
         raise WrongUsage("the output's name is empty")
     if not arguments.files:
-        if arguments.generator:
-            raise WrongUsage("--generator needs a FILE")
+        if arguments.generator or arguments.winner:
+            raise WrongUsage("--generator and --winner need a FILE")
         generate_kernels(arguments, target)
     elif arguments.kernel or arguments.dtype or arguments.schedule:
         raise WrongUsage("--kernel, --dtype and --schedule are not for a FILE; it takes --param")
     elif "ptx" in arguments.emit and "cuda" not in target.gpus:
         raise WrongUsage("--emit ptx needs a target that ends in -cuda")
     else:
-        own = (arguments.files, arguments.generator, arguments.param)
+        own = (arguments.files, arguments.generator, arguments.param, arguments.winner)
         generate_own(*own, target, arguments.emit, arguments.output)
 
 

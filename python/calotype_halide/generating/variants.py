@@ -94,6 +94,11 @@ def of_schedules(
         check_choice(name, every_schedule, "schedule")
         if name not in usable:
             raise WrongUsage(f"the schedule {name} needs a target that ends in -{name}")
+    for gpu in target.gpus:
+        if gpu not in GPU_SCHEDULES:
+            raise WrongUsage(f"the kernels run on cuda and opencl; take -{gpu} off the target")
+    if target.gpus and not set(target.gpus).intersection(schedules or usable):
+        raise WrongUsage(f"these schedules use no GPU; take -{target.gpus[0]} off the target")
     return [variant for variant in variants if variant.schedule in (schedules or usable)]
 
 

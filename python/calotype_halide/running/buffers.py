@@ -38,12 +38,13 @@ def laid_out_like(region: Region, answer: Shape) -> Shape:
     def place(d: int) -> int:
         return max(answer.strides[d], answer.strides[0]) if free[d] else answer.strides[d]
 
-    for d in sorted(range(len(region)), key=place):
+    # Any stride will do for an extent of 1.
+    for d in sorted((d for d, each in enumerate(region) if each.extent > 1), key=place):
         if strides[d] < needed:
             # A stride that must be aligned comes back rounded down.
             unit = 1 if free[d] or strides[d] % 8 else math.gcd(strides[d], 128)
             strides[d] = -(-needed // unit) * unit
-        needed = strides[d] * max(region[d].extent, 1)
+        needed = strides[d] * region[d].extent
     return Shape(region, tuple(strides))
 
 

@@ -10,15 +10,23 @@ import numpy as np
 
 from calotype_halide.building.builds import FUNCTION
 from calotype_halide.errors import Failure, Misaligned, Refused, Unmet
-from calotype_halide.running.arguments import CMetadata, CType, Range, Region, Type, read_arguments
+from calotype_halide.running.arguments import (
+    Argument,
+    CMetadata,
+    CType,
+    Range,
+    Region,
+    Type,
+    read_arguments,
+)
 from calotype_halide.running.buffers import Buffer, Shape, laid_out_like, planar
 
 Scalars = Mapping[str, float]
 Regions = Mapping[str, Region]
 STEPS = ("total", "upload", "kernel", "download")
 HOST_DIRTY = 1
-#: Halide's error codes for bounds, sizes, constraints and specialize_fail().
-REFUSALS = (-2, -4, -5, -6, -7, -8, -28, -31)
+#: Halide's error codes for bounds, sizes, constraints, specialize_fail() and bound_storage().
+REFUSALS = (-2, -4, -5, -6, -7, -8, -28, -31, -45)
 ERRORS = {**dict.fromkeys(REFUSALS, Refused), -24: Misaligned, -27: Unmet}
 MOST_ELEMENTS = 2**31 - 1
 
@@ -53,25 +61,33 @@ def shape_in(raw: CBuffer) -> Shape:
     return Shape(tuple(Range(*dim[:2]) for dim in dims), tuple(dim[2] for dim in dims))
 
 
+def load(library: Path, mode: int = os.RTLD_LOCAL) -> c.CDLL:
+    try:
+        return c.CDLL(str(library), mode)
+    except OSError as error:
+        cause = str(error).removeprefix(f"{library}: ")
+        advice = "; name its object file in LDFLAGS" if "undefined symbol" in cause else ""
+        raise Failure(f"cannot be loaded: {cause}{advice}") from None
+
+
+def arguments_in(library: c.CDLL) -> list[Argument]:
+    metadata = library[f"{FUNCTION}_metadata"]
+    metadata.restype = c.POINTER(CMetadata)
+    return read_arguments(metadata().contents)
+
+
 class Pipeline:
     def __init__(self, library: Path, runtime: Path, threads: int) -> None:
         if b"halide_cuda_run" in library.read_bytes():
             # Halide looks only for libcuda.so, which many machines lack.
             with contextlib.suppress(OSError):
                 c.CDLL("libcuda.so.1", os.RTLD_GLOBAL)
-        try:
-            self.harness = c.CDLL(str(runtime), os.RTLD_GLOBAL)
-            self._library = c.CDLL(str(library))
-        except OSError as error:
-            cause = str(error).removeprefix(f"{library}: ")
-            advice = "; name its object file in LDFLAGS" if "undefined symbol" in cause else ""
-            raise Failure(f"cannot be loaded: {cause}{advice}") from None
+        self.harness = load(runtime, os.RTLD_GLOBAL)
+        self._library = load(library)
         self.harness.calotype_take_error.restype = self.harness.calotype_func.restype = c.c_char_p
         self.harness.calotype_start(threads)
         self.entry = self._library[f"{FUNCTION}_argv"]
-        metadata = self._library[f"{FUNCTION}_metadata"]
-        metadata.restype = c.POINTER(CMetadata)
-        self.arguments = read_arguments(metadata().contents)
+        self.arguments = arguments_in(self._library)
         self.buffers = [each for each in self.arguments if each.is_buffer]
 
     def check(self, code: int) -> None:

@@ -1,5 +1,6 @@
 """Runs one build on the problems of a comparison, in a process of its own."""
 
+import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -89,7 +90,9 @@ def stale(output: Argument, shape: Shape) -> Array:
 class Runner:
     def __init__(self, pipeline: Pipeline, bench: Bench, timed: Timed | None) -> None:
         if bench.arguments and signature_of(pipeline.arguments) != signature_of(bench.arguments):
-            raise Failure("its arguments differ from the reference's in name, type or dimensions")
+            own, others = signature_of(pipeline.arguments), signature_of(bench.arguments)
+            names = sorted({str(each[0]) for each in {*own} ^ {*others}}) or ["their order"]
+            raise Failure(f"its arguments differ from the reference's: {', '.join(names)}")
         self._pipeline, self._bench, self._timed = pipeline, bench, timed
         self._timed_call: Call | None = None
         self._alignment = 1
@@ -183,6 +186,24 @@ class Runner:
         if guards_start:
             self._solve_guarded(problem.scalars, shapes, values, at_end=False)
         return self._solve_guarded(problem.scalars, shapes, values, at_end=True)
+
+    def solve_after_another(self, problem: Problem) -> Outputs:
+        """The first call has the usual scalars, and leaves what it memoized."""
+        shapes = self._pipeline.shapes_for(problem.scalars, problem.regions)
+        buffers = {}
+        for each in self._pipeline.buffers:
+            shape = shapes[each.name]
+            buffers[each.name] = (
+                allocate(shape, each.type)
+                if each.is_output
+                else self._bench.inputs.buffer(each, shape)
+            )
+        with contextlib.suppress(Refused, Unmet):
+            self._pipeline.bind(self._bench.inputs.scalars, buffers).time()
+        for each in self._bench.outputs:
+            buffers[each.name].values[...] = stale(each, shapes[each.name])
+        self._pipeline.bind(problem.scalars, buffers).time()
+        return {each.name: buffers[each.name].values for each in self._bench.outputs}
 
     def _timed_buffers(self, timed: Timed) -> dict[str, Buffer]:
         shapes = self._pipeline.shapes_for(timed.problem.scalars, timed.problem.regions)

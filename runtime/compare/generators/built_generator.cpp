@@ -64,6 +64,7 @@ std::vector<Candidate> candidates_from(const Json& list) {
       candidate.params.emplace_back(key, name_from_json(value));
     }
     candidate.edits = texts_in(each.at("edits"));
+    candidate.recipe = each.at("recipe");
     candidate.is_old = each.at("is_old").get<bool>();
     candidate.old_label = text_in(each, "old");
     if (const std::string gpu = text_in(each, "gpu"); !gpu.empty()) {

@@ -30,6 +30,8 @@ struct Candidate {
   bool is_auto = false;
   /// What a search changed in a hand schedule, in words.
   std::vector<std::string> edits = {};
+  /// What it takes to build an automatic schedule again.
+  Json recipe = Json::object();
   /// Whether it is of an older version. If not, the label of its twin there, if it has one.
   bool is_old = false;
   std::string old_label = {};
@@ -95,6 +97,8 @@ struct Earlier {
   Timing total;
   /// How its outputs differ from today's; empty if they do not.
   std::string difference = {};
+  /// The sizes that it was checked at.
+  std::vector<std::string> sizes = {};
 };
 
 struct Result {

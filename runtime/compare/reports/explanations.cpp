@@ -21,8 +21,9 @@ constexpr size_t most_loop_lines = 30;
 std::vector<std::string> remarks_on(const Result& result) {
   std::vector<std::string> sentences;
   if (!result.race.empty()) {
-    sentences.push_back(fmt::format("may race, since {}.{}", result.race,
-                                    result.verified ? "" : " If it cannot, give --allow-races."));
+    sentences.push_back(fmt::format(
+        "may race, since {}.{}", result.race,
+        result.verified || !result.difference.empty() ? "" : " If it cannot, give --allow-races."));
   }
   if (!result.verified || !result.coverage) {
     return sentences;
@@ -63,6 +64,7 @@ Section checks(const Comparison& comparison, const GeneratorFindings& generator)
       }
     }
   }
+  section.title = right == 0 && lines.empty() ? "" : section.title;
   for (const auto& [sentence, labels] : lines) {
     const bool is_about_all =
         labels.size() > 1 && labels.size() == right && right == described.size();

@@ -170,7 +170,7 @@ class Writer {
     }
     if (comparison_.photos || comparison_.is_sweep) {
       section.notes.emplace_back("Times are medians. A * marks the winner, or those that tie.");
-    } else {
+    } else if (!comparison_.generator || !comparison_.base.empty()) {
       section.notes.push_back(fmt::format(
           "Half the samples lie within the spread. Speed-up is over {}. Memory is GB/s as a share "
           "of the copy's rate; past 100%, the caches serve.",

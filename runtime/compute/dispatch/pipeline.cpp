@@ -8,24 +8,16 @@
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
 #include "runtime/base/parallel.h"
+#include "runtime/compute/dispatch/halide_hooks.h"
 #include "runtime/portable/scratch.h"
 
 namespace calotype::detail {
-namespace {
-
-/// Halide hands this to the hooks, on any thread.
-struct CallContext {
-  std::atomic<bool> has_message = false;
-  /// Not cleared, which a small call would feel.
-  std::array<char, 256> message;
-  size_t length = 0;
-};
 
 void keep_first_error(void* user_context, const char* message) noexcept {
   auto* context = static_cast<CallContext*>(user_context);
   if (context != nullptr && !context->has_message.exchange(true)) {
     context->length =
-        std::string_view(message).copy(context->message.data(), context->message.size());
+        std::string_view(message).copy(context->letters.data(), context->letters.size());
   }
 }
 
@@ -43,6 +35,8 @@ int run_on_pool(void* user_context, halide_task_t task, int first, int count,
   }
   return status;
 }
+
+namespace {
 
 bool install_hooks() {
   halide_set_error_handler(keep_first_error);
@@ -65,9 +59,7 @@ void call_pipeline(std::string_view kernel, PipelineEntry entry, void** argument
     throw Error(ErrorCode::too_large, fmt::format("not enough memory for this {}", kernel));
   }
   if (status != halide_error_code_success) {
-    throw Error(ErrorCode::internal,
-                fmt::format("{} failed: {}", kernel,
-                            std::string_view(context.message.data(), context.length)));
+    throw Error(ErrorCode::internal, fmt::format("{} failed: {}", kernel, context.message()));
   }
 }
 

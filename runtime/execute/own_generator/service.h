@@ -7,6 +7,7 @@
 
 #include "runtime/base/files/file.h"
 #include "runtime/base/files/json.h"
+#include "runtime/base/function_ref.h"
 #include "runtime/execute/own_generator/generator_file.h"
 
 // A process of the Python package calotype_halide, which builds and runs a user's generator.
@@ -33,9 +34,12 @@ class Service {
   /// Called ten times a second during a request, with the latest progress. It may throw.
   using Watcher = std::function<void(size_t done, size_t total)>;
 
-  /// `shared`, if it is open, becomes the child's descriptor 4. The child ends with this thread.
-  Service(const std::string& job, const GeneratorFile& generator,
-          const Descriptor& shared = Descriptor());
+  using Answerer = std::function<Json(const Json& request)>;
+
+  /// The child ends with this thread.
+  Service(const std::string& job, const GeneratorFile& generator);
+  /// In place of Python, a forked child calls `start`, and then answers with what that returned.
+  explicit Service(FunctionRef<Answerer()> start);
   /// Ends the child, and every process that it started.
   ~Service() { stop(); }
   Service(const Service&) = delete;
@@ -45,6 +49,8 @@ class Service {
   Json ask(const Json& request, double seconds = 0, const Watcher& watch = {});
 
  private:
+  /// Returns the child's end.
+  Descriptor connect();
   /// Returns the child's wait status.
   int stop();
   /// False if nothing came for a moment.

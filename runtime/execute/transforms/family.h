@@ -122,5 +122,6 @@ Family crop_transforms();
 Family color_transforms();
 Family auto_augment_transforms();
 Family value_transforms();
+Family own_transforms();
 
 }  // namespace calotype

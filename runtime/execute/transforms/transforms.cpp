@@ -51,8 +51,8 @@ TransformStep random_apply_step(const Members& given, Chain& chain) {
 
 std::vector<TransformKind> transform_kinds() {
   std::vector<TransformKind> kinds = {{"RandomApply", 0, random_apply_step}};
-  for (const Family family :
-       {crop_transforms(), color_transforms(), auto_augment_transforms(), value_transforms()}) {
+  for (const Family family : {crop_transforms(), color_transforms(), auto_augment_transforms(),
+                              value_transforms(), own_transforms()}) {
     kinds.insert(kinds.end(), family.begin(), family.end());
   }
   return kinds;
@@ -74,6 +74,11 @@ TransformList::TransformList(const Json& descriptions, size_t first_step, DType 
 
 Plan TransformList::plan(Size picture, int channels, uint64_t seed, Json* record) const {
   Plan plan(picture, channels, format_);
+  add_to(plan, seed, record);
+  return plan;
+}
+
+void TransformList::add_to(Plan& plan, uint64_t seed, Json* record) const {
   if (record != nullptr) {
     *record = std::vector(steps_.size(), Json::object());
   }
@@ -82,7 +87,6 @@ Plan TransformList::plan(Size picture, int channels, uint64_t seed, Json* record
                 record == nullptr ? nullptr : &(*record)[k]};
     steps_[k](draws);
   }
-  return plan;
 }
 
 std::string_view obstacle_for_last(const Json& descriptions) {

@@ -18,6 +18,8 @@ class TransformList {
 
   /// Makes the random choices. `record`, if given, gets an object for each transform.
   [[nodiscard]] Plan plan(Size picture, int channels, uint64_t seed, Json* record = nullptr) const;
+  /// The same, for a plan that has begun, and that keeps its format.
+  void add_to(Plan& plan, uint64_t seed, Json* record = nullptr) const;
 
   [[nodiscard]] DType dtype() const { return format_->normaliser.dtype(); }
 

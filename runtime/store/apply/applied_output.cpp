@@ -9,12 +9,13 @@
 #include <set>
 
 #include "calotype/dataset/prep.h"
-#include "calotype/tensor/factories.h"
 #include "runtime/base/files/atomic_file.h"
 #include "runtime/base/files/hash.h"
 #include "runtime/base/text.h"
+#include "runtime/codecs/jpeg/jpeg.h"
 #include "runtime/codecs/png/png.h"
 #include "runtime/compute/tensor/slabs.h"
+#include "runtime/execute/own_generator/picture_call.h"
 #include "runtime/kernels/array_files/npy_file.h"
 #include "runtime/store/formats/array_swap.h"
 #include "runtime/store/formats/index_cache.h"
@@ -103,7 +104,7 @@ class ArrayOutput final : public AppliedOutput {
       if (result.shape() != shape_) {
         throw Error(ErrorCode::conflict,
                     fmt::format("{} and {} give outputs of different sizes, which one array cannot "
-                                "hold; write a folder, or give --size",
+                                "hold; write a folder, or give --size and --fit",
                                 printable(first_path_), printable(listing_.entries[entry].path)));
       }
     }
@@ -151,8 +152,10 @@ class ArrayOutput final : public AppliedOutput {
 
 class FolderOutput final : public AppliedOutput {
  public:
-  FolderOutput(const fs::path& folder, const Listing& listing, const Json& earlier, bool overwrites)
-      : folder_(folder, listing, Format::png) {
+  FolderOutput(const fs::path& folder, const Listing& listing, const Json& earlier,
+               const PrepOptions& options)
+      : format_(options.format), quality_(options.quality), folder_(folder, listing, format_) {
+    const bool overwrites = options.overwrite;
     const GoneFiles gone(earlier.is_null() ? Json() : earlier.at("sources"), listing);
     for (const char* member : {"rows", "earlier_files"}) {
       for (const Json& row : earlier.is_null() ? Json() : earlier.value(member, Json())) {
@@ -175,10 +178,13 @@ class FolderOutput final : public AppliedOutput {
     if (image.dim() != 3 || (image.size(2) != 1 && image.size(2) != 3)) {
       detail::refuse("the output is neither a gray nor an RGB picture; write a .npy");
     }
-    const Tensor bytes = to_bytes(image);
+    bool is_clipped = false;
+    const Tensor bytes = picture_bytes(image, is_clipped).contiguous();
+    clipped_ += is_clipped ? 1 : 0;
+    const ImageView view{bytes.data<const uint8_t>(), static_cast<int>(image.size(1)),
+                         static_cast<int>(image.size(0)), static_cast<int>(image.size(2))};
     row.update(json_of(folder_.stage(
-        entry, encode_png({bytes.data<const uint8_t>(), static_cast<int>(image.size(1)),
-                           static_cast<int>(image.size(0)), static_cast<int>(image.size(2))}))));
+        entry, format_ == Format::png ? encode_png(view) : encode_jpeg(view, quality_))));
   }
 
   void commit(Json list) override {
@@ -212,28 +218,8 @@ class FolderOutput final : public AppliedOutput {
     return {{"file", name_to_json(file.path)}, {"hash", to_hex(file.fingerprint.hash)}};
   }
 
-  /// The reverse of what the pipeline was fed: floats run from 0 to 1.
-  Tensor to_bytes(const Tensor& image) {
-    if (image.dtype() == DType::u8) {
-      return image;
-    }
-    const float scale = is_float(image.dtype()) || image.dtype() == DType::boolean ? 255 : 1;
-    const float offset = image.dtype() == DType::i8 ? 128.5F : 0.5F;
-    const Tensor bytes = empty(image.shape(), DType::u8);
-    const Tensor floats = image.to(DType::f32);
-    const std::span values(floats.data<const float>(), floats.numel());
-    bool is_clipped = false;
-    std::ranges::transform(values, bytes.data<uint8_t>(), [&](float value) {
-      const float level = value * scale + offset;
-      // A NaN is black.
-      const float kept = level > 0 ? std::min(level, 255.999F) : 0;
-      is_clipped |= kept != level;
-      return static_cast<uint8_t>(kept);
-    });
-    clipped_ += is_clipped ? 1 : 0;
-    return bytes;
-  }
-
+  Format format_;
+  int quality_;
   OutputFolder folder_;
   /// The files of earlier runs whose source has gone.
   std::set<std::string> removable_;
@@ -261,13 +247,15 @@ Json earlier_applied_list(const fs::path& output, bool overwrites) {
 }
 
 std::unique_ptr<AppliedOutput> open_applied_output(const fs::path& output, const Listing& listing,
-                                                   const Json& earlier, bool overwrites) {
+                                                   const Json& earlier,
+                                                   const PrepOptions& options) {
+  const bool overwrites = options.overwrite;
   if (!overwrites && !earlier.is_null() &&
       !(shares_a_source(earlier, listing) && shares_a_name(earlier, listing))) {
     throw in_the_way(output, "was made of other images");
   }
   if (!is_array_path(output)) {
-    return std::make_unique<FolderOutput>(output, listing, earlier, overwrites);
+    return std::make_unique<FolderOutput>(output, listing, earlier, options);
   }
   const std::optional<struct stat> status = status_of(output);
   if (!overwrites && status && status->st_size > 0 &&

@@ -4,11 +4,12 @@
 #include <memory>
 #include <string>
 
+#include "calotype/dataset/prep.h"
 #include "calotype/tensor/tensor.h"
 #include "runtime/base/files/json.h"
 #include "runtime/sources/scan.h"
 
-// Where `apply` puts its results: one array, or a folder of PNG files.
+// Where `apply` puts its results: one array, or a folder of images.
 namespace calotype {
 
 inline constexpr int applied_list_version = 1;
@@ -32,9 +33,9 @@ class AppliedOutput {
 /// The list of the run that wrote `output`; null if there is none.
 Json earlier_applied_list(const std::filesystem::path& output, bool overwrites);
 
-/// Unless it `overwrites`, it throws for what `apply` did not make, or made of other images.
+/// Unless the options overwrite, it throws for what `apply` did not make, or made of other images.
 std::unique_ptr<AppliedOutput> open_applied_output(const std::filesystem::path& output,
                                                    const Listing& listing, const Json& earlier,
-                                                   bool overwrites);
+                                                   const PrepOptions& options);
 
 }  // namespace calotype

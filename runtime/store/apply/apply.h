@@ -16,7 +16,12 @@ struct ApplyOptions {
   GeneratorFile generator = {};
   /// The first extents of the output. Empty means each image's width and height.
   std::vector<int64_t> size = {};
-  /// Of these it heeds the sources, `overwrite`, and the recipe's alpha and depth.
+  /// Whether each picture is first brought to that size, as the recipe says.
+  bool fits = false;
+  /// The JSON of a comparison, whose winner is to run.
+  std::filesystem::path winner = {};
+  /// Of these it heeds the sources, `overwrite`, the format and the quality, and the recipe's ways
+  /// to decode, fit and lay out.
   PrepOptions reading = {};
   /// The callbacks must be set. They come from any thread, one at a time, in the order of the
   /// files.

@@ -33,9 +33,9 @@ std::string OutputFolder::name_of(size_t entry) const {
 /// Cameras keep a.HEIC or a.NEF beside a.jpg. Only a file that gets written needs its name.
 bool OutputFolder::may_decode(size_t entry) const {
   const Entry& file = listing_.entries[entry];
-  return file.problem.empty() &&
-         (file.is_streamed() || !fault_in_image([&] { read_image_header(*listing_.open(file)); },
-                                                [&] { return listing_.path_of(file).native(); }));
+  return file.problem.empty() && (file.is_streamed() || listing_.sources[file.source].rows ||
+                                  !fault_in_image([&] { read_image_header(*listing_.open(file)); },
+                                                  [&] { return listing_.path_of(file).native(); }));
 }
 
 void OutputFolder::check_distinct_names() const {

@@ -47,24 +47,19 @@ std::ofstream file_named(const char* name) {
   return std::ofstream(setting("FOLDER") + "/" + name);
 }
 
-/// Returns whether the autoscheduler saw other estimates than the generator's, or less schedule.
-bool autoschedule(const Pipeline& pipeline, const Target& target, AutoSchedulerResults* results) {
+void autoschedule(const Pipeline& pipeline, const Target& target, AutoSchedulerResults* results) {
   AutoschedulerParams real(setting("NAME"));
   std::istringstream extras(setting("EXTRAS"));
   for (std::string key, value; extras >> key >> value;) {
     real.extra[key] = value;
   }
   const Functions functions = functions_of(pipeline);
-  Estimates estimates(pipeline, functions);
-  const std::string own = estimates.text();
-  estimates.set(setting("ESTIMATES"));
-  bool adapted = estimates.text() != own;
+  Estimates(pipeline, functions).set(setting("ESTIMATES"));
   for (const Function& function : functions) {
-    adapted |= unschedule(function);
+    unschedule(function);
   }
   load_plugin(setting("LIBRARY"));
   *results = pipeline.apply_autoscheduler(target, real);
-  return adapted;
 }
 
 void explain(Pipeline pipeline, std::ostream& facts) {
@@ -88,8 +83,8 @@ void take_steps(const Pipeline& pipeline, const Target& target,
     std::_Exit(0);
   }
   std::ofstream facts = file_named("facts.txt");
-  if (!setting("NAME").empty() && autoschedule(pipeline, target, results)) {
-    facts << "adapted\n";
+  if (!setting("NAME").empty()) {
+    autoschedule(pipeline, target, results);
   }
   if (has_step("root") || has_step("serial")) {
     make_plain(functions_of(pipeline), has_step("serial"));

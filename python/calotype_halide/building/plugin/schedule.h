@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iomanip>
 #include <ostream>
 #include <sstream>
 
@@ -8,8 +9,38 @@
 // Reads a schedule, and edits its splits. building/facts.py describes the lines.
 namespace plugin {
 
-inline void write_race(std::ostream& facts, const std::string& name, const StageSchedule& stage) {
-  if (!stage.allow_race_conditions() || stage.atomic()) {
+/// Whether an update reads its own Func at another place than it writes, as a scan does.
+inline bool reads_elsewhere(const std::string& func, const Definition& update) {
+  class Finder : public IRGraphVisitor {
+   public:
+    std::vector<const Call*> calls;
+
+   protected:
+    using IRGraphVisitor::visit;
+    void visit(const Call* call) override {
+      calls.push_back(call);
+      IRGraphVisitor::visit(call);
+    }
+  } finder;
+  const auto without_lets = [](const Expr& each) { return substitute_in_all_lets(each); };
+  std::vector<Expr> values;
+  for (const Expr& value : update.values()) {
+    values.emplace_back(without_lets(value)).accept(&finder);
+  }
+  return std::ranges::any_of(finder.calls, [&](const Call* call) {
+    const auto is_same = [](const Expr& a, const Expr& b) { return graph_equal(a, b); };
+    return call->name == func &&
+           !std::ranges::equal(call->args, update.args(), is_same, {}, without_lets);
+  });
+}
+
+inline void write_race(std::ostream& facts, const std::string& name, const Definition& definition) {
+  const StageSchedule& stage = definition.schedule();
+  const bool is_trusted =
+      stage.allow_race_conditions() || stage.override_atomic_associativity_test();
+  // atomic() makes one element's updates safe, and no order among elements.
+  if (!is_trusted ||
+      (stage.atomic() && !reads_elsewhere(name.substr(0, name.find('.')), definition))) {
     return;
   }
   // A blending tail writes back what it read, which another thread may have changed since.
@@ -24,7 +55,8 @@ inline void write_race(std::ostream& facts, const std::string& name, const Stage
   for (const Dim& dim : stage.dims()) {
     if (dim.is_pure() ? dim.is_unordered_parallel() && blends_along(dim) : dim.is_parallel()) {
       facts << "race\t" << name << '\t' << dim.var.substr(0, dim.var.find('.')) << '\t'
-            << (dim.for_type == ForType::Vectorized ? "vectorized" : "parallel") << '\n';
+            << (dim.for_type == ForType::Vectorized ? "vectorized" : "parallel") << '\t'
+            << (stage.atomic() ? "atomic(true)" : "allow_race_conditions()") << '\n';
     }
   }
 }
@@ -39,6 +71,31 @@ inline const char* role_of(const Split& split, const StageSchedule& stage) {
     }
   }
   return "split factor";
+}
+
+/// Each name in the condition of a specialize(), with each number in it.
+inline void write_cases(std::ostream& facts, const Definition& definition) {
+  class Finder : public IRGraphVisitor {
+   public:
+    std::vector<std::string> names;
+    std::vector<double> numbers;
+
+   protected:
+    using IRGraphVisitor::visit;
+    void visit(const Variable* variable) override { names.push_back(variable->name); }
+    void visit(const IntImm* number) override { numbers.push_back(number->value); }
+    void visit(const UIntImm* number) override { numbers.push_back(number->value); }
+    void visit(const FloatImm* number) override { numbers.push_back(number->value); }
+  };
+  for (const Specialization& special : definition.specializations()) {
+    Finder finder;
+    special.condition.accept(&finder);
+    for (const std::string& name : finder.names) {
+      for (const double number : finder.numbers) {
+        facts << "case\t" << name << '\t' << std::setprecision(17) << number << '\n';
+      }
+    }
+  }
 }
 
 class FloatFinder : public IRGraphVisitor {
@@ -57,8 +114,8 @@ class FloatFinder : public IRGraphVisitor {
 inline void write_schedule(std::ostream& facts, const Function& function, bool is_output) {
   FloatFinder floats;
   function.accept(&floats);
-  facts << (floats.found ? "floats\n" : "")
-        << (accumulates_floats(function) ? "accumulates\n" : "");
+  facts << (floats.found ? "floats\n" : "") << (accumulates_floats(function) ? "accumulates\n" : "")
+        << (function.schedule().memoized() ? "memoizes\n" : "");
   // Nothing but its name marks the Func that rfactor() made.
   if (const size_t mark = function.name().find("_intm");
       mark != std::string::npos && function.has_update_definition()) {
@@ -67,7 +124,8 @@ inline void write_schedule(std::ostream& facts, const Function& function, bool i
   for_each_stage(function, [&](const std::string& name, const Definition& definition) {
     const StageSchedule& stage = definition.schedule();
     facts << (stage.atomic() ? "atomic\n" : "");
-    write_race(facts, name, stage);
+    write_race(facts, name, definition);
+    write_cases(facts, definition);
     for (const Split& split : stage.splits()) {
       if (split.split_type != Split::SplitVar) {
         continue;

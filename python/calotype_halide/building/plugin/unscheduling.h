@@ -32,10 +32,10 @@ inline bool is_inlined(Function function) {
   return function.schedule().compute_level().lock().is_inlined();
 }
 
-/// Leaves it inlined, with its bounds and estimates. Returns whether it had a schedule.
-inline bool unschedule(Function function) {
+/// Leaves it inlined, with its bounds and estimates.
+inline void unschedule(Function function) {
   if (function.has_extern_definition()) {
-    return false;
+    return;
   }
   FuncSchedule plain;
   plain.bounds() = function.schedule().bounds();
@@ -43,14 +43,10 @@ inline bool unschedule(Function function) {
   for (const std::string& var : function.args()) {
     plain.storage_dims().emplace_back().var = var;
   }
-  bool had_schedule = !is_inlined(function);
   function.schedule() = plain;
   for (int stage = 0; stage <= std::ssize(function.updates()); ++stage) {
-    Definition& definition = stage == 0 ? function.definition() : function.update(stage - 1);
-    had_schedule |= definition.schedule().touched();
-    unschedule(function, definition);
+    unschedule(function, stage == 0 ? function.definition() : function.update(stage - 1));
   }
-  return had_schedule;
 }
 
 /// Every Func is computed at the root, in serial loops. A Func that is read at unbounded places has
