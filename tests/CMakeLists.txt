@@ -93,6 +93,6 @@ add_library(calotype_fuzz OBJECT EXCLUDE_FROM_ALL fuzz/fast_paths.cpp fuzz/npy.c
 target_link_libraries(calotype_fuzz PRIVATE room_store PNG::PNG)
 
 # For clang-tidy's sake; python/calotype_halide compiles them on the user's machine.
-file(GLOB halide_helpers ../python/calotype_halide/building/*.cpp ../examples/*.cpp)
+file(GLOB_RECURSE halide_helpers ../python/calotype_halide/building/*.cpp ../examples/*.cpp)
 add_library(calotype_halide_helpers OBJECT EXCLUDE_FROM_ALL ${halide_helpers})
 target_link_libraries(calotype_halide_helpers PRIVATE Halide::Runtime)

@@ -115,7 +115,7 @@ class Pipeline:
             raise TypeError(
                 f"out needs an array for each of {', '.join(o.name for o in self._outputs)}"
             )
-        results = self._loaded.call(given, outputs, size)
+        results = self._loaded.call(given, outputs, (size, size) if isinstance(size, int) else size)
         return results[0] if len(results) == 1 else tuple(results)
 
     def step(self, /, **inputs: Any) -> "Step":
@@ -152,6 +152,8 @@ def _described(argument: _Argument, value: Any) -> Any:
     if array.dtype.kind not in "biuf" or not (argument.is_buffer or array.shape in ((), (2,))):
         wanted = "an array" if argument.is_buffer else "a number, or (low, high)"
         raise TypeError(f"{argument.name} takes {wanted}, not {value!r}")
+    if array.shape and not argument.is_buffer and not np.isfinite(array).all():
+        raise ValueError(f"{argument.name} cannot be drawn from {value!r}")
     if argument.is_buffer:
         return {"shape": array.shape, "values": array.astype(float).ravel().tolist()}
     return array.tolist()

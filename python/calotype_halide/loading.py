@@ -49,7 +49,9 @@ class Job:
         target = "-".join(
             filter(None, [isa_target(self._isa), GPU_FEATURES.get(gpu), "user_context"])
         )
-        recipe = replace(self._recipe, target=target, has_runtime=True)
+        recipe = replace(
+            self._recipe, target=target, has_runtime=True, steps=self._recipe.steps or ()
+        )
         return builds.build(self._program, recipe, lambda: BUILD_SECONDS)
 
     def needs_gpu(self) -> bool:
@@ -79,6 +81,7 @@ class Job:
             "name": self._program.name,
             "library": str(self._built.library),
             "gpu": gpu,
+            "measures": [name for (name,) in self._built.facts.of("measures")],
             "winner": self._row,
         }
 

@@ -95,9 +95,10 @@ Measurement middle_of(std::span<const Measurement> rounds) {
                       timing.samples};
       };
       result.total = scaled(median.total);
-      Earlier earlier = median.earlier.value();
-      earlier.total = scaled(earlier.total);
-      result.earlier = earlier;
+      result.earlier = median.earlier;
+      if (result.earlier) {
+        result.earlier->total = scaled(result.earlier->total);
+      }
     }
   }
   return middle;

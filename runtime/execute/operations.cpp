@@ -24,9 +24,10 @@ PixelBytes make_room_for(const Background& background, Workspace& workspace) {
     redraw({}, 3, workspace);
   }
   PixelBytes bytes{};
-  workspace.picture().dtype == DType::u8
-      ? static_cast<void>(std::ranges::copy(background.color, bytes.begin()))
-      : static_cast<void>(std::memcpy(bytes.data(), background.color.data(), bytes.size()));
+  if (const auto [red, green, blue] = background.color; workspace.picture().dtype == DType::u8) {
+    return {static_cast<uint8_t>(red), static_cast<uint8_t>(green), static_cast<uint8_t>(blue)};
+  }
+  std::memcpy(bytes.data(), background.color.data(), bytes.size());
   return bytes;
 }
 

@@ -53,7 +53,8 @@ TEST(Explanation, ALongLoopNestKeepsItsHottestLoop) {
   Explanation explanation{"hand", "", {{"f0", 0.01}, {"f39", 0.9}}};
   for (int k = 0; k < 40; ++k) {
     const std::string name = "f" + std::to_string(k);
-    explanation.loop_nest += "produce " + name + ":\n  for x:\n    " + name + "(...) = ...\n";
+    explanation.loop_nest.append("produce ").append(name).append(":\n  for x:\n    ");
+    explanation.loop_nest.append(name).append("(...) = ...\n");
   }
   const std::string text = reports::shortened_loops(explanation);
   EXPECT_THAT(text, testing::HasSubstr("...\nproduce f39:\n  for x:\n    f39(...) = ...\n"));

@@ -47,7 +47,7 @@ def test_every_name_of_the_loader_is_there():
     assert missing_from(read("docs/reference/loader.md"), names) == []
 
 
-FUNCTIONS = {name: getattr(ct, name) for name in [*ct.__all__, "open"]}
+FUNCTIONS = {name: getattr(ct, name) for name in [*ct.__all__, "open", "compile"]}
 FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if inspect.isfunction(each)}
 FUNCTIONS |= {"Dataset": ct.Dataset.__init__, "Dataset.batches": ct.Dataset.batches}
 FUNCTIONS |= {"Loader": ct.Loader.__init__, "Images": ct.Images.__init__}

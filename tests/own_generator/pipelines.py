@@ -162,3 +162,18 @@ class total:
     def generate(g):
         r = hl.RDom([(0, g.source.width() // g.step * g.step), (0, g.source.height())])
         g.result[()] = hl.sum(hl.u32(g.source[r.x, r.y]))
+
+
+@hl.generator()
+class ramp:
+    """It computes with its picture's width."""
+
+    lanes = hl.GeneratorParam(16)
+    step = hl.GeneratorParam(1)
+    image = hl.InputBuffer(hl.UInt(8), 2)
+    result = hl.OutputBuffer(hl.UInt(8), 2)
+
+    def generate(g):
+        share = x * hl.i32(g.image[x, y]) // (g.image.width() - 1)
+        g.result[x, y] = hl.u8(share) if g.step == 1 else g.image[g.step * x, y]
+        g.result.vectorize(x, g.lanes, hl.TailStrategy.RoundUp)

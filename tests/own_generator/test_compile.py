@@ -6,6 +6,7 @@ import pickle
 import pydoc
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -183,6 +184,10 @@ def test_a_step_runs_on_the_loaders_threads_between_other_steps(layout):
         for image, got in zip(images, next(iter(loader))[0], strict=True)
     ]
     assert set(drawn) == {1, 2, 3}
+    # The threads that read ahead end by themselves, and a pool's would stay.
+    for _ in range(500):
+        if len(os.listdir("/proc/self/task")) > threads + ct.threads():
+            time.sleep(0.02)
     assert len(os.listdir("/proc/self/task")) <= threads + ct.threads()
 
 
@@ -250,3 +255,12 @@ for schedule in ("parallel", "gpu"):
     print(np.array_equal(resize(image, size=(50, 40)), cv2.resize(image, (50, 40))))
 """
     assert in_another_process(code).communicate()[0] == b"True\nTrue\n"
+
+
+def test_a_picture_is_not_padded_where_that_would_change_the_result():
+    step = compiled("ramp").step()
+    assert step(np.full((1, 4, 32), 200, np.uint8))[0, 0, -1] == 200
+    with pytest.raises(ValueError, match="computes with the width of image"):
+        step(np.full((1, 4, 20), 200, np.uint8))
+    with pytest.raises(ValueError, match="shrinks a picture"):
+        compiled("ramp", step=2).step()(np.zeros((1, 4, 32), np.uint8))

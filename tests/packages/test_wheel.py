@@ -4,8 +4,11 @@ import ctypes.util
 import itertools
 import os
 import re
+import shutil
+import subprocess
 import sys
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +114,32 @@ def test_other_copies_of_the_codecs_do_not_clash(unpacked, order):
     python(code, env=os.environ | {"PYTHONPATH": str(unpacked)})
 
 
+def ship_the_winner(alone):
+    """The guide's page, with its CMake project built for this machine and for AArch64."""
+    page = (ROOT / "docs/guide/ship.md").read_text()
+    code = defaultdict(str)
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
+        code[language] += block
+    shutil.copytree("in", "photos/class")
+    search, *building = code["sh"].splitlines()
+    run(*search.split(), **alone)
+    assert python(code["python"], interpreter="python", **alone).stdout == code["text"]
+    for line in building:
+        run(*line.split(), **alone)
+    Path("CMakeLists.txt").write_text(code["cmake"])
+    Path("main.cpp").write_text(code["cpp"])
+    arm = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++"]
+    c, y, x = np.indices((3, 480, 640))
+    edged = np.pad((x * y + c) % 256, ((0, 0), (1, 1), (1, 1)), "edge")
+    sums = np.lib.stride_tricks.sliding_window_view(edged, (3, 3), (1, 2)).sum((3, 4))
+    for lib, flags, emulator in (("lib", [], []), ("lib-arm", arm, ["qemu-aarch64"])):
+        flags = [*flags, f"-DLIB={Path(lib).resolve()}", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+        run("cmake", "-B", f"{lib}-out", *flags)
+        run("cmake", "--build", f"{lib}-out")
+        printed = subprocess.check_output([*emulator, f"{lib}-out/mine"])
+        assert printed == ((sums + 4) // 9).astype(np.uint8).tobytes()
+
+
 def test_generators_work_with_the_halide_extra(monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
     clean = empty_environment()
@@ -125,9 +154,10 @@ def test_generators_work_with_the_halide_extra(monkeypatch):
     pip(clean, "install", "--no-compile", f"{built()}[halide]")
     assert "PARAMS rows=8" in run(*comparing, **alone).stdout
     run("python", "-m", "calotype", "apply", "blur.cpp", "in", "-o", "blurred", **alone)
-    run("calotype", "generate", "blur.cpp", "--target", "aarch64-linux-gnu", "-o", "lib", **alone)
     code = "import calotype; assert len(calotype.compare('blur.cpp', schedule='hand')) == 1"
     python(code, interpreter="python", **alone)
+
+    ship_the_winner(alone)
 
     kernels = [
         "generate",

@@ -105,6 +105,8 @@ def run_recipe(
         extras = " ".join(word for pair in recipe.autoscheduler_params for word in pair)
         settings |= {"name": recipe.autoscheduler, "library": library, "extras": extras}
         settings["estimates"] = recipe.estimates
+        # A guarded tail may leave an unrolled loop without a constant extent.
+        variables = {**(variables or {}), "HL_PERMIT_FAILED_UNROLL": "1"}
     return program.run(
         arguments, limit, support.plugin_variables(**settings) | {**(variables or {})}
     )

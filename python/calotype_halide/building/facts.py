@@ -5,6 +5,7 @@
 | floats, accumulates | A Func has floats, or updates floats | |
 | atomic, memoizes | A Func has that directive | |
 | case | A specialize() asks about these two | A scalar or an extent, a number |
+| measures | The algorithm computes with it | A minimum or an extent of a buffer |
 | rfactor | The Func was factored | Func |
 | race | Halide could not prove a loop safe | Stage, loop, its kind, the directive |
 | split | A split with a constant factor | As Split |

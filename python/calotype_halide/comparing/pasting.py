@@ -63,7 +63,7 @@ def cmake_for(program: Program, built: Build) -> list[str]:
     sources = " ".join(cmake_word(os.path.relpath(file)) for file in program.files)
     return [
         *lines,
-        "# With Halide's CMake package:",
+        f"# {'Then with' if recipe.autoscheduler else 'With'} Halide's CMake package:",
         f"add_halide_generator({generator} SOURCES {sources} LINK_LIBRARIES Halide::Tools)",
         f"target_compile_features({generator} PRIVATE cxx_std_20)",
         "\n  ".join(library) + ")",

@@ -205,8 +205,8 @@ std::optional<std::vector<Candidate>> BuiltGenerator::explore(double seconds, do
 }
 
 void BuiltGenerator::end_search(GeneratorFindings& findings) {
-  const Json answer =
-      ask({{"call", "end_search"}, {"leaders", labels_of(findings.search.value().leaders)}});
+  const Json answer = ask({{"call", "end_search"},
+                           {"leaders", labels_of(findings.search.value_or(Searched()).leaders)}});
   findings.tried_earlier = answer.at("earlier").get<size_t>();
   findings.untried = texts_in(answer.at("untried"));
 }

@@ -126,8 +126,10 @@ struct Result {
   [[nodiscard]] bool is_ranked() const {
     return verified && total.samples > 0 && !candidate.is_auto && bar.empty();
   }
-  /// In time since `earlier`, which there must be: 0.3 is 30% slower.
-  [[nodiscard]] double change() const { return total.median / earlier.value().total.median - 1; }
+  /// In time since `earlier`: 0.3 is 30% slower.
+  [[nodiscard]] double change() const {
+    return earlier ? total.median / earlier->total.median - 1 : 0;
+  }
 };
 
 /// A candidate that has been run once. If it was right, the trials time it.

@@ -42,10 +42,21 @@ std::vector<std::string> remarks_on(const Result& result) {
   return sentences;
 }
 
-/// Each candidate is described by its first case. Those that share a sentence share its line.
+/// Each sentence, with the labels of those that it is about.
+using SharedLines = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
+void add_remarks(SharedLines& lines, const Result& result) {
+  for (const std::string& sentence : remarks_on(result)) {
+    auto line = std::ranges::find(lines, sentence, [](const auto& each) { return each.first; });
+    line = line == lines.end() ? lines.insert(line, {sentence, {}}) : line;
+    line->second.push_back(result.candidate.label);
+  }
+}
+
+/// Each candidate is described by its first case.
 Section checks(const Comparison& comparison, const GeneratorFindings& generator) {
   Section section{comparison.is_timed ? "Checks" : "", checks_table(), generator.notes};
-  std::vector<std::pair<std::string, std::vector<std::string>>> lines;
+  SharedLines lines;
   std::set<std::string> described;
   size_t right = 0;
   for (const Measurement& measurement : comparison.measurements) {
@@ -57,11 +68,7 @@ Section checks(const Comparison& comparison, const GeneratorFindings& generator)
       if (result.verified && comparison.is_timed) {
         section.table.rows.push_back(checks_row(result));
       }
-      for (const std::string& sentence : remarks_on(result)) {
-        auto line = std::ranges::find(lines, sentence, [](const auto& each) { return each.first; });
-        line = line == lines.end() ? lines.insert(line, {sentence, {}}) : line;
-        line->second.push_back(result.candidate.label);
-      }
+      add_remarks(lines, result);
     }
   }
   section.title = right == 0 && lines.empty() ? "" : section.title;
@@ -157,7 +164,9 @@ Section hindrances_of(const Explanation& explanation) {
     return func == explanation.funcs.end() ? 0 : func->share;
   };
   std::vector<Hindrance> hindrances = explanation.hindrances;
-  std::ranges::stable_sort(hindrances, std::greater(), share_of);
+  std::ranges::sort(hindrances, {}, [&](const Hindrance& each) {
+    return std::tuple(-share_of(each), each.func, each.words);
+  });
   Section section{fmt::format("What may slow {}", printable(explanation.label))};
   for (const auto& [func, words] : hindrances) {
     if (section.notes.size() == most_funcs) {
@@ -197,13 +206,14 @@ Row checks_row(const Result& result) {
 }
 
 std::string shortened_loops(const Explanation& explanation) {
-  const std::string loops = printable_lines(explanation.loop_nest);
+  std::string loops = printable_lines(explanation.loop_nest);
   const std::vector<std::string_view> lines = split(loops, '\n');
   if (lines.size() <= most_loop_lines || explanation.funcs.empty()) {
     return loops;
   }
   std::vector<FuncCost> funcs = explanation.funcs;
-  std::ranges::stable_sort(funcs, std::greater(), &FuncCost::share);
+  std::ranges::sort(funcs, {},
+                    [](const FuncCost& each) { return std::pair(-each.share, each.name); });
   std::vector<bool> is_shown(lines.size());
   for (const FuncCost& func : funcs) {
     std::vector<bool> more = is_shown;

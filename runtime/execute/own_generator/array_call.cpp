@@ -26,20 +26,20 @@ void ArrayCall::set_array(size_t k, const Tensor& array) {
 }
 
 void ArrayCall::use(size_t k, const Tensor& array) {
-  call_.set_buffer(k, used_[k].array.emplace(array), used_[k].place);
+  call_.set_buffer(k, used_[k].array = array, used_[k].place);
 }
 
 void ArrayCall::make_outputs(const Dims& size) {
   const LoadedPipeline& pipeline = call_.pipeline();
   const size_t first = pipeline.first_output();
-  if (given_[first]) {
-    Dims extents = given_[first]->shape();
+  if (const std::optional<Tensor>& out = given_[first]) {
+    Dims extents = out->shape();
     std::ranges::reverse(extents);
     if (std::ranges::mismatch(size, extents).in1 != size.end()) {
       detail::refuse(fmt::format("the size is not that of {}", argument(first).name));
     }
     for (size_t k = first; k < given_.size(); ++k) {
-      use(k, given_[k].value().cpu());
+      use(k, given_[k].value_or(Tensor()).cpu());
     }
     return;
   }
@@ -58,7 +58,7 @@ void ArrayCall::make_outputs(const Dims& size) {
 }
 
 bool ArrayCall::must_be_copied(size_t k) const {
-  const Tensor& array = used_[k].array.value();
+  const Tensor& array = used_[k].array;
   if (call_.pipeline().uses_gpu()) {
     // Halide would end the process.
     if (array.numel() == 0) {
@@ -70,7 +70,7 @@ bool ArrayCall::must_be_copied(size_t k) const {
     }
   }
   const auto is_in_the_way = [&](const Used& other) {
-    return other.array && detail::overlaps(array, *other.array);
+    return other.array.numel() > 0 && detail::overlaps(array, other.array);
   };
   return argument(k).is_output && given_[k] &&
          std::any_of(used_.begin(), used_.begin() + static_cast<ptrdiff_t>(k), is_in_the_way);
@@ -89,8 +89,8 @@ std::vector<BufferShape> ArrayCall::wanted_shapes() {
   const bool is_answered = call_.query() == 0;
   for (size_t k = 0; k < used_.size(); ++k) {
     shapes[k] = is_answered ? call_.shape(k) : shapes[k];
-    if (used_[k].array) {
-      call_.set_buffer(k, *used_[k].array, used_[k].place);
+    if (argument(k).is_buffer) {
+      call_.set_buffer(k, used_[k].array, used_[k].place);
     }
   }
   return shapes;
@@ -99,7 +99,7 @@ std::vector<BufferShape> ArrayCall::wanted_shapes() {
 void ArrayCall::copy(size_t k, const BufferShape& wanted) {
   const Tensor twin = allocate_buffer(laid_out_like(call_.shape(k), wanted), argument(k).dtype);
   // An output too, since a pipeline may update it in place.
-  use(k, twin.copy_(used_[k].array.value()));
+  use(k, twin.copy_(used_[k].array));
 }
 
 /// Returns whether there was anything left to copy.
@@ -141,7 +141,28 @@ void ArrayCall::move_inputs_back() {
       for (halide_dimension_t& each : used_[k].place) {
         each.min = std::min(each.min, 0);
       }
-      call_.set_buffer(k, used_[k].array.value(), used_[k].place);
+      call_.set_buffer(k, used_[k].array, used_[k].place);
+    }
+  }
+}
+
+void ArrayCall::run_with_copies() {
+  std::vector<bool> is_copied(used_.size());
+  for (size_t k = 0; k < used_.size(); ++k) {
+    if (argument(k).is_buffer && must_be_copied(k)) {
+      copy(k, wanted_shapes()[k]);
+      is_copied[k] = true;
+    }
+  }
+  bool may_move = true;
+  for (int code = call_.run(); code != 0; code = call_.run()) {
+    const bool is_out_of_bounds = code == halide_error_code_access_out_of_bounds;
+    const bool may_be_layout = code == halide_error_code_constraint_violated ||
+                               code == halide_error_code_unaligned_host_ptr;
+    if (is_out_of_bounds && std::exchange(may_move, false)) {
+      move_inputs_back();
+    } else if (!may_be_layout || !copy_what_was_refused(is_copied)) {
+      call_.throw_for(code, is_out_of_bounds ? "; the arrays' last axis is dimension 0" : "");
     }
   }
 }
@@ -149,37 +170,20 @@ void ArrayCall::move_inputs_back() {
 std::vector<Tensor> ArrayCall::run(const Dims& size) {
   const size_t first = call_.pipeline().first_output();
   for (size_t k = 0; k < first; ++k) {
-    if (given_[k]) {
-      use(k, given_[k]->cpu());
+    if (const std::optional<Tensor>& input = given_[k]) {
+      use(k, input->cpu());
     }
   }
   make_outputs(size);
-  const auto is_empty = [](const Used& each) { return each.array.value().numel() == 0; };
+  const auto is_empty = [](const Used& each) { return each.array.numel() == 0; };
   if (!std::all_of(used_.begin() + static_cast<ptrdiff_t>(first), used_.end(), is_empty)) {
-    std::vector<bool> is_copied(used_.size());
-    for (size_t k = 0; k < used_.size(); ++k) {
-      if (argument(k).is_buffer && must_be_copied(k)) {
-        copy(k, wanted_shapes()[k]);
-        is_copied[k] = true;
-      }
-    }
-    bool may_move = true;
-    for (int code = call_.run(); code != 0; code = call_.run()) {
-      const bool is_out_of_bounds = code == halide_error_code_access_out_of_bounds;
-      const bool may_be_layout = code == halide_error_code_constraint_violated ||
-                                 code == halide_error_code_unaligned_host_ptr;
-      if (is_out_of_bounds && std::exchange(may_move, false)) {
-        move_inputs_back();
-      } else if (!may_be_layout || !copy_what_was_refused(is_copied)) {
-        call_.throw_for(code, is_out_of_bounds ? "; the arrays' last axis is dimension 0" : "");
-      }
-    }
+    run_with_copies();
   }
   std::vector<Tensor> outputs;
   for (size_t k = first; k < used_.size(); ++k) {
-    const Tensor& made = used_[k].array.value();
-    const bool is_elsewhere = given_[k] && !detail::is_same_view(*given_[k], made);
-    outputs.push_back(is_elsewhere ? given_[k]->copy_(made) : made);
+    const Tensor& made = used_[k].array;
+    const Tensor out = given_[k].value_or(made);
+    outputs.push_back(detail::is_same_view(out, made) ? made : out.copy_(made));
   }
   return outputs;
 }

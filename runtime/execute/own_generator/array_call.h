@@ -32,12 +32,13 @@ class ArrayCall {
   void copy(size_t k, const BufferShape& wanted);
   bool copy_what_was_refused(std::vector<bool>& is_copied);
   void move_inputs_back();
+  void run_with_copies();
 
   PipelineCall call_;
   std::vector<std::optional<Tensor>> given_;
-  /// What the pipeline gets, and where that lies.
+  /// What the pipeline gets, and where that lies. A scalar's array is empty.
   struct Used {
-    std::optional<Tensor> array;
+    Tensor array;
     BufferShape place;
   };
   std::vector<Used> used_;

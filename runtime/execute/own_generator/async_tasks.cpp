@@ -4,6 +4,7 @@
 #include <chrono>
 #include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "runtime/base/parallel.h"
@@ -31,7 +32,8 @@ int release_semaphore(halide_semaphore_t* semaphore, int count) {
 }
 
 bool try_semaphore(halide_semaphore_t* semaphore, int count) {
-  for (uint64_t held = count_in(semaphore); static_cast<int64_t>(held) >= count;) {
+  for (uint64_t held = count_in(semaphore);
+       std::cmp_greater_equal(static_cast<int64_t>(held), count);) {
     if (count_in(semaphore).compare_exchange_weak(held, held - count)) {
       return true;
     }

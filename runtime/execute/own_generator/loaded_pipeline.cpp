@@ -21,10 +21,16 @@ std::atomic<pid_t> gpu_process = 0;
 
 DType dtype_for(const halide_type_t& type) {
   if (type.code == halide_type_float) {
-    return type.bits == 16 ? DType::f16 : (type.bits == 32 ? DType::f32 : DType::f64);
+    const DType wide = type.bits == 32 ? DType::f32 : DType::f64;
+    return type.bits == 16 ? DType::f16 : wide;
   }
   return type.bits == 1 ? DType::boolean
                         : detail::integer_dtype(type.bytes(), type.code == halide_type_int);
+}
+
+/// Whether the caller's size gives dimension `d` of output `k`.
+bool has_side(const Dims& size, std::span<const PipelineArgument> outputs, size_t k, int d) {
+  return d < size.size() && outputs[k].dimensions == outputs[0].dimensions;
 }
 
 Scalar scalar_in(const halide_scalar_value_t& value, DType dtype) {
@@ -76,7 +82,8 @@ int64_t guessed_extent(const PipelineArgument& output, int d, const PipelineArgu
 }  // namespace
 
 LoadedPipeline::LoadedPipeline(const Json& built)
-    : name_(name_from_json(built.at("name"))), uses_gpu_(built.at("gpu") != "") {
+    : name_(name_from_json(built.at("name"))),
+      uses_gpu_(!built.at("gpu").get<std::string>().empty()) {
   if (built.at("gpu") == "cuda") {
     // Halide looks only for libcuda.so, which many machines lack.
     dlopen("libcuda.so.1", RTLD_LAZY | RTLD_GLOBAL);
@@ -342,24 +349,29 @@ std::vector<BufferShape> PipelineCall::output_regions(const Dims& like, const Di
   }
   const PipelineArgument* input =
       &pipeline_.arguments()[pipeline_.first_buffer_input().value_or(0)];
-  const auto is_given = [&](size_t k, int d) {
-    return d < size.size() && outputs[k].dimensions == outputs[0].dimensions;
-  };
   std::vector<BufferShape> regions;
   bool is_whole = true;
   for (size_t k = 0; k < outputs.size(); ++k) {
     Dims extents;
     for (int d = 0; d < outputs[k].dimensions; ++d) {
-      extents.push_back(is_given(k, d) ? size[d] : guessed_extent(outputs[k], d, input, like));
+      extents.push_back(has_side(size, outputs, k, d) ? size[d]
+                                                      : guessed_extent(outputs[k], d, input, like));
       is_whole = is_whole && extents[d] > 0;
     }
     check_shape(first + k, extents);
     regions.push_back(planar_shape(extents));
   }
-  if (is_whole && answers_as_asked(regions)) {
-    return regions;
+  if (!is_whole || !answers_as_asked(regions)) {
+    correct_guesses(regions, like, size);
   }
-  // What the pipeline fixes replaces a guess. What it only rounds up is left for it to refuse.
+  return regions;
+}
+
+/// What the pipeline only rounds up is left for it to refuse.
+void PipelineCall::correct_guesses(std::vector<BufferShape>& regions, const Dims& like,
+                                   const Dims& size) {
+  const size_t first = pipeline_.first_output();
+  const std::span outputs = std::span(pipeline_.arguments()).subspan(first);
   std::vector<BufferShape> least;
   for (const PipelineArgument& output : outputs) {
     least.emplace_back(output.dimensions, halide_dimension_t(0, 1, 1));
@@ -372,16 +384,15 @@ std::vector<BufferShape> PipelineCall::output_regions(const Dims& like, const Di
   for (size_t k = 0; k < regions.size(); ++k) {
     for (int d = 0; d < outputs[k].dimensions; ++d) {
       const auto fixed = has_least ? fixed_range(least, k, d) : std::nullopt;
-      if (fixed && !(k == 0 && is_given(k, d))) {
+      const bool is_given = has_side(size, outputs, k, d);
+      if (fixed && (k > 0 || !is_given)) {
         regions[k][d] = *fixed;
-      } else if (regions[k][d].extent == 0 && !is_given(k, d) &&
-                 (d >= like.size() || like[d] > 0)) {
+      } else if (regions[k][d].extent == 0 && !is_given && (d >= like.size() || like[d] > 0)) {
         throw OptionError(
             fmt::format("nothing says how large {} is; give <size>", outputs[k].name));
       }
     }
   }
-  return regions;
 }
 
 }  // namespace calotype

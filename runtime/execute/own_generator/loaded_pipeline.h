@@ -112,7 +112,9 @@ class PipelineCall {
     uint64_t scalar = 0;
   };
 
-  void check_shape(size_t k, const Dims& extents) const;
+  void check_shape(size_t k, const Dims& numbers) const;
+  /// Puts what the pipeline fixes in the place of guesses.
+  void correct_guesses(std::vector<BufferShape>& regions, const Dims& like, const Dims& size);
   bool answers_as_asked(std::span<const BufferShape> regions);
   [[nodiscard]] std::optional<halide_dimension_t> fixed_range(std::span<const BufferShape> least,
                                                               size_t output, int d);

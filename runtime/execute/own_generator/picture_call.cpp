@@ -88,10 +88,21 @@ Tensor fed(const Pixels& picture, const BufferShape& shape, const PipelineArgume
   return buffer;
 }
 
+/// The wanted part of a buffer, with its channels last.
+Tensor picture_in(Tensor buffer, const BufferShape& whole, const BufferShape& wanted) {
+  for (int d = 0; d < buffer.dim(); ++d) {
+    const int64_t start = wanted[d].min - whole[d].min;
+    buffer = buffer.slice(-1 - d, start, start + wanted[d].extent);
+  }
+  return buffer.dim() == 3 ? buffer.permute({1, 2, 0}) : buffer;
+}
+
 }  // namespace
 
 PicturePipeline::PicturePipeline(const Json& built)
-    : loaded_(built), input_(loaded_.first_buffer_input().value_or(0)) {
+    : loaded_(built),
+      input_(loaded_.first_buffer_input().value_or(0)),
+      measures_(built.at("measures").get<std::vector<std::string>>()) {
   const PipelineArgument& input = loaded_.arguments()[input_];
   const PipelineArgument& output = loaded_.arguments()[loaded_.first_output()];
   if (!loaded_.first_buffer_input() || input.dimensions < 2 || input.dimensions > 3) {
@@ -151,11 +162,58 @@ Dims PicturePipeline::output_extents(Size picture, std::span<const PictureArgume
   return extents_of(ask(call, picture, given, size)[0]);
 }
 
-Tensor PicturePipeline::run(const Pixels& picture, std::span<const PictureArgument> given,
-                            const Dims& size) const {
-  PipelineCall call(loaded_);
+bool PicturePipeline::reads_beyond(size_t k, const BufferShape& own,
+                                   const BufferShape& read) const {
+  const std::string& name = loaded_.arguments()[k].name;
+  bool is_beyond = false;
+  for (size_t d = 0; d < 2; ++d) {
+    if (read[d].min >= 0 && read[d].min + read[d].extent <= own[d].extent) {
+      continue;
+    }
+    is_beyond = true;
+    const auto is_of_this_side = [&](const std::string& each) {
+      return each == fmt::format("{}.min.{}", name, d) ||
+             each == fmt::format("{}.extent.{}", name, d);
+    };
+    if (std::ranges::any_of(measures_, is_of_this_side)) {
+      throw Refusal(fmt::format(
+          "{} reads beyond this {}x{} picture, and computes with the {} of {}, which padding "
+          "would change; give it a boundary condition, or guard its tails",
+          loaded_.name(), own[0].extent, own[1].extent, d == 0 ? "width" : "height", name));
+    }
+  }
+  return is_beyond;
+}
+
+/// At the picture's own size, most of its output would be the repeated edge.
+void PicturePipeline::check_does_not_shrink(PipelineCall& call,
+                                            std::vector<BufferShape> regions) const {
+  constexpr int more = 4096;
+  const BufferShape before = call.shape(input_);
+  for (size_t k = 0; k < regions.size(); ++k) {
+    for (size_t d = 0; k >= loaded_.first_output() && d < std::min<size_t>(regions[k].size(), 2);
+         ++d) {
+      regions[k][d].extent += more;
+    }
+    if (loaded_.arguments()[k].is_buffer) {
+      call.ask_about(k, planar_shape(extents_of(regions[k])));
+    }
+  }
+  const auto grows_faster = [&](int d) {
+    return call.shape(input_)[d].extent - before[d].extent > more + more / 8;
+  };
+  if (call.query() == 0 && (grows_faster(0) || grows_faster(1))) {
+    throw OptionError(fmt::format(
+        "{} shrinks a picture, so it needs a <size>, and cannot be a step", loaded_.name()));
+  }
+}
+
+/// Returns what each buffer must hold at least, and leaves the pipeline's answers in `call`.
+std::vector<BufferShape> PicturePipeline::regions_for(PipelineCall& call,
+                                                      std::span<const PictureArgument> given,
+                                                      const std::vector<BufferShape>& outputs,
+                                                      bool has_size) const {
   const size_t first = loaded_.first_output();
-  const std::vector<BufferShape> outputs = ask(call, {picture.width, picture.height}, given, size);
   std::vector<BufferShape> regions(first);
   for (size_t k = 0; k < first; ++k) {
     regions[k] = call.shape(k);
@@ -176,6 +234,22 @@ Tensor PicturePipeline::run(const Pixels& picture, std::span<const PictureArgume
     join(regions[k], call.shape(k));
   }
   query();
+  for (size_t k = 0; k < first; ++k) {
+    const bool is_picture = k == input_ || std::holds_alternative<OtherPicture>(given[k]);
+    if (is_picture && reads_beyond(k, regions[k], call.shape(k)) && k == input_ && !has_size) {
+      check_does_not_shrink(call, regions);
+      query();
+    }
+  }
+  return regions;
+}
+
+Tensor PicturePipeline::run(const Pixels& picture, std::span<const PictureArgument> given,
+                            const Dims& size) const {
+  PipelineCall call(loaded_);
+  const size_t first = loaded_.first_output();
+  const std::vector<BufferShape> outputs = ask(call, {picture.width, picture.height}, given, size);
+  std::vector<BufferShape> regions = regions_for(call, given, outputs, !size.empty());
   std::vector<Tensor> buffers(regions.size());
   for (size_t k = 0; k < regions.size(); ++k) {
     const PipelineArgument& argument = loaded_.arguments()[k];
@@ -199,12 +273,7 @@ Tensor PicturePipeline::run(const Pixels& picture, std::span<const PictureArgume
     call.set_buffer(k, buffers[k], shape);
   }
   call.throw_for(call.run());
-  Tensor result = buffers[first];
-  for (int d = 0; d < result.dim(); ++d) {
-    const int64_t start = outputs[0][d].min - regions[first][d].min;
-    result = result.slice(-1 - d, start, start + outputs[0][d].extent);
-  }
-  return result.dim() == 3 ? result.permute({1, 2, 0}) : result;
+  return picture_in(buffers[first], regions[first], outputs[0]);
 }
 
 Tensor picture_bytes(const Tensor& output, bool& is_clipped) {

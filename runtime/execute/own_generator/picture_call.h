@@ -47,8 +47,18 @@ class PicturePipeline {
   std::vector<BufferShape> ask(PipelineCall& call, Size picture,
                                std::span<const PictureArgument> given, const Dims& size) const;
 
+  std::vector<BufferShape> regions_for(PipelineCall& call, std::span<const PictureArgument> given,
+                                       const std::vector<BufferShape>& outputs,
+                                       bool has_size) const;
+  /// Whether the pipeline's region of a picture reaches beyond it. Throws Refusal if the algorithm
+  /// would take that region for the picture.
+  [[nodiscard]] bool reads_beyond(size_t k, const BufferShape& own, const BufferShape& read) const;
+  void check_does_not_shrink(PipelineCall& call, std::vector<BufferShape> regions) const;
+
   LoadedPipeline loaded_;
   size_t input_;
+  /// Such as "input.extent.0".
+  std::vector<std::string> measures_;
 };
 
 /// The reverse of what a pipeline is fed: floats run from 0 to 1. Sets `is_clipped` if any value

@@ -34,16 +34,16 @@ void stream_bytes(std::byte* to, const std::byte* from, size_t bytes) {
   std::memcpy(to + done, from + done, bytes - done);
 }
 
-/// Neighbours in a batch that come from one part.
-struct Stretch {
-  const DatasetReader::Part* part;
-  int64_t first;
-  int64_t end;
-};
-
 }  // namespace
 
 struct BatchMaker::Batch {
+  /// Neighbours in a batch that come from one part.
+  struct Stretch {
+    const DatasetReader::Part* part;
+    int64_t first;
+    int64_t end;
+  };
+
   std::vector<DatasetReader::Place> places;
   /// Each row's number in its part.
   std::vector<int32_t> rows;
@@ -83,7 +83,7 @@ int BatchMaker::threads_for(int64_t bytes) const {
 std::shared_ptr<const BatchMaker::Batch> BatchMaker::begin(std::span<const int64_t> rows) const {
   const int64_t rows_per_task = std::max<int64_t>((256 << 10) / wanted_.row_bytes(), 1);
   const auto batch = std::make_shared<Batch>();
-  std::vector<Stretch>& stretches = batch->stretches;
+  std::vector<Batch::Stretch>& stretches = batch->stretches;
   for (const int64_t row : rows) {
     const auto [part, within] = batch->places.emplace_back(reader_->locate(row));
     const bool is_new_part = stretches.empty() || stretches.back().part != part;
@@ -99,7 +99,7 @@ std::shared_ptr<const BatchMaker::Batch> BatchMaker::begin(std::span<const int64
 }
 
 void BatchMaker::fill(const Batch& batch, size_t stretch) const {
-  const Stretch& each = batch.stretches[stretch];
+  const Batch::Stretch& each = batch.stretches[stretch];
   const std::span rows = std::span(batch.rows).subspan(each.first, each.end - each.first);
   const Recipe& stored = reader_->recipe();
   const SampleView out =

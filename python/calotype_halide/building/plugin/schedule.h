@@ -73,22 +73,46 @@ inline const char* role_of(const Split& split, const StageSchedule& stage) {
   return "split factor";
 }
 
+class LeafFinder : public IRGraphVisitor {
+ public:
+  std::vector<std::string> names;
+  std::vector<double> numbers;
+
+ protected:
+  using IRGraphVisitor::visit;
+  void visit(const Variable* variable) override { names.push_back(variable->name); }
+  void visit(const IntImm* number) override {
+    numbers.push_back(static_cast<double>(number->value));
+  }
+  void visit(const UIntImm* number) override {
+    numbers.push_back(static_cast<double>(number->value));
+  }
+  void visit(const FloatImm* number) override { numbers.push_back(number->value); }
+};
+
+/// The minimums and extents of buffers that the algorithm computes with.
+inline void write_measures(std::ostream& facts, const Definition& definition) {
+  std::vector<Expr> used = definition.values();
+  used.insert(used.end(), definition.args().begin(), definition.args().end());
+  used.push_back(definition.predicate());
+  for (const ReductionVariable& each : definition.schedule().rvars()) {
+    used.insert(used.end(), {each.min, each.extent});
+  }
+  LeafFinder finder;
+  for (const Expr& each : used) {
+    each.defined() ? each.accept(&finder) : void();
+  }
+  for (const std::string& name : finder.names) {
+    if (name.find(".min.") != std::string::npos || name.find(".extent.") != std::string::npos) {
+      facts << "measures\t" << name << '\n';
+    }
+  }
+}
+
 /// Each name in the condition of a specialize(), with each number in it.
 inline void write_cases(std::ostream& facts, const Definition& definition) {
-  class Finder : public IRGraphVisitor {
-   public:
-    std::vector<std::string> names;
-    std::vector<double> numbers;
-
-   protected:
-    using IRGraphVisitor::visit;
-    void visit(const Variable* variable) override { names.push_back(variable->name); }
-    void visit(const IntImm* number) override { numbers.push_back(number->value); }
-    void visit(const UIntImm* number) override { numbers.push_back(number->value); }
-    void visit(const FloatImm* number) override { numbers.push_back(number->value); }
-  };
   for (const Specialization& special : definition.specializations()) {
-    Finder finder;
+    LeafFinder finder;
     special.condition.accept(&finder);
     for (const std::string& name : finder.names) {
       for (const double number : finder.numbers) {
@@ -126,6 +150,10 @@ inline void write_schedule(std::ostream& facts, const Function& function, bool i
     facts << (stage.atomic() ? "atomic\n" : "");
     write_race(facts, name, definition);
     write_cases(facts, definition);
+    // It gives the same for a buffer whose edges have been repeated already.
+    if (!name.starts_with("repeat_edge")) {
+      write_measures(facts, definition);
+    }
     for (const Split& split : stage.splits()) {
       if (split.split_type != Split::SplitVar) {
         continue;
