@@ -10,6 +10,7 @@ from pathlib import Path
 
 import array_kernels
 import baked
+import cached
 import chart
 import containers
 import frameworks
@@ -19,6 +20,7 @@ import large_dataset
 import millions
 import model_input
 import native
+import own_pipeline
 import peak_memory
 import peers
 import resize_alone
@@ -38,6 +40,8 @@ PARTS = (
     "python",
     "training",
     "native",
+    "cache",
+    "pipeline",
     "frameworks",
     "containers",
     "millions",
@@ -55,6 +59,7 @@ OTHER_PEERS = {
     "python": ["torchvision"],
     "training": ["torchvision", "DALI", "SPDL", "TurboLoader"],
     "native": ["torchvision", "timm"],
+    "cache": ["torchvision", "timm"],
     "frameworks": ["torchvision", "Lightning", "Accelerate"],
     "containers": ["torchvision", "webdataset", "datasets"],
 }
@@ -130,6 +135,10 @@ def main() -> int:
             training.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "native" in parts:
             native.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "cache" in parts:
+            cached.run(photos, work, cpu["threads"], arguments.rounds, report)
+        if "pipeline" in parts:
+            own_pipeline.run(photos, work, arguments.rounds, report)
         if "frameworks" in parts:
             frameworks.run(photos, work, cpu["threads"], arguments.rounds, report)
         if "containers" in parts:

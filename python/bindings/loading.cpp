@@ -40,6 +40,7 @@ LoaderOptions loader_options_from(const nb::dict& given) {
   read("masks", options.masks);
   read("color_is_chosen", options.color_is_chosen);
   read("depth", options.depth);
+  read("cache_bytes", options.cache_bytes);
   if (given.contains("alpha") && !given["alpha"].is_none()) {
     options.alpha = static_cast<Alpha>(
         position_of(nb::cast<std::string>(given["alpha"]), alpha_names, "alpha"));
@@ -139,7 +140,7 @@ int threads_here() {
 }
 
 nb::dict stats_of(const LoaderSetup& setup) {
-  const LoaderStats& stats = setup.stats;
+  const LoaderStats stats = setup.stats_now();
   nb::dict all;
   all["batches"] = stats.batches;
   all["samples"] = stats.samples;
@@ -149,6 +150,8 @@ nb::dict stats_of(const LoaderSetup& setup) {
   all["reading_seconds"] = stats.reading;
   all["decoding_seconds"] = stats.decoding;
   all["transforming_seconds"] = stats.transforming;
+  all["cached"] = stats.cached;
+  all["cache_bytes"] = stats.cache_bytes;
   return all;
 }
 

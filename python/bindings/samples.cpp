@@ -24,45 +24,58 @@ std::array<double, 3> seconds_of(const StageTimes& times) {
   return {times.reading, times.decoding, times.resizing};
 }
 
+struct SampleReader {
+  explicit SampleReader(std::shared_ptr<LoaderSetup> shared) : setup(std::move(shared)) {}
+
+  std::shared_ptr<LoaderSetup> setup;
+  MemoryBudget budget{decoding_budget};
+  ReadAhead ahead;
+  SampleMaker maker{*setup, budget, ahead};
+};
+
 /// Nothing unless it is a JPEG whose picture is the same under any loader's options as in ct.open.
-std::optional<ReadFile> read_plain_jpeg(const LoaderSetup& setup, int64_t position) {
+std::optional<ReadFile> plain_jpeg_in(ByteSource& source, bool apply_exif) {
+  std::vector<uint8_t> bytes(32);
+  bytes.resize(source.read_at(0, bytes));
+  if (format_of(bytes) != Format::jpeg || source.size() > most_file_bytes) {
+    return std::nullopt;
+  }
+  bytes.resize(source.size());
+  bytes.resize(source.read_at(0, bytes));
+  MemorySource memory(bytes);
+  const ImageHeader header = read_image_header(memory);
+  if (header.bit_depth != 8 || (apply_exif && header.orientation != 1) ||
+      int64_t{header.width} * header.height > ImageSettings().max_pixels) {
+    return std::nullopt;
+  }
+  return ReadFile{.bytes = std::move(bytes), .size = {header.width, header.height}};
+}
+
+/// If it gives nothing, make() must follow.
+std::optional<ReadFile> read_plain_jpeg(SampleReader& reader, int64_t position) {
+  LoaderSetup& setup = *reader.setup;
   const LoaderOptions& options = setup.options;
   if (options.color != Color::rgb || options.depth != 8 || setup.masks) {
     return std::nullopt;
   }
   const Stopwatch watch;
   try {
-    const std::unique_ptr<ByteSource> source = setup.images.catalog().open(position);
-    std::vector<uint8_t> bytes(32);
-    bytes.resize(source->read_at(0, bytes));
-    if (format_of(bytes) != Format::jpeg || source->size() > most_file_bytes) {
+    std::unique_ptr<ByteSource> source =
+        reader.ahead.take(position, [&] { return setup.open_unless_cached(position); });
+    std::optional<ReadFile> file =
+        source ? plain_jpeg_in(*source, options.apply_exif) : std::nullopt;
+    if (!file || setup.cache.has_room_for(3 * file->size.width * file->size.height)) {
+      reader.ahead.put_back(position, std::move(source));
       return std::nullopt;
     }
-    bytes.resize(source->size());
-    bytes.resize(source->read_at(0, bytes));
-    MemorySource memory(bytes);
-    const ImageHeader header = read_image_header(memory);
-    if (header.bit_depth != 8 || (options.apply_exif && header.orientation != 1) ||
-        int64_t{header.width} * header.height > ImageSettings().max_pixels) {
-      return std::nullopt;
-    }
-    return ReadFile{.bytes = std::move(bytes),
-                    .size = {header.width, header.height},
-                    .is_known_whole = setup.is_known_whole[position],
-                    .times = {.reading = watch.seconds()}};
+    file->is_known_whole = setup.is_known_whole[position];
+    file->times.reading = watch.seconds();
+    return file;
   } catch (const Error&) {
     // The usual way meets it too, and names the file.
     return std::nullopt;
   }
 }
-
-struct SampleReader {
-  explicit SampleReader(std::shared_ptr<LoaderSetup> shared) : setup(std::move(shared)) {}
-
-  std::shared_ptr<LoaderSetup> setup;
-  MemoryBudget budget{decoding_budget};
-  SampleMaker maker{*setup, budget};
-};
 
 /// The image, the mask or None, whether it had a new remark, and the seconds of each stage.
 nb::tuple make(SampleReader& reader, int64_t position, uint64_t seed) {
@@ -98,8 +111,12 @@ void add_samples(nb::module_& module) {
   nb::class_<SampleReader>(module, "SampleReader")
       .def(nb::init<std::shared_ptr<LoaderSetup>>())
       .def("make", make)
-      .def("read_plain_jpeg", [](const SampleReader& reader, int64_t position) {
-        return made_without_gil([&] { return read_plain_jpeg(*reader.setup, position); });
+      .def("foresee",
+           [](SampleReader& reader, int64_t position) {
+             foresee_sample(reader.setup, position, reader.ahead);
+           })
+      .def("read_plain_jpeg", [](SampleReader& reader, int64_t position) {
+        return made_without_gil([&] { return read_plain_jpeg(reader, position); });
       });
 }
 

@@ -39,6 +39,9 @@ class Loader:
     Steps that the loader does not know run in `num_workers` forked processes: by default one for
     each of this rank's CPUs, and with 0 in this process. The batches do not depend on it.
 
+    `cache` keeps decoded pictures in memory for later epochs: so many bytes, or with True this
+    rank's share of a quarter of the available memory. The batches do not depend on it either.
+
     `masks` is a second source. Each image is paired with the mask of its name, and the masks take
     the labels' place, as int64 (N, H, W), with their images' crops, flips and warps.
 
@@ -67,6 +70,7 @@ class Loader:
         batch_sampler: Iterable[Iterable[int]] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int | None = None,
+        cache: bool | int = False,
         seed: int | None = None,
         drop_last: bool = False,
         rank: int | None = None,
@@ -127,6 +131,7 @@ class Loader:
             "alpha": alpha or reading.get("alpha"),
             "depth": depth or reading.get("depth"),
             "apply_exif": reading.get("apply_exif", True) and not no_exif,
+            "cache_bytes": opening.cache_bytes(cache),
             "strict": on_error == "raise",
             "skips_any_number": on_error == "skip",
         }

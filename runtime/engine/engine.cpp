@@ -26,14 +26,19 @@ class Engine::State {
   State& operator=(const State&) = delete;
 
   ~State() {
-    {
-      const std::scoped_lock lock(mutex_);
-      is_stopping_ = true;
-    }
-    has_work_.notify_all();
     for (Worker& worker : workers_) {
       worker.join();
     }
+  }
+
+  /// False if a thread does not end, as in a stalled read.
+  bool stop() {
+    std::unique_lock lock(mutex_);
+    is_stopping_ = true;
+    has_work_.notify_all();
+    return has_work_.wait_for(lock, std::chrono::seconds(1), [this] {
+      return std::ranges::none_of(workers_, &Worker::is_running);
+    });
   }
 
   void add(size_t count, Make make) {
@@ -299,8 +304,8 @@ class Engine::State {
 Engine::Engine(int threads, const Lead& lead) : state_(std::make_unique<State>(threads, lead)) {}
 
 Engine::~Engine() {
-  if (!is_usable()) {
-    // Its threads could never be joined, and one of them may have held its lock.
+  if (!is_usable() || !state_->stop()) {
+    // Its threads cannot be joined. In a fork, one of them may also have held its lock.
     [[maybe_unused]] const State* abandoned = state_.release();
   }
 }

@@ -38,7 +38,7 @@ class Engine {
   using Make = std::function<int64_t(size_t index, int slot)>;
 
   explicit Engine(int threads, const Lead& lead = {});
-  /// Waits only for the tasks in hand, and interrupts them.
+  /// Interrupts the tasks in hand. After start(), it waits for them for at most a second.
   ~Engine();
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;

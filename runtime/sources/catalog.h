@@ -46,6 +46,10 @@ class Catalog {
   [[nodiscard]] virtual std::string identity(int64_t position) const;
   /// Throws if the folder in which this image was found has gone as a whole.
   virtual void check_source_of(int64_t /*position*/) const {}
+  /// Whether open() would still give the version that has this stamp. It reads no file.
+  [[nodiscard]] virtual bool is_unchanged(int64_t /*position*/, uint64_t /*stamp*/) const {
+    return true;
+  }
 
   /// These four are for a prepared dataset, whose files have been decoded already.
   [[nodiscard]] virtual std::optional<Origin> origin(int64_t /*position*/) const { return {}; }
@@ -76,6 +80,9 @@ class Subset final : public Catalog {
   [[nodiscard]] std::string name(int64_t k) const override { return whole_->name(at_[k]); }
   [[nodiscard]] std::string identity(int64_t k) const override { return whole_->identity(at_[k]); }
   void check_source_of(int64_t k) const override { whole_->check_source_of(at_[k]); }
+  [[nodiscard]] bool is_unchanged(int64_t k, uint64_t stamp) const override {
+    return whole_->is_unchanged(at_[k], stamp);
+  }
   [[nodiscard]] std::optional<Origin> origin(int64_t k) const override {
     return whole_->origin(at_[k]);
   }

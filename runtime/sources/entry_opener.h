@@ -18,6 +18,8 @@ class EntryOpener {
   EntryOpener& operator=(const EntryOpener&) = delete;
   ~EntryOpener();
 
+  [[nodiscard]] bool takes_turns() const { return takes_turns_; }
+
   /// Every task calls it once. `choose` gives the entry to open, or null for none. Errors give the
   /// cause, and leave the image's name to the caller.
   std::unique_ptr<ByteSource> open(size_t task, FunctionRef<const Entry*()> choose);

@@ -20,20 +20,33 @@ std::string_view TextStore::keep(std::string_view text) {
   return std::string_view(block).substr(block.size() - text.size());
 }
 
-std::unique_ptr<ByteSource> Listing::open(const Entry& entry) const {
-  if (!entry.problem.empty()) {
-    throw Error(ErrorCode::bad_data, entry.problem.string());
+std::function<std::unique_ptr<ByteSource>()> Listing::opener(const Entry& entry) const {
+  const Source& source = sources[entry.source];
+  return [problem = entry.problem, member = entry.member, stamp = entry.stamp, rows = source.rows,
+          archive = source.archive,
+          path = source.archive || source.rows ? std::string(entry.path)
+                                               : (working_folder / path_of(entry)).native()] {
+    if (!problem.empty()) {
+      throw Error(ErrorCode::bad_data, problem.string());
+    }
+    if (rows) {
+      return rows->open(static_cast<int64_t>(member.offset));
+    }
+    std::unique_ptr<ByteSource> bytes;
+    retry_while_scarce([&] {
+      bytes = archive ? archive->open(member, path, stamp) : std::make_unique<FileSource>(path);
+    });
+    return bytes;
+  };
+}
+
+bool Listing::is_unchanged(int64_t position, uint64_t stamp) const {
+  const Entry& entry = entries[position];
+  if (const Source& source = sources[entry.source]; source.archive || source.rows) {
+    return !source.archive || source.archive->is_unchanged();
   }
-  if (const std::shared_ptr<const Catalog>& rows = sources[entry.source].rows) {
-    return rows->open(static_cast<int64_t>(entry.member.offset));
-  }
-  std::unique_ptr<ByteSource> bytes;
-  retry_while_scarce([&] {
-    const std::shared_ptr<const Archive>& archive = sources[entry.source].archive;
-    bytes = archive ? archive->open(entry.member, entry.path, entry.stamp)
-                    : std::make_unique<FileSource>(working_folder / path_of(entry));
-  });
-  return bytes;
+  const std::optional<struct stat> status = status_of(working_folder / path_of(entry));
+  return status && stamp_of(*status) == stamp;
 }
 
 std::string Listing::name(int64_t position) const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -130,11 +131,16 @@ struct Listing final : Catalog {
   [[nodiscard]] std::string name(int64_t position) const override;
   [[nodiscard]] std::string identity(int64_t position) const override;
   void check_source_of(int64_t position) const override;
+  [[nodiscard]] bool is_unchanged(int64_t position, uint64_t stamp) const override;
 
   [[nodiscard]] std::filesystem::path path_of(const Entry& entry) const {
     return sources[entry.source].path / entry.path;
   }
-  [[nodiscard]] std::unique_ptr<ByteSource> open(const Entry& entry) const;
+  [[nodiscard]] std::unique_ptr<ByteSource> open(const Entry& entry) const {
+    return opener(entry)();
+  }
+  /// It may outlast the listing.
+  [[nodiscard]] std::function<std::unique_ptr<ByteSource>()> opener(const Entry& entry) const;
   [[nodiscard]] std::vector<std::filesystem::path> source_paths() const;
   /// Throws if there is no image. `where` is what was scanned.
   void check_has_images(std::span<const std::filesystem::path> where) const;

@@ -7,7 +7,7 @@ import itertools
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,6 +160,11 @@ class Finisher:
                 undo.callback(self._swaps.undo)
             self.begin()
             yield
+
+    def foresee(self, positions: Iterable[int]) -> None:
+        """make() must follow for each that the loader loads."""
+        for position in positions:
+            self._reader.foresee(position)
 
     def make(self, position: int, seed: int, draws: list[Any] | None = None) -> Made:
         """Raises Unreadable, or a step's error with the file's name. It seeds the generators."""

@@ -1,7 +1,11 @@
 """Opens a loader's source and masks, and refuses what the loader would otherwise pass over."""
 
+import math
+import numbers
 import os
 from typing import Any
+
+import numpy as np
 
 from calotype._options import is_path, path_text
 from calotype._training import frameworks
@@ -84,3 +88,13 @@ def paired_with_masks(
     return source if len(positions) == len(source) else source.subset(positions), masks.subset(
         pairs
     )
+
+
+def cache_bytes(cache: Any) -> int | None:
+    """None for the usual share of the memory."""
+    if cache is None or isinstance(cache, bool | np.bool_):
+        return None if cache else 0
+    # A small number would be meant as gigabytes, or as a share.
+    if not isinstance(cache, numbers.Real) or not (cache == 0 or 1024 <= float(cache) < math.inf):
+        raise ValueError(f"cache is True, False or a number of bytes, such as 8e9, not {cache!r}")
+    return min(int(float(cache)), 2**62)

@@ -63,6 +63,7 @@ def _as_worker(setup: _core.LoaderSetup, finisher: Finisher) -> Work:
 
     def work(task: Any, slot: int) -> Any:
         number, rows, samples = task
+        finisher.foresee(position for _, (position, _) in samples)
         return number, {row: outcome_of(each, slot, row, rows) for row, each in samples}
 
     return work
@@ -116,6 +117,8 @@ class PythonFeed:
             for first in range(0, len(ids), size):
                 samples = list(enumerate(ids[first : first + size], first))
                 self._workers.add((batch.number, len(ids), samples), batch.slot.descriptor)
+        else:
+            self._finisher.foresee(position for position, _ in ids)
 
     def take(self) -> tuple[_core.Tensor, list[int], list[Any], Stacks, list[int]]:
         """The positions, the seeds, the samples, their stacks, and what was newly skipped."""

@@ -8,6 +8,7 @@
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/base/interruption.h"
+#include "runtime/base/machine.h"
 #include "runtime/base/random.h"
 #include "runtime/base/stopwatch.h"
 
@@ -24,12 +25,13 @@ constexpr int64_t samples_ahead_per_thread = 4;
 struct Feed::Workers {
   Workers(std::shared_ptr<LoaderSetup> shared, int threads) : setup(std::move(shared)) {
     while (std::ssize(makers) <= threads) {
-      makers.emplace_back(*setup, budget);
+      makers.emplace_back(*setup, budget, ahead);
     }
   }
 
   std::shared_ptr<LoaderSetup> setup;
   MemoryBudget budget{decoding_budget};
+  ReadAhead ahead;
   std::deque<SampleMaker> makers;
 };
 
@@ -60,7 +62,12 @@ Feed::Feed(std::shared_ptr<LoaderSetup> setup, int threads)
     : setup_(std::move(setup)),
       threads_(threads),
       workers_(std::make_shared<Workers>(setup_, threads)),
-      engine_(threads) {}
+      engine_(threads) {
+  // A launcher may have named the ranks only after the loader was made.
+  if (!setup_->options.cache_bytes) {
+    setup_->cache.share_among(ranks_on_this_machine());
+  }
+}
 
 void Feed::check_usable() const {
   if (!is_usable()) {
@@ -78,6 +85,7 @@ void Feed::add(BatchRequest request) {
   stack->samples.reserve(request.samples.size());
   for (const SampleId& id : request.samples) {
     stack->samples.push_back({id});
+    foresee_sample(setup_, id.position, workers_->ahead);
   }
   const auto make = [stack, workers = workers_](size_t k, int slot) {
     const LoaderSetup& setup = *workers->setup;

@@ -251,7 +251,7 @@ Sample Loader::sample(int64_t position, int64_t epoch) const {
 }
 
 LoaderStats Loader::stats() const {
-  return state_->setup->stats;
+  return state_->setup->stats_now();
 }
 
 }  // namespace calotype

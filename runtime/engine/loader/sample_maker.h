@@ -6,7 +6,9 @@
 
 #include "runtime/engine/buffer_pool.h"
 #include "runtime/engine/loader/dealer.h"
+#include "runtime/engine/loader/picture_cache.h"
 #include "runtime/engine/loader/skips.h"
+#include "runtime/engine/read_ahead.h"
 #include "runtime/execute/picture_reader.h"
 #include "runtime/execute/transforms/transforms.h"
 #include "runtime/sources/catalog.h"
@@ -27,6 +29,12 @@ struct LoaderSetup {
   }
   /// All that it loads.
   [[nodiscard]] std::vector<uint32_t> positions() const;
+  [[nodiscard]] LoaderStats stats_now() const;
+
+  /// A file's number is an image's position. The masks come after all the images.
+  [[nodiscard]] std::pair<const Catalog&, int64_t> file(int64_t number) const;
+  /// Null if the cache has the picture of its present version.
+  [[nodiscard]] std::unique_ptr<ByteSource> open_unless_cached(int64_t number);
 
   Images images;
   std::optional<Images> masks;
@@ -36,6 +44,7 @@ struct LoaderSetup {
   bool needs_label = false;
   Skips skips;
   LoaderStats stats;
+  PictureCache cache;
   /// For each image, whether it has been read to its end. Until then, damage below a crop must be
   /// found, or whether a file is skipped would depend on the draws.
   std::vector<std::atomic<bool>> is_known_whole;
@@ -65,7 +74,7 @@ struct MadeSample {
 /// Use one per thread.
 class SampleMaker {
  public:
-  SampleMaker(LoaderSetup& setup, MemoryBudget& budget);
+  SampleMaker(LoaderSetup& setup, MemoryBudget& budget, ReadAhead& ahead);
 
   /// Fills in the sample of that id. `place` gives the dense tensor to write to, for its shape.
   void make(MadeSample& sample, FunctionRef<Tensor(const Dims&)> place, Json* draws = nullptr);
@@ -73,16 +82,40 @@ class SampleMaker {
   void make(MadeSample& sample, Json* draws = nullptr);
 
  private:
-  void read(const Catalog& catalog, int64_t position, PictureReader& reader, Planner planner,
-            PictureUser use);
-  [[nodiscard]] Tensor make_mask(const Catalog& masks, int64_t position, const Plan& plan);
-  void check_turned_alike(const Catalog& masks, int64_t position) const;
+  /// What make() does with a file.
+  struct Reading {
+    int64_t number;
+    PictureReader& reader;
+    /// For a picture that is not kept.
+    Planner planner;
+    PictureUser use;
+    /// For one that is: what makes it, and its user.
+    Planner fixed_planner;
+    FunctionRef<void(const KeptPicture&)> use_kept;
+  };
+
+  /// Its errors name the file.
+  void read(const Reading& reading);
+  Remarks decode(ByteSource& source, const Reading& reading);
+  void use_kept(const KeptPicture& picture, const Reading& reading);
+  /// In the cache, or else in `spare_`.
+  KeptPicture* keep(Plan plan, const Pixels& pixels, const KeptPicture& about);
+  [[nodiscard]] Tensor make_mask(int64_t position, const Plan& plan, const KeptPicture& image);
+  void check_turned_alike(int64_t position, const Origin& image, const Origin& mask) const;
 
   LoaderSetup& setup_;
+  ReadAhead& ahead_;
   PictureReader reader_;
   PictureReader mask_reader_;
   Workspace workspace_;
+  /// For a picture that another thread has left no room for.
+  KeptPicture spare_;
+  Tensor spare_pixels_;
+  double seconds_on_kept_ = 0;
 };
+
+/// Says that a maker with this `ahead` will be asked for the position.
+void foresee_sample(const std::shared_ptr<LoaderSetup>& setup, int64_t position, ReadAhead& ahead);
 
 /// What a batch holds for this position in this epoch, with the seed of `options`.
 Sample make_sample(LoaderSetup& setup, const LoaderOptions& options, int64_t epoch,

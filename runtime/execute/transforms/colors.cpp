@@ -248,7 +248,7 @@ void look_up(Plan& plan, const ByteTable& table) {
 
 Family color_transforms() {
   static constexpr auto kinds = std::to_array<TransformKind>({
-      {"Grayscale", computes_pixels, grayscale_step},
+      {"Grayscale", computes_pixels | is_fixed, grayscale_step},
       {"RandomGrayscale", computes_pixels, random_grayscale_step},
       {"ColorJitter", computes_pixels, jitter_step},
   });

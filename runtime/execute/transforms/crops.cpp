@@ -171,11 +171,11 @@ TransformStep flip_step(const Members& given, Chain& /*chain*/) {
 
 Family crop_transforms() {
   static constexpr auto kinds = std::to_array<TransformKind>({
-      {"Resize", moves_pixels | computes_pixels, resize_step},
-      {"Letterbox", moves_pixels | computes_pixels, letterbox_step},
+      {"Resize", moves_pixels | computes_pixels | is_fixed, resize_step},
+      {"Letterbox", moves_pixels | computes_pixels | is_fixed, letterbox_step},
       {"RandomResizedCrop", moves_pixels | computes_pixels, resized_crop_step},
-      {"CenterCrop", moves_pixels, center_crop_step},
-      {"Pad", moves_pixels, pad_step},
+      {"CenterCrop", moves_pixels | is_fixed, center_crop_step},
+      {"Pad", moves_pixels | is_fixed, pad_step},
       {"RandomCrop", moves_pixels, random_crop_step},
       {"RandomHorizontalFlip", moves_pixels, flip_step<&Plan::mirror>},
       {"RandomVerticalFlip", moves_pixels, flip_step<&Plan::turn_upside_down>},

@@ -108,6 +108,8 @@ enum Trait : uint8_t {
   computes_pixels = 2,
   makes_tensor = 4,
   needs_tensor = 8,
+  /// It gives samples, and the same ones each time, so a cache may keep them.
+  is_fixed = 16,
 };
 
 struct TransformKind {

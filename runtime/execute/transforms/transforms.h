@@ -21,11 +21,22 @@ class TransformList {
   /// The same, for a plan that has begun, and that keeps its format.
   void add_to(Plan& plan, uint64_t seed, Json* record = nullptr) const;
 
+  /// plan() in two parts: the leading transforms that draw nothing, which give (H, W, C) samples,
+  /// and the others, for that result.
+  [[nodiscard]] Plan fixed_plan(Size picture, int channels) const;
+  [[nodiscard]] Plan plan_after_fixed(Size picture, int channels, uint64_t seed,
+                                      Json* record) const;
+  [[nodiscard]] bool has_fixed_steps() const { return fixed_steps_ > 0; }
+
   [[nodiscard]] DType dtype() const { return format_->normaliser.dtype(); }
 
  private:
+  void add_steps(size_t first, size_t end, Plan& plan, uint64_t seed, Json* record) const;
+
   std::vector<TransformStep> steps_;
   size_t first_step_;
+  size_t fixed_steps_ = 0;
+  std::shared_ptr<const OutputFormat> fixed_format_;
   std::shared_ptr<const OutputFormat> format_;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/sources/archives/archive.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -20,10 +21,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::atomic<int64_t> kept_files = 0;
+
+/// The rest of the descriptors are the program's.
+int64_t most_kept_files() {
+  return std::min<int64_t>(sysconf(_SC_OPEN_MAX) / 16, 1024);
+}
+
 /// A member that is read in place.
 class MemberRange final : public ByteSource {
  public:
-  MemberRange(const Archive& archive, std::unique_ptr<ByteSource> whole, uint64_t offset,
+  MemberRange(const Archive& archive, std::shared_ptr<ByteSource> whole, uint64_t offset,
               uint64_t size, uint64_t stamp)
       : archive_(archive), whole_(std::move(whole)), range_(*whole_, offset, size), stamp_(stamp) {}
 
@@ -48,7 +56,7 @@ class MemberRange final : public ByteSource {
 
  private:
   const Archive& archive_;
-  std::unique_ptr<ByteSource> whole_;
+  std::shared_ptr<ByteSource> whole_;
   RangeSource range_;
   uint64_t stamp_;
 };
@@ -134,9 +142,34 @@ std::unique_ptr<ByteSource> Archive::open_whole() const {
   return kind_ == Kind::compressed_tar ? unpacked_stream(std::move(file)) : std::move(file);
 }
 
+Archive::~Archive() {
+  if (const std::unique_ptr<ByteSource> file{kept_file_}) {
+    --kept_files;
+  }
+}
+
+bool Archive::is_unchanged() const {
+  const std::optional<struct stat> now = status_of(path_);
+  return now && stamp_of(*now) == stamp_of(status_);
+}
+
+std::shared_ptr<ByteSource> Archive::shared_file() const {
+  ByteSource* kept = kept_file_;
+  if (kept == nullptr || !is_unchanged()) {
+    std::unique_ptr<ByteSource> file = open_whole();
+    if (kept != nullptr || kept_files >= most_kept_files() ||
+        !kept_file_.compare_exchange_strong(kept, file.get())) {
+      return file;
+    }
+    ++kept_files;
+    kept = file.release();
+  }
+  return {std::shared_ptr<void>(), kept};
+}
+
 void Archive::read(const Member& member, std::span<uint8_t> bytes) const {
   if (kind_ == Kind::zip) {
-    read_zip_member(*open_whole(), member, bytes);
+    read_zip_member(*shared_file(), member, bytes);
     return;
   }
   const std::scoped_lock lock(stream_mutex_);
@@ -160,7 +193,7 @@ std::unique_ptr<ByteSource> Archive::open(const Member& member, std::string_view
   try {
     if (member.packing == Packing::plain ||
         (member.packing == Packing::zip_stored && member.size > largest_packed_member)) {
-      std::unique_ptr<ByteSource> whole = open_whole();
+      std::shared_ptr<ByteSource> whole = shared_file();
       const uint64_t offset = kind_ == Kind::zip ? zip_data_offset(*whole, member) : member.offset;
       return std::make_unique<MemberRange>(*this, std::move(whole), offset, member.size, stamp);
     }

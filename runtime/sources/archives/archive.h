@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -12,8 +13,8 @@
 // A file that holds many images.
 namespace calotype {
 
-/// Any thread may open members. It keeps no descriptor, so there may be thousands of shards. All
-/// its errors are ArchiveErrors.
+/// Any thread may open members. Only some archives keep a descriptor, so there may be thousands of
+/// shards. All its errors are ArchiveErrors.
 class Archive {
  public:
   enum class Kind { tar, compressed_tar, zip, indexed };
@@ -24,11 +25,16 @@ class Archive {
   /// `shown` is its name in messages. It keeps `owner` alive.
   Archive(const std::filesystem::path& path, std::filesystem::path shown, Kind kind,
           std::shared_ptr<const void> owner = nullptr);
+  ~Archive();
+  Archive(const Archive&) = delete;
+  Archive& operator=(const Archive&) = delete;
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const std::filesystem::path& shown() const { return shown_; }
   /// When it was first opened.
   [[nodiscard]] const struct stat& status() const { return status_; }
+  /// Whether its path still leads to that file, unwritten.
+  [[nodiscard]] bool is_unchanged() const;
 
   /// The archive's own bytes; of a compressed tar, unpacked. Throws if it has changed meanwhile.
   [[nodiscard]] std::unique_ptr<ByteSource> open_whole() const;
@@ -42,6 +48,8 @@ class Archive {
   void close_stream() const;
 
  private:
+  /// Of an archive that is no compressed tar. It must not outlive the archive.
+  [[nodiscard]] std::shared_ptr<ByteSource> shared_file() const;
   void read(const Member& member, std::span<uint8_t> bytes) const;
 
   std::filesystem::path path_;
@@ -49,6 +57,8 @@ class Archive {
   Kind kind_;
   std::shared_ptr<const void> owner_;
   struct stat status_ = {};
+  /// Owned. It has no lock, which a fork could find held.
+  mutable std::atomic<ByteSource*> kept_file_ = nullptr;
   mutable std::mutex stream_mutex_;
   mutable std::unique_ptr<ByteSource> stream_;
   /// Links ask for the same member again, which the stream has passed by then.

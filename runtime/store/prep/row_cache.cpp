@@ -162,6 +162,13 @@ const CachedRow& RowCache::find(size_t entry) {
   return cached_[entry];
 }
 
+bool RowCache::seems_new(size_t entry) {
+  const Entry& file = job_.listing.entries[entry];
+  make_tables();
+  return file.problem.empty() &&
+         (sizes_.empty() || first_with_key(by_stamp_, stamp_key(file.path, file.stamp)) == nullptr);
+}
+
 CachedRow RowCache::look_up(size_t entry) {
   const Entry& file = job_.listing.entries[entry];
   if (!file.problem.empty()) {

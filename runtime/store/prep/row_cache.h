@@ -47,6 +47,9 @@ class RowCache {
   /// Fills in the entry's outcome, if it is known. Threads may ask about different entries.
   const CachedRow& find(size_t entry);
 
+  /// Whether find() is likely to find nothing. It reads no image, and any thread may ask.
+  [[nodiscard]] bool seems_new(size_t entry);
+
   /// find() for them all, on the threads.
   void find_all();
 

@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "calotype/core/thread_pool.h"
 #include "runtime/base/files/failures.h"
 #include "runtime/base/interruption.h"
 #include "runtime/base/stopwatch.h"
 #include "runtime/base/text.h"
+#include "runtime/engine/read_ahead.h"
 #include "runtime/engine/rows.h"
 #include "runtime/kernels/resize/run.h"
 #include "runtime/sources/entry_opener.h"
@@ -98,9 +100,35 @@ class Run {
     return cache_.find(entry).as == CachedRow::As::nothing ? &job_.listing.entries[entry] : nullptr;
   }
 
+  /// Null where entry_if_new() is.
+  std::unique_ptr<ByteSource> open(size_t task) {
+    if (opener_.takes_turns()) {
+      return opener_.open(task, [&] { return entry_if_new(entry_of(task)); });
+    }
+    foresee_after(task);
+    const auto key = static_cast<int64_t>(task);
+    if (const Entry* entry = entry_if_new(entry_of(task))) {
+      return ahead_.take(key, [&] { return job_.listing.open(*entry); });
+    }
+    ahead_.forget(key);
+    return nullptr;
+  }
+
+  void foresee_after(size_t task) {
+    const size_t end = std::min(task + 256 + 4 * slots_.size(), end_ - first_);
+    const std::scoped_lock lock(foreseeing_);
+    for (; foreseen_ < end && ahead_.is_slow(); ++foreseen_) {
+      if (const size_t entry = entry_of(foreseen_); cache_.seems_new(entry)) {
+        ahead_.foresee(static_cast<int64_t>(foreseen_),
+                       job_.listing.opener(job_.listing.entries[entry]));
+      }
+    }
+    foreseen_ = std::max(foreseen_, task + 1);
+  }
+
   void make(size_t task, int slot) {
     const size_t entry = entry_of(task);
-    decode(task, slot, [&] { return opener_.open(task, [&] { return entry_if_new(entry); }); });
+    decode(task, slot, [&] { return open(task); });
     if (const CachedRow& cached = cache_.find(entry); cached.as == CachedRow::As::row) {
       const Stopwatch watch;
       const bool is_whole = writer_.reuse(entry, cached, [&] { return maker_.room_for(task); });
@@ -208,6 +236,10 @@ class Run {
   /// The entry of each task; empty if the numbers are the same.
   std::vector<uint32_t> order_;
   EntryOpener opener_;
+  ReadAhead ahead_;
+  std::mutex foreseeing_;
+  /// No earlier task is foreseen any more.
+  size_t foreseen_ = 0;
   RowMaker maker_;
   std::vector<Slot> slots_;
 

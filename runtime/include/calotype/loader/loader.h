@@ -62,6 +62,9 @@ struct LoaderOptions {
   std::optional<int> depth = std::nullopt;
   /// Takes rgb even from a dataset that prep() made gray unasked.
   bool color_is_chosen = false;
+  /// Keeps so many bytes of decoded pictures for later epochs. The batches do not depend on it.
+  /// Without a value, it is this rank's share of a quarter of the available memory.
+  std::optional<int64_t> cache_bytes = 0;
 };
 
 struct Batch {
@@ -107,6 +110,9 @@ struct LoaderStats {
   double reading = 0;
   double decoding = 0;
   double transforming = 0;
+  /// The images that the cache holds, and its size.
+  int64_t cached = 0;
+  int64_t cache_bytes = 0;
 };
 
 /// Use a loader and its passes from one thread at a time. A batch is never overwritten.
