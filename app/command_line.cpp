@@ -405,7 +405,7 @@ CLI::App* add_apply(CLI::App& app, ApplyCommand& apply) {
   add_generator_options(command, generator, "NAME=VALUE",
                         "A GeneratorParam of FILE, and its value");
   add_source_options(command, apply.choices);
-  add_path(command, "--winner", "FILE.json", "Run the winner of a compare --json",
+  add_path(command, "--winner", "FILE.json", "Run the winner in a comparison's JSON",
            apply.options.winner);
   constexpr std::array fitting = {"fit",       "filter",    "crop_pct", "resize_to",
                                   "crop_mode", "pad_value", "pad_color"};

@@ -241,7 +241,7 @@ def test_a_pickled_loader_keeps_each_image_with_its_own_mask():
 
 def test_ranks_on_one_machine_share_its_cpus(images):
     code = """
-        import os, sys
+        import os, sys, time
         import calotype as ct
         from calotype import transforms as T
 
@@ -249,7 +249,11 @@ def test_ranks_on_one_machine_share_its_cpus(images):
             loader = ct.Loader("in", T.Resize((4, 4)), 1)
             before = set(os.listdir("/proc/self/task"))
             next(batches := iter(loader))
-            assert len(set(os.listdir("/proc/self/task")) - before) == loader.stats()["threads"]
+            new = lambda: len(set(os.listdir("/proc/self/task")) - before)
+            # The threads that read ahead end by themselves.
+            for _ in range(500):
+                time.sleep(0.02 * (new() > loader.stats()["threads"]))
+            assert new() == loader.stats()["threads"]
             return loader.stats()["threads"]
 
         cpus = ct.threads()

@@ -35,7 +35,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         "--generator", default="", metavar="NAME", help="which one, if FILE has several"
     )
     parser.add_argument(
-        "--winner", default="", metavar="FILE.json", help="build the winner of a compare --json"
+        "--winner", default="", metavar="FILE.json", help="build the winner in a comparison's JSON"
     )
     parser.add_argument(
         "--target",

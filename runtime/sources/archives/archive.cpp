@@ -157,7 +157,8 @@ std::shared_ptr<ByteSource> Archive::shared_file() const {
   ByteSource* kept = kept_file_;
   if (kept == nullptr || !is_unchanged()) {
     std::unique_ptr<ByteSource> file = open_whole();
-    if (kept != nullptr || kept_files >= most_kept_files() ||
+    // A look at the first few members keeps nothing open.
+    if (kept != nullptr || ++openings_ < 3 || kept_files >= most_kept_files() ||
         !kept_file_.compare_exchange_strong(kept, file.get())) {
       return file;
     }

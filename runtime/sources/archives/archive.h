@@ -59,6 +59,7 @@ class Archive {
   struct stat status_ = {};
   /// Owned. It has no lock, which a fork could find held.
   mutable std::atomic<ByteSource*> kept_file_ = nullptr;
+  mutable std::atomic<int64_t> openings_ = 0;
   mutable std::mutex stream_mutex_;
   mutable std::unique_ptr<ByteSource> stream_;
   /// Links ask for the same member again, which the stream has passed by then.
