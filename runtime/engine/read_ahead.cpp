@@ -24,7 +24,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int64_t most_bytes = 64 << 20;
+constexpr int64_t most_bytes_ahead = 64 << 20;
 /// A larger file is only opened, and is read as it is decoded.
 constexpr int64_t most_file_bytes = 16 << 20;
 /// Storage is slow if a file means waiting for twice as long, and each such wait earns a reader.
@@ -186,7 +186,7 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
       queue_.pop_front();
     }
     return !is_stopping_ && !queue_.empty() && is_slow() &&
-           (bytes_ < most_bytes || queue_.front()->is_claimed);
+           (bytes_ < most_bytes_ahead || queue_.front()->is_claimed);
   }
 
   /// Says whether a reader will come to the queue.

@@ -311,6 +311,7 @@ def test_auto_never_tunes_unasked():
     assert not tree(os.environ["XDG_CACHE_HOME"]).keys() & {"calotype"}
 
 
+@pytest.mark.long
 def test_tune_stores_a_profile_that_auto_follows_until_it_goes_bad():
     output = calotype("tune", "--threads", "2", *QUICK).stdout
     (path,) = (Path(os.environ["XDG_CACHE_HOME"]) / "calotype").iterdir()
@@ -360,6 +361,7 @@ def test_tune_needs_somewhere_to_write_and_the_gpu_that_was_named():
     assert "file" in calotype("tune", "--seconds", "86400", status=1, env=blocked).stderr
 
 
+@pytest.mark.long
 def test_the_resize_is_compared_for_each_type_and_with_alpha():
     _, report = compare(
         "resize", "--dtype", "u16,f32", "--size", "33x17x4", "--filter", "cubic,pil-lanczos"

@@ -155,6 +155,7 @@ def test_opencl_and_a_gpu_that_is_missing(tmp_path, monkeypatch):
             kernels.square(bits(9, np.uint8))
 
 
+@pytest.mark.long
 def test_baked_constants_give_the_same_bytes_and_refuse_other_sizes(tmp_path):
     constants = (
         "length=1003,vector_bytes=16,unroll=3,filter=pil-bicubic,source_size=211x301,size=97"

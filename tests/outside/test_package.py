@@ -86,6 +86,7 @@ def test_the_library_exports_only_what_the_headers_name(prefix):
     assert "Halide" not in run("ldd", library).stdout
 
 
+@pytest.mark.long
 def test_cpack_makes_an_archive_and_a_debian_package(tmp_path):
     need("dpkg-shlibdeps", "file")
     run(CMAKE.with_name("cpack"), "--config", ROOT / "build/CPackConfig.cmake", "-B", tmp_path)

@@ -154,6 +154,7 @@ def test_nothing_is_timed():
     assert "median" not in text
 
 
+@pytest.mark.long
 def test_the_report_says_what_slows_a_schedule():
     options = ("--seconds", "0.01", "--emit", "stmt,assembly", "--html", "a.html")
     text, report, _ = check("hindered", *options, command="compare")

@@ -115,6 +115,7 @@ def test_each_fault_is_one_row_and_the_rest_completes():
         assert [row["params"] for row in csv.DictReader(file)] == [f"fault={name}" for name in rows]
 
 
+@pytest.mark.long
 def test_when_the_first_candidates_fail_the_next_is_the_reference():
     # The limit holds for builds too, so the sound ones are made without it.
     compare_ours("faulty", *ONE, *SMALL, "--param", "fault=abort,none", status=1)
@@ -208,6 +209,7 @@ def test_every_combination_runs_on_every_instruction_set_and_is_explained():
     assert len(on_gpu) == 2 * ("opencl.baseline" in runnable_schedules())
 
 
+@pytest.mark.long
 def test_a_gpu_is_waited_for_and_its_copies_are_timed_apart():
     if "opencl.baseline" not in runnable_schedules():
         pytest.skip("no OpenCL device")
@@ -249,6 +251,7 @@ def test_any_arguments_in_cpp_and_a_cache_that_follows_the_includes():
     assert "from 0 to 7" in calotype("compare", *again, "--input", "shift=8", status=2).stderr
 
 
+@pytest.mark.long
 def test_the_cache_follows_a_python_generators_imports():
     source = PIPELINES.read_text().replace(
         "[x, y] + 1\n", "[x, y] + __import__('step').of(g.fault)\n"
@@ -262,6 +265,7 @@ def test_the_cache_follows_a_python_generators_imports():
     assert not Path("__pycache__").exists()
 
 
+@pytest.mark.long
 def test_a_damaged_cache_mends_itself(monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", os.path.abspath("cache, with = signs"))
     compare_ours("faulty", *ONE, *SMALL)
@@ -286,6 +290,7 @@ def test_layouts_may_differ_and_inputs_come_from_files():
     }
 
 
+@pytest.mark.long
 def test_each_value_of_an_input_and_each_picture_is_a_case():
     for name, width in (("a,b.png", 50), ("c.png", 50), ("d.png", 30)):
         write(f"photos/{name}", encode(noise(width, 40, 3)))
@@ -309,6 +314,7 @@ def test_rounding_is_told_from_a_wrong_result():
     assert off["verified"]
 
 
+@pytest.mark.long
 def test_sweeps_threads_cold_caches_and_baselines():
     sweep = ("blur", *ONE, "--param", "rows=0,8", "--sweep", "2^10:2^14:x4", "--threads", "1,2")
     _, report = compare_ours(*sweep, "--plot", "out.svg")
@@ -325,6 +331,7 @@ def test_sweeps_threads_cold_caches_and_baselines():
     assert earlier == pytest.approx(same_size, rel=1e-5)
 
 
+@pytest.mark.long
 def test_autoschedulers_need_no_estimates_and_replace_a_hand_schedule():
     options = (*ONE, "--param", "rows=8", "--size", "256x128", "--autoschedulers", "--verbose")
     _, report = compare_ours("blur", *options)
@@ -333,6 +340,7 @@ def test_autoschedulers_need_no_estimates_and_replace_a_hand_schedule():
     assert len({each["loop_nest"] for each in report["generator"]["explained"]}) == 4
 
 
+@pytest.mark.long
 def test_a_search_finds_the_one_fast_value_and_shows_the_wrong_ones():
     options = (*ONE, "--param", "rows=0,8", "--size", "512x512")
     # This fills the cache, since a search drops a build that a busy machine delays.
@@ -347,6 +355,7 @@ def test_a_search_finds_the_one_fast_value_and_shows_the_wrong_ones():
     assert "result(7, 3)" in compare_ours("faulty", *options, "--search", "2", status=1)[0].stdout
 
 
+@pytest.mark.long
 def test_a_search_edits_literals_and_goes_on_where_it_stopped():
     # A new file has no earlier search.
     write("mine.py", f"{PIPELINES.read_text()}\n# {os.getcwd()} {time.time()}".encode())

@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
 from helpers import calotype, write
 
 SOURCE = """
@@ -48,6 +49,7 @@ def commit():
         subprocess.check_call(["git", *words.split()])
 
 
+@pytest.mark.long
 def test_against_a_revision_builds_its_imports_too():
     edit()
     commit()
@@ -81,6 +83,7 @@ def test_against_a_file_that_lacks_a_new_parameter():
     assert "two purposes" in compare("--against", "old.py", "--csv", "old.py", status=2)[0]
 
 
+@pytest.mark.long
 def test_a_baseline_gates_too():
     edit()
     compare()

@@ -85,6 +85,7 @@ def test_a_cmake_project_needs_no_halide_and_the_printed_line_builds_the_winner(
     assert len(subprocess.check_output("b/mine")) == 2 * 20 * 50
 
 
+@pytest.mark.long
 def test_an_automatic_winner_is_built_as_it_was_timed():
     write("mine.py", PIPELINES.read_bytes())
     options = ("mine.py", "--generator", "blur", "--param", "rows=8", "--size", "256x128")
@@ -130,6 +131,7 @@ def test_without_a_runtime_the_library_still_chooses_its_instruction_set():
     assert "W halide_malloc" not in symbols
 
 
+@pytest.mark.long
 def test_generators_share_a_folder_and_overwrite_only_their_own_files():
     write("out/mine.c", b"mine")
     generate("blur", "host")
