@@ -25,7 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int64_t most_bytes_ahead = 64 << 20;
-/// A larger file is only opened, and is read as it is decoded.
+/// A larger file is read as it is decoded.
 constexpr int64_t most_file_bytes = 16 << 20;
 /// Storage is slow if a file means waiting for twice as long, and each such wait earns a reader.
 constexpr double seconds_per_reader = 50e-6;
@@ -56,10 +56,13 @@ class ReadSource final : public ByteSource {
   SourceVersion version_;
 };
 
+bool is_unread(const ByteSource* source) {
+  return source != nullptr && source->in_memory().empty() &&
+         dynamic_cast<const PixelSource*>(source) == nullptr;
+}
+
 std::unique_ptr<ByteSource> read_whole(std::unique_ptr<ByteSource> source) {
-  if (!source || !source->in_memory().empty() ||
-      std::cmp_greater(source->size(), most_file_bytes) ||
-      dynamic_cast<const PixelSource*>(source.get()) != nullptr) {
+  if (!is_unread(source.get()) || std::cmp_greater(source->size(), most_file_bytes)) {
     return source;
   }
   try {
@@ -113,7 +116,7 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
     }
     const bool is_probe = wait_ > seconds_per_reader / 2 || ++reads_ % reads_per_probe == 0;
     lock.unlock();
-    if (!request || !request->has_begun) {
+    if (!request || !request->has_begun || request->is_given_up) {
       return is_probe ? timed_read(open) : open();
     }
     if (request->failure) {
@@ -153,6 +156,8 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
     bool is_read = false;
     bool is_claimed = false;
     bool is_dropped = false;
+    /// Its taker opens it again, so that no descriptor is held meanwhile.
+    bool is_given_up = false;
   };
 
   std::unique_ptr<ByteSource> timed_read(FunctionRef<Open> open) {
@@ -222,6 +227,21 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
     is_read_.notify_all();
   }
 
+  std::unique_ptr<ByteSource> open_if_it_fits(Request& request) {
+    std::unique_ptr<ByteSource> source = request.open();
+    const std::scoped_lock lock(mutex_);
+    latest_bytes_ = source ? static_cast<int64_t>(source->size()) : 0;
+    bytes_ -= std::exchange(request.bytes, 0);
+    request.is_given_up =
+        is_unread(source.get()) &&
+        (latest_bytes_ > most_file_bytes || bytes_ + latest_bytes_ > 2 * most_bytes_ahead);
+    if (request.is_given_up || request.is_dropped) {
+      return nullptr;
+    }
+    bytes_ += request.bytes = latest_bytes_;
+    return source;
+  }
+
   void read_next(std::unique_lock<std::mutex>& lock) {
     const std::shared_ptr<Request> request = std::move(queue_.front());
     queue_.pop_front();
@@ -231,17 +251,13 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
     find_a_reader();
     lock.unlock();
     try {
-      request->source = timed_read(request->open);
+      request->source = timed_read([&] { return open_if_it_fits(*request); });
     } catch (...) {
       request->failure = std::current_exception();
     }
     request->open = nullptr;
     lock.lock();
     request->is_read = true;
-    latest_bytes_ = request->source ? static_cast<int64_t>(request->source->size()) : 0;
-    if (!request->is_dropped) {
-      bytes_ += latest_bytes_ - std::exchange(request->bytes, latest_bytes_);
-    }
     if (request->is_claimed) {
       is_read_.notify_all();
     }

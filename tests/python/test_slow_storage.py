@@ -1,5 +1,6 @@
 """Reading ahead of decoding, on storage that a preloaded library slows down."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -81,3 +82,21 @@ def test_ctrl_c_does_not_wait_for_a_stalled_read(program, slow):
             assert process.wait(60) in (130, -signal.SIGINT)
         finally:
             process.kill()
+
+
+def test_large_files_after_small_ones_take_bounded_memory_and_no_descriptors():
+    for k in range(100):
+        path = f"far/large{k}.jpg"
+        write(path, encode(noise(24, 20, 3), "JPEG"))
+        os.truncate(path, (15 if k < 64 else 17) << 20)
+    code = f"""{LOADING}
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+assert sum(len(batch[0]) for batch in loader_of("far", size=64, on_error="raise")) == {FILES + 100}
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    slow, fast = (
+        int(python(code, env=preloading("slow_storage.c") | {"SLOW": each}).stdout)
+        for each in (".jpg", "nothing")
+    )
+    assert slow < fast + 400_000
