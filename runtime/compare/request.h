@@ -14,6 +14,7 @@
 namespace calotype::measure {
 
 /// An empty list means the usual ones.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): a run has one
 struct Request {
   std::vector<Extent> sizes = {};
   /// Whether the sizes rise, and their winners are to be followed.

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "calotype/tensor/factories.h"
+#include "runtime/base/option_error.h"
 #include "runtime/execute/operations.h"
 
 namespace calotype {
