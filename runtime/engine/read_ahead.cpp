@@ -14,7 +14,7 @@
 
 #include "calotype/core/error.h"
 #include "calotype/core/thread_pool.h"
-#include "runtime/base/image_buffer.h"
+#include "runtime/base/files/buffered_source.h"
 #include "runtime/base/interruption.h"
 #include "runtime/base/stopwatch.h"
 #include "runtime/codecs/pixel_source.h"
@@ -33,29 +33,6 @@ constexpr double seconds_per_reader = 50e-6;
 constexpr double longest_counted_wait = 64 * seconds_per_reader;
 constexpr int reads_per_probe = 8;
 
-class ReadSource final : public ByteSource {
- public:
-  /// Throws unless it gets all the bytes.
-  explicit ReadSource(ByteSource& source) : bytes_(buffer_.reserve(source.size()), source.size()) {
-    if (source.read_at(0, bytes_) < bytes_.size()) {
-      throw Error(ErrorCode::io, "is cut off");
-    }
-    version_ = source.version();
-  }
-
-  [[nodiscard]] uint64_t size() const override { return bytes_.size(); }
-  size_t read_at(uint64_t offset, std::span<uint8_t> bytes) override {
-    return MemorySource(bytes_).read_at(offset, bytes);
-  }
-  [[nodiscard]] std::span<const uint8_t> in_memory() const override { return bytes_; }
-  [[nodiscard]] SourceVersion version() const override { return version_; }
-
- private:
-  ImageBuffer buffer_;
-  std::span<uint8_t> bytes_;
-  SourceVersion version_;
-};
-
 bool is_unread(const ByteSource* source) {
   return source != nullptr && source->in_memory().empty() &&
          dynamic_cast<const PixelSource*>(source) == nullptr;
@@ -66,7 +43,12 @@ std::unique_ptr<ByteSource> read_whole(std::unique_ptr<ByteSource> source) {
     return source;
   }
   try {
-    return std::make_unique<ReadSource>(*source);
+    auto whole = std::make_unique<BufferedSource>(source->size());
+    if (source->read_at(0, whole->room()) < whole->size()) {
+      return source;
+    }
+    whole->set_version(source->version());
+    return whole;
   } catch (const Error&) {
     // The decoder meets it too, and knows whether it matters.
     return source;

@@ -8,9 +8,9 @@
 #include <cerrno>
 
 #include "calotype/core/image.h"
+#include "runtime/base/files/buffered_source.h"
 #include "runtime/base/files/failures.h"
 #include "runtime/base/files/format.h"
-#include "runtime/base/image_buffer.h"
 #include "runtime/base/text.h"
 #include "runtime/sources/archives/tar.h"
 #include "runtime/sources/archives/unpacked_stream.h"
@@ -59,26 +59,6 @@ class MemberRange final : public ByteSource {
   std::shared_ptr<ByteSource> whole_;
   RangeSource range_;
   uint64_t stamp_;
-};
-
-/// A member that has been unpacked or checked.
-class MemberInMemory final : public ByteSource {
- public:
-  MemberInMemory(size_t size, const SourceVersion& version)
-      : bytes_(buffer_.reserve(size), size), version_(version) {}
-
-  [[nodiscard]] std::span<uint8_t> room() const { return bytes_; }
-  [[nodiscard]] uint64_t size() const override { return bytes_.size(); }
-  size_t read_at(uint64_t offset, std::span<uint8_t> bytes) override {
-    return MemorySource(bytes_).read_at(offset, bytes);
-  }
-  [[nodiscard]] std::span<const uint8_t> in_memory() const override { return bytes_; }
-  [[nodiscard]] SourceVersion version() const override { return version_; }
-
- private:
-  ImageBuffer buffer_;
-  std::span<uint8_t> bytes_;
-  SourceVersion version_;
 };
 
 }  // namespace
@@ -198,8 +178,8 @@ std::unique_ptr<ByteSource> Archive::open(const Member& member, std::string_view
       const uint64_t offset = kind_ == Kind::zip ? zip_data_offset(*whole, member) : member.offset;
       return std::make_unique<MemberRange>(*this, std::move(whole), offset, member.size, stamp);
     }
-    auto source =
-        std::make_unique<MemberInMemory>(member.size, SourceVersion{modified_ns(status_), stamp});
+    auto source = std::make_unique<BufferedSource>(member.size);
+    source->set_version({modified_ns(status_), stamp});
     read(member, source->room());
     return source;
   } catch (const Error& error) {
