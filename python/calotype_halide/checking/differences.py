@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from calotype_halide.running.arguments import Argument, Array, Region
+from calotype_halide.running.runner import Outputs
 
 FLOAT_TOLERANCE = 1e-4
 #: Where an output nearly cancels, its rounding is still that of the usual values.
 USUAL_SHARE = 0.01
 #: The errors of two orders of one sum differ by chance.
 LUCK = 4
-Outputs = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
