@@ -11,8 +11,8 @@
 // reports no faults: on anything irregular it gives up, and the library takes the file.
 namespace calotype {
 
-/// Whose code decoded a picture.
-enum class DecodePath : uint8_t { library, baseline, progressive, png };
+/// Whose code decoded a picture. With `baseline_lanes`, vector lanes decoded most of its MCUs.
+enum class DecodePath : uint8_t { library, baseline, baseline_lanes, progressive, png };
 
 /// The pixels that will be read. A fast path may leave the others unwritten.
 struct NeededPixels {
@@ -27,12 +27,16 @@ struct NeededPixels {
 };
 
 struct FastPath {
+  /// In a shorter JPEG scan, the lanes have too little each to fall into step.
+  static constexpr size_t usual_bytes_for_lanes = 24 << 10;
+
   MutableImageView pixels;
   NeededPixels needed;
   /// One that this CPU has.
   Isa isa;
   /// The caller's, because fresh memory for each file would cost page faults.
   ImageBuffer& workspace;
+  size_t least_bytes_for_lanes = usual_bytes_for_lanes;
 };
 
 /// A fast path holds the whole file in memory, and a PNG inflated too, so a larger one is left to

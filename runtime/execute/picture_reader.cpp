@@ -92,7 +92,8 @@ DecodePath try_fast_path(Decoder& decoder, const FastPath& fast) {
 
 void count(DecodePath path, DecoderCounts& counts) {
   counts.library += path == DecodePath::library ? 1 : 0;
-  counts.baseline_jpeg += path == DecodePath::baseline ? 1 : 0;
+  counts.baseline_jpeg +=
+      path == DecodePath::baseline || path == DecodePath::baseline_lanes ? 1 : 0;
   counts.progressive_jpeg += path == DecodePath::progressive ? 1 : 0;
   counts.png += path == DecodePath::png ? 1 : 0;
 }

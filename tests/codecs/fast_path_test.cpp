@@ -11,6 +11,7 @@
 #include "runtime/compute/dispatch/variants.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/support.h"
+#include "tests/support/tensors.h"
 
 #include <jpeglib.h>
 
@@ -123,6 +124,10 @@ struct Request {
   NeededPixels needed = {};
   size_t chunk = ByteReader::image_chunk;
   int reduction = 1;
+  /// Lets the lanes take a scan of any length.
+  size_t least_bytes_for_lanes = 1;
+  /// Whether they must decode most of it, where the CPU has them.
+  bool expects_lanes = false;
 };
 
 /// Whether the fast path takes the file, on every instruction set that has one for it. Either way,
@@ -152,10 +157,15 @@ bool is_fast(const std::filesystem::path& path, const Request& request = {}) {
     const MutableImageView pixels{memory.data(), width, height, expected.channels};
     ImageBuffer workspace;
     decoder->reduce(request.reduction);
-    const DecodePath path_taken =
-        decoder->decode_fast({pixels, request.needed, static_cast<Isa>(isa), workspace});
+    const DecodePath path_taken = decoder->decode_fast(
+        {pixels, request.needed, static_cast<Isa>(isa), workspace, request.least_bytes_for_lanes});
     const bool taken = path_taken != DecodePath::library;
-    EXPECT_TRUE(!taken || path_taken == its_path);
+    const bool may_use_lanes = static_cast<Isa>(isa) == Isa::avx512;
+    if (may_use_lanes && (request.expects_lanes || path_taken == DecodePath::baseline_lanes)) {
+      EXPECT_EQ(path_taken, DecodePath::baseline_lanes);
+    } else {
+      EXPECT_TRUE(!taken || path_taken == its_path);
+    }
     if (!taken) {
       decoder->decode(pixels);
     }
@@ -213,7 +223,7 @@ void expect_libjpegs_pixels(bool progressive, int reduction) {
     JpegStyle style{round % 3 == 0 ? random.between(95, 100) : random.between(5, 100),
                     random.between(1, 2)};
     style.down = random.between(1, color ? style.across : 2);
-    style.restart_interval = random.between(0, 1) * random.between(1, 12);
+    style.restart_interval = random.between(0, 1) * random.between(1, 30);
     style.optimised = random.between(0, 1) == 1;
     style.progressive = progressive;
     if (progressive && random.between(0, 1) == 1) {
@@ -246,6 +256,33 @@ TEST(FastJpeg, ShrinksAsLibjpegDoes) {
   }
 }
 
+TEST(FastJpeg, DecodesLongScansInLanes) {
+  if (widest_isa() != Isa::avx512 || !cpu_has_flags({"avx512vbmi", "avx512_vbmi2"})) {
+    GTEST_SKIP() << "skipped: this CPU lacks AVX-512 VBMI2";
+  }
+  TemporaryFolder folder;
+  Random random(7);
+  for (int round = 0; round < 24; ++round) {
+    SCOPED_TRACE(round);
+    const int width = random.between(700, 1100);
+    const int height = random.between(500, 700);
+    // Blocks that differ in detail, as a photo's do: among equal ones a lane stays out of step.
+    Picture picture = random.noise(width, height, round % 4 == 3 ? 1 : 3);
+    for (size_t k = 0; k < picture.pixels.size(); ++k) {
+      const size_t x = k / picture.channels % width;
+      picture.pixels[k] = (picture.pixels[k] >> (2 + x / 24 % 5)) + x / 8;
+    }
+    const JpegStyle style{random.between(85, 95), round % 3 == 0 ? 1 : 2, round % 3 == 2 ? 2 : 1,
+                          round % 5 < 2 ? random.between(60, 300) : 0, round % 2 == 0};
+    const auto path = folder.write("a", jpeg_of(picture, style));
+    Request request{.wanted = round % 7 < 4 ? Wanted::color : Wanted::gray, .expects_lanes = true};
+    request.least_bytes_for_lanes = FastPath::usual_bytes_for_lanes;
+    ASSERT_TRUE(is_fast(path, request));
+    request.needed = any_part(random, width, height);
+    ASSERT_TRUE(is_fast(path, request));
+  }
+}
+
 TEST(FastJpeg, LeavesWhatIsUnusualToLibjpeg) {
   TemporaryFolder folder;
   const Picture picture = Random(2).noise(70, 40, 3);
@@ -272,11 +309,11 @@ TEST(FastJpeg, ADamagedFileIsRefusedOrDecodedAsLibjpegDoes) {
   TemporaryFolder folder;
   Random random(4);
   const Picture picture = any_picture(random, 48, 24, 3);
-  const std::array files = {jpeg_of(picture, {.restart_interval = 2}),
+  const std::array files = {jpeg_of(picture, {.restart_interval = 2}), jpeg_of(picture, {}),
                             jpeg_of(picture, {.progressive = true})};
   int taken = 0;
   for (int round = 0; round < (is_emulated ? 300 : 3000); ++round) {
-    Bytes changed = files.at(round % 2);
+    Bytes changed = files.at(round % files.size());
     changed[random.between(0, static_cast<int>(changed.size()) - 1)] ^= 1 << random.between(0, 7);
     const auto path = folder.write("a", changed);
     try {
@@ -288,7 +325,7 @@ TEST(FastJpeg, ADamagedFileIsRefusedOrDecodedAsLibjpegDoes) {
         const auto decoder = open_image(input, Luma::bt601);
         Picture pixels(decoder->header().width, decoder->header().height);
         ImageBuffer workspace;
-        if (decoder->decode_fast({pixels.view(), {}, widest_isa(), workspace}) ==
+        if (decoder->decode_fast({pixels.view(), {}, widest_isa(), workspace, 1}) ==
             DecodePath::library) {
           decoder->decode(pixels.view());
         }

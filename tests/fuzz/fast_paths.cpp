@@ -60,8 +60,9 @@ Decoded decode_both_ways(std::string_view input) {
   const auto isa = static_cast<Isa>((choice >> 56) % (static_cast<int>(widest_isa()) + 1));
   ImageBuffer workspace;
   Decoded decoded;
+  // With 1, the lanes take even these short files.
   decoded.fast = decode([&](auto view) {
-    return decoder->decode_fast({view, needed, isa, workspace}) != DecodePath::library;
+    return decoder->decode_fast({view, needed, isa, workspace, 1}) != DecodePath::library;
   });
   // The fast path leaves the library's state as it was.
   decoded.library = decode([&](auto view) {

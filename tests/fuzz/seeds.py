@@ -132,6 +132,9 @@ def jpeg():
     for picture, subsampling in itertools.product(textures(), range(3)):
         yield saved("RGB", "JPEG", picture, subsampling=subsampling, restart_marker_blocks=2)
         yield saved("RGB", "JPEG", picture, subsampling=subsampling, quality=95, optimize=True)
+        yield saved(
+            "RGB", "JPEG", picture.resize((130, 50)), restart_marker_blocks=16 + subsampling
+        )
         yield saved("L", "JPEG", picture, quality=50 * subsampling, optimize=True)
         # Wide enough for the colour path at an eighth of its size.
         for progressive in (False, True):

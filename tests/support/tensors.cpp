@@ -25,17 +25,19 @@ std::string_view required_gpu() {
   return kind == nullptr ? "" : kind;
 }
 
-bool cpu_has(Isa isa) {
+bool cpu_has_flags(const std::set<std::string>& needed) {
   static const std::set<std::string> flags = [] {
     std::ifstream file("/proc/cpuinfo");
     return std::set<std::string>(std::istream_iterator<std::string>(file), {});
   }();
-  const auto has = [](const std::set<std::string>& needed) {
-    return is_x86 && std::ranges::includes(flags, needed);
-  };
+  return is_x86 && std::ranges::includes(flags, needed);
+}
+
+bool cpu_has(Isa isa) {
   return isa == Isa::baseline ||
-         (has({"avx2", "fma", "bmi1", "bmi2"}) &&
-          (isa == Isa::avx2 || has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})));
+         (cpu_has_flags({"avx2", "fma", "bmi1", "bmi2"}) &&
+          (isa == Isa::avx2 ||
+           cpu_has_flags({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})));
 }
 
 std::vector<Schedule> schedules_of(std::string_view kernel) {

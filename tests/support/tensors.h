@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ std::string_view required_gpu();
 
 /// From the kernel's list, so that a fault in the library's own detection fails the tests.
 bool cpu_has(Isa isa);
+bool cpu_has_flags(const std::set<std::string>& needed);
 
 /// `auto`, and each schedule of the kernel that this machine runs; of GPUs, only a required one.
 std::vector<Schedule> schedules_of(std::string_view kernel);

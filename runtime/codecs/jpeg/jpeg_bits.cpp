@@ -32,6 +32,17 @@ ScanBits unstuff(std::span<const uint8_t> stored, uint8_t* to) {
   return {};
 }
 
+bool ScanCursor::pass_over(int mcus, size_t bit) {
+  if (bit > size_t{8} * (bits_.ends[interval_] - bits_.start)) {
+    return false;
+  }
+  mcus_to_restart_ -= mcus - 1;
+  reader = BitReader(bits_.start + bit / 8);
+  reader.refill();
+  reader.drop(bit % 8);
+  return true;
+}
+
 bool ScanCursor::restart() {
   if (reader.end() != bits_.ends[interval_] || interval_ + 1 == bits_.ends.size()) {
     return false;

@@ -52,6 +52,10 @@ class BitReader {
   /// The first byte of which no bit has been dropped.
   [[nodiscard]] const uint8_t* end() const { return next_ - count_ / 8; }
 
+  [[nodiscard]] size_t bits_since(const uint8_t* start) const {
+    return 8 * (next_ - start) - count_;
+  }
+
  private:
   const uint8_t* next_;
   uint64_t bits_ = 0;
@@ -81,6 +85,15 @@ class ScanCursor {
   [[nodiscard]] bool is_at_end() const {
     return interval_ + 1 == bits_.ends.size() && reader.end() == bits_.ends.back();
   }
+
+  [[nodiscard]] const ScanBits& bits() const { return bits_; }
+  [[nodiscard]] size_t bit() const { return reader.bits_since(bits_.start); }
+
+  /// From the MCU that was started, up to the next restart marker.
+  [[nodiscard]] int mcus_in_interval() const { return mcus_to_restart_ + 1; }
+
+  /// For up to that many MCUs that were decoded elsewhere, and end at `bit`. False for an overrun.
+  [[nodiscard]] bool pass_over(int mcus, size_t bit);
 
   BitReader reader;
   std::array<int, 3> last_dc = {};

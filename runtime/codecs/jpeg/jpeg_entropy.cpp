@@ -145,8 +145,18 @@ bool BaselineCodes::build(const JpegFrame& frame, const JpegScan& scan, Isa isa)
   return std::ranges::all_of(components_, [](const auto& each) { return each.dc && each.ac; });
 }
 
+void BaselineCodes::guess_ahead(const JpegFrame& frame, size_t wanted_bytes, uint8_t* room) {
+  std::vector<BlockCodes> mcu;
+  for (const auto& [across, down, dc, ac] : components_) {
+    mcu.insert(mcu.end(), size_t{1} * across * down, {&dc->symbols(), &ac->symbols()});
+  }
+  if (LaneCodes codes; codes.build(mcu)) {
+    guesses_ = std::make_unique<GuessedMcus>(frame, codes, wanted_bytes, room);
+  }
+}
+
 [[gnu::always_inline]] inline bool BaselineCodes::decode_anywhere(ScanCursor& cursor, int mcus,
-                                                                  const McuBlocks& to) const {
+                                                                  const McuBlocks& to) {
   std::array<ComponentRun, 3> runs;
   const size_t count = components_.size();
   for (size_t c = 0; c < count; ++c) {
@@ -162,6 +172,14 @@ bool BaselineCodes::build(const JpegFrame& frame, const JpegScan& scan, Isa isa)
   for (int mcu = 0; mcu < mcus; ++mcu) {
     if (!cursor.start_mcu()) {
       return false;
+    }
+    const std::optional<int> taken = guesses_ ? guesses_->take(cursor, mcus - mcu, to, mcu) : 0;
+    if (!taken) {
+      return false;
+    }
+    if (*taken > 0) {
+      mcu += *taken - 1;
+      continue;
     }
     // A copy can stay in registers.
     BitReader reader = cursor.reader;
@@ -181,11 +199,11 @@ bool BaselineCodes::build(const JpegFrame& frame, const JpegScan& scan, Isa isa)
 #ifdef __x86_64__
 [[gnu::target("bmi,bmi2")]]
 #endif
-bool BaselineCodes::decode_with_bmi2(ScanCursor& cursor, int mcus, const McuBlocks& to) const {
+bool BaselineCodes::decode_with_bmi2(ScanCursor& cursor, int mcus, const McuBlocks& to) {
   return decode_anywhere(cursor, mcus, to);
 }
 
-bool BaselineCodes::decode(ScanCursor& cursor, int mcus, const McuBlocks& to) const {
+bool BaselineCodes::decode(ScanCursor& cursor, int mcus, const McuBlocks& to) {
   return isa_ == Isa::baseline ? decode_anywhere(cursor, mcus, to)
                                : decode_with_bmi2(cursor, mcus, to);
 }

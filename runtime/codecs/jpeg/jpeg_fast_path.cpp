@@ -12,7 +12,7 @@ namespace calotype::detail {
 namespace {
 
 /// Returns how many of the scan's MCUs it has gone through, or nothing for irregular data.
-std::optional<int> decode_needed_rows(const JpegFrame& frame, const BaselineCodes& codes,
+std::optional<int> decode_needed_rows(const JpegFrame& frame, BaselineCodes& codes,
                                       ScanCursor& cursor, JpegRows& rows) {
   int next_mcu = 0;
   for (int mcu_row = 0; !rows.has_all_needed_pixels(); ++mcu_row) {
@@ -35,27 +35,41 @@ std::optional<int> decode_needed_rows(const JpegFrame& frame, const BaselineCode
   return next_mcu;
 }
 
-bool decode_baseline(JpegMarkers& markers, uint8_t* room, int reduction, const FastPath& fast) {
+DecodePath decode_baseline(JpegMarkers& markers, int reduction, const FastPath& fast) {
   const JpegFrame& frame = markers.frame();
+  const int restart_interval = markers.scan().restart_interval;
+  const size_t scan_room = markers.rest().size() + ScanCursor::room_after_scan;
+  const bool may_guess = GuessedMcus::pay_off(markers.rest().size(), restart_interval, fast);
+  uint8_t* const room =
+      fast.workspace.reserve(scan_room + (may_guess ? GuessedMcus::room_bytes : 0));
   BaselineCodes codes;
   ScanBits bits = unstuff(markers.rest(), room);
   markers.drop(bits.stored_size);
   JpegRows rows(frame, reduction, fast);
   if (bits.ends.empty() || !codes.build(frame, markers.scan(), fast.isa) ||
       markers.next() != JpegMarkers::Found::end) {
-    return false;
+    return DecodePath::library;
   }
-  std::fill_n(room + (bits.ends.back() - room), ScanCursor::room_after_scan, 0);
-  ScanCursor cursor(std::move(bits), markers.scan().restart_interval);
+  const size_t bytes = bits.ends.back() - room;
+  std::fill_n(room + bytes, ScanCursor::room_after_scan, 0);
+  const size_t wanted_bytes = fast.needed.may_stop_early
+                                  ? bytes * (rows.last_needed_row() + 1) / fast.pixels.height
+                                  : bytes;
+  if (GuessedMcus::pay_off(wanted_bytes, restart_interval, fast)) {
+    codes.guess_ahead(frame, wanted_bytes, room + scan_room);
+  }
+  ScanCursor cursor(std::move(bits), restart_interval);
   const std::optional<int> done = decode_needed_rows(frame, codes, cursor, rows);
-  if (!done || fast.needed.may_stop_early) {
-    return done.has_value();
+  const int mcus = frame.mcus_across() * frame.mcus_down();
+  if (!done || !(fast.needed.may_stop_early ||
+                 (codes.decode(cursor, mcus - *done, {}) && cursor.is_at_end()))) {
+    return DecodePath::library;
   }
-  return codes.decode(cursor, frame.mcus_across() * frame.mcus_down() - *done, {}) &&
-         cursor.is_at_end();
+  return 2 * codes.mcus_from_lanes() > mcus ? DecodePath::baseline_lanes : DecodePath::baseline;
 }
 
-bool decode_progressive(JpegMarkers& markers, uint8_t* room, int reduction, const FastPath& fast) {
+bool decode_progressive(JpegMarkers& markers, int reduction, const FastPath& fast) {
+  uint8_t* const room = fast.workspace.reserve(markers.rest().size() + ScanCursor::room_after_scan);
   ProgressiveScans scans;
   if (!scans.find(markers, room, fast.isa)) {
     return false;
@@ -89,13 +103,11 @@ DecodePath decode_jpeg(std::span<const uint8_t> file, int reduction, const FastP
       !JpegRows::can_make(frame, fast)) {
     return DecodePath::library;
   }
-  uint8_t* const room = fast.workspace.reserve(markers.rest().size() + ScanCursor::room_after_scan);
-  if (frame.is_progressive) {
-    return decode_progressive(markers, room, reduction, fast) ? DecodePath::progressive
-                                                              : DecodePath::library;
+  if (!frame.is_progressive) {
+    return decode_baseline(markers, reduction, fast);
   }
-  return decode_baseline(markers, room, reduction, fast) ? DecodePath::baseline
-                                                         : DecodePath::library;
+  return decode_progressive(markers, reduction, fast) ? DecodePath::progressive
+                                                      : DecodePath::library;
 }
 
 }  // namespace calotype::detail

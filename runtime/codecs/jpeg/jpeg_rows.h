@@ -32,6 +32,7 @@ class JpegRows {
   /// After the row's last transform(). Every row of MCUs gets a call, in order.
   void write_pixels(int mcu_row);
 
+  [[nodiscard]] int last_needed_row() const { return last_needed_row_; }
   [[nodiscard]] bool has_all_needed_pixels() const { return next_row_ > last_needed_row_; }
 
  private:

@@ -38,11 +38,18 @@ class SymbolTable {
     return symbol.bits != 0 ? symbol : long_code(next_16_bits);
   }
 
+  /// The first code that is too large for that length, and what turns a code into its number.
+  [[nodiscard]] int limit(int length) const { return limits_[length]; }
+  [[nodiscard]] int offset(int length) const { return offsets_[length]; }
+  /// By number.
+  [[nodiscard]] std::span<const uint8_t> symbols() const {
+    return std::span(symbols_).first(limit(16) + offset(16));
+  }
+
  private:
   [[nodiscard]] Symbol long_code(size_t next_16_bits) const;
 
   std::array<Symbol, 1 << index_bits> short_codes_;
-  /// By length: the first code that is too large for it, and what turns a code into its number.
   std::array<int, 17> limits_;
   std::array<int, 17> offsets_;
   std::array<uint8_t, 256> symbols_;
