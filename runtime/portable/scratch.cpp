@@ -1,5 +1,6 @@
 #include "runtime/portable/scratch.h"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <new>
@@ -39,7 +40,8 @@ void* allocate_scratch(size_t bytes) noexcept {
   if (tightest != nullptr) {
     return tightest->release() + 1;
   }
-  const size_t capacity = (bytes + alignment - 1) / alignment * alignment;
+  // An empty block would never be kept.
+  const size_t capacity = (std::max<size_t>(bytes, 1) + alignment - 1) / alignment * alignment;
   void* memory = operator new(sizeof(Block) + capacity, std::align_val_t{alignment}, std::nothrow);
   return memory == nullptr ? nullptr : new (memory) Block{capacity} + 1;
 }
