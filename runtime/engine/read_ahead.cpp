@@ -149,7 +149,8 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
     // On a busy machine a thread waits for a CPU too, in proportion to its work.
     const double work = cpu_seconds() - start;
     const double wait = std::clamp(watch.seconds() - 2 * work, 0.0, longest_counted_wait);
-    wait_ = wait_ + (wait - wait_) / 32;
+    // The first reads weigh more, so that a short job soon has its readers.
+    wait_ = wait_ + (wait - wait_) / static_cast<double>(std::min<int64_t>(++timed_ + 3, 32));
     return source;
   }
 
@@ -249,6 +250,7 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
   int threads_ = threads();
   /// The recent mean for one file. It starts slow, so that no caller is stuck in a first read.
   std::atomic<double> wait_ = 3 * seconds_per_reader;
+  std::atomic<int64_t> timed_ = 0;
   std::atomic<bool> is_stopping_ = false;
 
   std::mutex mutex_;
