@@ -142,8 +142,8 @@ class Gather : public Generator<Gather> {
   Expr width() const { return elements().width(); }
   Expr height() const { return elements().height(); }
 
-  /// A Xeon is fastest with one fused loop, and AMD's Zen with blocks. The library takes the
-  /// AVX-512 variants only where the fused loop pays; see runtime/kernels/gather_run.cpp.
+  /// A Xeon or a Zen 5 is fastest with one fused loop, and a Zen 3 with blocks. The library takes
+  /// the AVX-512 variants only where the fused loop pays; see runtime/kernels/gather_run.cpp.
   bool is_fused() const {
     const Target cpu = get_target();
     const bool is_xeon = cpu.has_feature(Target::AVX512_SapphireRapids) ||

@@ -44,14 +44,17 @@ Variants gather_variants(const Tensor& out, bool dense_rows) {
 }
 
 /// Gather's AVX-512 variants have the fused loop of generators/arrays/gather.cpp, which pays on an
-/// Intel CPU that waits for memory. Elsewhere AVX2's blocks do, unless `tune` or the caller chose.
+/// Intel CPU or a Zen 5 that waits for memory. Elsewhere AVX2's blocks do, unless `tune` or the
+/// caller chose.
 Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor& source) {
 #ifdef __x86_64__
   constexpr int64_t cached_bytes = 2 << 20;
-  const bool is_intel = __builtin_cpu_is("intel");
+  // Zen 5 is the first of AMD's with this instruction.
+  const bool fusing_pays =
+      __builtin_cpu_is("intel") || __builtin_cpu_supports("avx512vp2intersect");
   if (!schedule.isa && widest_isa() == Isa::avx512 &&
       (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) &&
-      (source.nbytes() <= cached_bytes || !is_intel)) {
+      (source.nbytes() <= cached_bytes || !fusing_pays)) {
     return {schedule.kind, Isa::avx2};
   }
 #endif
