@@ -58,6 +58,13 @@ def test_what_the_wheel_holds():
         assert owners.get(name, name).lower() in licences
 
 
+def test_the_description_has_no_link_that_an_index_cannot_follow():
+    wheel = zipfile.ZipFile(built())
+    description = wheel.read(f"calotype-{ct.__version__}.dist-info/METADATA").decode()
+    assert "Getting started (`docs/start.md`)" in description
+    assert {link[:8] for link in re.findall(r"\]\((.*?)\)", description)} == {"https://"}
+
+
 def test_the_command_names_the_pinned_libraries(unpacked):
     pins = (ROOT / "scripts/wheels/libraries-x86_64.txt").read_text()
     first, *libraries = run(unpacked / "calotype_command/calotype", "--version").stdout.splitlines()
