@@ -30,6 +30,7 @@ LEAST_RATIOS = {
     "v2 detection": (1.4, 2),
 }
 MOST_CALLERS_MS = 0.1
+CHARTED = ("torchvision's preset", "timm's default", "DeiT", "DINO", "v2 detection")
 
 
 def by_pillow(path: Path) -> Image.Image:
@@ -121,6 +122,8 @@ def row_of(
         report.at_least(f"{way}, {name}: {least}x", least, {"torchvision": rate / theirs})
     target = f"ct.Loader, {name}: the caller's thread takes under {MOST_CALLERS_MS} ms an image"
     report.verdicts.append(verdict(target, f"{callers_ms:.3f} ms", callers_ms < MOST_CALLERS_MS))
+    if name in CHARTED:
+        report.headline(f"{name}, in ct.Loader", {"torchvision": ours[1] / theirs})
     ratios = [f"{rate:.0f} ({rate / theirs:.1f}x)" for rate in ours]
     return [name, f"{theirs:.0f}", *ratios, f"{callers_ms:.2f}"]
 
