@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 namespace calotype::detail {
 namespace {
@@ -38,8 +39,8 @@ GuessedMcus::GuessedMcus(const JpegFrame& frame, const LaneCodes& codes, size_t 
 
 void GuessedMcus::decode_section(const ScanBits& bits, size_t first_bit) {
   const size_t first = first_bit / 8;
-  const size_t rest = wanted_bytes_ - first;
-  const size_t bytes = rest / ((rest + most_section_bytes - 1) / most_section_bytes);
+  const size_t left = wanted_bytes_ - first;
+  const size_t bytes = left / ((left + most_section_bytes - 1) / most_section_bytes);
   section_end_ = first + bytes;
   size_t end = section_end_;
   for (int k = lane_count - 1; k >= 0; --k) {
@@ -56,6 +57,23 @@ void GuessedMcus::decode_section(const ScanBits& bits, size_t first_bit) {
   lane_ = mcu_ = 0;
 }
 
+void GuessedMcus::end_section(const ScanBits& bits, size_t bit) {
+  // In noise or a regular pattern the lanes stay out of step, so they rest for longer each time.
+  if (section_start_ && 2 * std::exchange(bits_taken_, 0) < bit - *section_start_) {
+    rest_ = std::max(2 * rest_, 4 * most_section_bytes);
+    section_end_ += rest_;
+    section_start_.reset();
+    return;
+  }
+  // What a section leaves of the scan's end is too little for another.
+  if (bit / 8 + (section_end_ == 0 ? 0 : most_section_bytes / 8) >= wanted_bytes_) {
+    section_end_ = SIZE_MAX;
+    return;
+  }
+  section_start_ = bit;
+  decode_section(bits, bit);
+}
+
 size_t GuessedMcus::first_bit_of(int mcu) const {
   const Lane& lane = lanes_[lane_];
   return size_t{8} * lane.start + lane.block_bits[size_t{1} * mcu * blocks_per_mcu_];
@@ -64,10 +82,8 @@ size_t GuessedMcus::first_bit_of(int mcu) const {
 /// How many whole MCUs a lane has from the cursor on.
 int GuessedMcus::known_mcus(const ScanCursor& cursor) {
   const size_t bit = cursor.bit();
-  // What a section leaves of the scan's end is too little for another.
-  if (lane_ == lane_count && bit / 8 >= section_end_ &&
-      bit / 8 + (section_end_ == 0 ? 0 : most_section_bytes / 8) < wanted_bytes_) {
-    decode_section(cursor.bits(), bit);
+  if (lane_ == lane_count && bit / 8 >= section_end_) {
+    end_section(cursor.bits(), bit);
   }
   for (; lane_ < lane_count; ++lane_, mcu_ = 0) {
     const int whole = (lanes_[lane_].blocks - 1) / blocks_per_mcu_;
@@ -136,6 +152,7 @@ std::optional<int> GuessedMcus::take(ScanCursor& cursor, int most, const McuBloc
     }
     block += component.across * component.down;
   }
+  bits_taken_ += first_bit_of(mcu_ + count) - first_bit_of(mcu_);
   mcu_ += count;
   taken_ += count;
   return cursor.pass_over(count, first_bit_of(mcu_)) ? std::optional(count) : std::nullopt;

@@ -30,6 +30,7 @@ class GuessedMcus {
 
  private:
   [[nodiscard]] int known_mcus(const ScanCursor& cursor);
+  void end_section(const ScanBits& bits, size_t bit);
   void decode_section(const ScanBits& bits, size_t first_bit);
   [[nodiscard]] size_t first_bit_of(int mcu) const;
   [[nodiscard]] bool take_component(int count, int first_block, const JpegComponent& component,
@@ -43,7 +44,14 @@ class GuessedMcus {
   /// The first guess that does not lie behind the cursor.
   int lane_ = lane_count;
   int mcu_ = 0;
+  /// A bit, or nothing while the lanes rest.
+  std::optional<size_t> section_start_;
+  /// A byte.
   size_t section_end_ = 0;
+  /// In this section.
+  size_t bits_taken_ = 0;
+  /// The latest, in bytes.
+  size_t rest_ = 0;
   int64_t taken_ = 0;
 };
 
