@@ -6,6 +6,7 @@ import functools
 import io
 import json
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -77,6 +78,8 @@ def runnable_schedules():
 
 def preloading(source):
     """An environment that puts the functions of a C file here in place of the libraries' own."""
+    if not shutil.which("cc"):
+        pytest.skip(f"{source} needs a C compiler")
     library = Path(os.environ["XDG_CACHE_HOME"], source).with_suffix(".so")
     if not library.exists():
         command = ["cc", "-shared", "-fPIC", "-w", Path(__file__).with_name(source)]
