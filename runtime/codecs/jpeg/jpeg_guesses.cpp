@@ -122,8 +122,9 @@ bool GuessedMcus::take_component(int count, int first_block, const JpegComponent
       dc += lane.values[lane.block_symbols[first_block + mcu * blocks_per_mcu_ + k]];
       fits &= dc == static_cast<int16_t>(dc);
       if (to.first != nullptr) {
-        *to.block((first + mcu) * across + (k & (across - 1)), k >> (across - 1)) =
-            static_cast<int16_t>(dc);
+        // A row has one block or two, and a division would be slow.
+        const int row = across == 2 ? k / 2 : k;
+        *to.block((first + mcu - row) * across + k, row) = static_cast<int16_t>(dc);
       }
     }
   }
