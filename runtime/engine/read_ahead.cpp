@@ -1,5 +1,6 @@
 #include "runtime/engine/read_ahead.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -53,6 +54,13 @@ std::unique_ptr<ByteSource> read_whole(std::unique_ptr<ByteSource> source) {
     // The decoder meets it too, and knows whether it matters.
     return source;
   }
+}
+
+/// Of this thread.
+int64_t sleeps() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 double cpu_seconds() {
@@ -145,12 +153,18 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
   std::unique_ptr<ByteSource> timed_read(FunctionRef<Open> open) {
     const Stopwatch watch;
     const double start = cpu_seconds();
+    const int64_t sleeps_before = sleeps();
     std::unique_ptr<ByteSource> source = read_whole(open());
     // On a busy machine a thread waits for a CPU too, in proportion to its work.
     const double work = cpu_seconds() - start;
-    const double wait = std::clamp(watch.seconds() - 2 * work, 0.0, longest_counted_wait);
-    // The first reads weigh more, so that a short job soon has its readers.
-    wait_ = wait_ + (wait - wait_) / static_cast<double>(std::min<int64_t>(++timed_ + 3, 32));
+    // A thread that never slept lost its CPU, to the other readers or to the host. Some sandboxes
+    // count no sleeps at all.
+    const bool may_have_slept = sleeps_before == 0 || sleeps() > sleeps_before;
+    const double wait =
+        may_have_slept ? std::clamp(watch.seconds() - 2 * work, 0.0, longest_counted_wait) : 0;
+    // A clear answer at the start weighs more, so that a short job soon has its readers, or none.
+    const bool is_clear = wait < seconds_per_reader || wait == longest_counted_wait;
+    wait_ = wait_ + (wait - wait_) / (is_clear && ++clear_reads_ <= 8 ? 2 : 32);
     return source;
   }
 
@@ -250,7 +264,7 @@ class ReadAhead::State : public std::enable_shared_from_this<State> {
   int threads_ = threads();
   /// The recent mean for one file. It starts slow, so that no caller is stuck in a first read.
   std::atomic<double> wait_ = 3 * seconds_per_reader;
-  std::atomic<int64_t> timed_ = 0;
+  std::atomic<int64_t> clear_reads_ = 0;
   std::atomic<bool> is_stopping_ = false;
 
   std::mutex mutex_;
