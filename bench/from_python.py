@@ -108,7 +108,7 @@ def epochs(folder: Path, cores: int, rounds: int) -> Iterator[Row]:
     cv2.setNumThreads(1)
 
     def our_epoch(data: ct.Dataset) -> ct.Batches:
-        return data.batches(BATCH, shuffle=True)
+        return data.batches(BATCH, shuffle=True, epoch=0)
 
     data = ct.Dataset(array)
     rows = our_epoch(data).rows
