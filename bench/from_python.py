@@ -162,7 +162,9 @@ def floats(folder: Path, rounds: int) -> Iterator[Row]:
     data: ct.Dataset = ct.prep(folder, array, size=224, color="rgb")
 
     def our_epoch() -> ct.Batches:
-        return data.batches(BATCH, shuffle=True, scale=1 / 255, mean=MEAN, std=STD, layout="chw")
+        return data.batches(
+            BATCH, shuffle=True, epoch=0, scale=1 / 255, mean=MEAN, std=STD, layout="chw"
+        )
 
     rows = our_epoch().rows.tolist()
     groups = [rows[start : start + BATCH] for start in range(0, len(rows), BATCH)]
