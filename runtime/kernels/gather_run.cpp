@@ -45,16 +45,18 @@ Variants gather_variants(const Tensor& out, bool dense_rows) {
 
 /// Gather's AVX-512 variants have the fused loop of generators/arrays/gather.cpp, which pays on an
 /// Intel CPU or a Zen 5 that waits for memory. Elsewhere AVX2's blocks do, unless `tune` or the
-/// caller chose.
-Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor& source) {
+/// caller chose. `run` is the number of indices in a row.
+Schedule with_best_loop(const Schedule& schedule, [[maybe_unused]] const Tensor& source,
+                        [[maybe_unused]] int64_t run) {
 #ifdef __x86_64__
-  constexpr int64_t cached_bytes = 2 << 20;
-  // Zen 5 is the first of AMD's with this instruction.
-  const bool fusing_pays =
-      __builtin_cpu_is("intel") || __builtin_cpu_supports("avx512vp2intersect");
+  // Zen 5 is the first of AMD's with this instruction. Its cache holds the lines of a shorter run.
+  const bool fusing_pays = __builtin_cpu_is("intel")
+                               ? source.nbytes() > 2 << 20
+                               : __builtin_cpu_supports("avx512vp2intersect") &&
+                                     source.nbytes() > 32 << 20 && run >= 1 << 18;
   if (!schedule.isa && widest_isa() == Isa::avx512 &&
       (schedule.kind == ScheduleKind::simd || schedule.kind == ScheduleKind::parallel) &&
-      (source.nbytes() <= cached_bytes || !fusing_pays)) {
+      !fusing_pays) {
     return {schedule.kind, Isa::avx2};
   }
 #endif
@@ -86,7 +88,7 @@ Schedule gather_here(const Tensor& out, const Tensor& source, std::span<const Na
       std::ranges::equal(first.operands, std::array{1, 0, 0, 1}, {}, &Plane::Operand::x_stride);
   const Variant& variant =
       choose_variant(flag == nullptr ? gather_variants(out, dense_rows) : checked[dtype],
-                     dense_rows ? schedule : with_best_loop(schedule, source));
+                     dense_rows ? schedule : with_best_loop(schedule, source, first.width));
 
   const Reach reach = reach_of(source);
   const std::byte* lowest =
